@@ -1,0 +1,70 @@
+//! The command tree, and the options that all commands share.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::exec::Executor;
+use crate::report::{Color, Style};
+use crate::tasks::rccl;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0        done
+  1        a test failed or a check found something
+  2        refused; nothing was changed
+  128 + N  stopped by signal N
+  other    a build tool's own status (Make's is 2)";
+
+/// Build, test and check ROCm libraries
+#[derive(Parser)]
+#[command(name = "xtask", bin_name = "xtask", version, after_help = EXIT_CODES)]
+#[command(infer_long_args = true, args_override_self = true)]
+pub struct Cli {
+    #[command(flatten)]
+    pub shared: Shared,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command", next_display_order = 900)]
+pub struct Shared {
+    /// Print each command and deletion, and change nothing
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+    /// How to report [default: chosen from the environment]
+    #[arg(long, global = true, env = "XTASK_REPORTER", ignore_case = true, value_name = "STYLE")]
+    pub reporter: Option<Style>,
+    /// When to use colour
+    #[arg(long, global = true, ignore_case = true, default_value = "auto", value_name = "WHEN")]
+    pub color: Color,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build a library from a checkout
+    #[command(subcommand)]
+    Build(Build),
+}
+
+#[derive(Subcommand)]
+enum Build {
+    Rccl(rccl::Flags),
+}
+
+pub fn parse(mut words: Vec<OsString>) -> Cli {
+    if let Some(at) = words.windows(2).position(|pair| pair == ["build", "rccl"]) {
+        rccl::expand_abbreviations(&mut words[at + 2..]);
+    }
+    Cli::parse_from(std::iter::once("xtask".into()).chain(words))
+}
+
+impl Cli {
+    pub fn run(self, exec: &Executor) -> Result<()> {
+        match self.command {
+            Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
+        }
+    }
+}

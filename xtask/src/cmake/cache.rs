@@ -1,0 +1,28 @@
+//! Reading `CMakeCache.txt`.
+
+use std::path::{Path, PathBuf};
+
+pub struct Cache(String);
+
+impl Cache {
+    pub fn file(build_dir: &Path) -> PathBuf {
+        build_dir.join("CMakeCache.txt")
+    }
+
+    /// Empty for a tree that was never configured.
+    pub fn of(build_dir: &Path) -> Cache {
+        Cache(crate::paths::text_of(Cache::file(build_dir)))
+    }
+
+    /// Each entry's name, and its whole line.
+    pub fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .lines()
+            .filter(|line| !line.starts_with(['#', '/']))
+            .filter_map(|line| Some((line.split_once(':')?.0, line)))
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.lines().find(|(known, _)| *known == name)?.1.split_once('=').map(|(_, value)| value)
+    }
+}

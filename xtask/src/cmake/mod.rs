@@ -1,0 +1,13 @@
+//! CMake: assembling its options, and driving a build tree.
+
+mod cache;
+mod options;
+mod reuse;
+mod tree;
+mod user;
+
+pub use self::cache::Cache;
+pub use self::options::CmakeOptions;
+pub use self::reuse::Reuse;
+pub use self::tree::{BuildTree, Generator, check_path, program};
+pub use self::user::UserOptions;

@@ -1,0 +1,115 @@
+//! Ordered, typed CMake options that become an argument vector, never a string.
+
+use std::path::Path;
+
+use super::UserOptions;
+
+#[derive(Clone, Debug, Default)]
+pub struct CmakeOptions {
+    arguments: Vec<String>,
+    definitions: Vec<(String, String)>,
+    user: UserOptions,
+}
+
+impl CmakeOptions {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Defines `name`, replacing an earlier value in its place.
+    pub fn text(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
+        match self.definitions.iter_mut().find(|(known, _)| known == name) {
+            Some((_, old)) => *old = value.into(),
+            None => self.definitions.push((name.to_owned(), value.into())),
+        }
+        self
+    }
+
+    pub fn switch(&mut self, name: &str, on: bool) -> &mut Self {
+        self.text(name, if on { "ON" } else { "OFF" })
+    }
+
+    /// Without `condition` the project's default stands.
+    pub fn on_if(&mut self, name: &str, condition: bool) -> &mut Self {
+        if condition { self.switch(name, true) } else { self }
+    }
+
+    pub fn off_if(&mut self, name: &str, condition: bool) -> &mut Self {
+        if condition { self.switch(name, false) } else { self }
+    }
+
+    pub fn path(&mut self, name: &str, path: &Path) -> &mut Self {
+        self.text(name, path.to_string_lossy())
+    }
+
+    pub fn path_if(&mut self, name: &str, path: Option<impl AsRef<Path>>) -> &mut Self {
+        match path {
+            Some(path) => self.path(name, path.as_ref()),
+            None => self,
+        }
+    }
+
+    /// An empty list defines nothing: an empty `GPU_TARGETS` would build for the compiler's default.
+    pub fn list<T: ToString>(&mut self, name: &str, items: &[T]) -> &mut Self {
+        let items = items.iter().map(T::to_string);
+        if items.len() == 0 { self } else { self.text(name, crate::text::join(items, ";")) }
+    }
+
+    /// An argument that is no definition, such as a toolchain or cache file.
+    pub fn raw(&mut self, argument: impl Into<String>) -> &mut Self {
+        self.arguments.push(argument.into());
+        self
+    }
+
+    /// The user's own options, which come last and so win.
+    pub fn user(&mut self, options: &UserOptions) -> &mut Self {
+        self.user = options.clone();
+        self
+    }
+
+    /// The value that CMake will end up with.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        let own = || {
+            self.definitions
+                .iter()
+                .find(|(known, _)| known == name)
+                .map(|(_, value)| value.as_str())
+        };
+        self.user.value(name).or_else(own)
+    }
+
+    pub fn users(&self) -> &UserOptions {
+        &self.user
+    }
+
+    pub fn argv(&self) -> Vec<String> {
+        let definitions = self.definitions.iter().map(|(name, value)| format!("-D{name}={value}"));
+        self.arguments
+            .iter()
+            .cloned()
+            .chain(definitions)
+            .chain(self.user.words().iter().cloned())
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_is_kept_and_the_user_wins() {
+        let mut options = CmakeOptions::new();
+        options
+            .user(&"-DTRACE:BOOL=OFF".parse().unwrap())
+            .text("A", "x y")
+            .on_if("TRACE", true)
+            .on_if("B", false);
+        options.list("L", &["a", "b"]).list::<&str>("EMPTY", &[]).text("A", "z").raw("-Cfile");
+        assert_eq!(
+            options.argv(),
+            ["-Cfile", "-DA=z", "-DTRACE=ON", "-DL=a;b", "-DTRACE:BOOL=OFF"]
+        );
+        assert_eq!(options.value("TRACE"), Some("OFF"));
+    }
+}

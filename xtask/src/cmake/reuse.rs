@@ -1,0 +1,199 @@
+//! How much of an existing build tree can be kept and still give what a clean build would.
+//!
+//! CMake's cache remembers a definition after its flag is dropped, and an option's old default after
+//! the project changes it. So each tree records what configured it.
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{BuildTree, Cache, Generator};
+use crate::exec::{Ended, Executor};
+use crate::paths::{self, text_of};
+use crate::record::Record;
+use crate::text::fingerprint;
+
+const RECORD: &str = "xtask-configure.json";
+/// Exists while the build tool runs.
+const BUSY_MARK: &str = "xtask-busy";
+const FILE_API: &str = ".cmake/api/v1";
+
+/// CMake copies these into a new cache, and never looks at them again.
+const CACHED_VARIABLES: &[&str] = &[
+    "CC",
+    "CXX",
+    "HIPCXX",
+    "CFLAGS",
+    "CXXFLAGS",
+    "HIPFLAGS",
+    "LDFLAGS",
+    "CMAKE_PREFIX_PATH",
+    "CMAKE_TOOLCHAIN_FILE",
+    "CMAKE_C_COMPILER_LAUNCHER",
+    "CMAKE_CXX_COMPILER_LAUNCHER",
+    "CMAKE_EXPORT_COMPILE_COMMANDS",
+    "MPI_PATH",
+    "PKG_CONFIG_PATH",
+];
+
+#[derive(Serialize, Deserialize)]
+struct Configured {
+    source: PathBuf,
+    toolchain: String,
+    arguments: Vec<String>,
+    environment: String,
+    /// Absent until CMake has succeeded. It also shows a cache that somebody else has changed.
+    cache: Option<String>,
+    /// The CMake files that were read, each with its stamp.
+    inputs: BTreeMap<PathBuf, String>,
+    unused: Vec<String>,
+}
+
+impl Record for Configured {
+    const FORMAT: u64 = 1;
+}
+
+pub enum Reuse {
+    /// Holds the definitions that the project did not read.
+    Everything(Vec<String>),
+    /// The objects are good, and the cache is not.
+    Objects(&'static str),
+    Nothing(&'static str),
+}
+
+impl BuildTree {
+    pub fn reuse(&self) -> Result<Reuse> {
+        let Some(last) = Configured::load(&self.dir.join(RECORD))? else {
+            return Ok(Reuse::Nothing("nothing records how it was configured"));
+        };
+        Ok(if last.toolchain != self.toolchain || last.source != self.source {
+            Reuse::Nothing("the compiler or the source directory changed")
+        } else if last.arguments.first() != self.arguments().first() {
+            Reuse::Nothing("the generator changed")
+        } else if self.dir.join(BUSY_MARK).exists() {
+            Reuse::Nothing("the last build was killed, and may have left half a file")
+        } else if last.arguments != self.arguments()
+            || last.environment != self.environment_fingerprint()
+        {
+            Reuse::Objects("the options changed")
+        } else if last.cache != Some(self.cache_fingerprint()) {
+            Reuse::Objects("the cache is not as this tool left it")
+        } else if last.inputs.iter().any(|(file, stamp)| paths::stamp(file) != *stamp) {
+            Reuse::Objects("a CMake file changed")
+        } else {
+            Reuse::Everything(last.unused)
+        })
+    }
+
+    /// Makes the next `configure` start from nothing, and keeps the objects.
+    pub fn drop_cache(&self, exec: &Executor) -> Result<()> {
+        exec.delete(&Cache::file(&self.dir))?;
+        paths::matching(&self.dir, "CMakeFiles/[0-9]*.[0-9]*")
+            .iter()
+            .try_for_each(|dir| exec.delete(dir))
+    }
+
+    /// Marks the tree as ours before CMake runs, so that a failed attempt does not cost the objects.
+    pub(super) fn prepare_record(&self, exec: &Executor) -> Result<()> {
+        exec.create_dir(&self.dir)?;
+        let query = self.dir.join(FILE_API).join("query/client-xtask/cmakeFiles-v1");
+        if !query.exists() {
+            exec.write(&query, "")?;
+        }
+        if Cache::file(&self.dir).exists() {
+            return Ok(());
+        }
+        self.record(None, &[]).store(exec, &self.dir.join(RECORD))
+    }
+
+    pub(super) fn store_record(&self, exec: &Executor, unused: &[String]) -> Result<()> {
+        self.record(Some(self.cache_fingerprint()), unused).store(exec, &self.dir.join(RECORD))
+    }
+
+    /// Make takes a half-written file for a finished one; Ninja trusts only its own log.
+    pub(super) fn while_marked_busy(
+        &self,
+        exec: &Executor,
+        build: impl FnOnce() -> Result<Ended>,
+    ) -> Result<Ended> {
+        if self.generator == Generator::Ninja || exec.is_dry_run() {
+            return build();
+        }
+        let mark = self.dir.join(BUSY_MARK);
+        let was_marked = mark.exists();
+        exec.write(&mark, "")?;
+        let ended = build();
+        // Make deletes the file that it was making on any signal but SIGKILL.
+        if !was_marked
+            && !ended.as_ref().is_ok_and(|ended| ended.status.signal() == Some(libc::SIGKILL))
+        {
+            exec.discard(&mark)?;
+        }
+        ended
+    }
+
+    fn record(&self, cache: Option<String>, unused: &[String]) -> Configured {
+        Configured {
+            source: self.source.clone(),
+            toolchain: self.toolchain.clone(),
+            arguments: self.arguments(),
+            environment: self.environment_fingerprint(),
+            cache,
+            inputs: self
+                .cmake_files()
+                .into_iter()
+                .map(|file| (file.clone(), paths::stamp(&file)))
+                .collect(),
+            unused: unused.to_vec(),
+        }
+    }
+
+    fn environment_fingerprint(&self) -> String {
+        let inherited =
+            CACHED_VARIABLES.iter().map(|name| paths::variable(name).unwrap_or_default());
+        let cmake = crate::host::find(self.cmake).map(|cmake| paths::stamp(&cmake));
+        fingerprint(inherited.chain(cmake))
+    }
+
+    /// CMake reorders and annotates entries when the build tool runs it again.
+    fn cache_fingerprint(&self) -> String {
+        let cache = Cache::of(&self.dir);
+        let settings = cache.lines().filter(|(_, line)| !line.contains(":INTERNAL="));
+        fingerprint(
+            settings.flat_map(|(name, line)| {
+                [name, line.split_once('=').map_or("", |(_, value)| value)]
+            }),
+        )
+    }
+
+    fn cmake_files(&self) -> Vec<PathBuf> {
+        let replies = paths::matching(&self.dir.join(FILE_API), "reply/cmakeFiles-v1-*.json");
+        let reply: serde_json::Value = replies
+            .first()
+            .and_then(|file| serde_json::from_str(&text_of(file)).ok())
+            .unwrap_or_default();
+        let inputs = reply["inputs"].as_array().into_iter().flatten();
+        let written_by_hand =
+            inputs.filter(|input| input["isGenerated"] != true && input["isCMake"] != true);
+        let files = written_by_hand
+            .filter_map(|input| input["path"].as_str())
+            .filter(|path| is_cmake_file(path));
+        let users = self
+            .options
+            .users()
+            .files()
+            .map(|file| paths::absolute_from(&self.dir, Path::new(file)));
+        files
+            .map(|file| self.source.join(file))
+            .filter(|file| !file.starts_with(&self.dir))
+            .chain(users)
+            .collect()
+    }
+}
+
+fn is_cmake_file(path: &str) -> bool {
+    path.ends_with("CMakeLists.txt") || path.ends_with(".cmake")
+}

@@ -1,0 +1,154 @@
+//! Configuring and building one build directory.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::{Cache, CmakeOptions};
+use crate::exec::{Executor, Watch};
+use crate::host::{self, Jobs};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generator {
+    Make,
+    Ninja,
+}
+
+impl Generator {
+    pub fn named(name: &str) -> Result<Generator> {
+        match name {
+            "Unix Makefiles" => Ok(Generator::Make),
+            "Ninja" => Ok(Generator::Ninja),
+            _ => {
+                refuse!("cannot build with the generator {name:?}"; "use Ninja or 'Unix Makefiles'")
+            }
+        }
+    }
+
+    /// The generator that an earlier run left in `build_dir`.
+    pub fn of(build_dir: &Path) -> Option<Generator> {
+        Generator::named(Cache::of(build_dir).value("CMAKE_GENERATOR")?).ok()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Generator::Make => "Unix Makefiles",
+            Generator::Ninja => "Ninja",
+        }
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Generator::Make => "make",
+            Generator::Ninja => "ninja",
+        }
+    }
+}
+
+/// RHEL and CentOS 7 call a usable CMake `cmake3`.
+pub fn program() -> Result<&'static str> {
+    match host::find_any(&["cmake", "cmake3"]) {
+        Some(_) if host::find("cmake3").is_some() && Path::new("/etc/redhat-release").exists() => {
+            Ok("cmake3")
+        }
+        Some(program) => Ok(program),
+        None => host::require("cmake").map(|_| "cmake"),
+    }
+}
+
+/// Refuses a path that CMake would split, or that its generated commands would expand.
+pub fn check_path(what: &str, path: &Path) -> Result<()> {
+    let Some(text) = path.to_str() else {
+        refuse!("{what} {} is not valid UTF-8", path.display(); "use another path");
+    };
+    match text.chars().find(|c| ";\"$`\\\n".contains(*c)) {
+        Some(bad) => {
+            refuse!("CMake cannot work with {bad:?} in {what} {text}"; "use a path without that character")
+        }
+        None => Ok(()),
+    }
+}
+
+pub struct BuildTree {
+    pub cmake: &'static str,
+    pub source: PathBuf,
+    pub dir: PathBuf,
+    pub generator: Generator,
+    pub options: CmakeOptions,
+    /// For CMake and the build tool alike.
+    pub environment: Vec<(&'static str, String)>,
+    /// Differs whenever the old objects must not be kept, as for another compiler.
+    pub toolchain: String,
+}
+
+impl BuildTree {
+    pub fn arguments(&self) -> Vec<String> {
+        [format!("-G{}", self.generator.name())].into_iter().chain(self.options.argv()).collect()
+    }
+
+    /// Runs CMake, and returns the definitions that the project never read.
+    pub fn configure(&self, exec: &Executor) -> Result<Vec<String>> {
+        let BuildTree { cmake, source, dir, .. } = self;
+        let was_fresh = !Cache::file(dir).exists();
+        self.prepare_record(exec)?;
+        let arguments = self.arguments();
+        let mut command = cmd!("{cmake} {arguments...} -S {source} -B {dir}");
+        let ended = exec.attempt(self.in_tree(&mut command), Watch::default())?;
+        // CMake names its files relative to the source directory.
+        exec.report.locate(&ended.digest, source);
+        let unused = ended.checked()?.digest.unused_definitions().to_vec();
+        // A cache that was not fresh may remember more than was passed, so it earns no new record.
+        if was_fresh {
+            self.store_record(exec, &unused)?;
+        }
+        Ok(unused)
+    }
+
+    /// Calls the build tool itself: `cmake --build` would not pass on a signal.
+    pub fn build(
+        &self,
+        exec: &Executor,
+        target: Option<&str>,
+        jobs: Jobs,
+        verbose: bool,
+    ) -> Result<()> {
+        let program = self.generator.program();
+        let verbose =
+            verbose.then_some(if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" });
+        let jobs = jobs.to_string();
+        let mut command = cmd!("{program} {verbose...} -j {jobs} {target...}");
+        self.in_tree(&mut command);
+        let ended =
+            self.while_marked_busy(exec, || exec.attempt(&mut command, Watch::default()))?;
+        exec.report.locate(&ended.digest, &self.dir);
+        ended.checked().map(drop)
+    }
+
+    fn in_tree<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        crate::git::leave_callers_repository(command);
+        command.current_dir(&self.dir).envs(self.environment.iter().cloned())
+    }
+
+    /// CMake only warns of these, which is how a renamed option goes unnoticed. `expected` are
+    /// passed on every run, whether or not a checkout has them.
+    pub fn warn_of_unused(&self, exec: &Executor, unused: &[String], expected: &[&str]) {
+        let is_news = |name: &&String| {
+            let is_routine = expected.contains(&name.as_str()) || name.starts_with("CMAKE_");
+            !is_routine || self.options.users().value(name).is_some()
+        };
+        let cache = Cache::of(&self.dir);
+        for name in unused.iter().filter(is_news) {
+            let declared = cache
+                .lines()
+                .map(|(name, _)| name)
+                .filter(|known| !unused.iter().any(|name| name == known));
+            let nearest = crate::text::nearest(name, declared);
+            let guess = match strsim::osa_distance(&name.to_lowercase(), &nearest.to_lowercase()) {
+                0..=2 => format!("did you mean {nearest}?"),
+                _ => format!("`cmake -LH -N {}` lists its options", crate::text::quote(&self.dir)),
+            };
+            exec.report.warn(format!("this checkout never read the option {name}; {guess}"));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The one door for deletion.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Executor;
+use crate::paths;
+use crate::report::Action;
+
+impl Executor {
+    /// From now on, neither `path` nor a directory that holds it can be deleted.
+    pub fn protect(&self, path: &Path) {
+        self.protected.lock().unwrap().push(paths::resolve(path));
+    }
+
+    /// Refuses a path whose deletion would take something that must survive.
+    pub fn check_deletable(&self, path: &Path) -> Result<()> {
+        let real = without_following_last(path);
+        let protected = self.protected.lock().unwrap();
+        if let Some(kept) = protected.iter().find(|kept| kept.starts_with(&real)) {
+            let relation = if *kept == real { "is" } else { "holds" };
+            refuse!(
+                "will not delete {}: it {relation} {}", path.display(), kept.display();
+                "choose a directory that holds only build output"
+            );
+        }
+        if real.ends_with(".git") {
+            refuse!("will not delete {}: it is a git repository's history", path.display(); "choose another directory");
+        }
+        Ok(())
+    }
+
+    /// Deletes a file or a tree if it is there. A link goes itself; its target stays.
+    pub fn delete(&self, path: &Path) -> Result<()> {
+        self.delete_as(Action::Delete, path)
+    }
+
+    /// The same for the tool's own scratch files, which are no news to the user.
+    pub fn discard(&self, path: &Path) -> Result<()> {
+        self.delete_as(Action::Discard, path)
+    }
+
+    fn delete_as(&self, action: Action, path: &Path) -> Result<()> {
+        let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+        self.check_deletable(path)?;
+        self.change(action, path, || {
+            Ok(if metadata.is_dir() { remove_tree(path) } else { fs::remove_file(path) }?)
+        })
+    }
+
+    /// Removes the directories from `dir` up to `top` for as long as they are empty.
+    pub fn discard_empty_dirs(&self, dir: &Path, top: &Path) {
+        for dir in dir.ancestors().take_while(|dir| dir.starts_with(top)) {
+            let is_current = std::env::current_dir().is_ok_and(|current| current == dir);
+            if self.dry_run || is_current || fs::remove_dir(dir).is_err() {
+                return;
+            }
+        }
+    }
+}
+
+fn without_following_last(path: &Path) -> PathBuf {
+    let path = paths::absolute(path);
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => paths::resolve(parent).join(name),
+        _ => path,
+    }
+}
+
+fn remove_tree(dir: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            make_writable(dir);
+            fs::remove_dir_all(dir)
+        }
+        result => result,
+    }
+}
+
+fn make_writable(dir: &Path) {
+    if dir.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+        let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
+        paths::entries(dir).iter().for_each(|entry| make_writable(entry));
+    }
+}

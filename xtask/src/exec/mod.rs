@@ -1,0 +1,131 @@
+//! The only place with effects: processes, files, deletion, locks and signals.
+//!
+//! A probe reads the world and always runs. An act changes it, and a dry run only prints it.
+//! An observation reads what an act made, so a dry run cannot know it.
+
+#![allow(clippy::disallowed_methods)]
+
+mod delete;
+mod files;
+mod lock;
+mod process;
+mod pump;
+mod signals;
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result};
+
+pub use self::lock::Lock;
+pub use self::process::{Ended, Watch};
+use crate::failure::{Kind, kind_of};
+use crate::paths;
+use crate::report::{Event, Outcome, Reporter};
+
+const LOGS_KEPT: usize = 50;
+
+thread_local! {
+    pub static SHELL: xshell::Shell = xshell::Shell::new().expect("main has checked the current directory");
+}
+
+/// xshell's `cmd!`, as a `std::process::Command` that the executor can spawn, tee and signal.
+macro_rules! cmd {
+    ($template:literal) => {
+        $crate::exec::SHELL
+            .with(|shell| std::process::Command::from(xshell::cmd!(shell, $template)))
+    };
+}
+
+pub struct Executor {
+    pub report: Reporter,
+    dry_run: bool,
+    protected: Mutex<Vec<PathBuf>>,
+}
+
+impl Executor {
+    pub fn new(report: Reporter, dry_run: bool) -> Self {
+        Executor { report, dry_run, protected: Mutex::new(vec![paths::resolve(&paths::home())]) }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
+    }
+
+    pub fn step<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run_step(name, false, work)
+    }
+
+    /// A step whose failure also tells a buildbot master to stop the build.
+    pub fn halting_step<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run_step(name, true, work)
+    }
+
+    fn run_step<T>(&self, name: &str, halts: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        signals::check()?;
+        self.report.emit(&Event::StepStarted { name, halts });
+        let started = Instant::now();
+        let result = work();
+        let outcome = match result.as_ref().map_err(kind_of) {
+            Ok(_) => Outcome::Passed,
+            Err(Some(Kind::Interrupted(_))) => Outcome::Interrupted,
+            Err(Some(_)) => Outcome::Failed,
+            Err(None) => Outcome::Broken,
+        };
+        self.report.emit(&Event::StepFinished {
+            name,
+            outcome,
+            seconds: started.elapsed().as_secs_f64(),
+        });
+        let verb = if outcome == Outcome::Interrupted { "stopped" } else { "failed" };
+        result.with_context(|| format!("step {name:?} {verb}"))
+    }
+
+    /// Reads what an earlier act made; `None` in a dry run.
+    pub fn observe<T>(&self, what: &str, read: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        if self.dry_run {
+            self.report.note(format!("not yet known: {what}"));
+            return Ok(None);
+        }
+        read().map(Some)
+    }
+
+    /// Fails once this process has been told to stop.
+    pub fn check_interruption(&self) -> Result<()> {
+        signals::check()
+    }
+
+    pub fn sleep(&self, time: std::time::Duration) -> Result<()> {
+        let end = Instant::now() + time;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            signals::check()?;
+            std::thread::sleep(left.min(std::time::Duration::from_millis(50)));
+        }
+        Ok(())
+    }
+
+    /// Keeps the whole output in `path`. A build is worth more than its log, so failure only warns.
+    pub fn log_to(&self, path: &Path) {
+        if self.dry_run {
+            return;
+        }
+        let parent = path.parent().unwrap_or(path);
+        match std::fs::create_dir_all(parent).and_then(|()| std::fs::File::create(path)) {
+            Ok(file) => self.report.start_log(path, file),
+            Err(error) => self.report.warn(format!("no log is kept: {}: {error}", path.display())),
+        }
+    }
+
+    /// Logs to a new file among the user's logs, for a command with no directory of its own.
+    pub fn log_as(&self, command: &str) {
+        let dir = paths::state_dir().join("logs");
+        if !self.dry_run {
+            for old in paths::matching(&dir, "*.log").iter().rev().skip(LOGS_KEPT) {
+                let _ = std::fs::remove_file(old);
+            }
+        }
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        self.log_to(&dir.join(format!("{now}-{}-{command}.log", std::process::id())));
+    }
+}

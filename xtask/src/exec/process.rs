@@ -1,0 +1,204 @@
+//! Running other programs.
+
+use std::borrow::BorrowMut;
+use std::io::Write;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::{Executor, pump, signals};
+use crate::failure::{Failure, Kind};
+use crate::report::{Digest, Event, redact};
+use crate::text::{join, quote};
+
+/// How to watch over a command.
+#[derive(Clone, Copy, Default)]
+pub struct Watch<'a> {
+    pub time_limit: Option<Duration>,
+    /// Appends the output here instead of showing it, for commands that run side by side.
+    pub divert_to: Option<&'a Path>,
+}
+
+/// How a command ended.
+#[derive(Default)]
+pub struct Ended {
+    program: String,
+    pub status: ExitStatus,
+    pub timed_out: bool,
+    pub digest: Digest,
+}
+
+impl Ended {
+    pub fn succeeded(&self) -> bool {
+        self.status.success() && !self.timed_out
+    }
+
+    pub fn describe(&self) -> String {
+        let program = &self.program;
+        match self.status.signal() {
+            _ if self.timed_out => format!("{program} ran past its time limit"),
+            Some(signal) => format!("{program} was killed by {}", signals::name(signal)),
+            None => format!("{program} exited with status {}", self.status.code().unwrap_or(1)),
+        }
+    }
+
+    pub fn failure(&self) -> Failure {
+        let code = self.status.code().or(self.status.signal().map(|signal| 128 + signal));
+        let mut failure =
+            Failure::new(Kind::Tool(code.unwrap_or(1).clamp(1, 255) as u8), self.describe());
+        failure.details = self.digest.first_error();
+        failure.help = self.digest.hints();
+        failure
+    }
+
+    pub fn checked(self) -> Result<Self> {
+        if self.succeeded() { Ok(self) } else { Err(self.failure().into()) }
+    }
+}
+
+/// What a probe printed.
+pub struct Answer {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Executor {
+    /// Runs a command that changes nothing, also in a dry run.
+    pub fn probe(&self, command: impl BorrowMut<Command>) -> Result<Answer> {
+        signals::check()?;
+        let answer = self.clean_up(command);
+        signals::check()?;
+        answer
+    }
+
+    /// Runs a short command quietly, even after an interruption.
+    pub fn clean_up(&self, mut command: impl BorrowMut<Command>) -> Result<Answer> {
+        let command = command.borrow_mut();
+        signals::listen();
+        let output = command.output().with_context(|| cannot_start(command))?;
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Ok(Answer {
+            status: output.status,
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        })
+    }
+
+    /// The output of a probe that must succeed, less its final newline.
+    pub fn read(&self, mut command: impl BorrowMut<Command>) -> Result<String> {
+        let answer = self.probe(command.borrow_mut())?;
+        let mut ended = Ended {
+            program: program_name(command.borrow_mut()),
+            status: answer.status,
+            ..Ended::default()
+        };
+        if !ended.succeeded() {
+            ended.digest.feed(format!("{}\n{}\n", answer.stdout, answer.stderr).as_bytes());
+            return Err(ended.failure().into());
+        }
+        Ok(answer.stdout.trim_end_matches('\n').to_owned())
+    }
+
+    /// The output of a probe that may fail.
+    pub fn ask(&self, command: impl BorrowMut<Command>) -> Option<String> {
+        self.read(command).ok()
+    }
+
+    /// Runs a command that must succeed.
+    pub fn run(&self, mut command: impl BorrowMut<Command>) -> Result<()> {
+        let ended = self.attempt(command.borrow_mut(), Watch::default())?;
+        self.report
+            .locate(&ended.digest, command.borrow_mut().get_current_dir().unwrap_or(Path::new("")));
+        ended.checked().map(drop)
+    }
+
+    /// Runs a command and leaves the verdict to the caller. In a dry run it succeeds unheard.
+    pub fn attempt(&self, mut command: impl BorrowMut<Command>, watch: Watch) -> Result<Ended> {
+        let command = command.borrow_mut();
+        signals::check()?;
+        let line = shell_line(command);
+        if self.dry_run || watch.divert_to.is_none() {
+            let argv = std::iter::once(command.get_program()).chain(command.get_args());
+            let argv: Vec<_> = argv.map(|word| word.to_string_lossy().into_owned()).collect();
+            self.report.emit(&Event::Command { line: &line, argv: &argv, dry_run: self.dry_run });
+        }
+        if self.dry_run {
+            return Ok(Ended::default());
+        }
+        let mut diverted = watch.divert_to.map(|path| open_log(path, &line)).transpose()?;
+
+        signals::listen();
+        let (reader, writer) = std::io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        // SAFETY: `prctl` is async-signal-safe. It stops the child if we die of SIGKILL.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                Ok(())
+            });
+        }
+        let spawned = command.spawn();
+        // The pipe only ends once our own copies of its writing end are closed.
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = spawned.with_context(|| cannot_start(command))?;
+        // A signal that came between the check and the spawn missed this child.
+        if signals::check().is_err() {
+            signals::end_tree(child.id() as i32);
+        }
+
+        let mut digest = Digest::default();
+        let deadline = watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        let (status, timed_out) = pump::pump(&mut child, reader, deadline, |bytes| {
+            digest.feed(bytes);
+            match &mut diverted {
+                Some(file) => drop(file.write_all(&redact(bytes))),
+                None => self.report.emit(&Event::Output { text: bytes }),
+            }
+        })?;
+        signals::check()?;
+        Ok(Ended { program: program_name(command), status, timed_out, digest })
+    }
+}
+
+fn open_log(path: &Path, line: &str) -> Result<std::fs::File> {
+    let open = || {
+        let mut file = std::fs::File::options().create(true).append(true).open(path)?;
+        file.write_all(&redact(format!("$ {line}\n").as_bytes()))?;
+        std::io::Result::Ok(file)
+    };
+    open().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn cannot_start(command: &Command) -> String {
+    format!("cannot start {}", quote(command.get_program()))
+}
+
+fn program_name(command: &Command) -> String {
+    crate::paths::name_of(command.get_program().as_ref())
+}
+
+/// A line that does the same when pasted into a shell.
+fn shell_line(command: &Command) -> String {
+    let mut words = Vec::new();
+    for (name, _) in command.get_envs().filter(|(_, value)| value.is_none()) {
+        words.push(format!("{}-u {}", if words.is_empty() { "env " } else { "" }, quote(name)));
+    }
+    words.extend(
+        command
+            .get_envs()
+            .filter_map(|(name, value)| Some(format!("{}={}", name.display(), quote(value?)))),
+    );
+    words.push(quote(command.get_program()));
+    words.extend(command.get_args().map(quote));
+    match command
+        .get_current_dir()
+        .filter(|dir| std::env::current_dir().ok().as_deref() != Some(dir))
+    {
+        Some(dir) => format!("(cd {} && {})", quote(dir), join(words, " ")),
+        None => join(words, " "),
+    }
+}

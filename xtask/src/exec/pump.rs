@@ -1,0 +1,79 @@
+//! Passing on a child's output as it comes, in bounded memory.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::AsRawFd;
+use std::process::{Child, ExitStatus};
+use std::time::{Duration, Instant};
+
+use super::signals;
+
+const BUFFER: usize = 64 * 1024;
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Feeds `sink` with whole lines, or with part of one when it is huge or the child has paused.
+/// Returns the status, and whether the child was ended at `deadline`.
+pub fn pump(
+    child: &mut Child,
+    mut pipe: PipeReader,
+    deadline: Option<Instant>,
+    mut sink: impl FnMut(&[u8]),
+) -> io::Result<(ExitStatus, bool)> {
+    let mut buffer = vec![0; BUFFER];
+    let mut held = 0;
+    let mut timed_out = false;
+    let mut open = true;
+    let mut exited: Option<Instant> = None;
+    loop {
+        if !timed_out
+            && exited.is_none()
+            && deadline.is_some_and(|deadline| Instant::now() > deadline)
+        {
+            timed_out = true;
+            signals::end_tree(child.id() as i32);
+        }
+        let readable =
+            open && is_readable(&pipe, if exited.is_some() { Duration::ZERO } else { PATIENCE });
+        let mut ready = held;
+        if readable {
+            let read = match pipe.read(&mut buffer[held..]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                read => read?,
+            };
+            held += read;
+            open = read > 0;
+            ready = match memchr::memrchr(b'\n', &buffer[..held]) {
+                Some(end) => end + 1,
+                None if held == BUFFER => before_split_character(&buffer),
+                None => 0,
+            };
+        }
+        if ready > 0 {
+            sink(&buffer[..ready]);
+            buffer.copy_within(ready..held, 0);
+            held -= ready;
+        }
+        // A daemon that the child started, such as sccache's server, may hold the pipe for ever.
+        match exited {
+            Some(at) if !readable || at.elapsed() > Duration::from_secs(10) => break,
+            Some(_) => {}
+            None if !open && deadline.is_none() => break,
+            None if child.try_wait()?.is_some() => exited = Some(Instant::now()),
+            None if !open => std::thread::sleep(Duration::from_millis(5)),
+            None => {}
+        }
+    }
+    if held > 0 {
+        sink(&buffer[..held]);
+    }
+    Ok((child.wait()?, timed_out))
+}
+
+fn is_readable(pipe: &PipeReader, patience: Duration) -> bool {
+    let mut request = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: `request` is one valid entry.
+    unsafe { libc::poll(&mut request, 1, patience.as_millis() as i32) > 0 }
+}
+
+fn before_split_character(bytes: &[u8]) -> usize {
+    (bytes.len() - 3..bytes.len()).rfind(|&at| bytes[at] >= 0xc0).unwrap_or(bytes.len())
+}

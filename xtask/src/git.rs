@@ -1,0 +1,42 @@
+//! Calling git.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::exec::Executor;
+
+/// Hooks and `git bisect run` set these, and they would point git at the caller's repository.
+pub const REPOSITORY_VARIABLES: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+];
+
+/// `git -C dir <words>`.
+pub fn git<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
+    let mut command = cmd!("git -C {dir} {words...}");
+    leave_callers_repository(&mut command);
+    command
+}
+
+pub fn leave_callers_repository(command: &mut Command) {
+    for name in REPOSITORY_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()) {
+        command.env_remove(name);
+    }
+}
+
+/// The top of the checkout that holds `dir`.
+pub fn top_level(exec: &Executor, dir: &Path) -> Option<PathBuf> {
+    exec.ask(git(dir, ["rev-parse", "--show-toplevel"])).map(PathBuf::from)
+}
+
+/// The full hash of the commit that `name` means in `repository`.
+pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Option<String> {
+    exec.ask(git(
+        repository,
+        ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
+    ))
+}

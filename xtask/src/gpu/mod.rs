@@ -1,0 +1,7 @@
+//! GPU names, and which GPUs this machine has.
+
+mod detect;
+mod target;
+
+pub use self::detect::LocalGpus;
+pub use self::target::GpuTargets;

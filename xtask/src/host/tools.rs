@@ -1,0 +1,93 @@
+//! Finding programs, and saying how to get the missing ones on this distribution.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::paths;
+
+pub fn find(program: &str) -> Option<PathBuf> {
+    if program.contains('/') {
+        return Some(paths::absolute(program)).filter(|path| paths::is_executable(path));
+    }
+    let dirs = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&dirs)
+        .map(|dir| dir.join(program))
+        .find(|path| paths::is_executable(path))
+        .map(paths::absolute)
+}
+
+/// The first of `programs` that is on the PATH.
+pub fn find_any(programs: &[&'static str]) -> Option<&'static str> {
+    programs.iter().copied().find(|program| find(program).is_some())
+}
+
+pub fn require(program: &str) -> Result<PathBuf> {
+    find(program)
+        .ok_or_else(|| refusal!("{program} is not on the PATH"; "{}", install_command(program)))
+}
+
+/// Package names for apt, dnf, zypper and pacman, where they differ from the program's.
+const PACKAGES: &[(&str, [&str; 4])] = &[
+    ("ninja", ["ninja-build", "ninja-build", "ninja", "ninja"]),
+    ("c++", ["g++", "gcc-c++", "gcc-c++", "gcc"]),
+    (
+        "hipcc",
+        [
+            "hipcc rocm-cmake",
+            "hipcc rocm-hip-devel rocm-cmake",
+            "hipcc rocm-hip-devel rocm-cmake",
+            "rocm-hip-sdk",
+        ],
+    ),
+    ("sbatch", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
+    ("squeue", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
+    ("scancel", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
+];
+
+const INSTALLERS: [(&[&str], &str); 4] = [
+    (&["debian", "ubuntu"], "sudo apt-get install"),
+    (&["fedora", "rhel", "centos"], "sudo dnf install"),
+    (&["suse", "opensuse", "sles"], "sudo zypper install"),
+    (&["arch"], "sudo pacman -S"),
+];
+
+pub fn install_command(program: &str) -> String {
+    install_command_on(&paths::text_of("/etc/os-release"), program)
+}
+
+fn install_command_on(os_release: &str, program: &str) -> String {
+    let families = os_release
+        .lines()
+        .filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
+    let families: Vec<&str> = families.flat_map(crate::text::list_items).collect();
+    let Some(column) =
+        INSTALLERS.iter().position(|(ids, _)| ids.iter().any(|id| families.contains(id)))
+    else {
+        return format!("install {program} with this system's package manager");
+    };
+    let packages = PACKAGES
+        .iter()
+        .find(|(name, _)| *name == program)
+        .map_or(program, |(_, names)| names[column]);
+    format!("{} {packages}", INSTALLERS[column].1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cure_fits_the_distribution() {
+        assert_eq!(
+            install_command_on("ID=pop\nID_LIKE=\"ubuntu debian\"", "ninja"),
+            "sudo apt-get install ninja-build"
+        );
+        assert_eq!(
+            install_command_on("ID=\"rocky\"\nID_LIKE=\"rhel centos\"", "git"),
+            "sudo dnf install git"
+        );
+        assert_eq!(install_command_on("ID=arch", "ninja"), "sudo pacman -S ninja");
+        assert!(install_command_on("ID=nixos", "ninja").contains("package manager"));
+    }
+}

@@ -1,0 +1,166 @@
+//! What a run can tell. Serialised as they are, these are the JSON reporter's stable format.
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::failure::Failure;
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event<'a> {
+    StepStarted {
+        name: &'a str,
+        halts: bool,
+    },
+    StepFinished {
+        name: &'a str,
+        outcome: Outcome,
+        seconds: f64,
+    },
+    Command {
+        line: &'a str,
+        argv: &'a [String],
+        dry_run: bool,
+    },
+    Change {
+        action: Action,
+        path: &'a str,
+        dry_run: bool,
+    },
+    Output {
+        #[serde(serialize_with = "lossy")]
+        text: &'a [u8],
+    },
+    Note {
+        message: &'a str,
+    },
+    Warning {
+        message: &'a str,
+    },
+    Error(&'a Problem),
+    Annotation(&'a Annotation),
+    /// What the command was asked for, as text for people and as data.
+    Result {
+        text: &'a str,
+        data: &'a Value,
+    },
+    /// A result for another program, which must arrive byte for byte.
+    Document {
+        #[serde(serialize_with = "lossy")]
+        text: &'a [u8],
+    },
+    Finished(&'a Summary),
+}
+
+fn lossy<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// The step could not do its work at all, as when a program is missing.
+    Broken,
+    Interrupted,
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Outcome::Passed => "ok",
+            Outcome::Failed | Outcome::Broken => "FAILED",
+            Outcome::Interrupted => "stopped",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Create,
+    CreateDir,
+    Write,
+    Delete,
+    /// Deletion of the tool's own scratch files.
+    Discard,
+}
+
+impl Action {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Action::Create | Action::CreateDir => "create",
+            Action::Write => "write",
+            Action::Delete | Action::Discard => "delete",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Warning,
+    Error,
+}
+
+impl Level {
+    pub fn word(self) -> &'static str {
+        match self {
+            Level::Warning => "warning",
+            Level::Error => "error",
+        }
+    }
+}
+
+/// A message that belongs on a line of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Annotation {
+    pub level: Level,
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    pub message: String,
+    pub details: Vec<String>,
+    pub help: Vec<String>,
+}
+
+impl From<&anyhow::Error> for Problem {
+    fn from(error: &anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        let (details, help) = match error.downcast_ref::<Failure>() {
+            Some(failure) => (failure.details.clone(), failure.help.clone()),
+            None => (Vec::new(), Vec::new()),
+        };
+        Problem { message, details, help }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    pub exit_code: u8,
+    pub dry_run: bool,
+    pub seconds: f64,
+    pub steps: Vec<StepTime>,
+    pub facts: Vec<Fact>,
+    pub warnings: Vec<String>,
+    pub error: Option<Problem>,
+    pub log: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct StepTime {
+    pub name: String,
+    pub outcome: Outcome,
+    pub seconds: f64,
+}
+
+#[derive(Serialize)]
+pub struct Fact {
+    pub label: String,
+    pub value: String,
+}

@@ -1,0 +1,155 @@
+//! One stream of events, kept in the log and shown by one renderer.
+
+mod digest;
+mod event;
+mod json;
+mod plain;
+mod secrets;
+mod stream;
+mod terminal;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Instant;
+
+pub use self::digest::Digest;
+pub use self::event::{Action, Annotation, Event, Level, Outcome, Problem};
+use self::event::{Fact, StepTime, Summary};
+pub use self::secrets::{redact, redact_text};
+use crate::paths;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Style {
+    Terminal,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Color {
+    Auto,
+    Always,
+    Never,
+}
+
+trait Renderer: Send {
+    fn render(&mut self, event: &Event);
+}
+
+pub struct Reporter {
+    started: Instant,
+    state: Mutex<State>,
+}
+
+struct State {
+    renderer: Box<dyn Renderer>,
+    log: Log,
+    summary: Summary,
+}
+
+enum Log {
+    /// What was said before the command chose its log file.
+    Waiting(Vec<u8>),
+    Open(File),
+    Lost,
+}
+
+impl Reporter {
+    pub fn new(style: Option<Style>, color: Color) -> Self {
+        let renderer: Box<dyn Renderer> = match style.unwrap_or(Style::Terminal) {
+            Style::Terminal => Box::new(terminal::Terminal::new(color)),
+            Style::Json => Box::new(json::Json),
+        };
+        let state = State { renderer, log: Log::Waiting(Vec::new()), summary: Summary::default() };
+        Reporter { started: Instant::now(), state: Mutex::new(state) }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub fn emit(&self, event: &Event) {
+        let mut state = self.state();
+        match *event {
+            Event::StepFinished { name, outcome, seconds } => {
+                state.summary.steps.push(StepTime { name: name.to_owned(), outcome, seconds });
+            }
+            Event::Warning { message } => state.summary.warnings.push(message.to_owned()),
+            _ => {}
+        }
+        state.renderer.render(event);
+        let logged = state.log.write(&redact(&plain::text(event, false)));
+        drop(state);
+        if let Err(error) = logged {
+            self.warn(format!("the log ends early: {error}"));
+        }
+    }
+
+    pub fn note(&self, message: impl AsRef<str>) {
+        self.emit(&Event::Note { message: message.as_ref() });
+    }
+
+    /// Shown now, and again in the summary, since hours of output may lie between.
+    pub fn warn(&self, message: impl AsRef<str>) {
+        if !self.state().summary.warnings.iter().any(|said| said == message.as_ref()) {
+            self.emit(&Event::Warning { message: message.as_ref() });
+        }
+    }
+
+    /// An error that the run goes on after.
+    pub fn error(&self, error: &anyhow::Error) {
+        self.emit(&Event::Error(&error.into()));
+    }
+
+    /// A line for the summary.
+    pub fn fact(&self, label: impl Into<String>, value: impl ToString) {
+        self.state().summary.facts.push(Fact { label: label.into(), value: value.to_string() });
+    }
+
+    pub fn result(&self, text: &str, data: &serde_json::Value) {
+        self.emit(&Event::Result { text, data });
+    }
+
+    pub fn document(&self, text: impl AsRef<[u8]>) {
+        self.emit(&Event::Document { text: text.as_ref() });
+    }
+
+    /// Annotates the errors of a command that ran in `dir`.
+    pub fn locate(&self, digest: &Digest, dir: &Path) {
+        for annotation in digest.annotations() {
+            let file =
+                paths::absolute_from(dir, annotation.file.as_ref()).to_string_lossy().into_owned();
+            self.emit(&Event::Annotation(&Annotation { file, ..annotation.clone() }));
+        }
+    }
+
+    pub fn start_log(&self, path: &Path, file: File) {
+        let mut state = self.state();
+        state.summary.log = Some(path.to_string_lossy().into_owned());
+        if let Log::Waiting(early) = std::mem::replace(&mut state.log, Log::Open(file)) {
+            let _ = state.log.write(&early);
+        }
+    }
+
+    pub fn has_run_a_step(&self) -> bool {
+        !self.state().summary.steps.is_empty()
+    }
+
+    pub fn finish(&self, exit_code: u8, dry_run: bool, error: Option<&anyhow::Error>) {
+        let so_far = std::mem::take(&mut self.state().summary);
+        let seconds = self.started.elapsed().as_secs_f64();
+        let error = error.map(Problem::from);
+        self.emit(&Event::Finished(&Summary { exit_code, dry_run, seconds, error, ..so_far }));
+    }
+}
+
+impl Log {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        match self {
+            Log::Waiting(early) if early.len() < 1 << 20 => early.write_all(bytes),
+            Log::Open(file) => file.write_all(bytes).inspect_err(|_| *self = Log::Lost),
+            _ => Ok(()),
+        }
+    }
+}

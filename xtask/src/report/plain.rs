@@ -1,0 +1,103 @@
+//! Events as lines of text: what the log holds, and what every renderer for people starts from.
+
+use std::borrow::Cow;
+
+use super::event::{Action, Event, Outcome, Problem, Summary};
+use crate::text::{duration, quote, table};
+
+const BOLD: &str = "1";
+const DIM: &str = "2";
+const RED: &str = "1;31";
+const GREEN: &str = "1;32";
+const YELLOW: &str = "1;33";
+const CYAN: &str = "1;36";
+
+fn paint(colour: bool, code: &str, text: &str) -> String {
+    if colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+}
+
+/// Results go to stdout, progress to stderr. The plan is a dry run's result.
+pub fn is_result(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::Result { .. }
+            | Event::Document { .. }
+            | Event::Command { dry_run: true, .. }
+            | Event::Change { dry_run: true, .. }
+    )
+}
+
+pub fn text<'a>(event: &Event<'a>, colour: bool) -> Cow<'a, [u8]> {
+    let line = match *event {
+        Event::Output { text } | Event::Document { text } => return text.into(),
+        Event::Result { text, .. } => return text.as_bytes().into(),
+        Event::StepStarted { name, .. } => paint(colour, BOLD, &format!("==> {name}")),
+        Event::Command { line, dry_run: true, .. } => line.to_owned(),
+        Event::Command { line, .. } => paint(colour, DIM, &format!("$ {line}")),
+        Event::Change { action: Action::Delete | Action::Discard, path, dry_run: true } => {
+            format!("rm -rf {}", quote(path))
+        }
+        Event::Change { action: Action::CreateDir, path, dry_run: true } => {
+            format!("mkdir -p {}", quote(path))
+        }
+        Event::Change { action, path, dry_run: true } => format!("# {} {path:?}", action.verb()),
+        Event::Change { action: Action::Delete, path, .. } => {
+            paint(colour, DIM, &format!("$ rm -rf {}", quote(path)))
+        }
+        Event::Note { message } => format!("{} {message}", paint(colour, CYAN, "note:")),
+        Event::Warning { message } => warning(message, colour),
+        Event::Error(problem) => error(problem, colour),
+        Event::Finished(summary) => return closing(summary, colour).into_bytes().into(),
+        Event::StepFinished { .. } | Event::Change { .. } | Event::Annotation(_) => {
+            return Cow::default();
+        }
+    };
+    (line + "\n").into_bytes().into()
+}
+
+fn warning(message: &str, colour: bool) -> String {
+    format!("{} {message}", paint(colour, YELLOW, "warning:"))
+}
+
+fn error(problem: &Problem, colour: bool) -> String {
+    let mut lines = vec![format!("{} {}", paint(colour, RED, "error:"), problem.message)];
+    lines.extend(problem.details.iter().map(|line| format!("  {line}")));
+    lines
+        .extend(problem.help.iter().map(|cure| format!("{} {cure}", paint(colour, CYAN, "help:"))));
+    lines.join("\n")
+}
+
+fn closing(summary: &Summary, colour: bool) -> String {
+    let mut lines = Vec::new();
+    let has_worked = !summary.steps.is_empty() || !summary.facts.is_empty();
+    if has_worked && summary.dry_run {
+        lines.push("dry run: nothing was changed".to_owned());
+    } else if has_worked {
+        lines.push(paint(colour, BOLD, "==> summary"));
+        let steps = summary.steps.iter().map(|step| {
+            let code = if step.outcome == Outcome::Passed { GREEN } else { RED };
+            vec![
+                paint(colour, code, step.outcome.word()),
+                step.name.clone(),
+                duration(step.seconds),
+            ]
+        });
+        let facts =
+            summary.facts.iter().map(|fact| vec![format!("{}:", fact.label), fact.value.clone()]);
+        let tables = table(&steps.collect::<Vec<_>>()) + &table(&facts.collect::<Vec<_>>());
+        lines.extend(tables.lines().map(|line| format!("  {line}")));
+        lines.extend(summary.warnings.iter().map(|message| warning(message, colour)));
+        if summary.error.is_none() {
+            lines.push(format!(
+                "{} in {}",
+                paint(colour, GREEN, "done"),
+                duration(summary.seconds)
+            ));
+        }
+    }
+    if let Some(problem) = &summary.error {
+        lines.push(error(problem, colour));
+        lines.extend(summary.log.iter().map(|log| format!(" log: {log}")));
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}

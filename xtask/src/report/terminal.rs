@@ -1,0 +1,137 @@
+//! Plain streamed lines, and at a terminal a status line under them.
+
+use std::io::{IsTerminal, Write};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::stream::{self, Progress};
+use super::{Color, Event, Renderer, plain, redact};
+use crate::paths::variable;
+use crate::text::{duration, without_colour};
+
+pub struct Terminal {
+    colour: bool,
+    interactive: bool,
+    ticking: bool,
+    screen: Arc<Mutex<Screen>>,
+}
+
+#[derive(Default)]
+struct Screen {
+    stream: Progress,
+    step: Option<(String, Instant)>,
+    /// The build tool's latest progress line.
+    activity: String,
+    status_shown: bool,
+    /// A command that may ask for a password owns the last line.
+    prompting: bool,
+}
+
+impl Terminal {
+    pub fn new(color: Color) -> Self {
+        let interactive =
+            std::io::stderr().is_terminal() && variable("TERM").as_deref() != Some("dumb");
+        let colour = match color {
+            Color::Auto => interactive && variable("NO_COLOR").is_none(),
+            choice => choice == Color::Always,
+        };
+        Terminal { colour, interactive, ticking: false, screen: Arc::default() }
+    }
+
+    fn start_ticking(&mut self) {
+        if self.interactive && !std::mem::replace(&mut self.ticking, true) {
+            let screen = Arc::clone(&self.screen);
+            std::thread::spawn(move || {
+                loop {
+                    std::thread::sleep(Duration::from_millis(100));
+                    screen.lock().unwrap().show_status();
+                }
+            });
+        }
+    }
+}
+
+impl Renderer for Terminal {
+    fn render(&mut self, event: &Event) {
+        if matches!(event, Event::StepStarted { .. }) {
+            self.start_ticking();
+        }
+        let mut screen = self.screen.lock().unwrap();
+        match *event {
+            Event::Output { text } if self.interactive => return screen.show_output(text),
+            Event::Output { text } => return screen.stream.write(text),
+            Event::StepStarted { name, .. } => {
+                screen.step = Some((name.replace(char::is_control, " "), Instant::now()))
+            }
+            Event::StepFinished { .. } => (screen.step, screen.prompting) = (None, false),
+            Event::Command { argv, .. } => {
+                screen.prompting =
+                    argv[0].ends_with("sudo") || argv.iter().any(|word| word == "fetch");
+            }
+            _ => {}
+        }
+        screen.activity.clear();
+        screen.hide_status();
+        screen.stream.start_line();
+        match event {
+            Event::Document { text } => stream::to_stdout(text),
+            _ if plain::is_result(event) => stream::to_stdout(&redact(&plain::text(event, false))),
+            _ => screen.stream.write(&plain::text(event, self.colour)),
+        }
+    }
+}
+
+impl Screen {
+    fn show_output(&mut self, text: &[u8]) {
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            match progress(line).filter(|_| !self.stream.is_mid_line()) {
+                Some(activity) => self.activity = activity,
+                None => {
+                    self.hide_status();
+                    self.stream.write(line);
+                }
+            }
+        }
+    }
+
+    fn show_status(&mut self) {
+        let Some((name, started)) = &self.step else { return };
+        if self.stream.is_mid_line() || self.prompting {
+            return;
+        }
+        let status =
+            format!("{name} {}  {}", duration(started.elapsed().as_secs_f64()), self.activity);
+        let status: String = status.chars().take(columns() - 1).collect();
+        let _ = std::io::stderr().write_all(format!("\r{status}\x1b[K").as_bytes());
+        self.status_shown = true;
+    }
+
+    fn hide_status(&mut self) {
+        if std::mem::take(&mut self.status_shown) {
+            let _ = std::io::stderr().write_all(b"\r\x1b[K");
+        }
+    }
+}
+
+/// Make's `[ 40%] Building ...` or Ninja's `[4/10] Building ...`, but not a verbose command line.
+fn progress(line: &[u8]) -> Option<String> {
+    let line =
+        without_colour(std::str::from_utf8(line.strip_prefix(b"[")?.strip_suffix(b"\n")?).ok()?);
+    let (counter, activity) = line.split_once("] ")?;
+    let is_counter =
+        counter.contains(['%', '/']) && counter.trim().starts_with(|c: char| c.is_ascii_digit());
+    let is_routine = ["Building", "Built target", "Linking", "Generating", "Hipifying"]
+        .iter()
+        .any(|verb| activity.starts_with(verb));
+    (is_counter && is_routine).then(|| format!("[{line}"))
+}
+
+fn columns() -> usize {
+    // SAFETY: all-zero is a valid `winsize`, and the call writes only to it.
+    let size = unsafe {
+        let mut size: libc::winsize = std::mem::zeroed();
+        libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &mut size);
+        size
+    };
+    if size.ws_col == 0 { 80 } else { size.ws_col.into() }
+}

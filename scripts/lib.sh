@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it.
+
+project=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+
+# Replaces this shell with xtask, built from this checkout unless XTASK names a binary.
+exec_xtask() {
+    if [[ -n ${XTASK:-} ]]; then
+        exec "$XTASK" "$@"
+    fi
+    exec cargo run --quiet --locked --manifest-path "$project/Cargo.toml" --bin xtask -- "$@"
+}
+
+# Installs those of the named Debian packages that are missing, saying so first.
+install_packages() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu; going on as if these were installed: $*" >&2
+        return
+    fi
+    for package in "$@"; do
+        if [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]} == 0)); then
+        return
+    fi
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "error: packages are missing, and there is no sudo" >&2
+            echo "help: as root, run: apt-get install --no-install-recommends ${missing[*]}" >&2
+            exit 2
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing with apt-get: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
+
+install_hip_toolchain() {
+    local hip=(hipcc rocm-cmake)
+    if [[ -x ${ROCM_PATH:-/opt/rocm}/bin/hipcc ]]; then
+        hip=()
+    fi
+    install_packages ca-certificates g++ make cmake ninja-build ccache git "${hip[@]}"
+}

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Installs what the tests need, then runs them all. Arguments go to `cargo test`.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$(readlink -f "$0")")/lib.sh"
+cd "$project"
+
+install_hip_toolchain
+install_packages rocminfo sccache bsdutils util-linux
+cargo test --locked "$@"

@@ -1,0 +1,77 @@
+use crate::rccl::checkout_that_runs;
+use crate::support::Sandbox;
+
+const LOG: &str = "build/xtask-release.log";
+
+#[test]
+fn a_dry_run_changes_nothing_and_prints_a_script_that_does_the_work() {
+    let rccl = Sandbox::named("it's here").with_fixture("rccl", ".");
+    let before = rccl.write("build/release/old", "").snapshot();
+    let run = rccl
+        .xtask("build rccl --dry-run -ip --prefix out --cmake-options \"-DA='x; y'\"")
+        .succeeds();
+    assert_eq!(rccl.snapshot(), before);
+    run.says("rm -rf ").says("'-DA=x; y'").says("install)").says("package)");
+
+    let rccl = checkout_that_runs("touch made");
+    let plan = rccl.xtask("build rccl --dry-run").succeeds().stdout;
+    rccl.sh(&plan);
+    assert!(rccl.has("made"));
+}
+
+#[test]
+fn a_failure_names_the_first_real_error_and_the_log_and_keeps_the_tools_status() {
+    let rccl = Sandbox::rccl().with_amd_layout();
+    rccl.write("src/all_reduce.cpp", "\nint broken = nothing;\n");
+    let run = rccl.xtask("build rccl").exits(2);
+    let ending = run
+        .stderr
+        .rsplit_once("error: step \"compile\" failed: make exited with status 2")
+        .unwrap()
+        .1;
+    assert!(ending.contains("all_reduce.cpp:2:14: error:") && ending.contains(LOG), "{ending}");
+    assert!(rccl.read(LOG).contains("undeclared identifier 'nothing'"));
+}
+
+#[test]
+fn json_lines_carry_the_same_events() {
+    let run = checkout_that_runs("printf 'caf\\351\\n'; exit 3")
+        .xtask("--reporter json build rccl --ninja")
+        .exits(1);
+    assert_eq!(run.stderr, "");
+    let steps: Vec<_> = run
+        .events("step_finished")
+        .iter()
+        .map(|step| format!("{} {}", step["name"], step["outcome"]))
+        .collect();
+    assert_eq!(steps, [r#""configure" "passed""#, r#""compile" "failed""#]);
+    assert_eq!(run.events("command")[1]["argv"][0], "ninja");
+    assert!(
+        run.events("output")
+            .iter()
+            .any(|output| output["text"].as_str().unwrap().contains("caf\u{fffd}"))
+    );
+    let finished = &run.events("finished")[0];
+    assert_eq!((&finished["version"], &finished["exit_code"]), (&1.into(), &1.into()));
+    assert!(finished["log"].as_str().unwrap().ends_with(LOG));
+}
+
+#[test]
+fn only_a_terminal_gets_colour_and_a_status_line() {
+    let rccl = checkout_that_runs("sleep 0.5").with("TERM", "xterm");
+    rccl.xtask("build rccl").succeeds().never_says("\x1b").never_says("\r").says("==> summary");
+    let at_terminal = |variables| {
+        rccl.bash(&format!("{variables} script -qec '$XTASK build rccl' /dev/null")).succeeds()
+    };
+    at_terminal("").says("\rcompile 0.").says("\x1b[1m==> summary");
+    at_terminal("NO_COLOR=1").says("\rcompile 0.").never_says("\x1b[1m");
+}
+
+#[test]
+fn a_closed_pipe_costs_neither_the_build_nor_the_log() {
+    let rccl = checkout_that_runs("seq 200000; touch made");
+    rccl.bash("$XTASK build rccl 2>&1 | head -1; $XTASK --help | true")
+        .succeeds()
+        .never_says("panic");
+    assert!(rccl.has("made") && rccl.read(LOG).contains("\n200000\n"));
+}

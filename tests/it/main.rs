@@ -6,4 +6,5 @@ mod packaging;
 mod rccl;
 mod rccl_parity;
 mod reporting;
+mod rocfft;
 mod support;

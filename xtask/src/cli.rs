@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::exec::Executor;
 use crate::report::{Color, Style};
-use crate::tasks::rccl;
+use crate::tasks::{cache, rccl, rocfft};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -47,11 +47,20 @@ enum Command {
     /// Build a library from a checkout
     #[command(subcommand)]
     Build(Build),
+    /// Build commits of a library to compare their speed
+    #[command(subcommand)]
+    PerfBuild(PerfBuild),
+    Cache(cache::Options),
 }
 
 #[derive(Subcommand)]
 enum Build {
     Rccl(rccl::Flags),
+}
+
+#[derive(Subcommand)]
+enum PerfBuild {
+    Rocfft(rocfft::Options),
 }
 
 pub fn parse(mut words: Vec<OsString>) -> Cli {
@@ -65,6 +74,8 @@ impl Cli {
     pub fn run(self, exec: &Executor) -> Result<()> {
         match self.command {
             Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
+            Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::run(&options, exec),
+            Command::Cache(options) => cache::run(&options, exec),
         }
     }
 }

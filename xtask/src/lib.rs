@@ -10,6 +10,7 @@ mod exec;
 mod cli;
 mod cmake;
 mod compiler_cache;
+mod elf;
 mod git;
 mod gpu;
 mod host;

@@ -3,6 +3,7 @@
 mod cache;
 mod options;
 mod reuse;
+mod targets;
 mod tree;
 mod user;
 

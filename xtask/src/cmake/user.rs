@@ -31,6 +31,10 @@ const MISDIRECT: &[&str] =
 pub struct UserOptions(Vec<String>);
 
 impl UserOptions {
+    pub fn joined(all: &[UserOptions]) -> UserOptions {
+        UserOptions(all.iter().flat_map(|options| options.0.clone()).collect())
+    }
+
     pub fn words(&self) -> &[String] {
         &self.0
     }

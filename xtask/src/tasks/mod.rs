@@ -1,3 +1,5 @@
 //! One module per command. Each refuses what it can first, then runs named steps.
 
+pub mod cache;
 pub mod rccl;
+pub mod rocfft;

@@ -45,6 +45,7 @@ pub fn run(all: &Flags, exec: &Executor) -> Result<()> {
     }
     let unused = exec.step("configure", || configure(exec, tree, *start))?;
     tree.warn_of_unused(exec, &unused, &unasked_definitions(flags));
+    warn_of_dropped_targets(exec, tree);
 
     exec.step("compile", || tree.build(exec, None, *jobs, flags.verbose))?;
     if flags.installs() {
@@ -98,4 +99,17 @@ fn unasked_definitions(flags: &ScriptFlags) -> Vec<&'static str> {
     names.extend((!flags.rocshmem).then_some("ENABLE_ROCSHMEM"));
     names.extend(paths::variable("ONLY_FUNCS").is_none().then_some("ONLY_FUNCS"));
     names
+}
+
+/// Only a warning, as the script accepts it: one list often serves several ROCm releases.
+fn warn_of_dropped_targets(exec: &Executor, tree: &BuildTree) {
+    let requested = ["GPU_TARGETS", "AMDGPU_TARGETS"]
+        .iter()
+        .find_map(|name| tree.options.value(name)?.parse().ok());
+    let dropped = tree.dropped_targets(&requested.unwrap_or_default());
+    if !dropped.is_empty() && !exec.is_dry_run() {
+        exec.report.warn(format!(
+            "the checkout dropped the GPU target {dropped}, so the library will not run there; set ROCM_PATH to a ROCm whose compiler knows it"
+        ));
+    }
 }

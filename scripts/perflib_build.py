@@ -1,0 +1,37 @@
+"""In place of rocFFT's `scripts/perf/perflib/build.py`: link or copy this file there.
+
+It runs the binary that XTASK names, else this checkout's tool, else `xtask` on the PATH.
+ROCFFT_XTASK_OPTIONS holds more arguments, such as `--gpu-targets gfx90a`.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+
+def _xtask() -> list[str]:
+    if os.environ.get("XTASK"):
+        return [os.environ["XTASK"]]
+    manifest = Path(__file__).resolve().parent.parent / "Cargo.toml"
+    if manifest.is_file():
+        cargo = ["cargo", "run", "--quiet", "--locked", f"--manifest-path={manifest}"]
+        return [*cargo, "--bin", "xtask", "--"]
+    return ["xtask"]
+
+
+def build_rocfft(
+    commit: str,
+    dest: str | os.PathLike[str] | None = None,
+    repo: str | os.PathLike[str] | None = None,
+) -> None:
+    """Builds `commit` into `dest`; raises CalledProcessError if that fails."""
+    command = [*_xtask(), "perf-build", "rocfft"]
+    command += shlex.split(os.environ.get("ROCFFT_XTASK_OPTIONS", ""))
+    if dest:
+        command.append(f"--dest={os.fspath(dest)}")
+    if repo:
+        command.append(f"--repo={os.fspath(repo)}")
+    subprocess.run([*command, "--", commit], check=True)

@@ -1,0 +1,260 @@
+//! The one source tree and build tree of a repository, moved from commit to commit.
+//!
+//! The paths never change, which is what lets Ninja and the compiler cache reuse objects.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::changes::{Changes, namesakes};
+use super::repository::{Commit, Repository};
+use super::settings::{OF_SOME_COMMITS, Settings};
+use crate::cmake::{BuildTree, Generator, Reuse};
+use crate::exec::{Executor, Lock};
+use crate::failure::is_interruption;
+use crate::paths;
+use crate::text::{fingerprint, quote};
+
+const IN_MONOREPO: &str = "projects/rocfft";
+
+pub struct Workspace<'a> {
+    repository: &'a Repository,
+    settings: &'a Settings,
+    _lock: Lock,
+}
+
+/// A finished build, still in the cache.
+pub struct Built {
+    pub installed: PathBuf,
+    pub clients: PathBuf,
+    pub compiler_version: String,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn enter(
+        exec: &Executor,
+        repository: &'a Repository,
+        settings: &'a Settings,
+    ) -> Result<Self> {
+        let workspace = Workspace {
+            repository,
+            settings,
+            _lock: exec.lock(&repository.home.join("build.lock"))?,
+        };
+        let clone = repository.clone_dir();
+        let has_checkout =
+            clone.join(".git/index").exists() && repository.home.join("address").exists();
+        if has_checkout && !workspace.unsettled_mark().exists() && workspace.is_dirty(exec)? {
+            refuse!(
+                "files were edited in {}, so a build there would not be of its commit", clone.display();
+                "save what you want of them, then run `git -C {} reset --hard`", quote(&clone)
+            );
+        }
+        Ok(workspace)
+    }
+
+    /// Exists from before a checkout until its build has ended by itself.
+    fn unsettled_mark(&self) -> PathBuf {
+        self.repository.home.join("unsettled")
+    }
+
+    fn is_dirty(&self, exec: &Executor) -> Result<bool> {
+        let status = self.repository.git([
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "--untracked-files=no",
+            "--ignore-submodules=untracked",
+        ]);
+        Ok(!exec.read(status)?.is_empty())
+    }
+
+    pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Built> {
+        let mark = self.unsettled_mark();
+        let was_settled = !mark.exists();
+        exec.write(&mark, "")?;
+        let (project, changes) = self.check_out(exec, commit, was_settled)?;
+        let tree = self.tree(exec, project);
+        self.clear_stale_files(exec, &tree, changes)?;
+
+        let built = self.compile(exec, &tree);
+        if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
+            if self.is_dirty(exec)? {
+                exec.report
+                    .warn(format!("tracked files changed while {} was being built", commit.name));
+                exec.run(self.repository.git(["reset", "--quiet", "--hard"]))?;
+            }
+            exec.discard(&mark)?;
+        }
+        built
+    }
+
+    /// Returns rocFFT's directory in the commit, and what differs from the last commit if that is known.
+    fn check_out(
+        &self,
+        exec: &Executor,
+        commit: &Commit,
+        was_settled: bool,
+    ) -> Result<(&'static str, Option<Changes>)> {
+        let repository = self.repository;
+        let clone = repository.clone_dir();
+        let diff = repository.git([
+            "diff",
+            "--name-status",
+            "--no-renames",
+            "--ignore-submodules=none",
+            "-z",
+            "HEAD",
+            &commit.hash,
+            "--",
+        ]);
+        let changes =
+            was_settled.then(|| exec.ask(diff)).flatten().map(|diff| Changes::from_diff(&diff));
+        if !was_settled {
+            let left = ["index.lock", "HEAD.lock", "modules/**/*.lock"]
+                .map(|locks| paths::matching(&clone.join(".git"), locks));
+            left.iter().flatten().try_for_each(|lock| exec.discard(lock))?;
+        }
+        exec.run(repository.git([
+            "-c",
+            "core.hooksPath=/dev/null",
+            "checkout",
+            "--quiet",
+            "--force",
+            "--detach",
+            &commit.hash,
+        ]))?;
+        exec.run(repository.git(["clean", "-ffdxq"]))?;
+        let project =
+            if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
+        if !clone.join(project).join("CMakeLists.txt").exists() && !exec.is_dry_run() {
+            fail!("the commit has no CMakeLists.txt at its top or in {IN_MONOREPO}"; "check that --repo is rocFFT");
+        }
+        repository.update_submodules(exec, project)?;
+        Ok((project, changes))
+    }
+
+    fn installed_dir(&self) -> PathBuf {
+        self.repository.home.join("installed")
+    }
+
+    fn tree(&self, exec: &Executor, project: &str) -> BuildTree {
+        let Settings { cmake, generator, cache, rocm, inputs, .. } = self.settings;
+        let home = &self.repository.home;
+        let files =
+            exec.ask(self.repository.git(["ls-files", "-z", "--", project])).unwrap_or_default();
+        let toolchain =
+            fingerprint(namesakes(&files).into_iter().chain([inputs.toolchain.as_str()]));
+
+        let mut options = self.settings.options.clone();
+        // The path into the cache only reserves room for the relative one that replaces it.
+        options
+            .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
+            .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
+        let mut environment = vec![("ROCM_PATH", rocm.root.to_string_lossy().into_owned())];
+        if std::env::var_os("DESTDIR").is_some() {
+            environment.push(("DESTDIR", String::new()));
+        }
+        if let Some(cache) = cache {
+            cache.define_launchers(&mut options);
+            environment.push(cache.separated_by(&toolchain));
+            // Lets a fork reuse upstream's objects. Make would misread the relative paths that it causes.
+            environment.extend(
+                (*generator == Generator::Ninja)
+                    .then(|| ("CCACHE_BASEDIR", home.to_string_lossy().into_owned())),
+            );
+        }
+        let source = paths::absolute_from(&self.repository.clone_dir(), project.as_ref());
+        BuildTree {
+            cmake,
+            source,
+            dir: home.join("build"),
+            generator: *generator,
+            options,
+            environment,
+            toolchain,
+        }
+    }
+
+    fn clear_stale_files(
+        &self,
+        exec: &Executor,
+        tree: &BuildTree,
+        changes: Option<Changes>,
+    ) -> Result<()> {
+        let Changes { structure, headers } =
+            changes.unwrap_or(Changes { structure: true, headers: true });
+        match tree.reuse()? {
+            Reuse::Nothing(_) => return exec.delete(&tree.dir),
+            Reuse::Everything(_) if !structure => {}
+            _ => keep_only_objects(exec, &tree.dir)?,
+        }
+        // clang lists no header that only device code includes, so the build tool cannot be trusted
+        // with such sources. The compiler cache does see those headers.
+        let device_only = crate::git::git(
+            &tree.source,
+            ["grep", "-qE", "__HIP_DEVICE_COMPILE__|__AMDGCN__|__AMDGPU__|__gfx[0-9]"],
+        );
+        if headers && exec.ask(device_only).is_some() {
+            objects(&tree.dir).try_for_each(|object| exec.discard(&object))?;
+        }
+        Ok(())
+    }
+
+    fn compile(&self, exec: &Executor, tree: &BuildTree) -> Result<Built> {
+        // Even with no CMake file changed: the version header holds the commit's hash.
+        let unused = tree.configure(exec)?;
+        tree.warn_of_unused(exec, &unused, OF_SOME_COMMITS);
+        let dropped = tree.dropped_targets(&self.settings.targets);
+        if !dropped.is_empty() && !exec.is_dry_run() {
+            fail!("this commit's CMake files dropped the GPU target {dropped}"; "leave it out of --gpu-targets, or set ROCM_PATH to a ROCm whose compiler knows it");
+        }
+        let installed = self.installed_dir();
+        exec.discard(&installed)?;
+        tree.build(exec, Some("install"), self.settings.jobs, false)?;
+        Ok(Built {
+            installed,
+            clients: tree.dir.join("clients/staging"),
+            compiler_version: compiler_version(&tree.dir),
+        })
+    }
+}
+
+fn objects(build_dir: &Path) -> impl Iterator<Item = PathBuf> {
+    paths::files_under(build_dir)
+        .into_iter()
+        .filter(|file| file.extension().is_some_and(|extension| extension == "o"))
+}
+
+/// Deletes the cache and every generated file and program, so that none outlives its commit. What stays
+/// is checked by the build tool against its command and its inputs.
+fn keep_only_objects(exec: &Executor, dir: &Path) -> Result<()> {
+    for entry in paths::entries(dir) {
+        let name = paths::name_of(&entry);
+        // `_deps` holds FetchContent's downloads, which it checks by itself.
+        if name.ends_with(".dir") || [".ninja_log", ".ninja_deps", "_deps"].contains(&name.as_str())
+        {
+            continue;
+        }
+        if entry.is_dir() && !entry.is_symlink() {
+            keep_only_objects(exec, &entry)?;
+            exec.discard_empty_dirs(&entry, &entry);
+        } else {
+            exec.discard(&entry)?;
+        }
+    }
+    Ok(())
+}
+
+fn compiler_version(build_dir: &Path) -> String {
+    let found = paths::matching(build_dir, "CMakeFiles/*/CMakeCXXCompiler.cmake")
+        .first()
+        .map(paths::text_of)
+        .unwrap_or_default();
+    let setting = |name: &str| {
+        found.lines().find_map(|line| {
+            line.strip_prefix(&format!("set(CMAKE_CXX_COMPILER_{name} \""))?.strip_suffix("\")")
+        })
+    };
+    crate::text::join(["ID", "VERSION"].into_iter().filter_map(setting), " ")
+}

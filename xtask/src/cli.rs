@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::exec::Executor;
 use crate::report::{Color, Style};
-use crate::tasks::{cache, rccl, rocfft};
+use crate::tasks::{cache, fbgemm, rccl, rocfft};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -50,6 +50,14 @@ enum Command {
     /// Build commits of a library to compare their speed
     #[command(subcommand)]
     PerfBuild(PerfBuild),
+    #[command(subcommand)]
+    Env(fbgemm::environment::Command),
+    /// Install a library into a Python environment
+    #[command(subcommand)]
+    Install(Install),
+    /// Run a library's tests
+    #[command(subcommand)]
+    Test(Test),
     Cache(cache::Options),
 }
 
@@ -63,11 +71,30 @@ enum PerfBuild {
     Rocfft(rocfft::Options),
 }
 
+#[derive(Subcommand)]
+enum Install {
+    #[command(subcommand)]
+    Fbgemm(fbgemm::install::Command),
+}
+
+#[derive(Subcommand)]
+enum Test {
+    Fbgemm(fbgemm::testing::Options),
+}
+
 pub fn parse(mut words: Vec<OsString>) -> Cli {
     if let Some(at) = words.windows(2).position(|pair| pair == ["build", "rccl"]) {
         rccl::expand_abbreviations(&mut words[at + 2..]);
     }
-    Cli::parse_from(std::iter::once("xtask".into()).chain(words))
+    Cli::try_parse_from(std::iter::once("xtask".into()).chain(words)).unwrap_or_else(|error| {
+        // clap repeats the offending word, which may be a URL with a password in it.
+        let message = error.to_string();
+        let redacted = crate::report::redact_text(&message);
+        if redacted != message {
+            clap::Error::raw(error.kind(), redacted.trim_start_matches("error: ")).exit();
+        }
+        error.exit()
+    })
 }
 
 impl Cli {
@@ -75,6 +102,9 @@ impl Cli {
         match self.command {
             Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
             Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::run(&options, exec),
+            Command::Env(command) => fbgemm::environment::run(&command, exec),
+            Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
+            Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
             Command::Cache(options) => cache::run(&options, exec),
         }
     }

@@ -13,8 +13,16 @@ pub const LAUNCHER_VARIABLES: [&str; 2] =
 
 impl CompilerCache {
     pub fn find(turned_off: bool) -> Option<CompilerCache> {
-        host::find_any(&["ccache", "sccache"])
-            .filter(|_| !turned_off)
+        CompilerCache::find_with(turned_off, host::find)
+    }
+
+    pub fn find_with(
+        turned_off: bool,
+        find: impl Fn(&str) -> Option<std::path::PathBuf>,
+    ) -> Option<CompilerCache> {
+        ["ccache", "sccache"]
+            .into_iter()
+            .find(|program| !turned_off && find(program).is_some())
             .map(|program| CompilerCache { program })
     }
 

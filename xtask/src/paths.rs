@@ -28,6 +28,11 @@ pub fn state_dir() -> PathBuf {
     xdg_dir("XDG_STATE_HOME", ".local/state")
 }
 
+/// The lock for a directory beside which nothing should be left.
+pub fn lock_file_for(dir: &Path) -> PathBuf {
+    cache_dir().join("locks").join(crate::text::fingerprint([dir.as_os_str().as_bytes()]))
+}
+
 /// A path as the user meant it: `~` is home, and a relative one starts in the current directory.
 pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
     absolute_from(&std::env::current_dir().unwrap_or_default(), path.as_ref())
@@ -83,6 +88,22 @@ pub fn require_writable_dir(dir: &Path, what: &str, cure: &str) -> anyhow::Resul
         true => "is not writable for this user",
     };
     refuse!("cannot write to {what} {}: {} {problem}", dir.display(), nearest.display(); "{cure}")
+}
+
+/// The absolute path of a file that is to be written at the end of a long run.
+pub fn require_writable_file(file: &Path) -> anyhow::Result<PathBuf> {
+    let file = absolute(file);
+    if file.is_dir() {
+        refuse!("{} is a directory", file.display(); "name a file to write");
+    }
+    if file.is_file() || !file.exists() {
+        require_writable_dir(
+            file.parent().unwrap_or(&file),
+            "the directory",
+            "name a file somewhere else",
+        )?;
+    }
+    Ok(file)
 }
 
 /// The matches of `pattern` under `base`, sorted. `base` is text, even with a `[` in it.

@@ -21,6 +21,10 @@ impl Version {
         &self.0
     }
 
+    pub fn without_patch(&self) -> Version {
+        Version(self.0.iter().copied().take(2).collect())
+    }
+
     /// Major and minor.
     pub fn series(&self) -> (u32, u32) {
         (self.0[0], self.0.get(1).copied().unwrap_or(0))

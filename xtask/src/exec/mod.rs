@@ -96,6 +96,11 @@ impl Executor {
         signals::check()
     }
 
+    /// Runs what must happen even after Ctrl-C, such as putting files back.
+    pub fn despite_interruption<T>(&self, clean_up: impl FnOnce() -> T) -> T {
+        signals::ignoring(clean_up)
+    }
+
     pub fn sleep(&self, time: std::time::Duration) -> Result<()> {
         let end = Instant::now() + time;
         while let Some(left) = end.checked_duration_since(Instant::now()) {

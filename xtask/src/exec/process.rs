@@ -68,18 +68,12 @@ pub struct Answer {
 
 impl Executor {
     /// Runs a command that changes nothing, also in a dry run.
-    pub fn probe(&self, command: impl BorrowMut<Command>) -> Result<Answer> {
+    pub fn probe(&self, mut command: impl BorrowMut<Command>) -> Result<Answer> {
         signals::check()?;
-        let answer = self.clean_up(command);
-        signals::check()?;
-        answer
-    }
-
-    /// Runs a short command quietly, even after an interruption.
-    pub fn clean_up(&self, mut command: impl BorrowMut<Command>) -> Result<Answer> {
         let command = command.borrow_mut();
         signals::listen();
         let output = command.output().with_context(|| cannot_start(command))?;
+        signals::check()?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Ok(Answer {
             status: output.status,

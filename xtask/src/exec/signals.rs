@@ -3,6 +3,7 @@
 //! Children stay in our process group, so that `sudo` and `ssh` can prompt. A group cannot be
 //! signalled without hitting the caller's shell, so descendants are found through `/proc`.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -57,9 +58,23 @@ pub fn listen() {
     });
 }
 
+thread_local! {
+    static CLEANING_UP: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn ignoring<T>(clean_up: impl FnOnce() -> T) -> T {
+    // Waits for the descendants to be ended, or the clean-up's own commands would be among them.
+    let _ = check();
+    let was_cleaning_up = CLEANING_UP.replace(true);
+    let result = clean_up();
+    CLEANING_UP.set(was_cleaning_up);
+    result
+}
+
 pub fn check() -> Result<()> {
     match RECEIVED.load(Ordering::SeqCst) {
         0 => Ok(()),
+        _ if CLEANING_UP.get() => Ok(()),
         signal => {
             end_descendants();
             Err(Failure::new(Kind::Interrupted(signal), format!("interrupted by {}", name(signal)))

@@ -9,7 +9,7 @@ mod stream;
 mod terminal;
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
@@ -113,6 +113,17 @@ impl Reporter {
 
     pub fn document(&self, text: impl AsRef<[u8]>) {
         self.emit(&Event::Document { text: text.as_ref() });
+    }
+
+    /// Shows output that was diverted to `file`, in one piece.
+    pub fn replay(&self, file: &Path) {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
+        let Ok(mut file) = File::open(file) else { return };
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(read @ 1..) = file.read(&mut buffer) {
+            self.emit(&Event::Output { text: &buffer[..read] });
+        }
     }
 
     /// Annotates the errors of a command that ran in `dir`.

@@ -1,5 +1,6 @@
 //! One module per command. Each refuses what it can first, then runs named steps.
 
 pub mod cache;
+pub mod fbgemm;
 pub mod rccl;
 pub mod rocfft;

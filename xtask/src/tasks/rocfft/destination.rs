@@ -51,11 +51,7 @@ pub struct Destination {
 
 impl Destination {
     pub fn lock(&self, exec: &Executor) -> Result<Lock> {
-        exec.lock(
-            &paths::cache_dir()
-                .join("locks")
-                .join(fingerprint([self.dir.to_string_lossy().as_ref()])),
-        )
+        exec.lock(&paths::lock_file_for(&self.dir))
     }
 
     fn record(&self) -> Result<Option<BuildRecord>> {

@@ -1,0 +1,106 @@
+//! Installing wheels with uv, or with pip where there is no uv.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Environment;
+use super::pip_settings::PipSettings;
+use crate::exec::Executor;
+use crate::network;
+
+pub struct Installer<'a> {
+    environment: &'a Environment,
+    uv: Option<PathBuf>,
+}
+
+impl<'a> Installer<'a> {
+    pub fn find(environment: &'a Environment) -> Result<Self> {
+        let uv = environment.find("uv");
+        let is_made = environment.interpreter().exists();
+        if uv.is_none()
+            && is_made
+            && crate::paths::matching(&environment.prefix, "lib*/python*/site-packages/pip")
+                .is_empty()
+        {
+            refuse!("{} has no pip, and uv is not on the PATH", environment.prefix.display(); "install uv, or run `{} -m ensurepip`", environment.interpreter().display());
+        }
+        Ok(Installer { environment, uv })
+    }
+
+    /// `arguments` are those that pip and uv share. `index` replaces the user's.
+    pub fn install<S: AsRef<OsStr>>(
+        &self,
+        exec: &Executor,
+        index: Option<&str>,
+        arguments: &[S],
+    ) -> Result<()> {
+        network::retrying(exec, || {
+            let ended = exec.attempt(self.command(index).args(arguments), Default::default())?;
+            if ended.succeeded() {
+                return Ok(());
+            }
+            let mut said = ended.digest.tail();
+            // pip words a broken server like a missing package, unless it is made verbose.
+            if self.uv.is_none() && said.contains("from versions: none") {
+                let verbose =
+                    exec.probe(self.command(index).args(arguments).args(["-vv", "--dry-run"]))?;
+                said.extend(
+                    verbose.stdout.lines().filter(|line| line.contains("Could not fetch URL")),
+                );
+            }
+            Err(network::classify(ended.failure(), &said))
+        })
+    }
+
+    /// The arguments that keep an installed package from being replaced as a dependency.
+    pub fn leaving_alone(
+        &self,
+        exec: &Executor,
+        name: &str,
+        version: Option<&String>,
+    ) -> Result<Vec<OsString>> {
+        if self.uv.is_none() {
+            return Ok(version.iter().map(|version| format!("{name}=={version}").into()).collect());
+        }
+        // uv does not see a virtualenv's system packages, and would meet a pin with a second copy.
+        // It also splits this option's value at spaces, so the file is named from the prefix.
+        let file = format!(".xtask-keep-{name}.txt");
+        exec.write(
+            &self.environment.prefix.join(&file),
+            format!("{name} ; sys_platform == 'never'\n"),
+        )?;
+        Ok(vec!["--override".into(), file.into()])
+    }
+
+    /// An index goes in a variable, since any user of the machine can read a command line.
+    fn command(&self, index: Option<&str>) -> Command {
+        let python = self.environment.interpreter();
+        let mut command = match &self.uv {
+            Some(uv) => {
+                let settings = PipSettings::read(&self.environment.prefix);
+                let mut variables = settings.for_uv();
+                if let Some(index) = index {
+                    variables.retain(|name, _| !name.contains("INDEX"));
+                    variables.insert("UV_DEFAULT_INDEX", index.to_owned());
+                }
+                let no_index =
+                    (index.is_none() && settings.forbids_index()).then_some("--no-index");
+                let mut command = cmd!("{uv} pip install --python {python} {no_index...}");
+                command.envs(variables).current_dir(&self.environment.prefix);
+                command
+            }
+            None => {
+                let mut command =
+                    cmd!("{python} -I -m pip install --no-input --disable-pip-version-check");
+                command.envs(index.map(|index| ("PIP_INDEX_URL", index)));
+                command
+            }
+        };
+        // A source distribution is built with the environment's own tools.
+        command.envs(self.environment.variable("PATH").map(|path| ("PATH", path)));
+        command
+    }
+}

@@ -1,0 +1,167 @@
+//! A Python environment: finding it, entering it, and asking it questions.
+
+pub mod fit;
+mod installer;
+mod pip_settings;
+mod versions;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use self::installer::Installer;
+pub use self::versions::available_versions;
+use crate::exec::Executor;
+use crate::failure::{Failure, Kind};
+use crate::paths::{self, variable};
+use crate::version::Version;
+
+const HELPER: &str = include_str!("helper.py");
+const ANSWER_MARK: &str = "xtask-answer:";
+
+pub struct Environment {
+    pub prefix: PathBuf,
+    /// What activating it would set.
+    variables: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+pub struct Description {
+    pub version: Version,
+    pub machine: String,
+    pub glibc: String,
+    pub abi_flags: String,
+    pub site: PathBuf,
+    pub torch: Option<Torch>,
+    pub distributions: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Torch {
+    pub version: String,
+    pub cuda: Option<String>,
+    pub hip: Option<String>,
+}
+
+pub fn is_environment(prefix: &Path) -> bool {
+    prefix.join("conda-meta").is_dir() || prefix.join("pyvenv.cfg").is_file()
+}
+
+/// The active environment. conda's base is nobody's choice, so it does not count.
+pub fn active_prefix() -> Option<PathBuf> {
+    let conda = variable("CONDA_PREFIX")
+        .filter(|_| variable("CONDA_DEFAULT_ENV").as_deref() != Some("base"));
+    variable("VIRTUAL_ENV").or(conda).map(|prefix| paths::resolve(&paths::absolute(prefix)))
+}
+
+impl Environment {
+    /// `chosen` is the value of `--env`.
+    pub fn choose(exec: &Executor, chosen: Option<&str>) -> Result<Environment> {
+        let prefix = match chosen {
+            Some(dir) if is_environment(&paths::absolute(dir)) => paths::resolve(&paths::absolute(dir)),
+            Some(name) => crate::conda::prefix_of(exec, name)?,
+            None => active_prefix().ok_or_else(|| refusal!("no environment is active"; "activate one, or name one with --env; `cargo xtask env create` makes one"))?,
+        };
+        if !paths::is_executable(&prefix.join("bin/python")) {
+            refuse!("{} is no Python environment: it has no bin/python", prefix.display(); "`cargo xtask env list` shows those that are here");
+        }
+        Environment::enter(exec, prefix)
+    }
+
+    pub fn enter(exec: &Executor, prefix: PathBuf) -> Result<Environment> {
+        let path =
+            format!("{}:{}", prefix.join("bin").display(), variable("PATH").unwrap_or_default());
+        let mut environment =
+            Environment { variables: BTreeMap::from([("PATH".to_owned(), path)]), prefix };
+        if environment.prefix.join("conda-meta").is_dir()
+            && active_prefix().as_ref() != Some(&environment.prefix)
+        {
+            environment.activate_conda(exec)?;
+        }
+        Ok(environment)
+    }
+
+    /// What `conda run` does, without starting conda for each command.
+    fn activate_conda(&mut self, exec: &Executor) -> Result<()> {
+        let state: serde_json::Value =
+            serde_json::from_str(&paths::text_of(self.prefix.join("conda-meta/state")))
+                .unwrap_or_default();
+        let stored = state["env_vars"].as_object().into_iter().flatten();
+        let stored = stored.filter_map(|(name, value)| {
+            Some((name.clone(), value.as_str().filter(|value| *value != "***unset***")?.to_owned()))
+        });
+        self.variables.extend(stored);
+        self.variables
+            .insert("CONDA_PREFIX".to_owned(), self.prefix.to_string_lossy().into_owned());
+
+        let scripts = paths::matching(&self.prefix, "etc/conda/activate.d/*.sh");
+        let source_all = r#"scripts=("$@"); set --; for script in "${scripts[@]}"; do . "$script" >&2; done; env -0"#;
+        let dump =
+            exec.read(cmd!("bash -c {source_all} activate {scripts...}").envs(&self.variables))?;
+        let is_news = |(name, value): &(&str, &str)| {
+            let is_incidental =
+                ["_", "SHLVL", "PWD", "OLDPWD"].contains(name) || name.starts_with("CONDA_BACKUP_");
+            !is_incidental
+                && std::env::var_os(name).is_none_or(|old| old.to_string_lossy() != *value)
+        };
+        let set = dump.split('\0').filter_map(|pair| pair.split_once('=')).filter(is_news);
+        self.variables.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        Ok(())
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables.get(name).cloned().or_else(|| variable(name))
+    }
+
+    /// A program of the environment's, or else of the machine's.
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
+        Some(self.prefix.join("bin").join(program))
+            .filter(|path| paths::is_executable(path))
+            .or_else(|| crate::host::find(program))
+    }
+
+    pub fn interpreter(&self) -> PathBuf {
+        self.prefix.join("bin/python")
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = cmd!("{program}");
+        command.envs(&self.variables);
+        crate::git::leave_callers_repository(&mut command);
+        command
+    }
+
+    pub fn python(&self) -> Command {
+        self.command(self.interpreter())
+    }
+
+    pub fn describe(&self, exec: &Executor) -> Result<Description> {
+        self.ask(exec, &["describe"])?.map_err(Into::into)
+    }
+
+    /// The inner error is the helper's: what it was asked about is broken.
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        exec: &Executor,
+        question: &[&str],
+    ) -> Result<Result<T, Failure>> {
+        // -I keeps the current directory and PYTHONPATH from shadowing what is installed.
+        let answer = exec.probe(self.python().args(["-I", "-B", "-c", HELPER]).args(question))?;
+        let said = answer.stdout.lines().rev().find_map(|line| line.strip_prefix(ANSWER_MARK));
+        let problem = match said.map(serde_json::from_str::<Result<T, String>>).transpose()? {
+            Some(Ok(value)) if answer.status.success() => return Ok(Ok(value)),
+            Some(Err(problem)) => problem,
+            _ => format!("{} crashed ({})", self.interpreter().display(), answer.status),
+        };
+        let lines: Vec<&str> =
+            answer.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last_words = lines[lines.len().saturating_sub(6)..]
+            .iter()
+            .map(|line| crate::text::without_colour(line));
+        Ok(Err(Failure::new(Kind::Failed, problem).details(last_words)))
+    }
+}

@@ -1,0 +1,73 @@
+//! Asking an index which wheels it has, without downloading one.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::exec::Executor;
+use crate::failure::{Failure, Kind};
+use crate::version::Version;
+use crate::{host, network};
+
+/// The versions of `name` with a wheel for `python` on this platform, newest first.
+pub fn available_versions(
+    exec: &Executor,
+    index: Option<&str>,
+    name: &str,
+    python: &Version,
+    previews: bool,
+) -> Result<Vec<String>> {
+    let pip = pip()?;
+    let (python, previews) = (python.to_string(), previews.then_some("--pre"));
+    network::retrying(exec, || {
+        let mut command: Command = cmd!(
+            "env {pip...} index versions {name} --python-version {python} --only-binary :all: {previews...}"
+        );
+        // Only -vv tells a page that is missing from one that could not be read.
+        command
+            .args(["-vv", "--no-input", "--disable-pip-version-check"])
+            .envs(index.map(|index| ("PIP_INDEX_URL", index)));
+        let answer = exec.probe(command)?;
+        // PyTorch's index answers 403 for what it lacks.
+        let is_trouble = |line: &&str| {
+            line.contains("Could not fetch URL")
+                && !["404 Client", "403 Client", "FileNotFoundError"]
+                    .iter()
+                    .any(|lack| line.contains(lack))
+        };
+        let trouble: Vec<String> =
+            answer.stdout.lines().filter(is_trouble).map(str::to_owned).collect();
+        if let Some(listed) =
+            answer.stdout.lines().find_map(|line| line.strip_prefix("Available versions: "))
+        {
+            return Ok(listed.split(", ").map(str::to_owned).collect());
+        }
+        if trouble.is_empty() && answer.stderr.contains("No matching distribution") {
+            return Ok(Vec::new());
+        }
+        let details = if trouble.is_empty() {
+            answer.stderr.lines().take(5).map(str::to_owned).collect()
+        } else {
+            trouble
+        };
+        let said = details.join("\n");
+        let failure = Failure::new(Kind::Refused, format!("cannot ask the index about {name}"))
+            .details(details);
+        Err(network::classify(
+            failure
+                .help("check --index, its credentials, and pip's proxy and certificate settings"),
+            &said,
+        ))
+    })
+}
+
+fn pip() -> Result<&'static [&'static str]> {
+    match host::find_any(&["pip3", "pip", "uv"]) {
+        Some("pip3") => Ok(&["pip3"]),
+        Some("pip") => Ok(&["pip"]),
+        Some(_) => Ok(&["uv", "tool", "run", "--quiet", "pip"]),
+        None => {
+            refuse!("neither pip nor uv is on the PATH, so no index can be asked for its wheels"; "{}", host::install_command("python3-pip"))
+        }
+    }
+}

@@ -1,0 +1,396 @@
+//! Building FBGEMM's wheel from a checkout.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::checkout::Checkout;
+use super::environment::cuda_toolkit;
+use super::index::Index;
+use super::install::Site;
+use super::words::{Build, BuildVariant, Channel, Target, Variant};
+use crate::cmake::{CmakeOptions, UserOptions};
+use crate::compiler_cache::CompilerCache;
+use crate::exec::Executor;
+use crate::git::git;
+use crate::gpu::GpuTargets;
+use crate::host::{self, Jobs};
+use crate::network;
+use crate::paths::{self, variable};
+use crate::rocm::Rocm;
+use crate::text::{join, list_items, quote};
+use crate::version::Version;
+
+/// Where scikit-build works, before 1.0 and since.
+const BUILD_DIRS: &[&str] = &["_skbuild", "build/temp.*", "build/lib.*", "build/bdist.*"];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Building from source")]
+pub struct BuildOptions {
+    /// cpu, cuda, rocm, docs, genai, genai/rocm or hstu/cuda [default: the variant of the installed torch]
+    #[arg(long, value_name = "[TARGET/]VARIANT")]
+    pub target: Option<Build>,
+    /// gfx90a,gfx942 for ROCm, or 8.0,9.0a for CUDA [default: upstream's list]
+    #[arg(long, value_name = "LIST", conflicts_with = "wheel")]
+    gpu_targets: Option<String>,
+    /// Decides the wheel's name and version
+    #[arg(
+        long,
+        default_value = "nightly",
+        conflicts_with = "wheel",
+        value_name = "nightly|test|release"
+    )]
+    channel: Channel,
+    /// Compilers to run at once [default: as many as the cores and memory allow]
+    #[arg(short, long, env = "BUILD_PARALLELISM", value_name = "N", allow_negative_numbers = true)]
+    jobs: Option<Jobs>,
+    /// -D options for CMake, split as a shell would; they come last and win
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, conflicts_with = "wheel")]
+    cmake_options: Vec<UserOptions>,
+    /// Do not compile through ccache or sccache
+    #[arg(long)]
+    no_compiler_cache: bool,
+}
+
+pub struct SourceBuild<'a> {
+    site: &'a Site,
+    checkout: &'a Checkout,
+    pub build: Build,
+    setup_arguments: Vec<String>,
+    options: CmakeOptions,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl<'a> SourceBuild<'a> {
+    pub fn resolve(
+        exec: &Executor,
+        asked: &BuildOptions,
+        site: &'a Site,
+        checkout: &'a Checkout,
+    ) -> Result<Self> {
+        let Site { environment, python, torch } = site;
+        let build = asked.target.unwrap_or_else(|| Variant::of_torch(torch).build());
+        if !checkout.package_dir().join("setup.py").is_file() {
+            refuse!("{} has no setup.py", checkout.package_dir().display(); "give --source a whole FBGEMM checkout");
+        }
+        if !torch.can_load(&build.variant.to_string(), None) {
+            refuse!("a {build} build needs a torch for {}, and torch {} is built for {}", build.variant, torch.version, torch.platform();
+                "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch release`", build.variant);
+        }
+        let user = UserOptions::joined(&asked.cmake_options);
+        if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
+            refuse!("FBGEMM's setup.py passes only -D options to CMake, not {other}"; "leave it out of --cmake-options");
+        }
+        let Some(compiler) = environment.find("c++") else {
+            refuse!("there is no c++ compiler"; "create the environment with --compiler gcc, or {}", host::install_command("c++"));
+        };
+        let is_clang =
+            exec.read(environment.command(&compiler).arg("--version"))?.contains("clang");
+
+        let (major, minor) = python.version.series();
+        let is_on = |name| variable(name).as_deref() == Some("1");
+        let always = [
+            "--verbose".to_owned(),
+            format!("--build-target={}", build.target),
+            format!("--build-variant={}", build.variant),
+            format!("--package_channel={}", asked.channel),
+            format!("--python-tag=py{major}{minor}"),
+            format!("--plat-name=manylinux_2_28_{}", python.machine),
+        ];
+        let sometimes = [
+            (asked.channel != Channel::Release || is_on("BUILD_DEBUG"))
+                .then(|| "--debug=1".to_owned()),
+            is_on("BUILD_INCLUDE_FB_ONLY").then(|| "--use_fb_only".to_owned()),
+            compiler
+                .ancestors()
+                .nth(2)
+                .filter(|_| is_clang)
+                .map(|prefix| format!("--cxxprefix={}", prefix.display())),
+        ];
+        let setup_arguments = always.into_iter().chain(sometimes.into_iter().flatten()).collect();
+        let mut planned = SourceBuild {
+            site,
+            checkout,
+            build,
+            setup_arguments,
+            options: CmakeOptions::new(),
+            variables: Vec::new(),
+        };
+        let cache =
+            CompilerCache::find_with(asked.no_compiler_cache, |program| environment.find(program));
+        if let Some(cache) = cache {
+            cache.define_launchers(&mut planned.options);
+        }
+        match build.variant {
+            BuildVariant::Rocm => planned.for_rocm(exec, asked.gpu_targets.as_deref(), cache)?,
+            BuildVariant::Cuda => {
+                planned.for_cuda(exec, asked.gpu_targets.as_deref(), cache, &compiler, is_clang)?
+            }
+            _ if asked.gpu_targets.is_some() => {
+                refuse!("--gpu-targets means nothing for {build}"; "leave it out, or choose a GPU with --target")
+            }
+            _ => {}
+        }
+        planned.options.user(&user);
+        planned.tell_scikit_build(host::compile_jobs(exec, asked.jobs)?);
+        Ok(planned)
+    }
+
+    /// Through variables: scikit-build 1.0 takes neither -D nor -j on setup.py's command line, and
+    /// setup.py overwrites CMAKE_BUILD_PARALLEL_LEVEL.
+    fn tell_scikit_build(&mut self, jobs: Jobs) {
+        let environment = &self.site.environment;
+        // The first variable hides the second, in which conda's compilers have their settings.
+        let inherited = ["SKBUILD_CONFIGURE_OPTIONS", "CMAKE_ARGS"]
+            .into_iter()
+            .find_map(|name| shlex::split(&environment.variable(name)?));
+        let inherited = inherited
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
+        let building =
+            environment.variable("SKBUILD_BUILD_OPTIONS").into_iter().chain([format!("-j{jobs}")]);
+        self.variables.extend([
+            (
+                "SKBUILD_CONFIGURE_OPTIONS",
+                join(inherited.chain(self.options.argv()).map(quote), " "),
+            ),
+            ("SKBUILD_BUILD_OPTIONS", join(building, " ")),
+        ]);
+    }
+
+    fn for_rocm(
+        &mut self,
+        exec: &Executor,
+        targets: Option<&str>,
+        cache: Option<CompilerCache>,
+    ) -> Result<()> {
+        let environment = &self.site.environment;
+        let stored =
+            environment.variable("ROCM_PATH").map(PathBuf::from).filter(|root| root.is_dir());
+        let rocm = stored
+            .map_or_else(|| Rocm::require(exec), |root| Ok(Rocm { root, origin: "ROCM_PATH" }))?;
+        let compiler = rocm.compilers()?.cxx;
+        let version = environment
+            .variable("BUILD_ROCM_VERSION")
+            .and_then(|text| Version::find(&text))
+            .or(rocm.version().map(|found| found.0));
+        let Some(version) = version else {
+            refuse!("the version of the ROCm at {} is unknown", rocm.root.display(); "set BUILD_ROCM_VERSION")
+        };
+        let upstreams = if version.series().0 >= 7 {
+            "gfx908,gfx90a,gfx942,gfx950"
+        } else {
+            "gfx908,gfx90a,gfx942"
+        };
+        let targets: GpuTargets = targets
+            .unwrap_or(upstreams)
+            .parse()
+            .map_err(|problem| refusal!("{problem}"; "correct --gpu-targets"))?;
+        if targets.is_empty() {
+            refuse!("--gpu-targets is empty"; "name a GPU, as in --gpu-targets gfx942");
+        }
+        targets.warn_of_unknown(exec);
+        let targets = join(&targets.0, ",");
+        self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &targets);
+        self.variables.extend([
+            ("PYTORCH_ROCM_ARCH", targets),
+            ("BUILD_ROCM_VERSION", version.to_string()),
+            ("ROCM_PATH", rocm.root.display().to_string()),
+        ]);
+        if let Some(cache) = cache {
+            // The second is FindHIP's name for the first.
+            self.options
+                .text("CMAKE_HIP_COMPILER_LAUNCHER", cache.program)
+                .text("HIP_CLANG_LAUNCHER", cache.program);
+            self.variables.push(cache.separated_by(&rocm.toolchain_fingerprint(&compiler)));
+        }
+        Ok(())
+    }
+
+    fn for_cuda(
+        &mut self,
+        exec: &Executor,
+        targets: Option<&str>,
+        cache: Option<CompilerCache>,
+        compiler: &Path,
+        is_clang: bool,
+    ) -> Result<()> {
+        let environment = &self.site.environment;
+        let Some(nvcc) = environment.find("nvcc") else {
+            refuse!("a {} build needs nvcc", self.build; "make the environment with `cargo xtask env create NAME --variant cuda/VERSION --torch release`");
+        };
+        let banner = exec.read(environment.command(nvcc).arg("--version"))?;
+        let cuda = banner
+            .split_once("release ")
+            .and_then(|(_, rest)| Version::find(rest))
+            .map_or((0, 0), |version| version.series());
+        let upstreams = match (self.build.target, cuda) {
+            (Target::Hstu, (13.., _)) => "9.0a;10.0f;12.0f",
+            (Target::Hstu, (12, _)) => "9.0a;10.0a;12.0a",
+            (Target::Hstu, _) => "9.0a",
+            (_, (13.., _)) => "8.0;9.0a;10.0f",
+            (_, (12, 8..)) => "8.0;9.0a;10.0a",
+            _ => "8.0;9.0a",
+        };
+        let chosen = targets.map(str::to_owned).or(environment.variable("TORCH_CUDA_ARCH_LIST"));
+        let architectures: Vec<&str> = list_items(chosen.as_deref().unwrap_or(upstreams)).collect();
+        if architectures.is_empty()
+            || (targets.is_some()
+                && architectures.iter().any(|name| !name.starts_with(|c: char| c.is_ascii_digit())))
+        {
+            refuse!("{:?} is no list of CUDA architectures", chosen.unwrap_or_default(); "write them as in --gpu-targets 8.0,9.0a");
+        }
+        let standard = if cuda.0 < 12 { 17 } else { 20 };
+        let silenced = [177, 181, 2908, 20012]
+            .into_iter()
+            .chain([20280, 20281].into_iter().filter(|_| cuda != (12, 6)));
+        let flags = format!(
+            "-std=c++{standard} -Xcompiler -std=c++{standard} -ccbin {} -allow-unsupported-compiler -diag-suppress {}{}",
+            compiler.display(),
+            join(silenced, ","),
+            if is_clang { " -Xcompiler -stdlib=libstdc++" } else { "" }
+        );
+        self.variables.extend([
+            ("NVCC_PREPEND_FLAGS", flags),
+            ("TORCH_CUDA_ARCH_LIST", architectures.join(";")),
+        ]);
+
+        let nccl = ["lib/libnccl.so*", "lib/python*/site-packages/nvidia/*/lib/libnccl.so*"]
+            .iter()
+            .flat_map(|pattern| paths::matching(&environment.prefix, pattern))
+            .next();
+        self.setup_arguments
+            .extend(nccl.map(|library| format!("--nccl_lib_path={}", library.display())));
+        self.setup_arguments.extend(
+            environment
+                .variable("NVML_LIB_PATH")
+                .map(|library| format!("--nvml_lib_path={library}")),
+        );
+        let toolkit = Some(cuda_toolkit(&environment.prefix)).filter(|dir| dir.is_dir());
+        self.options
+            .list("TORCH_CUDA_ARCH_LIST", &architectures)
+            .text("CMAKE_CXX_STANDARD", standard.to_string())
+            .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
+            .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
+        if let Some(cache) = cache {
+            self.options.text("CMAKE_CUDA_COMPILER_LAUNCHER", cache.program);
+        }
+        Ok(())
+    }
+
+    /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run.
+    pub fn run(&self, exec: &Executor, index: &Index) -> Result<Option<PathBuf>> {
+        let dir = self.checkout.package_dir();
+        exec.protect(&dir);
+        exec.step("prepare build", || self.prepare(exec, index))?;
+        let fresh = dir.join("dist/.xtask-new");
+        exec.step("build wheel", || {
+            // scikit-build keeps old options and old installed files; the compiler cache keeps the objects.
+            BUILD_DIRS
+                .iter()
+                .flat_map(|pattern| paths::matching(&dir, pattern))
+                .try_for_each(|old| exec.delete(&old))?;
+            exec.discard(&fresh)?;
+            // The package believes the first of these that it finds, and setup.py removes none.
+            paths::matching(&dir, "fbgemm_gpu/docs/target.*.json.py")
+                .iter()
+                .try_for_each(|stale| exec.delete(stale))?;
+            let mut command = self.site.environment.python();
+            command
+                .args(["-m", "build", "--wheel", "--no-isolation", "--outdir"])
+                .arg(&fresh)
+                .current_dir(&dir);
+            command
+                .args(
+                    self.setup_arguments
+                        .iter()
+                        .map(|argument| format!("--config-setting=--build-option={argument}")),
+                )
+                .envs(self.variables.iter().cloned());
+            exec.run(command)
+        })?;
+        exec.step("check wheel", || {
+            exec.observe("which wheel was built", || {
+                let [made] = &paths::matching(&fresh, "*.whl")[..] else {
+                    fail!("the build succeeded, and did not leave one wheel in {}", fresh.display())
+                };
+                self.check_symbols(exec)?;
+                let wheel = dir.join("dist").join(paths::name_of(made));
+                exec.rename(made, &wheel)?;
+                exec.discard(&fresh)?;
+                if let Some(auditwheel) = self.site.environment.find("auditwheel") {
+                    // For information: it cannot find torch's libraries, and says so with an error.
+                    exec.attempt(
+                        self.site.environment.command(auditwheel).arg("show").arg(&wheel),
+                        Default::default(),
+                    )?;
+                }
+                Ok(wheel)
+            })
+        })
+    }
+
+    fn prepare(&self, exec: &Executor, index: &Index) -> Result<()> {
+        let root = &self.checkout.root;
+        if root.join(".gitmodules").exists() && root.join(".git").exists() {
+            exec.run(git(root, ["submodule", "sync"]))?;
+            network::run(exec, &mut git(root, ["submodule", "update", "--init", "--recursive"]))?;
+        }
+        self.site.install_beside_torch(exec, self.checkout.requirements(), &["build"])?;
+        // A GPU torch from a wheel brings the Triton that fits it, which must stay.
+        let has_triton = self.site.python.distributions.keys().any(|name| name.contains("triton"));
+        let name = match self.build.variant {
+            BuildVariant::Cuda if !has_triton => "pytorch-triton",
+            BuildVariant::Rocm if !has_triton => "pytorch-triton-rocm",
+            _ => return Ok(()),
+        };
+        match self.checkout.triton_pin().filter(|_| *index != Index::Pypi) {
+            Some(pin) => {
+                let triton = index.requirement(name.to_owned(), &pin, None);
+                crate::python::Installer::find(&self.site.environment)?.install(
+                    exec,
+                    triton.url.as_deref(),
+                    &triton.arguments(),
+                )
+            }
+            None => self.site.install_beside_torch(exec, None, &["triton"]),
+        }
+    }
+
+    /// A build whose source list lost a file still links.
+    fn check_symbols(&self, exec: &Executor) -> Result<()> {
+        let mut missing = match (self.build.target, self.build.variant) {
+            (_, BuildVariant::Docs) => vec![],
+            (Target::Default, BuildVariant::Cpu) => {
+                vec!["asynchronous_inclusive_cumsum_cpu", "jagged_2d_to_dense"]
+            }
+            (Target::Default, _) => vec![
+                "asynchronous_inclusive_cumsum_cpu",
+                "jagged_2d_to_dense",
+                "asynchronous_inclusive_cumsum_gpu",
+                "merge_pooled_embeddings",
+            ],
+            (Target::Genai, BuildVariant::Cuda) => vec!["per_tensor_quantize_i8", "car_init"],
+            (Target::Genai, _) => vec!["per_tensor_quantize_i8"],
+            (Target::Hstu, _) => vec!["hstu::set_params_fprop"],
+        };
+        let environment = &self.site.environment;
+        let nm = environment
+            .variable("NM")
+            .and_then(|nm| environment.find(&nm))
+            .map_or_else(|| host::require("nm"), Ok)?;
+        let dir = self.checkout.package_dir();
+        for library in BUILD_DIRS
+            .iter()
+            .flat_map(|pattern| paths::matching(&dir, &format!("{pattern}/**/*.so")))
+        {
+            let exported = exec.read(cmd!("{nm} --dynamic --demangle --defined-only {library}"))?;
+            missing.retain(|symbol| !exported.contains(&format!("fbgemm_gpu::{symbol}")));
+        }
+        if !missing.is_empty() {
+            fail!("no library of the build exports fbgemm_gpu::{}", join(missing, " or "); "check that --target fits this checkout");
+        }
+        Ok(())
+    }
+}

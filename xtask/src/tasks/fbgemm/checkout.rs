@@ -1,0 +1,126 @@
+//! An FBGEMM checkout, and which of its tests apply to a build.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::words::{Build, BuildVariant, Target};
+use crate::paths;
+
+pub struct Checkout {
+    pub root: PathBuf,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TestFile {
+    /// Where pytest runs.
+    pub dir: PathBuf,
+    pub path: PathBuf,
+}
+
+impl Checkout {
+    /// `source`, or the checkout around the current directory, or `~/FBGEMM`.
+    pub fn open(source: Option<&Path>) -> Result<Checkout> {
+        let start = paths::resolve(&paths::absolute(source.unwrap_or(Path::new("."))));
+        let is_root = |dir: &Path| {
+            ["setup.py", "test"].iter().any(|sign| dir.join("fbgemm_gpu").join(sign).exists())
+        };
+        let fallback = source.is_none().then(|| paths::home().join("FBGEMM"));
+        // A mistyped --source must not fall back on the checkout around it.
+        let around = start.ancestors().filter(|_| start.is_dir());
+        match around.chain(fallback.as_deref()).find(|dir| is_root(dir)) {
+            Some(root) => Ok(Checkout { root: paths::resolve(root) }),
+            None => {
+                refuse!("{} is not in an FBGEMM checkout", start.display(); "name one with --source DIR; it has fbgemm_gpu/setup.py")
+            }
+        }
+    }
+
+    pub fn package_dir(&self) -> PathBuf {
+        self.root.join("fbgemm_gpu")
+    }
+
+    pub fn requirements(&self) -> Option<PathBuf> {
+        Some(self.package_dir().join("requirements.txt")).filter(|file| file.is_file())
+    }
+
+    pub fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
+        let dirs: &[&str] = match (build.target, build.variant) {
+            (Target::Default, _) => &["test"],
+            (Target::Genai, BuildVariant::Cuda) => {
+                &["experimental/gen_ai/test", "experimental/example/test", "experimental/gemm/test"]
+            }
+            (Target::Genai, _) => &["experimental/gen_ai/test"],
+            (Target::Hstu, _) => &["experimental/hstu/test"],
+        };
+        dirs.iter().map(|dir| self.package_dir().join(dir)).collect()
+    }
+
+    /// Every `*_test.py` that upstream runs for `build`; refuses when there is none.
+    pub fn tests(&self, build: Build) -> Result<Vec<TestFile>> {
+        let dirs = self.test_dirs(build);
+        let in_dir = |dir: &PathBuf| {
+            let applies = |path: &PathBuf| {
+                path.is_file() && !ignored(build).any(|ignored| *path == dir.join(ignored))
+            };
+            let files = paths::matching(dir, "**/*_test.py").into_iter().filter(applies);
+            files.map(|path| TestFile { dir: dir.clone(), path }).collect::<Vec<_>>()
+        };
+        let files: Vec<TestFile> = dirs.iter().flat_map(in_dir).collect();
+        if files.is_empty() {
+            refuse!("{} has no *_test.py for {build}", dirs[0].display(); "give --source a checkout of the same release");
+        }
+        Ok(files)
+    }
+
+    /// A file as typed: from the current directory, the checkout or a test directory.
+    pub fn named_test(&self, build: Build, typed: &Path) -> Result<TestFile> {
+        let dirs = self.test_dirs(build);
+        let bases = [paths::absolute("."), self.root.clone(), self.package_dir()]
+            .into_iter()
+            .chain(dirs.clone());
+        let Some(path) = bases
+            .map(|base| paths::resolve(&paths::absolute_from(&base, typed)))
+            .find(|path| path.is_file())
+        else {
+            refuse!("there is no test file {}", typed.display(); "give a path from here, or from {}", dirs[0].display());
+        };
+        let dir = dirs
+            .into_iter()
+            .find(|dir| path.starts_with(dir))
+            .or(path.parent().map(Path::to_owned));
+        Ok(TestFile { dir: dir.unwrap_or_default(), path })
+    }
+
+    /// The Triton that upstream builds with, as `CHANNEL/VERSION`.
+    pub fn triton_pin(&self) -> Option<super::Release> {
+        let script = paths::text_of(self.root.join(".github/scripts/utils_triton.bash"));
+        script.lines().find_map(|line| {
+            line.trim().strip_prefix("local triton_version=")?.trim_matches('"').parse().ok()
+        })
+    }
+}
+
+fn ignored(build: Build) -> impl Iterator<Item = &'static str> {
+    const ON_ANY_GPU: &[&str] = &[
+        "moe/layers_test.py",
+        "attention/blackwell_fmha_test.py",
+        "attention/blackwell_attention_splitk_test.py",
+    ];
+    const ON_ROCM: &[&str] = &[
+        "batched_unary_embeddings_test.py",
+        "sll/triton_sll_test.py",
+        "gather_scatter/gather_scatter_test.py",
+    ];
+    let lists: &[&[&str]] = match build.variant {
+        BuildVariant::Cpu | BuildVariant::Docs => &[&["uvm/copy_test.py", "uvm/uvm_test.py"]],
+        BuildVariant::Cuda => &[ON_ANY_GPU],
+        BuildVariant::Rocm => &[ON_ANY_GPU, ON_ROCM],
+    };
+    lists
+        .iter()
+        .copied()
+        .flatten()
+        .copied()
+        .chain((build.target == Target::Hstu).then_some("tma_error_test.py"))
+}

@@ -1,0 +1,180 @@
+//! Making an environment, or finding that it is already made.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::system_rocm::{self, Installation};
+use super::{Made, RECORD, Request, bookmark, check_removable, finishing, packages, remove};
+use crate::conda::Conda;
+use crate::exec::Executor;
+use crate::paths;
+use crate::python::{Environment, Installer, is_environment};
+use crate::record::Record;
+use crate::tasks::fbgemm::index::Index;
+use crate::tasks::fbgemm::words::{Backend, Compiler, TorchInstaller};
+
+pub struct Creation<'a> {
+    pub request: Request,
+    pub index: &'a Index,
+    pub install_rocm: bool,
+    pub force: bool,
+    /// A cell has its own log, and imports torch later anyway.
+    pub is_matrix_cell: bool,
+}
+
+enum RocmSource {
+    NotNeeded,
+    Found(PathBuf),
+    Install(Installation),
+}
+
+pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()> {
+    let request = &creation.request;
+    let specs = packages::specs(request)?;
+    let from_wheel = request.torch.as_ref().filter(|_| request.installer == TorchInstaller::Pip);
+    let torch =
+        from_wheel.map(|torch| creation.index.torch(torch, &request.variant)).transpose()?;
+    let packages = specs
+        .iter()
+        .cloned()
+        .chain(torch.iter().map(|torch| format!("{torch} from {}", creation.index)))
+        .collect();
+    let mut wanted = Made { request: request.clone(), packages, finished: false };
+    let conda = Conda::require()?;
+
+    let _lock = exec.lock(&paths::lock_file_for(prefix))?;
+    if is_already_made(exec, prefix, &wanted, creation.force)? {
+        exec.report.note(format!("{} is already as requested", prefix.display()));
+        return Ok(());
+    }
+    paths::require_writable_dir(
+        prefix,
+        "the environment",
+        "give a path that this user may write to",
+    )?;
+    let rocm = rocm_source(exec, creation)?;
+    if !creation.is_matrix_cell {
+        exec.log_as("env-create");
+    }
+
+    let rocm_root = match rocm {
+        RocmSource::NotNeeded => None,
+        RocmSource::Found(root) => Some(root),
+        RocmSource::Install(installation) => {
+            Some(exec.step("install ROCm", || installation.run(exec))?)
+        }
+    };
+    let environment = exec.step("create environment", || {
+        remove(exec, prefix)?;
+        claim(exec, prefix, &wanted)?;
+        conda.install(exec, prefix, &specs)?;
+        finishing::finish(exec, prefix, request, rocm_root.as_deref())?;
+        Environment::enter(exec, prefix.to_owned())
+    })?;
+    if let Some(root) = rocm_root.filter(|_| request.compiler != Compiler::None) {
+        exec.step("install amdsmi", || {
+            system_rocm::install_smi_binding(exec, &environment, &root)
+        })?;
+    }
+    if let Some(torch) = &torch {
+        exec.step("install torch", || {
+            Installer::find(&environment)?.install(exec, torch.url.as_deref(), &torch.arguments())
+        })?;
+    }
+    exec.step("check environment", || check(exec, &environment, creation))?;
+    wanted.finished = true;
+    wanted.store(exec, &prefix.join(RECORD))
+}
+
+/// Also refuses whatever else is at `prefix` and must not be erased.
+fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Made, force: bool) -> Result<bool> {
+    if !prefix.exists() || (prefix.is_dir() && paths::entries(prefix).is_empty()) {
+        return Ok(false);
+    }
+    if !is_environment(prefix) {
+        refuse!("{} exists and is no environment", prefix.display(); "choose another name or path");
+    }
+    let is_whole = paths::is_executable(&prefix.join("bin/python"));
+    match Made::load(&prefix.join(RECORD))? {
+        _ if force => {}
+        Some(made) if !made.finished => {}
+        Some(made)
+            if made.request == wanted.request && made.packages == wanted.packages && is_whole =>
+        {
+            return Ok(true);
+        }
+        made => {
+            let how = made.map_or("not by this tool".to_owned(), |made| made.describe());
+            refuse!("the environment {} exists, and was made another way ({how})", prefix.display(); "choose another name, or add --force to replace it");
+        }
+    }
+    check_removable(exec, prefix).map(|()| false)
+}
+
+/// The prefix appears with its record already in it, so whatever is cut short is known to be ours.
+fn claim(exec: &Executor, prefix: &Path, unfinished: &Made) -> Result<()> {
+    let draft = prefix.with_file_name(format!(".{}.xtask-new", paths::name_of(prefix)));
+    exec.write(&draft.join("conda-meta/history"), "")?;
+    unfinished.store(exec, &draft.join(RECORD))?;
+    exec.rename(&draft, prefix)?;
+    exec.link(prefix, &bookmark(prefix))
+}
+
+fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
+    let Request { variant, compiler, torch, .. } = &creation.request;
+    let Some(version) = variant.version.as_ref().filter(|_| variant.backend == Backend::Rocm)
+    else {
+        if creation.install_rocm {
+            refuse!("--install-rocm is for a ROCm variant, not {variant}"; "add --variant rocm/VERSION");
+        }
+        return Ok(RocmSource::NotNeeded);
+    };
+    match system_rocm::find(exec, version)? {
+        Ok(root) => Ok(RocmSource::Found(root)),
+        Err(_) if creation.install_rocm => Installation::plan(version).map(RocmSource::Install),
+        Err(absence) if *compiler == Compiler::None && torch.is_some() => {
+            exec.report.warn(format!("{absence}; the libraries in torch's wheel will have to do"));
+            Ok(RocmSource::NotNeeded)
+        }
+        Err(absence) => {
+            refuse!("{absence}"; "set ROCM_PATH to it, or add --install-rocm to install it for the whole machine")
+        }
+    }
+}
+
+fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Result<()> {
+    let Request { variant, compiler, torch, .. } = &creation.request;
+    let Some(python) = exec.observe("what was installed", || environment.describe(exec))? else {
+        return Ok(());
+    };
+    exec.report.fact("Python", &python.version);
+    let mut modules = Vec::new();
+    if *compiler != Compiler::None {
+        let tools = ["cc", "c++", "cmake", "ninja", "make"]
+            .into_iter()
+            .chain(variant.backend.uses_cuda().then_some("nvcc"));
+        for tool in tools {
+            exec.read(
+                environment.command(environment.prefix.join("bin").join(tool)).arg("--version"),
+            )?;
+        }
+        modules.extend(["build", "click", "hypothesis", "jinja2", "skbuild", "wheel"]);
+    }
+    if torch.is_some() {
+        let Some(found) = python.torch else {
+            fail!("the installer reported success, and there is no torch")
+        };
+        let major = variant.version.as_ref().map(|version| version.series().0);
+        if !found.can_load(&variant.build().variant.to_string(), major) {
+            fail!("torch {} is built for {}, not {variant}", found.version, found.platform(); "use --index pytorch, which has a torch for each variant");
+        }
+        exec.report.fact("torch", format!("{}, for {}", found.version, found.platform()));
+        modules.extend((!creation.is_matrix_cell).then_some("torch.distributed"));
+    }
+    if modules.is_empty() {
+        return Ok(());
+    }
+    exec.read(environment.python().args(["-I", "-c", &format!("import {}", modules.join(", "))]))
+        .map(drop)
+}

@@ -1,0 +1,140 @@
+//! The links and variables that FBGEMM's build expects of an environment, beyond its packages.
+
+use std::collections::BTreeMap;
+use std::env::consts::ARCH;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Request;
+use crate::exec::Executor;
+use crate::paths::{self, variable};
+use crate::tasks::fbgemm::words::{Backend, Compiler};
+use crate::text::{join, quote};
+
+struct Finishing<'a> {
+    exec: &'a Executor,
+    prefix: &'a Path,
+    variables: BTreeMap<&'static str, String>,
+    library_path: Vec<PathBuf>,
+}
+
+pub fn finish(
+    exec: &Executor,
+    prefix: &Path,
+    request: &Request,
+    rocm_root: Option<&Path>,
+) -> Result<()> {
+    let mut finishing =
+        Finishing { exec, prefix, variables: BTreeMap::new(), library_path: Vec::new() };
+    if let Some(version) = &request.variant.version {
+        let name = if request.variant.backend == Backend::Rocm {
+            "BUILD_ROCM_VERSION"
+        } else {
+            "BUILD_CUDA_VERSION"
+        };
+        finishing.variables.insert(name, version.to_string());
+    }
+    if let Some(root) = rocm_root {
+        finishing.set_path("ROCM_PATH", root);
+    }
+    if request.compiler != Compiler::None {
+        finishing.compilers(request)?;
+        if request.variant.backend.uses_cuda() {
+            finishing.cuda(request.compiler)?;
+        }
+    }
+    if !finishing.library_path.is_empty() {
+        finishing.variables.insert(
+            "LD_LIBRARY_PATH",
+            join(finishing.library_path.iter().map(|dir| dir.display()), ":"),
+        );
+    }
+    // The file that `conda env config vars set` writes.
+    exec.write(
+        &prefix.join("conda-meta/state"),
+        json!({"env_vars": finishing.variables}).to_string(),
+    )
+}
+
+impl Finishing<'_> {
+    fn set_path(&mut self, name: &'static str, path: &Path) {
+        self.variables.insert(name, path.to_string_lossy().into_owned());
+    }
+
+    /// Adds a name for a file that some releases of its package leave without one.
+    fn link_if_missing(&self, target: &Path, link: &Path) -> Result<()> {
+        if target.exists() && !link.exists() { self.exec.link(target, link) } else { Ok(()) }
+    }
+
+    fn compilers(&mut self, request: &Request) -> Result<()> {
+        let (bin, lib) = (self.prefix.join("bin"), self.prefix.join("lib"));
+        let [c, cxx] = match request.compiler {
+            Compiler::Clang => ["clang", "clang++"].map(|name| bin.join(name)),
+            _ => ["cc", "c++"].map(|name| bin.join(format!("{ARCH}-conda-linux-gnu-{name}"))),
+        };
+        for (name, compiler) in [("cc", &c), ("gcc", &c), ("c++", &cxx), ("g++", &cxx)] {
+            self.exec.link(compiler, &bin.join(name))?;
+        }
+        if request.compiler == Compiler::Clang {
+            // Named to run after GCC's own script, which sets these too, and restores them on leaving.
+            let script = format!("export CC={} CXX={}\n", quote(&c), quote(&cxx));
+            self.exec.write(&self.prefix.join("etc/conda/activate.d/zz-xtask-clang.sh"), script)?;
+            self.library_path.push(lib.clone());
+        }
+        if variable("SET_GLIBCXX_PRELOAD").as_deref() == Some("1") {
+            self.set_path("LD_PRELOAD", &lib.join("libstdc++.so.6"));
+        }
+        self.link_if_missing(&lib.join("librhash.so"), &lib.join("librhash.so.0"))?;
+        self.link_if_missing(&lib.join("libtbb.so.12"), &lib.join("libtbb.so"))?;
+        let python_headers =
+            self.prefix.join(format!("include/python{}", request.python.without_patch()));
+        self.link_if_missing(&self.prefix.join("include/crypt.h"), &python_headers.join("crypt.h"))
+    }
+
+    fn cuda(&mut self, compiler: Compiler) -> Result<()> {
+        let prefix = self.prefix;
+        let toolkit = cuda_toolkit(prefix);
+        let stubs = toolkit.join("lib/stubs");
+        for root in [prefix, &toolkit] {
+            self.link_if_missing(
+                &root.join("lib/libnvToolsExt.so.1"),
+                &root.join("lib/libnvToolsExt.so"),
+            )?;
+            for header in paths::matching(prefix, "nsight-compute*/host/*/nvtx/include/nvtx3/*") {
+                self.link_if_missing(&header, &root.join("include").join(paths::name_of(&header)))?;
+            }
+        }
+        // For machines with no driver, where these stubs are all that can be loaded.
+        if variable("ADD_LIBCUDA_SYMLINK").as_deref() == Some("1") {
+            self.link_if_missing(&stubs.join("libcuda.so"), &stubs.join("libcuda.so.1"))?;
+            self.link_if_missing(
+                &stubs.join("libnvidia-ml.so"),
+                &prefix.join("lib/libnvidia-ml.so.1"),
+            )?;
+        }
+        self.set_path("CUDNN_INCLUDE_DIR", &prefix.join("include"));
+        self.set_path("CUDNN_LIBRARY", &prefix.join("lib"));
+        self.set_path("NVML_LIB_PATH", &stubs.join("libnvidia-ml.so"));
+        self.variables.insert(
+            "CUDA_INCLUDE_DIRS",
+            format!("{}/include/:{}/include/", prefix.display(), toolkit.display()),
+        );
+        let for_clang =
+            format!(" -Xcompiler -stdlib=libstdc++ -ccbin {}/bin/c++", prefix.display());
+        let host_flags = if compiler == Compiler::Clang { for_clang.as_str() } else { "" };
+        self.variables
+            .insert("NVCC_PREPEND_FLAGS", format!("-allow-unsupported-compiler{host_flags}"));
+        self.library_path.push(stubs);
+        Ok(())
+    }
+}
+
+pub fn cuda_toolkit(prefix: &Path) -> PathBuf {
+    prefix.join("targets").join(if ARCH == "aarch64" {
+        "sbsa-linux".to_owned()
+    } else {
+        format!("{ARCH}-linux")
+    })
+}

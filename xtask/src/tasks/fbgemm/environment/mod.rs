@@ -1,0 +1,249 @@
+//! `env create`, `env list` and `env remove`.
+
+mod create;
+mod finishing;
+mod packages;
+mod system_rocm;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use self::create::{Creation, create};
+pub use self::finishing::cuda_toolkit;
+pub use self::packages::conda_torch;
+use super::index::Index;
+pub use super::words::{Compiler, TorchInstaller, python_version};
+use super::words::{Release, Variant};
+use crate::exec::Executor;
+use crate::python::{active_prefix, is_environment};
+use crate::record::Record;
+use crate::text::{fingerprint, table, unique};
+use crate::version::Version;
+use crate::{conda, paths};
+
+const RECORD: &str = "xtask-env.json";
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask env create build --python 3.12 --compiler gcc --variant cuda/12.9.1 --torch nightly
+  cargo xtask env create ./env --compiler none --torch 2.13 --installer conda
+  cargo xtask env list
+  cargo xtask env remove build";
+
+/// Create, list and remove conda environments for FBGEMM
+#[derive(clap::Subcommand)]
+#[command(after_help = EXAMPLES)]
+pub enum Command {
+    /// Create an environment in one solve; the same request again changes nothing
+    #[command(after_help = EXAMPLES)]
+    Create(CreateOptions),
+    /// List the conda environments here, and what this tool made them for
+    #[command(after_help = EXAMPLES)]
+    List,
+    /// Delete an environment
+    #[command(after_help = EXAMPLES)]
+    Remove {
+        #[arg(value_name = "NAME|PATH")]
+        name: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct CreateOptions {
+    /// A conda name, or a path with a slash in it
+    #[arg(value_name = "NAME|PATH")]
+    name: String,
+    /// Python's version
+    #[arg(long, default_value = "3.12", value_parser = python_version, value_name = "VERSION")]
+    python: Version,
+    /// `none` leaves out the build tools too
+    #[arg(long, default_value = "gcc", value_name = "gcc|clang|none")]
+    compiler: Compiler,
+    /// cpu, cuda/12.9.1, rocm/7.0 or genai/12.9.1
+    #[arg(long, default_value = "cpu")]
+    variant: Variant,
+    /// Also install torch: nightly, test, release, test/2.8.0 or 2.8.0
+    #[arg(long, value_name = "CHANNEL[/VERSION]")]
+    torch: Option<Release>,
+    #[command(flatten)]
+    sources: Sources,
+    /// Install ROCm for the whole machine, as root, with AMD's installer
+    #[arg(long)]
+    install_rocm: bool,
+    /// Replace an environment that was made some other way
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+pub struct IndexOption {
+    /// Where wheels come from: PyTorch's index, pip's own, or a mirror laid out like PyTorch's
+    #[arg(
+        long,
+        env = "XTASK_INDEX",
+        hide_env_values = true,
+        default_value = "pytorch",
+        value_name = "pytorch|pypi|URL"
+    )]
+    pub index: Index,
+}
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// `conda` takes torch from conda-forge
+    #[arg(long, default_value = "pip", value_name = "pip|conda")]
+    pub installer: TorchInstaller,
+    #[command(flatten)]
+    pub wheels: IndexOption,
+}
+
+/// What an environment was asked to be.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub python: Version,
+    pub compiler: Compiler,
+    pub variant: Variant,
+    pub torch: Option<Release>,
+    pub installer: TorchInstaller,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Made {
+    request: Request,
+    /// All that was asked of conda and pip, which also depends on variables such as GCC_VERSION.
+    packages: Vec<String>,
+    finished: bool,
+}
+
+impl Record for Made {
+    const FORMAT: u64 = 1;
+}
+
+impl Made {
+    fn describe(&self) -> String {
+        let Request { python, compiler, variant, torch, .. } = &self.request;
+        let torch = torch.as_ref().map_or("no torch".to_owned(), |torch| format!("torch {torch}"));
+        format!(
+            "{}Python {python}, compiler {compiler}, {variant}, {torch}",
+            if self.finished { "" } else { "unfinished: " }
+        )
+    }
+}
+
+pub fn run(command: &Command, exec: &Executor) -> Result<()> {
+    match command {
+        Command::Create(CreateOptions {
+            name,
+            python,
+            compiler,
+            variant,
+            torch,
+            sources,
+            install_rocm,
+            force,
+        }) => {
+            let request = Request {
+                python: python.clone(),
+                compiler: *compiler,
+                variant: variant.clone(),
+                torch: torch.clone(),
+                installer: sources.installer,
+            };
+            let prefix = conda::prefix_of(exec, name)?;
+            let creation = Creation {
+                request,
+                index: &sources.wheels.index,
+                install_rocm: *install_rocm,
+                force: *force,
+                is_matrix_cell: false,
+            };
+            create(exec, &prefix, &creation)?;
+            exec.report.fact("to enter it", enter_command(&prefix));
+            Ok(())
+        }
+        Command::List => list(exec),
+        Command::Remove { name } => {
+            let prefix = conda::prefix_of(exec, name)?;
+            if !is_environment(&prefix) {
+                refuse!("{} is no environment", prefix.display(); "`cargo xtask env list` shows those that are here");
+            }
+            let _lock = exec.lock(&paths::lock_file_for(&prefix))?;
+            remove(exec, &prefix)
+        }
+    }
+}
+
+pub fn enter_command(prefix: &Path) -> String {
+    let manager = crate::host::find_any(&["conda", "mamba", "micromamba"]).unwrap_or("conda");
+    format!("{manager} activate {}", crate::text::quote(prefix))
+}
+
+/// Refuses an environment whose creation was cut short.
+pub fn require_finished(prefix: &Path) -> Result<()> {
+    if Made::load(&prefix.join(RECORD))?.is_some_and(|made| !made.finished) {
+        refuse!("the creation of {} did not finish", prefix.display(); "run the same `cargo xtask env create` again");
+    }
+    Ok(())
+}
+
+/// A link that lets `env list` find an environment outside conda's directories.
+fn bookmark(prefix: &Path) -> PathBuf {
+    paths::state_dir().join("environments").join(fingerprint([prefix.to_string_lossy().as_ref()]))
+}
+
+fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
+    if ["condabin", "envs", "pkgs", ".git"].iter().any(|sign| prefix.join(sign).exists()) {
+        refuse!("{} also holds a conda installation or a checkout", prefix.display(); "delete it yourself if you mean to");
+    }
+    if active_prefix().as_deref() == Some(prefix) {
+        refuse!("{} is the active environment", prefix.display(); "deactivate it first");
+    }
+    exec.check_deletable(prefix)
+}
+
+pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
+    // Moved aside first, so that half an environment never keeps the name.
+    let aside = prefix.with_file_name(format!(".{}.xtask-old", paths::name_of(prefix)));
+    exec.discard(&aside)?;
+    if !prefix.exists() {
+        return Ok(());
+    }
+    check_removable(exec, prefix)?;
+    if exec.is_dry_run() {
+        return exec.delete(prefix);
+    }
+    exec.rename(prefix, &aside)?;
+    exec.discard(&bookmark(prefix))?;
+    exec.discard(&aside)?;
+    exec.report.note(format!("removed {}", prefix.display()));
+    Ok(())
+}
+
+fn list(exec: &Executor) -> Result<()> {
+    let dirs = conda::environment_dirs(exec).chain([paths::state_dir().join("environments")]);
+    let visible = dirs
+        .flat_map(|dir| paths::entries(&dir))
+        .filter(|entry| !paths::name_of(entry).starts_with('.'));
+    let (mut rows, mut data) = (Vec::new(), Vec::new());
+    for prefix in unique(visible.map(|entry| paths::resolve(&entry)))
+        .into_iter()
+        .filter(|prefix| is_environment(prefix))
+    {
+        let made = Made::load(&prefix.join(RECORD))?;
+        let (name, path) = (paths::name_of(&prefix), prefix.display().to_string());
+        data.push(json!({"name": name, "path": path, "made": made}));
+        rows.push(vec![
+            name,
+            path,
+            made.map_or("made some other way".to_owned(), |made| made.describe()),
+        ]);
+    }
+    if rows.is_empty() {
+        exec.report.note("there is no environment yet; `cargo xtask env create` makes one");
+    }
+    exec.report.result(&table(&rows), &json!({"environments": data}));
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! ROCm is not a conda package: it is found on the machine, or installed there when asked for.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::exec::Executor;
+use crate::python::{Environment, Installer};
+use crate::rocm::Rocm;
+use crate::version::Version;
+use crate::{host, network, paths};
+
+/// The root of a ROCm of the series of `wanted`. The inner error says what is here instead.
+pub fn find(exec: &Executor, wanted: &Version) -> Result<Result<PathBuf, String>> {
+    let current = Rocm::find(exec)?;
+    let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
+    let side_by_side = paths::matching("/opt".as_ref(), "rocm-[0-9]*")
+        .into_iter()
+        .map(|root| Rocm { root, origin: "/opt" });
+    let is_wanted = |rocm: &Rocm| {
+        rocm.version().is_some_and(|(version, _)| version.series() == wanted.series())
+    };
+    let root = current.into_iter().chain(side_by_side).find(is_wanted).map(|rocm| rocm.root);
+    Ok(root.ok_or_else(|| format!("ROCm {wanted} is not installed (found: {found})")))
+}
+
+pub struct Installation {
+    url: String,
+    sudo: Option<&'static str>,
+}
+
+impl Installation {
+    pub fn plan(version: &Version) -> Result<Installation> {
+        let Some(url) = installer_url(&paths::text_of("/etc/os-release"), version) else {
+            refuse!("--install-rocm works on Ubuntu only"; "install ROCm {version} as AMD describes at https://rocm.docs.amd.com");
+        };
+        // SAFETY: `geteuid` takes no arguments and cannot fail.
+        let sudo = (unsafe { libc::geteuid() } != 0).then_some("sudo");
+        ["curl", "apt-get"]
+            .into_iter()
+            .chain(sudo)
+            .try_for_each(|program| host::require(program).map(drop))?;
+        Ok(Installation { url, sudo })
+    }
+
+    pub fn run(&self, exec: &Executor) -> Result<PathBuf> {
+        let url = &self.url;
+        let package = paths::cache_dir().join("amdgpu-install.deb");
+        let as_root = |words: &[&str]| {
+            let words: Vec<&str> = self
+                .sudo
+                .into_iter()
+                .chain(["env", "DEBIAN_FRONTEND=noninteractive"])
+                .chain(words.iter().copied())
+                .collect();
+            let (program, rest) = (words[0], &words[1..]);
+            network::run(exec, &mut cmd!("{program} {rest...}"))
+        };
+        network::run(
+            exec,
+            &mut cmd!(
+                "curl --fail --silent --show-error --location --create-dirs --output {package} {url}"
+            ),
+        )?;
+        as_root(&["apt-get", "update"])?;
+        as_root(&["apt-get", "install", "--yes", &package.to_string_lossy()])?;
+        as_root(&["amdgpu-install", "-y", "--usecase=hiplibsdk,rocm,rocmdevtools", "--no-dkms"])?;
+        as_root(&[
+            "apt-get",
+            "install",
+            "--yes",
+            "hipify-clang",
+            "miopen-hip",
+            "miopen-hip-dev",
+            "libdw-dev",
+            "roctracer-dev",
+            "amd-smi-lib",
+        ])?;
+        exec.discard(&package)?;
+        Ok("/opt/rocm".into())
+    }
+}
+
+/// Installs the Python binding of `amd-smi`, where the ROCm ships one.
+pub fn install_smi_binding(exec: &Executor, environment: &Environment, root: &Path) -> Result<()> {
+    let shipped = root.join("share/amd_smi");
+    // Building writes into the source, which belongs to root.
+    let copy = environment.prefix.join("share/amd_smi");
+    if !shipped.is_dir() {
+        return Ok(());
+    }
+    for file in paths::files_under(&shipped) {
+        exec.copy(&file, &copy.join(file.strip_prefix(&shipped)?))?;
+    }
+    Installer::find(environment)?.install(exec, None, &[copy])
+}
+
+fn installer_url(os_release: &str, version: &Version) -> Option<String> {
+    let codename = os_release
+        .lines()
+        .find_map(|line| line.strip_prefix("UBUNTU_CODENAME="))?
+        .trim_matches('"');
+    let ((major, minor), patch) = (version.series(), version.parts().get(2).copied().unwrap_or(0));
+    // From 7.0, the package's own version has the patch number too, unless that is 0.
+    let named = if major >= 7 && patch > 0 { version.clone() } else { version.without_patch() };
+    let directory = if patch > 0 { version.clone() } else { version.without_patch() };
+    Some(format!(
+        "https://repo.radeon.com/amdgpu-install/{directory}/ubuntu/{codename}/amdgpu-install_{named}.{major}{minor:02}{patch:02}-1_all.deb"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_installer_is_named_as_amd_names_it() {
+        let url = |version: &str| {
+            installer_url("ID=ubuntu\nUBUNTU_CODENAME=jammy\n", &version.parse().unwrap()).unwrap()
+        };
+        assert!(url("7.0").ends_with("/7.0/ubuntu/jammy/amdgpu-install_7.0.70000-1_all.deb"));
+        assert!(url("6.2.4").ends_with("/6.2.4/ubuntu/jammy/amdgpu-install_6.2.60204-1_all.deb"));
+        assert!(url("7.0.1").ends_with("/7.0.1/ubuntu/jammy/amdgpu-install_7.0.1.70001-1_all.deb"));
+        assert_eq!(installer_url("ID=debian\n", &"7.0".parse().unwrap()), None);
+    }
+}

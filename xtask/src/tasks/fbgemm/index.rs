@@ -1,0 +1,192 @@
+//! Where wheels come from, and what they are called there.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::Result;
+
+use super::words::{Backend, Channel, Release, Variant};
+use crate::exec::Executor;
+use crate::report::redact_text;
+use crate::version::Version;
+
+const PYTORCH: &str = "https://download.pytorch.org/whl";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Index {
+    /// `<base>/[<channel>/]<label>/`, with the variant as a local version.
+    LikePytorchs(String),
+    /// Whichever index pip is set up for, with the variant in the name.
+    Pypi,
+}
+
+impl FromStr for Index {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        match text.to_lowercase().as_str() {
+            "pytorch" => Ok(Index::LikePytorchs(PYTORCH.to_owned())),
+            "pypi" => Ok(Index::Pypi),
+            url if ["https://", "http://", "file://"]
+                .iter()
+                .any(|scheme| url.starts_with(scheme)) =>
+            {
+                Ok(Index::LikePytorchs(text.trim_end_matches('/').to_owned()))
+            }
+            word => Err(format!(
+                "did you mean {}? Give pytorch, pypi, or a URL with its scheme",
+                crate::text::nearest(word, ["pytorch", "pypi"])
+            )),
+        }
+    }
+}
+
+/// Without credentials, so it may be shown and stored.
+impl fmt::Display for Index {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Index::LikePytorchs(base) if base == PYTORCH => f.write_str("pytorch"),
+            Index::LikePytorchs(base) => f.write_str(&redact_text(base)),
+            Index::Pypi => f.write_str("pypi"),
+        }
+    }
+}
+
+impl Index {
+    /// The word for `--index`, credentials included.
+    pub fn word(&self) -> &str {
+        match self {
+            Index::LikePytorchs(base) => base,
+            Index::Pypi => "pypi",
+        }
+    }
+
+    pub fn torch(&self, release: &Release, variant: &Variant) -> Result<Requirement> {
+        if *self == Index::Pypi
+            && (release.channel == Channel::Nightly || variant.backend == Backend::Rocm)
+        {
+            refuse!("PyPI has no nightly torch and none for ROCm"; "use --index pytorch");
+        }
+        Ok(self.requirement("torch".to_owned(), release, Some(variant)))
+    }
+
+    pub fn fbgemm(&self, release: &Release, variant: &Variant) -> Requirement {
+        let on_pypi = *self == Index::Pypi;
+        let suffixes = [
+            ("-genai", variant.backend == Backend::Genai),
+            ("-nightly", on_pypi && release.channel == Channel::Nightly),
+            ("-cpu", on_pypi && variant.backend == Backend::Cpu),
+            ("-rocm", on_pypi && variant.backend == Backend::Rocm),
+        ];
+        let suffix: String = suffixes
+            .into_iter()
+            .filter_map(|(suffix, applies)| applies.then_some(suffix))
+            .collect();
+        self.requirement(format!("fbgemm-gpu{suffix}"), release, Some(variant))
+    }
+
+    /// A package with no variant lies directly in its channel.
+    pub fn requirement(
+        &self,
+        name: String,
+        release: &Release,
+        variant: Option<&Variant>,
+    ) -> Requirement {
+        let label = variant.map(Variant::label).filter(|_| *self != Index::Pypi);
+        let url = match self {
+            Index::LikePytorchs(base) => {
+                let channel =
+                    (release.channel != Channel::Release).then(|| release.channel.to_string());
+                Some(
+                    [Some(base.clone()), channel, label.clone()]
+                        .into_iter()
+                        .flatten()
+                        .map(|part| part + "/")
+                        .collect(),
+                )
+            }
+            Index::Pypi => None,
+        };
+        let version = release.version.as_ref().map(|version| match label {
+            _ if version.parse::<Version>().is_ok_and(|series| series.parts().len() < 3) => {
+                format!("{version}.*")
+            }
+            Some(label) if !version.contains('+') => format!("{version}+{label}"),
+            _ => version.clone(),
+        });
+        Requirement { name, version, url, previews: release.channel != Channel::Release }
+    }
+}
+
+pub struct Requirement {
+    pub name: String,
+    /// Exact, or a series such as `1.8.*`.
+    pub version: Option<String>,
+    pub url: Option<String>,
+    previews: bool,
+}
+
+impl Requirement {
+    pub fn arguments(&self) -> Vec<String> {
+        let only_wheels = ["--only-binary".to_owned(), self.name.clone()];
+        self.previews
+            .then(|| "--pre".to_owned())
+            .into_iter()
+            .chain(only_wheels)
+            .chain([self.to_string()])
+            .collect()
+    }
+
+    /// The versions that would do and have a wheel for `python`, newest first.
+    pub fn available(&self, exec: &Executor, python: &Version) -> Result<Vec<String>> {
+        let mut versions = crate::python::available_versions(
+            exec,
+            self.url.as_deref(),
+            &self.name,
+            python,
+            self.previews,
+        )?;
+        versions.retain(|found| {
+            match self.version.as_deref().map(|wanted| (wanted, wanted.strip_suffix('*'))) {
+                Some((_, Some(series))) => found.starts_with(series),
+                Some((wanted, None)) => found == wanted || found.split('+').next() == Some(wanted),
+                None => true,
+            }
+        });
+        Ok(versions)
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.version.iter().try_for_each(|version| write!(f, "=={version}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_index_has_its_own_names() {
+        for (index, release, variant, expected) in [
+            (
+                "pytorch",
+                "test/1.3.0",
+                "cuda/12.9.1",
+                "fbgemm-gpu==1.3.0+cu129 https://download.pytorch.org/whl/test/cu129/",
+            ),
+            ("http://m/w/", "1.3", "genai/13.0.2", "fbgemm-gpu-genai==1.3.* http://m/w/cu130/"),
+            ("PyPI", "nightly", "cpu", "fbgemm-gpu-nightly-cpu "),
+            ("pypi", "1.3.0", "genai", "fbgemm-gpu-genai==1.3.0 "),
+        ] {
+            let wanted = index
+                .parse::<Index>()
+                .unwrap()
+                .fbgemm(&release.parse().unwrap(), &variant.parse().unwrap());
+            assert_eq!(format!("{wanted} {}", wanted.url.clone().unwrap_or_default()), expected);
+        }
+    }
+}

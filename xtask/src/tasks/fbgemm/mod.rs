@@ -1,0 +1,17 @@
+//! `env`, `install fbgemm` and `test fbgemm`, in place of FBGEMM's integration script.
+
+mod build;
+mod checkout;
+pub mod environment;
+mod index;
+pub mod install;
+mod swap;
+mod test_file;
+pub mod testing;
+mod verify;
+mod words;
+
+pub use self::checkout::Checkout;
+pub use self::index::{Index, Requirement};
+pub use self::test_file::{FileOutcome, FileResult};
+pub use self::words::{Backend, Channel, Release, Variant};

@@ -1,0 +1,98 @@
+//! Exchanging the installed FBGEMM for another so that either can be had back, even after `kill -9`.
+//!
+//! The old files move into `moving`. Once all are there it is renamed `previous`, and from then on
+//! whatever FBGEMM is in site-packages is the new one.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::exec::Executor;
+use crate::paths;
+use crate::python::Environment;
+use crate::python::fit::Package;
+use crate::text::unique;
+
+const PACKAGE: &str = "fbgemm_gpu";
+
+pub struct Swap<'a> {
+    pub exec: &'a Executor,
+    pub environment: &'a Environment,
+    pub site: &'a Path,
+}
+
+impl Swap<'_> {
+    fn scratch(&self, name: &str) -> PathBuf {
+        self.site.join(".xtask-swap").join(name)
+    }
+
+    /// Where the new package is unpacked, on the same file system.
+    pub fn stage(&self) -> PathBuf {
+        self.scratch("new")
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.scratch("moving").exists() || self.scratch("previous").exists()
+    }
+
+    pub fn owners(&self, dir: &Path) -> Result<Vec<Package>> {
+        Ok(self.environment.ask(self.exec, &["owners", &dir.to_string_lossy()])??)
+    }
+
+    /// What belongs to FBGEMM in `dir`: its directories whole, and its other files one by one,
+    /// since other packages may share their directories.
+    fn belongings(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let unit = |file: String| {
+            let top = file.split('/').next().unwrap_or_default();
+            PathBuf::from(if top == PACKAGE || top.ends_with("-info") { top } else { &file })
+        };
+        let files = self.owners(dir)?.into_iter().flat_map(|owner| owner.files).map(unit);
+        let is_inside = |file: &PathBuf| {
+            file.components().all(|part| matches!(part, Component::Normal(_)))
+                && !file.as_os_str().is_empty()
+        };
+        let mut files = unique(
+            files
+                .chain([PACKAGE.into()])
+                .filter(is_inside)
+                .filter(|file| paths::is_present(&dir.join(file))),
+        );
+        // The metadata tells the next run what to clear, so it is the first to arrive.
+        files.sort_by_key(|file| !file.to_string_lossy().ends_with("-info"));
+        Ok(files)
+    }
+
+    /// Puts the staged package in the place of every distribution that owns `fbgemm_gpu/`.
+    pub fn exchange(&self) -> Result<()> {
+        let (exec, moving, stage) = (self.exec, self.scratch("moving"), self.stage());
+        let (old, new) = (self.belongings(self.site)?, self.belongings(&stage)?);
+        exec.create_dir(&moving)?;
+        for file in old {
+            exec.rename(&self.site.join(&file), &moving.join(&file))?;
+        }
+        exec.rename(&moving, &self.scratch("previous"))?;
+        new.iter().try_for_each(|file| exec.rename(&stage.join(file), &self.site.join(file)))
+    }
+
+    pub fn keep_new(&self) -> Result<()> {
+        self.exec.rename(&self.scratch("previous"), &self.scratch("trash"))?;
+        self.exec.discard(&self.scratch(""))
+    }
+
+    /// Brings back what was installed before, from whichever point was reached.
+    pub fn restore(&self) -> Result<()> {
+        let (exec, moving, previous) =
+            (self.exec, self.scratch("moving"), self.scratch("previous"));
+        if previous.exists() {
+            self.belongings(self.site)?
+                .iter()
+                .rev()
+                .try_for_each(|file| exec.discard(&self.site.join(file)))?;
+            exec.rename(&previous, &moving)?;
+        }
+        for file in paths::files_under(&moving) {
+            exec.rename(&file, &self.site.join(file.strip_prefix(&moving)?))?;
+        }
+        exec.discard(&self.scratch(""))
+    }
+}

@@ -1,0 +1,247 @@
+//! FBGEMM's words for channels, variants and build targets. A typo is never a CPU build.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::python::Torch;
+use crate::text::{join, nearest};
+use crate::version::Version;
+
+/// An enum whose values are words on the command line and in records.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident, $noun:literal: $($value:ident = $word:literal),+) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $name { $(#[serde(rename = $word)] $value),+ }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text.trim().to_lowercase().as_str() {
+                    $($word => Ok(Self::$value),)+
+                    _ => Err(unknown($noun, text, &[$($word),+])),
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$value => $word),+ })
+            }
+        }
+    };
+}
+
+fn unknown(noun: &str, word: &str, known: &[&'static str]) -> String {
+    format!(
+        "{word:?} is no {noun}; did you mean {}? ({})",
+        nearest(word, known.iter().copied()),
+        join(known, ", ")
+    )
+}
+
+words!(Channel, "channel": Nightly = "nightly", Test = "test", Release = "release");
+words!(
+    /// `genai` is CUDA with the GenAI package.
+    Backend, "variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Genai = "genai"
+);
+words!(Target, "build target": Default = "default", Genai = "genai", Hstu = "hstu");
+words!(BuildVariant, "build variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Docs = "docs");
+words!(Compiler, "compiler": Gcc = "gcc", Clang = "clang", None = "none");
+words!(
+    /// Where torch comes from.
+    TorchInstaller, "installer": Pip = "pip", Conda = "conda"
+);
+
+impl Backend {
+    pub fn uses_cuda(self) -> bool {
+        matches!(self, Backend::Cuda | Backend::Genai)
+    }
+}
+
+/// `CHANNEL[/VERSION]`, or a bare version for a release.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    pub channel: Channel,
+    pub version: Option<String>,
+}
+
+impl FromStr for Release {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        let is_number =
+            |word: &str| word.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+        let (channel, version) = match text.split_once('/') {
+            Some((channel, version)) => (channel.parse()?, version.trim()),
+            None if is_number(&text) => (Channel::Release, text.as_str()),
+            None => (text.parse()?, ""),
+        };
+        let is_version = is_number(version)
+            && version.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+".contains(&byte));
+        if !version.is_empty()
+            && (!is_version || version.ends_with(['.', '+']) || version.contains(".."))
+        {
+            return Err(format!(
+                "{version:?} is not a version; write one such as 2.8.0, or 2.8 for the newest of that series"
+            ));
+        }
+        Ok(Release {
+            channel,
+            version: (!version.is_empty()).then(|| version.trim_start_matches('v').to_owned()),
+        })
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.channel)?;
+        self.version.iter().try_for_each(|version| write!(f, "/{version}"))
+    }
+}
+
+/// `cpu`, or a GPU platform with its version.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    pub backend: Backend,
+    pub version: Option<Version>,
+}
+
+impl Variant {
+    /// A bare `cuda` or `rocm` has upstream's fallback version.
+    pub fn new(backend: Backend, version: &str) -> Result<Variant, String> {
+        let version = match (backend, version.trim().to_lowercase().as_str()) {
+            (Backend::Cpu, "" | "none") => return Ok(Variant { backend, version: None }),
+            (Backend::Cpu, _) => {
+                return Err(format!("cpu takes no version such as {version:?}; write cpu"));
+            }
+            (Backend::Rocm, "") => "6.3".parse()?,
+            (_, "") => "12.6.3".parse()?,
+            (_, version) => version.parse::<Version>()?,
+        };
+        if !(2..=3).contains(&version.parts().len()) {
+            return Err(format!(
+                "{backend}/{version} needs two or three numbers, as in cuda/12.9.1 or rocm/7.0"
+            ));
+        }
+        Ok(Variant { backend, version: Some(version) })
+    }
+
+    pub fn of_torch(torch: &Torch) -> Variant {
+        let series = |text: &String| Some(Version::find(text)?.without_patch());
+        match (&torch.hip, &torch.cuda) {
+            (Some(hip), _) => Variant { backend: Backend::Rocm, version: series(hip) },
+            (None, Some(cuda)) => Variant { backend: Backend::Cuda, version: series(cuda) },
+            (None, None) => Variant { backend: Backend::Cpu, version: None },
+        }
+    }
+
+    /// Its name on PyTorch's index.
+    pub fn label(&self) -> String {
+        match (&self.version, self.backend) {
+            (Some(version), Backend::Rocm) => format!("rocm{version}"),
+            (Some(version), _) => format!("cu{}{}", version.series().0, version.series().1),
+            (None, _) => "cpu".to_owned(),
+        }
+    }
+
+    /// What a wheel for it says of itself.
+    pub fn build(&self) -> Build {
+        let (target, variant) = match self.backend {
+            Backend::Cpu => (Target::Default, BuildVariant::Cpu),
+            Backend::Cuda => (Target::Default, BuildVariant::Cuda),
+            Backend::Rocm => (Target::Default, BuildVariant::Rocm),
+            Backend::Genai => (Target::Genai, BuildVariant::Cuda),
+        };
+        Build { target, variant }
+    }
+}
+
+impl FromStr for Variant {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (backend, version) = text.split_once('/').unwrap_or((text, ""));
+        Variant::new(backend.parse()?, version)
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.backend)?;
+        self.version.iter().try_for_each(|version| write!(f, "/{version}"))
+    }
+}
+
+/// `[TARGET/]VARIANT`. A bare variant has the default target, and a bare target is for CUDA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct Build {
+    pub target: Target,
+    pub variant: BuildVariant,
+}
+
+impl FromStr for Build {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some((target, variant)) = text.split_once('/') {
+            return Ok(Build { target: target.parse()?, variant: variant.parse()? });
+        }
+        let as_variant = text.parse().map(|variant| Build { target: Target::Default, variant });
+        let as_target = text.parse().map(|target| Build { target, variant: BuildVariant::Cuda });
+        as_variant.or(as_target).map_err(|_| {
+            unknown(
+                "build target or variant",
+                text,
+                &["cpu", "cuda", "rocm", "docs", "default", "genai", "hstu"],
+            )
+        })
+    }
+}
+
+impl fmt::Display for Build {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.target, self.variant)
+    }
+}
+
+pub fn python_version(text: &str) -> Result<Version, String> {
+    let version = text.trim().to_lowercase().trim_start_matches("python").parse::<Version>().ok();
+    let is_usable = |version: &Version| matches!(version.parts(), [3, (8..)] | [3, (8..), _]);
+    version.filter(is_usable).ok_or_else(|| format!("{text:?} is no Python from 3.8 on; write one such as 3.12 (YAML reads an unquoted 3.10 as 3.1)"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whatever_parses_prints_back_as_itself() {
+        const PIECES: &[&str] = &[
+            "CUDA", "rocm", "cpu", "genai", "Test", "nightly", "/", "12", ".", "9", " ", "+", "v",
+            "none", ";",
+        ];
+        for text in crate::text::random::texts(PIECES, 5) {
+            text.parse::<Variant>()
+                .into_iter()
+                .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));
+            text.parse::<Release>()
+                .into_iter()
+                .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));
+            text.parse::<Build>()
+                .into_iter()
+                .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));
+        }
+    }
+
+    #[test]
+    fn variants_have_the_labels_of_pytorchs_index() {
+        let labels = ["cpu/none", "cuda", "GenAI/12.9.1", "cuda/13.0.2", "rocm/7.0", "rocm/6.2.4"]
+            .map(|text| text.parse::<Variant>().unwrap().label());
+        assert_eq!(labels, ["cpu", "cu126", "cu129", "cu130", "rocm7.0", "rocm6.2.4"]);
+    }
+}

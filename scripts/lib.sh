@@ -46,3 +46,28 @@ install_hip_toolchain() {
     fi
     install_packages ca-certificates g++ make cmake ninja-build ccache git "${hip[@]}"
 }
+
+# Puts the tools that Debian lacks into target/tools, and at the end of the PATH.
+install_python_tools() {
+    local tools=$project/target/tools wanted
+    local from_pypi=(uv pre-commit ruff mypy py-rattler) from_conda=(conda actionlint)
+    wanted="${from_pypi[*]} ${from_conda[*]}"
+    export PATH=$PATH:$tools/bin
+    if [[ -f $tools/installed && $(<"$tools/installed") == "$wanted" ]]; then
+        return
+    fi
+    install_packages python3 python3-venv python3-pip
+    echo "Installing into target/tools: $wanted" >&2
+    rm -rf "$tools"
+    mkdir -p "$tools/bin"
+    python3 -m venv "$tools/python"
+    "$tools/python/bin/pip" install --quiet "${from_pypi[@]}"
+    ln -s "$tools"/python/bin/{uv,pre-commit,ruff,mypy} "$tools/bin"
+    if ! command -v micromamba >/dev/null; then
+        "$tools/python/bin/python" "$project/scripts/install_micromamba.py" "$tools/micromamba"
+        ln -s "$tools/micromamba/bin/micromamba" "$tools/bin"
+    fi
+    micromamba create --quiet --yes --prefix "$tools/conda" --override-channels --channel conda-forge "${from_conda[@]}"
+    ln -s "$tools"/conda/bin/{conda,actionlint} "$tools/bin"
+    echo "$wanted" >"$tools/installed"
+}

@@ -7,4 +7,5 @@ cd "$project"
 
 install_hip_toolchain
 install_packages rocminfo sccache bsdutils util-linux
+install_python_tools
 cargo test --locked "$@"

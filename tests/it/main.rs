@@ -2,6 +2,9 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod fbgemm_env;
+mod fbgemm_install;
+mod fbgemm_test;
 mod packaging;
 mod rccl;
 mod rccl_parity;

@@ -1,5 +1,6 @@
 //! A scratch directory to run `xtask` in, and what a run printed.
 
+mod python;
 mod rocm;
 mod run;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub use self::python::{FBGEMM, Mirror, TORCH};
 pub use self::run::{Run, Running};
 
 pub const XTASK: &str = env!("CARGO_BIN_EXE_xtask");

@@ -1,0 +1,153 @@
+//! Real Python environments, wheels made on the spot, and an index on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::{PROJECT, Sandbox, tool};
+
+/// A pair that is known to work.
+pub const TORCH: &str = "2.13";
+pub const FBGEMM: &str = "1.8.0";
+
+const KEPT: &str = env!("CARGO_TARGET_TMPDIR");
+
+/// A conda environment with the real torch, which the tool makes once and keeps between runs.
+pub fn torch_environment() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| {
+        let prefix = Path::new(KEPT).join("torch");
+        let sandbox = Sandbox::python().with("XDG_CACHE_HOME", KEPT).with("PREFIX", &prefix);
+        sandbox.sh(&format!("$XTASK env create \"$PREFIX\" --python 3.12 --compiler none --torch {TORCH} --installer conda"));
+        prefix
+    })
+}
+
+impl Sandbox {
+    /// Shares the installers' caches, and never uses the product's default index.
+    pub fn python() -> Sandbox {
+        tool("uv");
+        let sandbox = Sandbox::new()
+            .with("UV_CACHE_DIR", format!("{KEPT}/uv"))
+            .with("PIP_CACHE_DIR", format!("{KEPT}/pip"));
+        let envs = sandbox.top.join("envs");
+        let sandbox = sandbox.with("CONDA_ENVS_PATH", envs).with("CONDA_REGISTER_ENVS", "false");
+        sandbox
+            .with("XTASK_INDEX", "pypi")
+            .with("XTASK_RETRY_SECONDS", "0.01")
+            .with("NO_PROXY", "127.0.0.1")
+    }
+
+    /// An FBGEMM-shaped checkout in `repo`, and an active virtualenv that sees the real torch.
+    pub fn fbgemm() -> Sandbox {
+        let sandbox =
+            Sandbox::python().with_fixture("fbgemm", "repo").with("BASE", torch_environment());
+        sandbox.sh("\"$BASE/bin/python\" -m venv --system-site-packages venv");
+        let venv = sandbox.path("venv");
+        sandbox.with("VIRTUAL_ENV", venv)
+    }
+
+    /// Writes a wheel with a right RECORD into `dir`, and returns its path.
+    pub fn wheel(&self, dir: &str, name: &str, version: &str, files: &[(&str, &str)]) -> String {
+        let mut command = self.command("python3");
+        command.arg(format!("{PROJECT}/tests/fixtures/make_wheel.py")).args([dir, name, version]);
+        super::Running::start(command.args(files.iter().flat_map(|(path, text)| [path, text])))
+            .wait()
+            .succeeds()
+            .stdout
+            .trim()
+            .to_owned()
+    }
+
+    /// A stand-in for a torch that this machine cannot run.
+    pub fn torch_wheel(&self, dir: &str, version: &str, platform: &str) -> String {
+        let facts = format!("__version__ = '{version}'\ncuda = hip = None\n{platform}\n");
+        self.wheel(
+            dir,
+            "torch",
+            version,
+            &[
+                ("torch/__init__.py", ""),
+                ("torch/distributed.py", ""),
+                ("torch/version.py", &facts),
+            ],
+        )
+    }
+
+    /// An FBGEMM that says what it is, and runs `code` on import.
+    pub fn fbgemm_wheel(
+        &self,
+        dir: &str,
+        name: &str,
+        version: &str,
+        variant: &str,
+        code: &str,
+    ) -> String {
+        let built_as =
+            format!(r#"{{"version": "{version}", "target": "default", "variant": "{variant}"}}"#);
+        self.wheel(
+            dir,
+            name,
+            version,
+            &[
+                ("fbgemm_gpu/__init__.py", code),
+                ("fbgemm_gpu/docs/target.default.json.py", &built_as),
+            ],
+        )
+    }
+}
+
+/// Serves a directory as a package index.
+pub struct Mirror {
+    pub address: String,
+    /// Each request's head.
+    pub requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mirror {
+    /// Answers 503 for as long as a file called `down` is in `root`.
+    pub fn serve(root: PathBuf) -> Mirror {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mirror = Mirror {
+            address: listener.local_addr().unwrap().to_string(),
+            requests: Arc::default(),
+        };
+        let requests = Arc::clone(&mirror.requests);
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let head: Vec<String> = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .collect();
+                let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+                    continue;
+                };
+                let path = root.join(target[1..].replace("%2B", "+"));
+                requests.lock().unwrap().push(head.join("\n"));
+                let link = |entry: std::fs::DirEntry| {
+                    format!("<a href=\"{0}\">{0}</a>", entry.file_name().display())
+                };
+                let listing = || {
+                    path.read_dir()
+                        .map(|entries| entries.flatten().map(link).collect::<String>().into_bytes())
+                };
+                let (status, body) = match std::fs::read(&path).or_else(|_| listing()) {
+                    _ if root.join("down").exists() => ("503 Service Unavailable", Vec::new()),
+                    Ok(body) => ("200 OK", body),
+                    Err(_) => ("404 Not Found", Vec::new()),
+                };
+                let _ = write!(
+                    stream,
+                    "HTTP/1.1 {status}\r\nContent-Type: text/html\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+                    body.len()
+                );
+                if head[0].starts_with("GET") {
+                    let _ = stream.write_all(&body);
+                }
+            }
+        });
+        mirror
+    }
+}

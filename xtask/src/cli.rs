@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::exec::Executor;
 use crate::report::{Color, Style};
-use crate::tasks::{cache, fbgemm, rccl, rocfft};
+use crate::tasks::{cache, fbgemm, hip_tpl, matrix, rccl, rocfft};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -58,6 +58,11 @@ enum Command {
     /// Run a library's tests
     #[command(subcommand)]
     Test(Test),
+    #[command(subcommand)]
+    Matrix(matrix::Command),
+    /// Run a CI job
+    #[command(subcommand)]
+    Ci(Ci),
     Cache(cache::Options),
 }
 
@@ -80,6 +85,11 @@ enum Install {
 #[derive(Subcommand)]
 enum Test {
     Fbgemm(fbgemm::testing::Options),
+}
+
+#[derive(Subcommand)]
+enum Ci {
+    HipTpl(hip_tpl::Options),
 }
 
 pub fn parse(mut words: Vec<OsString>) -> Cli {
@@ -105,6 +115,8 @@ impl Cli {
             Command::Env(command) => fbgemm::environment::run(&command, exec),
             Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
             Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
+            Command::Matrix(command) => matrix::run(&command, exec),
+            Command::Ci(Ci::HipTpl(options)) => hip_tpl::run(&options, exec),
             Command::Cache(options) => cache::run(&options, exec),
         }
     }

@@ -110,6 +110,16 @@ pub fn environment_dirs(exec: &Executor) -> impl Iterator<Item = PathBuf> {
     })
 }
 
+/// conda pastes the prefix into Python's own source files, between quotes.
+pub fn check_prefix(prefix: &Path) -> Result<()> {
+    match prefix.to_string_lossy().chars().find(|c| "'\"\\:\n".contains(*c)) {
+        Some(bad) => {
+            refuse!("a conda environment does not work with {bad:?} in its path, {}", prefix.display(); "choose a path without that character")
+        }
+        None => Ok(()),
+    }
+}
+
 /// The prefix that a name or a path means, whether or not it exists.
 pub fn prefix_of(exec: &Executor, name_or_path: &str) -> Result<PathBuf> {
     let word = name_or_path.trim();

@@ -67,6 +67,16 @@ pub fn is_interruption(error: &anyhow::Error) -> bool {
     matches!(kind_of(error), Some(Kind::Interrupted(_)))
 }
 
+/// Exit code 2 promises that nothing was changed, which later in a run is no longer so.
+pub fn no_longer_a_refusal(mut error: anyhow::Error) -> anyhow::Error {
+    if let Some(failure) =
+        error.downcast_mut::<Failure>().filter(|failure| failure.kind == Kind::Refused)
+    {
+        failure.kind = Kind::Failed;
+    }
+    error
+}
+
 /// An error with exit code 2. Both arguments are format strings: the cause, then the cure.
 macro_rules! refusal {
     ($($cause:expr),+; $($cure:expr),+ $(,)?) => {

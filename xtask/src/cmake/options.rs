@@ -55,10 +55,15 @@ impl CmakeOptions {
         if items.len() == 0 { self } else { self.text(name, crate::text::join(items, ";")) }
     }
 
-    /// An argument that is no definition, such as a toolchain or cache file.
+    /// An argument that is no definition, such as a toolchain file.
     pub fn raw(&mut self, argument: impl Into<String>) -> &mut Self {
         self.arguments.push(argument.into());
         self
+    }
+
+    /// A script that fills a new cache, as `-C` takes.
+    pub fn initial_cache(&mut self, file: &Path) -> &mut Self {
+        self.raw(format!("-C{}", file.display()))
     }
 
     /// The user's own options, which come last and so win.

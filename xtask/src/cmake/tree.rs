@@ -110,14 +110,14 @@ impl BuildTree {
         &self,
         exec: &Executor,
         target: Option<&str>,
-        jobs: Jobs,
+        jobs: impl Into<Option<Jobs>>,
         verbose: bool,
     ) -> Result<()> {
         let program = self.generator.program();
         let verbose =
             verbose.then_some(if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" });
-        let jobs = jobs.to_string();
-        let mut command = cmd!("{program} {verbose...} -j {jobs} {target...}");
+        let jobs = jobs.into().into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
+        let mut command = cmd!("{program} {verbose...} {jobs...} {target...}");
         self.in_tree(&mut command);
         let ended =
             self.while_marked_busy(exec, || exec.attempt(&mut command, Watch::default()))?;

@@ -54,21 +54,41 @@ impl Executor {
     }
 
     pub fn step<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.run_step(name, false, work)
+        self.run_step(name, false, work, |_| true)
     }
 
     /// A step whose failure also tells a buildbot master to stop the build.
     pub fn halting_step<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.run_step(name, true, work)
+        self.run_step(name, true, work, |_| true)
     }
 
-    fn run_step<T>(&self, name: &str, halts: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// A step that shows as failed unless its value `is_good`, and still returns that value.
+    pub fn judged_step<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> Result<T>,
+        is_good: impl FnOnce(&T) -> bool,
+    ) -> Result<T> {
+        self.run_step(name, false, work, |value| self.dry_run || is_good(value))
+    }
+
+    fn run_step<T>(
+        &self,
+        name: &str,
+        halts: bool,
+        work: impl FnOnce() -> Result<T>,
+        is_good: impl FnOnce(&T) -> bool,
+    ) -> Result<T> {
         signals::check()?;
         self.report.emit(&Event::StepStarted { name, halts });
         let started = Instant::now();
         let result = work();
         let outcome = match result.as_ref().map_err(kind_of) {
-            Ok(_) => Outcome::Passed,
+            Ok(value) => match is_good(value) {
+                true => Outcome::Passed,
+                false if signals::check().is_err() => Outcome::Interrupted,
+                false => Outcome::Failed,
+            },
             Err(Some(Kind::Interrupted(_))) => Outcome::Interrupted,
             Err(Some(_)) => Outcome::Failed,
             Err(None) => Outcome::Broken,

@@ -4,4 +4,4 @@ mod jobs;
 mod tools;
 
 pub use self::jobs::{Jobs, compile_jobs};
-pub use self::tools::{find, find_any, install_command, require};
+pub use self::tools::{find, find_any, install_command, require, version_line};

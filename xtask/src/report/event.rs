@@ -129,6 +129,17 @@ pub struct Problem {
     pub help: Vec<String>,
 }
 
+impl Problem {
+    pub fn lines(&self) -> Vec<String> {
+        let cures = self.help.iter().map(|cure| format!("help: {cure}"));
+        [self.message.clone()]
+            .into_iter()
+            .chain(self.details.iter().cloned())
+            .chain(cures)
+            .collect()
+    }
+}
+
 impl From<&anyhow::Error> for Problem {
     fn from(error: &anyhow::Error) -> Self {
         let message = format!("{error:#}");
@@ -150,6 +161,8 @@ pub struct Summary {
     pub warnings: Vec<String>,
     pub error: Option<Problem>,
     pub log: Option<String>,
+    #[serde(skip)]
+    pub markdown: String,
 }
 
 #[derive(Serialize)]

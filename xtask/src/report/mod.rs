@@ -1,7 +1,11 @@
 //! One stream of events, kept in the log and shown by one renderer.
 
+mod buildbot;
+mod ci;
 mod digest;
 mod event;
+mod github;
+mod guard;
 mod json;
 mod plain;
 mod secrets;
@@ -23,7 +27,28 @@ use crate::paths;
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Style {
     Terminal,
+    Github,
+    Buildbot,
     Json,
+}
+
+/// The master sets this for every script that it starts.
+pub fn is_on_buildbot() -> bool {
+    paths::variable("BUILDBOT_BUILDERNAME").is_some()
+}
+
+impl Style {
+    fn from_environment() -> Style {
+        if is_on_buildbot() {
+            Style::Buildbot
+        } else if paths::variable("GITHUB_ACTIONS")
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        {
+            Style::Github
+        } else {
+            Style::Terminal
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -57,8 +82,10 @@ enum Log {
 
 impl Reporter {
     pub fn new(style: Option<Style>, color: Color) -> Self {
-        let renderer: Box<dyn Renderer> = match style.unwrap_or(Style::Terminal) {
+        let renderer: Box<dyn Renderer> = match style.unwrap_or_else(Style::from_environment) {
             Style::Terminal => Box::new(terminal::Terminal::new(color)),
+            Style::Github => Box::new(github::Github::default()),
+            Style::Buildbot => Box::new(buildbot::Buildbot::default()),
             Style::Json => Box::new(json::Json),
         };
         let state = State { renderer, log: Log::Waiting(Vec::new()), summary: Summary::default() };
@@ -105,6 +132,11 @@ impl Reporter {
     /// A line for the summary.
     pub fn fact(&self, label: impl Into<String>, value: impl ToString) {
         self.state().summary.facts.push(Fact { label: label.into(), value: value.to_string() });
+    }
+
+    /// More for GitHub's job summary.
+    pub fn markdown(&self, text: &str) {
+        self.state().summary.markdown += text;
     }
 
     pub fn result(&self, text: &str, data: &serde_json::Value) {

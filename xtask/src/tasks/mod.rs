@@ -2,5 +2,7 @@
 
 pub mod cache;
 pub mod fbgemm;
+pub mod hip_tpl;
+pub mod matrix;
 pub mod rccl;
 pub mod rocfft;

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::words::{Build, BuildVariant, Target};
+use crate::exec::Executor;
+use crate::git::git;
 use crate::paths;
+use crate::text::{fingerprint, unique};
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -44,7 +47,7 @@ impl Checkout {
         Some(self.package_dir().join("requirements.txt")).filter(|file| file.is_file())
     }
 
-    pub fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
+    fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
         let dirs: &[&str] = match (build.target, build.variant) {
             (Target::Default, _) => &["test"],
             (Target::Genai, BuildVariant::Cuda) => {
@@ -73,8 +76,54 @@ impl Checkout {
         Ok(files)
     }
 
+    /// The files that were named, or all when none was.
+    pub fn select_tests(&self, build: Build, named: &[PathBuf]) -> Result<Vec<TestFile>> {
+        if named.is_empty() {
+            return self.tests(build);
+        }
+        named
+            .iter()
+            .map(|file| self.named_test(build, file))
+            .collect::<Result<Vec<_>>>()
+            .map(unique)
+    }
+
+    /// Changes with the tests and their data, and not with what running them leaves behind.
+    pub fn fingerprint_tests(
+        &self,
+        exec: &Executor,
+        build: Build,
+        selected: &[TestFile],
+    ) -> String {
+        let mut files: Vec<PathBuf> =
+            selected.iter().map(|file| file.path.clone()).chain(self.requirements()).collect();
+        let chosen = fingerprint(files.iter().map(|file| {
+            file.strip_prefix(&self.root).unwrap_or(file).as_os_str().as_encoded_bytes()
+        }));
+        for dir in self.test_dirs(build) {
+            let tracked = exec.ask(git(&dir, ["ls-files", "-z"])).unwrap_or_default();
+            files.extend(tracked.split_terminator('\0').map(|file| dir.join(file)));
+            let is_source = |file: &PathBuf| {
+                let is_hidden = file.strip_prefix(&dir).is_ok_and(|inside| {
+                    inside.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
+                });
+                !is_hidden
+                    && file
+                        .extension()
+                        .is_some_and(|extension| extension == "py" || extension == "json")
+            };
+            files.extend(paths::files_under(&dir).into_iter().filter(is_source));
+        }
+        fingerprint(
+            unique(files)
+                .iter()
+                .map(|file| std::fs::read(file).unwrap_or_default())
+                .chain([chosen.into_bytes()]),
+        )
+    }
+
     /// A file as typed: from the current directory, the checkout or a test directory.
-    pub fn named_test(&self, build: Build, typed: &Path) -> Result<TestFile> {
+    fn named_test(&self, build: Build, typed: &Path) -> Result<TestFile> {
         let dirs = self.test_dirs(build);
         let bases = [paths::absolute("."), self.root.clone(), self.package_dir()]
             .into_iter()

@@ -14,7 +14,7 @@ use super::testing::{self, TestRun};
 use super::verify::{Verified, verify};
 use super::words::{Build, Channel, Release, Variant};
 use crate::exec::{Executor, Lock};
-use crate::failure::{Failure, Kind};
+use crate::failure::{Failure, Kind, no_longer_a_refusal};
 use crate::paths;
 use crate::python::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
 use crate::python::{Description, Environment, Installer, Torch};
@@ -153,16 +153,6 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// Exit code 2 promises that nothing was changed.
-fn no_longer_a_refusal(mut error: anyhow::Error) -> anyhow::Error {
-    if let Some(failure) =
-        error.downcast_mut::<Failure>().filter(|failure| failure.kind == Kind::Refused)
-    {
-        failure.kind = Kind::Failed;
-    }
-    error
 }
 
 impl Site {

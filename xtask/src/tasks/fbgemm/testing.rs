@@ -15,7 +15,7 @@ use crate::exec::{Executor, Watch};
 use crate::host::Jobs;
 use crate::python::Environment;
 use crate::rocm::Rocm;
-use crate::text::{count, duration, join, table, unique};
+use crate::text::{count, duration, join, table};
 use crate::version::Version;
 use crate::{junit, parallel, paths};
 
@@ -82,15 +82,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let build = format!("{}/{}", package.target(), package.variant())
         .parse()
         .map_err(anyhow::Error::msg)?;
-    let files = match &options.files[..] {
-        [] => checkout.tests(build)?,
-        named => unique(
-            named
-                .iter()
-                .map(|file| checkout.named_test(build, file))
-                .collect::<Result<Vec<_>>>()?,
-        ),
-    };
+    let files = checkout.select_tests(build, &options.files)?;
     exec.log_as("test");
     let verified =
         exec.step("verify FBGEMM", || verify(exec, &site.environment, &package, &site.torch))?;
@@ -125,17 +117,15 @@ impl TestRun<'_> {
         let scratch = self.site.environment.prefix.join(".xtask-tests");
         exec.discard(&scratch)?;
         exec.create_dir(&scratch)?;
-        let mut results = Vec::new();
-        let ran = exec.step("test", || {
-            let each = parallel::map(files, self.limits.jobs.0, |worker, file| {
+        let run_all = || {
+            let run = |worker: usize, file: &TestFile| {
                 self.run_file(exec, file, &variables, &scratch.join(worker.to_string()))
-            });
-            results = each.into_iter().collect::<Result<_>>()?;
-            if exec.is_dry_run() { Ok(()) } else { verdict(&results) }
-        });
+            };
+            parallel::map(files, self.limits.jobs.0, run).into_iter().collect::<Result<Vec<_>>>()
+        };
+        let results = exec.judged_step("test", run_all, |results| verdict(results).is_ok())?;
         exec.discard(&scratch)?;
-        // A verdict has marked the step; the caller gives it again after its report.
-        if results.is_empty() { ran.map(|()| results) } else { Ok(results) }
+        Ok(results)
     }
 
     fn run_file(

@@ -13,7 +13,7 @@ use crate::version::Version;
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident, $noun:literal: $($value:ident = $word:literal),+) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum $name { $(#[serde(rename = $word)] $value),+ }
 
         impl FromStr for $name {
@@ -105,7 +105,7 @@ impl fmt::Display for Release {
 }
 
 /// `cpu`, or a GPU platform with its version.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Variant {
     pub backend: Backend,
     pub version: Option<Version>,

@@ -19,7 +19,7 @@ pub struct Creation<'a> {
     pub index: &'a Index,
     pub install_rocm: bool,
     pub force: bool,
-    /// A cell has its own log, and imports torch later anyway.
+    /// A cell has its own log, names torch exactly as the index does, and imports it later anyway.
     pub is_matrix_cell: bool,
 }
 
@@ -33,8 +33,11 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     let request = &creation.request;
     let specs = packages::specs(request)?;
     let from_wheel = request.torch.as_ref().filter(|_| request.installer == TorchInstaller::Pip);
-    let torch =
+    let mut torch =
         from_wheel.map(|torch| creation.index.torch(torch, &request.variant)).transpose()?;
+    if let Some(torch) = torch.as_mut().filter(|_| creation.is_matrix_cell) {
+        torch.version = from_wheel.and_then(|exact| exact.version.clone());
+    }
     let packages = specs
         .iter()
         .cloned()
@@ -42,6 +45,7 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         .collect();
     let mut wanted = Made { request: request.clone(), packages, finished: false };
     let conda = Conda::require()?;
+    crate::conda::check_prefix(prefix)?;
 
     let _lock = exec.lock(&paths::lock_file_for(prefix))?;
     if is_already_made(exec, prefix, &wanted, creation.force)? {

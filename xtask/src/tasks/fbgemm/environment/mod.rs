@@ -181,6 +181,10 @@ pub fn enter_command(prefix: &Path) -> String {
     format!("{manager} activate {}", crate::text::quote(prefix))
 }
 
+pub fn is_ours(prefix: &Path) -> bool {
+    prefix.join(RECORD).exists()
+}
+
 /// Refuses an environment whose creation was cut short.
 pub fn require_finished(prefix: &Path) -> Result<()> {
     if Made::load(&prefix.join(RECORD))?.is_some_and(|made| !made.finished) {

@@ -54,8 +54,7 @@ pub fn specs(request: &Request) -> Result<Vec<String>> {
     let mut add = |names: &[&str]| specs.extend(names.iter().map(|name| name.to_string()));
     let from_conda = request.torch.as_ref().filter(|_| request.installer == TorchInstaller::Conda);
     if request.torch.is_some() {
-        // FBGEMM's wheels link to TBB, and do not bring it.
-        add(&["numpy", "tbb"]);
+        add(&["numpy"]);
     }
     if request.compiler != Compiler::None {
         add(BUILD_TOOLS);

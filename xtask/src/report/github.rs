@@ -1,0 +1,120 @@
+//! GitHub Actions: a group for each step, annotations, and a job summary.
+
+use std::io::Write;
+use std::path::Path;
+
+use super::ci::{CiLog, inert};
+use super::event::Summary;
+use super::{Annotation, Event, Problem, Renderer, redact};
+use crate::markup::{escape_markdown, markdown_table};
+use crate::paths::{self, variable};
+use crate::text::{duration, join};
+
+#[derive(Default)]
+pub struct Github {
+    log: CiLog,
+}
+
+impl Renderer for Github {
+    fn render(&mut self, event: &Event) {
+        match *event {
+            Event::StepStarted { name, .. } => {
+                self.log.command(&format!("::group::{}", data(name)))
+            }
+            Event::StepFinished { .. } => self.log.command("::endgroup::"),
+            Event::Warning { message } => {
+                self.log.command(&format!("::warning::{}", data(message)))
+            }
+            Event::Error(problem) => self.error(problem),
+            Event::Annotation(annotation) => self.log.command(&workflow_command(annotation)),
+            // A diff must arrive unchanged; `patch` and `git apply` pass over the two extra lines.
+            Event::Document { text } if text.starts_with(b"--- ") => {
+                let token = crate::text::fingerprint([text]);
+                let fenced = [
+                    format!("::stop-commands::{token}\n").as_bytes(),
+                    text,
+                    format!("::{token}::\n").as_bytes(),
+                ]
+                .concat();
+                self.log.show(&Event::Document { text: &fenced });
+            }
+            Event::Finished(summary) => {
+                self.log.show(event);
+                summary.error.iter().for_each(|problem| self.error(problem));
+                if let Err(error) = append_job_summary(summary) {
+                    self.log.command(&format!(
+                        "::warning::{}",
+                        data(&format!("cannot write the job summary: {error}"))
+                    ));
+                }
+            }
+            _ => self.log.show(event),
+        }
+    }
+}
+
+impl Github {
+    fn error(&mut self, problem: &Problem) {
+        self.log.command(&format!("::error::{}", data(&problem.lines().join("\n"))));
+    }
+}
+
+fn data(text: &str) -> String {
+    inert(text).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+pub fn workflow_command(Annotation { level, file, line, message }: &Annotation) -> String {
+    // GitHub places an annotation only if its path starts at the top of the repository.
+    let workspace =
+        variable("GITHUB_WORKSPACE").map_or_else(|| paths::absolute("."), paths::absolute);
+    let file = paths::absolute(file);
+    let inside = |top: &Path| Some(file.strip_prefix(top).ok()?.to_owned());
+    let file =
+        inside(&workspace).or_else(|| inside(&paths::resolve(&workspace))).unwrap_or(file.clone());
+    let file = data(&file.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
+    format!("::{} file={file},line={line}::{}", level.word(), data(message))
+}
+
+#[allow(clippy::disallowed_methods)]
+fn append_job_summary(summary: &Summary) -> std::io::Result<()> {
+    let has_news =
+        !summary.steps.is_empty() || summary.error.is_some() || !summary.markdown.is_empty();
+    let Some(file) = variable("GITHUB_STEP_SUMMARY").filter(|_| has_news && !summary.dry_run)
+    else {
+        return Ok(());
+    };
+    let mut parts = vec![
+        format!(
+            "### xtask {} in {}",
+            if summary.exit_code == 0 { "passed" } else { "failed" },
+            duration(summary.seconds)
+        ),
+        summary.markdown.clone(),
+    ];
+    if !summary.steps.is_empty() {
+        let steps = summary.steps.iter().map(|step| {
+            vec![step.name.clone(), step.outcome.word().to_owned(), duration(step.seconds)]
+        });
+        parts.push(markdown_table(
+            &[["Step", "Result", "Time"].map(str::to_owned).to_vec()]
+                .into_iter()
+                .chain(steps)
+                .collect::<Vec<_>>(),
+        ));
+    }
+    let facts = summary.facts.iter().map(|fact| format!("{}: {}", fact.label, fact.value));
+    let warnings = summary.warnings.iter().map(|warning| format!("warning: {warning}"));
+    let errors = summary.error.iter().flat_map(Problem::lines);
+    parts.push(join(
+        facts
+            .chain(warnings)
+            .chain(errors)
+            .map(|line| format!("- {}", escape_markdown(super::redact_text(&line).trim()))),
+        "\n",
+    ));
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(file)?
+        .write_all(&redact(format!("{}\n\n", parts.join("\n\n")).as_bytes()))
+}

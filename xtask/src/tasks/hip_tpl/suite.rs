@@ -1,0 +1,91 @@
+//! llvm-test-suite: updating it, and making sure that it really tests Kokkos.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::exec::Executor;
+use crate::git::{self, git};
+use crate::paths;
+use crate::text::quote;
+
+/// The switch, and its earlier name.
+pub const KOKKOS_SWITCHES: [&str; 2] = ["ENABLE_HIP_KOKKOS_TESTS", "EXTERNAL_HIP_TESTS_KOKKOS"];
+const NO_KOKKOS_CURE: &str =
+    "the suite needs a ROCm in the externals' hip/ directory, such as a link hip/rocm-6.2.0";
+
+pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
+    let shown = quote(suite);
+    // A reset from a mere subdirectory would hit the repository around it.
+    if git::top_level(exec, suite) != Some(paths::resolve(suite)) {
+        refuse!("{shown} is not the top of a git checkout that this user owns"; "give --test-suite-src a clone of llvm-test-suite");
+    }
+    if ["origin/main", "@{upstream}"].iter().any(|name| git::commit_of(exec, suite, name).is_none())
+    {
+        refuse!("{shown} is on no branch that follows origin/main, so it cannot be pulled"; "run `git -C {shown} checkout main`");
+    }
+    let edits = exec.read(git(
+        suite,
+        ["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"],
+    ))?;
+    let commits =
+        exec.read(git(suite, ["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]))?;
+    if !may_discard && (!edits.is_empty() || !commits.is_empty()) {
+        let what = if edits.is_empty() { "commits" } else { "changes" };
+        refuse!("{shown} has local {what}, which the update would discard"; "save them elsewhere, or add --discard-local-changes");
+    }
+    Ok(())
+}
+
+pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
+    // LLVM took hours, in which somebody may have started to edit.
+    check_updatable(exec, suite, may_discard).map_err(crate::failure::no_longer_a_refusal)?;
+    exec.run(git(suite, ["reset", "--hard", "origin/main"]))?;
+    crate::network::run(exec, &mut git(suite, ["pull"]))
+}
+
+pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> bool {
+    exec.ask(git(
+        suite,
+        ["grep", "--quiet", "--fixed-strings", name, "--", "*CMakeLists.txt", "*.cmake"],
+    ))
+    .is_some()
+}
+
+/// Fails unless `test-kokkos` exists and does more than build.
+pub fn require_kokkos(exec: &Executor, build_dir: &Path) -> Result<()> {
+    let commands = |target: &str| exec.ask(cmd!("ninja -C {build_dir} -t commands {target}"));
+    let Some(found) = exec.observe("whether Kokkos was configured", || {
+        Ok(commands("build-kokkos").zip(commands("test-kokkos")))
+    })?
+    else {
+        return Ok(());
+    };
+    if !found.is_some_and(|(building, testing)| {
+        testing.lines().any(|command| !building.lines().any(|known| known == command))
+    }) {
+        fail!("no Kokkos test was configured"; "{NO_KOKKOS_CURE}");
+    }
+    Ok(())
+}
+
+pub fn warn_of_missing_rocm(exec: &Executor, externals: &Path) {
+    if !externals.join("hip").is_dir() {
+        exec.report.warn(format!(
+            "{} has no hip/, so Kokkos may not be configured; {NO_KOKKOS_CURE}",
+            externals.display()
+        ));
+    }
+}
+
+pub fn remove_core_dumps(exec: &Executor, externals: &Path) -> Result<()> {
+    let is_dump = |name: String| {
+        name.strip_prefix("gpucore.")
+            .is_some_and(|pid| !pid.is_empty() && pid.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    let files = paths::files_under(&externals.join("hip/managed/kokkos"));
+    files
+        .iter()
+        .filter(|file| !file.is_dir() && is_dump(paths::name_of(file)))
+        .try_for_each(|file| exec.delete(file))
+}

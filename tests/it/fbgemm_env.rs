@@ -77,6 +77,7 @@ fn nothing_is_erased_or_guessed() {
         ("create ./thesis --force", "is no environment"),
         ("remove ./thesis", "is no environment"),
         ("create ./theirs", "--force"),
+        ("create \"./it's\"", "without that character"),
         ("remove ./base", "conda installation"),
         ("create ./new --variant cdua/12.9.1", "did you mean cuda?"),
         ("create ./new --torch nighlty", "did you mean nightly?"),

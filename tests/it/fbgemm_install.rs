@@ -126,7 +126,7 @@ fn a_killed_install_is_undone_by_the_next_command_and_a_missing_library_is_expla
         [(libc::SIGKILL, "an earlier install was cut short"), (libc::SIGINT, "2 passed")]
     {
         let install = sandbox.start(&format!("install fbgemm wheel {stalls}"));
-        sandbox.wait_for("importing");
+        sandbox.wait_for("importing", &install);
         install.signal_group(signal);
         install.wait().says("the import decides");
         sandbox

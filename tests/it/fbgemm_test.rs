@@ -46,14 +46,7 @@ fn every_file_gets_its_own_verdict_and_none_stops_the_rest() {
 #[test]
 fn xnack_is_set_only_from_rocm_5_7() {
     let sandbox = Sandbox::python().with_fixture("fbgemm", "repo");
-    let modules = "['config', 'docs', 'quantize', 'tbe', 'tbe.cache', 'tbe.ssd', 'tbe.utils', 'split_embedding_codegen_lookup_invokers']";
-    let pretends = format!(
-        "import sys, torch, unittest.mock as mock\n__version__, __target__, __variant__ = '1.8.0', 'default', 'rocm'\n\
-         sys.modules.update({{'fbgemm_gpu.' + name: torch for name in {modules}}})\n\
-         torch.__version__, torch.cuda, torch.tensor, torch.ops = '2.13.0', mock.Mock(), mock.Mock(), mock.Mock()\n\
-         torch.ops.fbgemm.asynchronous_complete_cumsum().tolist.return_value = [0, 1, 3, 6]"
-    );
-    let fbgemm = sandbox.fbgemm_wheel(".", "fbgemm_gpu", "1.8.0", "rocm", &pretends);
+    let fbgemm = sandbox.pretending_fbgemm_wheel(".", "1.8.0", "rocm");
     for (hip, is_set) in [("5.6.1", false), ("5.7.0", true), ("10.1.0", true)] {
         let torch = sandbox.torch_wheel(".", "2.13.0", &format!("hip = '{hip}'"));
         sandbox.sh(&format!("rm -rf venv; uv venv -q venv; uv pip install -q --no-cache --python venv {torch} {fbgemm}"));

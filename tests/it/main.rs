@@ -2,9 +2,12 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod ci_reporters;
 mod fbgemm_env;
 mod fbgemm_install;
 mod fbgemm_test;
+mod hip_tpl;
+mod matrix;
 mod packaging;
 mod rccl;
 mod rccl_parity;

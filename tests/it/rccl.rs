@@ -227,7 +227,7 @@ fn a_signal_leaves_no_compiler_running() {
     {
         let rccl = checkout_that_runs(script);
         let build = rccl.start("build rccl --ninja");
-        rccl.wait_for("pid");
+        rccl.wait_for("pid", &build);
         build.signal(signal);
         build.wait().exits(128 + signal).says("interrupted by SIG");
         assert!(!is_running(&rccl.read("pid")));
@@ -238,7 +238,7 @@ fn a_signal_leaves_no_compiler_running() {
 fn even_sigkill_stops_the_build_tool() {
     let rccl = checkout_that_runs("echo $$ > p; mv p pid; exec sleep 600");
     let build = rccl.start("build rccl --ninja");
-    rccl.wait_for("pid");
+    rccl.wait_for("pid", &build);
     build.signal(libc::SIGKILL);
     wait_until("the compiler to end", || !is_running(&rccl.read("pid")));
 }
@@ -249,8 +249,8 @@ fn a_second_run_waits_and_never_wipes_under_the_first() {
         "touch build/release/mine started; until [ -e go ]; do sleep 0.05; done; rm build/release/mine",
     );
     let first = rccl.start("build rccl");
-    rccl.wait_for("started");
-    let mut second = rccl.start("build rccl");
+    rccl.wait_for("started", &first);
+    let second = rccl.start("build rccl");
     second.wait_until_it_says("waiting for another run");
     rccl.write("go", "");
     first.wait().succeeds();

@@ -223,10 +223,10 @@ fn edits_in_the_cached_tree_are_neither_built_nor_lost() {
 fn two_runs_and_a_prune_at_once_corrupt_nothing() {
     let rocfft = history();
     commit(rocfft.replace(PLAN, "plan one", "plan two"), "two");
-    let mut runs = ["one two", "two one"]
+    let runs = ["one two", "two one"]
         .map(|names| rocfft.start(&format!("perf-build rocfft --repo repo {names}")));
     crate::support::wait_until("a build to start", || {
-        runs.iter_mut().any(|run| run.stderr_so_far().contains("==> build"))
+        runs.iter().any(|run| run.output_so_far().contains("==> build"))
     });
     rocfft.xtask("cache prune").succeeds().says("a run is using it");
     runs.map(|run| run.wait().succeeds());

@@ -1,8 +1,10 @@
 //! A scratch directory to run `xtask` in, and what a run printed.
 
+mod browser;
 mod python;
 mod rocm;
 mod run;
+mod slurm;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -194,8 +196,11 @@ impl Sandbox {
         self.sh("ccache --print-stats | awk '$1 == \"cache_miss\" { print $2 }'; ccache --zero-stats >/dev/null").parse().unwrap()
     }
 
-    pub fn wait_for(&self, path: &str) {
-        wait_until(path, || self.has(path));
+    /// Waits for `maker` to make a file.
+    #[track_caller]
+    pub fn wait_for(&self, path: &str, maker: &Running) {
+        wait_until(path, || maker.has_ended() || self.has(path));
+        assert!(self.has(path), "it ended without making {path}:\n{}", maker.output_so_far());
     }
 }
 

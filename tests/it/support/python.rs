@@ -75,6 +75,20 @@ impl Sandbox {
         )
     }
 
+    /// An FBGEMM that passes verification on the stand-in torch.
+    pub fn pretending_fbgemm_wheel(&self, dir: &str, version: &str, variant: &str) -> String {
+        let modules = "'config docs quantize tbe tbe.cache tbe.ssd tbe.utils split_embedding_codegen_lookup_invokers'.split()";
+        let code = format!(
+            "import sys, torch, torch.version, unittest.mock as mock\n\
+             __version__, __target__, __variant__ = '{version}', 'default', '{variant}'\n\
+             sys.modules.update({{'fbgemm_gpu.' + name: torch for name in {modules}}})\n\
+             torch.__version__ = torch.version.__version__\n\
+             torch.cuda, torch.tensor, torch.ops = mock.Mock(), mock.Mock(), mock.Mock()\n\
+             torch.ops.fbgemm.asynchronous_complete_cumsum().tolist.return_value = [0, 1, 3, 6]"
+        );
+        self.fbgemm_wheel(dir, "fbgemm_gpu", version, variant, &code)
+    }
+
     /// An FBGEMM that says what it is, and runs `code` on import.
     pub fn fbgemm_wheel(
         &self,

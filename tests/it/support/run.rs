@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::io::{Read, Seek};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 
@@ -9,7 +10,7 @@ use serde_json::Value;
 pub struct Running {
     child: Child,
     streams: [File; 2],
-    has_ended: bool,
+    is_reaped: bool,
 }
 
 impl Running {
@@ -25,7 +26,7 @@ impl Running {
         {
             child = command.spawn();
         }
-        Running { child: child.unwrap(), streams, has_ended: false }
+        Running { child: child.unwrap(), streams, is_reaped: false }
     }
 
     pub fn signal(&self, signal: i32) {
@@ -39,23 +40,20 @@ impl Running {
         unsafe { libc::kill(-(self.child.id() as i32), signal) };
     }
 
-    pub fn has_ended(&mut self) -> bool {
-        self.has_ended = self.child.try_wait().unwrap().is_some();
-        self.has_ended
+    pub fn has_ended(&self) -> bool {
+        !super::is_running(&self.child.id().to_string())
     }
 
-    pub fn stderr_so_far(&self) -> String {
-        use std::os::fd::AsRawFd;
-        String::from_utf8_lossy(
-            &std::fs::read(format!("/proc/self/fd/{}", self.streams[1].as_raw_fd())).unwrap(),
-        )
-        .into_owned()
+    pub fn output_so_far(&self) -> String {
+        let read =
+            |file: &File| std::fs::read(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap();
+        String::from_utf8_lossy(&self.streams.each_ref().map(read).concat()).into_owned()
     }
 
-    pub fn wait_until_it_says(&mut self, words: &str) {
+    pub fn wait_until_it_says(&self, words: &str) {
         super::wait_until(words, || {
             let has_ended = self.has_ended();
-            let said = self.stderr_so_far();
+            let said = self.output_so_far();
             assert!(
                 !has_ended || said.contains(words),
                 "it ended without saying {words:?}:\n{said}"
@@ -66,7 +64,7 @@ impl Running {
 
     pub fn wait(mut self) -> Run {
         let status = self.child.wait().unwrap();
-        self.has_ended = true;
+        self.is_reaped = true;
         let [stdout, stderr] = self.streams.each_mut().map(|file| {
             let mut bytes = Vec::new();
             file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
@@ -78,7 +76,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if !self.has_ended {
+        if !self.is_reaped {
             self.signal_group(libc::SIGKILL);
             let _ = self.child.wait();
         }

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::exec::Executor;
 use crate::report::{Color, Style};
-use crate::tasks::{cache, fbgemm, hip_tpl, matrix, rccl, rocfft};
+use crate::tasks::{cache, doctor, fbgemm, headers, hip_tpl, matrix, rccl, rocfft};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -63,6 +63,10 @@ enum Command {
     /// Run a CI job
     #[command(subcommand)]
     Ci(Ci),
+    /// Check source code
+    #[command(subcommand)]
+    Check(Check),
+    Doctor(doctor::Options),
     Cache(cache::Options),
 }
 
@@ -92,6 +96,11 @@ enum Ci {
     HipTpl(hip_tpl::Options),
 }
 
+#[derive(Subcommand)]
+enum Check {
+    Headers(headers::Options),
+}
+
 pub fn parse(mut words: Vec<OsString>) -> Cli {
     if let Some(at) = words.windows(2).position(|pair| pair == ["build", "rccl"]) {
         rccl::expand_abbreviations(&mut words[at + 2..]);
@@ -117,6 +126,8 @@ impl Cli {
             Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
             Command::Matrix(command) => matrix::run(&command, exec),
             Command::Ci(Ci::HipTpl(options)) => hip_tpl::run(&options, exec),
+            Command::Check(Check::Headers(options)) => headers::run(&options, exec),
+            Command::Doctor(options) => doctor::run(&options, exec),
             Command::Cache(options) => cache::run(&options, exec),
         }
     }

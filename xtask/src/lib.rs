@@ -14,6 +14,7 @@ mod conda;
 mod elf;
 mod git;
 mod gpu;
+mod header_moves;
 mod host;
 mod junit;
 mod markup;

@@ -15,6 +15,8 @@ pub struct LocalGpus {
     pub origin: &'static str,
     /// Why there are none, with the cure where there is one.
     pub absence: String,
+    /// Whether rocminfo failed, so that even the GPUs which the kernel lists cannot be used.
+    pub is_blocked: bool,
 }
 
 impl LocalGpus {
@@ -29,7 +31,12 @@ impl LocalGpus {
             true => (agents(&output), "rocminfo"),
             false => (kernel_nodes(system), "the kernel's KFD topology"),
         };
-        LocalGpus { devices, origin, absence: explain_absence(&output, system) }
+        LocalGpus {
+            devices,
+            origin,
+            is_blocked: !output.is_empty() && origin != "rocminfo",
+            absence: explain_absence(&output, system),
+        }
     }
 
     pub fn targets(&self) -> GpuTargets {

@@ -21,6 +21,8 @@ use std::time::Instant;
 pub use self::digest::Digest;
 pub use self::event::{Action, Annotation, Event, Level, Outcome, Problem};
 use self::event::{Fact, StepTime, Summary};
+pub use self::github::workflow_command;
+pub use self::json::inert_json;
 pub use self::secrets::{redact, redact_text};
 use crate::paths;
 

@@ -12,6 +12,6 @@ mod verify;
 mod words;
 
 pub use self::checkout::Checkout;
-pub use self::index::{Index, Requirement};
+pub use self::index::Index;
 pub use self::test_file::{FileOutcome, FileResult};
 pub use self::words::{Backend, Channel, Release, Variant};

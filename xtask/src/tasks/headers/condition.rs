@@ -1,0 +1,342 @@
+//! The value of an `#if` expression, where some macros are not known.
+
+use super::scanner::is_word;
+
+/// Of parentheses, operators and macros in one expression, and of `#if`s in a file.
+pub const DEEPEST: usize = 256;
+/// Macros that mention each other can take exponential time; past this they count as unknown.
+const MOST_EXPANSIONS: usize = 200;
+
+/// `None` is unknown.
+pub type Value = Option<i64>;
+
+#[derive(Debug)]
+pub struct TooDeep;
+
+pub enum Macro<'a> {
+    Unknown,
+    Undefined,
+    Number(i64),
+    Text(&'a str),
+}
+
+pub trait Context {
+    fn lookup(&self, name: &str) -> Macro<'_>;
+    fn has_include(&self, name: &str) -> Option<bool>;
+}
+
+/// From the loosest binding to the tightest.
+const OPERATORS: &[&[&str]] = &[
+    &["||"],
+    &["&&"],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["==", "!="],
+    &["<=", ">=", "<", ">"],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
+const SPELT_OUT: &[(&str, &str)] = &[
+    ("and", "&&"),
+    ("or", "||"),
+    ("not", "!"),
+    ("not_eq", "!="),
+    ("bitand", "&"),
+    ("bitor", "|"),
+    ("xor", "^"),
+    ("compl", "~"),
+];
+
+/// An expression that is not well formed is unknown.
+pub fn evaluate(text: &str, context: &dyn Context) -> Result<Value, TooDeep> {
+    Parser { rest: text, context, depth: 0, expansions: 0, is_malformed: false }.whole()
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    context: &'a dyn Context,
+    depth: usize,
+    expansions: usize,
+    is_malformed: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn whole(&mut self) -> Result<Value, TooDeep> {
+        let value = self.conditional()?;
+        Ok(value.filter(|_| !self.is_malformed && self.rest.trim().is_empty()))
+    }
+
+    /// The next token, and what follows it.
+    fn peek(&self) -> (&'a str, &'a str) {
+        let text = self.rest.trim_start();
+        let is_number = text.starts_with(|c: char| c.is_ascii_digit());
+        let length = match text
+            .bytes()
+            .take_while(|byte| is_word(*byte) || (is_number && *byte == b'\''))
+            .count()
+        {
+            0 if ["||", "&&", "==", "!=", "<=", ">=", "<<", ">>"]
+                .iter()
+                .any(|pair| text.starts_with(pair)) =>
+            {
+                2
+            }
+            0 => text.len().min(1),
+            length => length,
+        };
+        let (token, rest) = text.split_at(length);
+        (
+            SPELT_OUT.iter().find(|(word, _)| *word == token).map_or(token, |(_, symbol)| symbol),
+            rest,
+        )
+    }
+
+    fn next(&mut self) -> &'a str {
+        let token;
+        (token, self.rest) = self.peek();
+        token
+    }
+
+    fn eat(&mut self, wanted: &str) -> bool {
+        self.peek().0 == wanted && self.next() == wanted
+    }
+
+    fn expect(&mut self, wanted: &str) {
+        self.is_malformed |= !self.eat(wanted);
+    }
+
+    fn nested(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Result<Value, TooDeep>,
+    ) -> Result<Value, TooDeep> {
+        self.depth += 1;
+        let value = if self.depth > DEEPEST { Err(TooDeep) } else { parse(self) };
+        self.depth -= 1;
+        value
+    }
+
+    fn conditional(&mut self) -> Result<Value, TooDeep> {
+        let condition = self.binary(0)?;
+        if !self.eat("?") {
+            return Ok(condition);
+        }
+        let if_true = self.nested(Self::conditional)?;
+        self.expect(":");
+        let if_false = self.nested(Self::conditional)?;
+        Ok(match condition {
+            Some(0) => if_false,
+            Some(_) => if_true,
+            None => if_true.filter(|_| if_true == if_false),
+        })
+    }
+
+    fn binary(&mut self, loosest: usize) -> Result<Value, TooDeep> {
+        let mut left = self.unary()?;
+        while let Some(level) = OPERATORS
+            .iter()
+            .position(|level| level.contains(&self.peek().0))
+            .filter(|level| *level >= loosest)
+        {
+            let operator = self.next();
+            left = apply(operator, left, self.nested(|parser| parser.binary(level + 1))?);
+        }
+        Ok(left)
+    }
+
+    fn unary(&mut self) -> Result<Value, TooDeep> {
+        Ok(match self.next() {
+            "!" => self.nested(Self::unary)?.map(|value| i64::from(value == 0)),
+            "~" => self.nested(Self::unary)?.map(|value| !value),
+            "-" => self.nested(Self::unary)?.map(i64::wrapping_neg),
+            "+" => self.nested(Self::unary)?,
+            "(" => {
+                let value = self.nested(Self::conditional)?;
+                self.expect(")");
+                value
+            }
+            "true" => Some(1),
+            "false" => Some(0),
+            "defined" => self.defined(),
+            token if token.starts_with(|c: char| c.is_ascii_digit()) => number(token),
+            token if token.bytes().next().is_some_and(is_word) => self.named(token)?,
+            _ => {
+                self.is_malformed = true;
+                None
+            }
+        })
+    }
+
+    fn defined(&mut self) -> Value {
+        let is_bracketed = self.eat("(");
+        let name = self.next();
+        if is_bracketed {
+            self.expect(")");
+        }
+        match self.context.lookup(name) {
+            Macro::Unknown => None,
+            meaning => Some(i64::from(!matches!(meaning, Macro::Undefined))),
+        }
+    }
+
+    fn named(&mut self, name: &str) -> Result<Value, TooDeep> {
+        if self.eat("(") {
+            let argument = self.argument().trim();
+            let header =
+                argument.strip_prefix(['<', '"']).and_then(|inner| inner.strip_suffix(['>', '"']));
+            return Ok(header
+                .filter(|_| name.starts_with("__has_include"))
+                .and_then(|header| self.context.has_include(header))
+                .map(i64::from));
+        }
+        Ok(match self.context.lookup(name) {
+            Macro::Undefined => Some(0),
+            Macro::Number(value) => Some(value),
+            Macro::Text(text) if self.expansions < MOST_EXPANSIONS => {
+                let mut inner = Parser {
+                    rest: text,
+                    expansions: self.expansions + 1,
+                    is_malformed: false,
+                    ..*self
+                };
+                // A macro that mentions itself runs into the limit, and is unknown.
+                let value = inner.nested(Parser::whole).unwrap_or(None);
+                self.expansions = inner.expansions;
+                value
+            }
+            _ => None,
+        })
+    }
+
+    /// Up to the bracket that closes the one just read.
+    fn argument(&mut self) -> &'a str {
+        let mut open = 1;
+        let end = self.rest.find(|c| {
+            open += i32::from(c == '(') - i32::from(c == ')');
+            open == 0
+        });
+        self.is_malformed |= end.is_none();
+        let (argument, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
+        self.rest = rest.strip_prefix(')').unwrap_or(rest);
+        argument
+    }
+}
+
+fn apply(operator: &str, left: Value, right: Value) -> Value {
+    let truths = [left, right].map(|value| value.map(|value| value != 0));
+    Some(match operator {
+        "&&" if truths.contains(&Some(false)) => 0,
+        "||" if truths.contains(&Some(true)) => 1,
+        "&&" | "||" => i64::from(truths[0].and(truths[1])?),
+        "|" => left? | right?,
+        "^" => left? ^ right?,
+        "&" => left? & right?,
+        "==" => i64::from(left? == right?),
+        "!=" => i64::from(left? != right?),
+        "<=" => i64::from(left? <= right?),
+        ">=" => i64::from(left? >= right?),
+        "<" => i64::from(left? < right?),
+        ">" => i64::from(left? > right?),
+        "<<" => left?.checked_shl(right?.try_into().ok()?)?,
+        ">>" => left?.checked_shr(right?.try_into().ok()?)?,
+        "+" => left?.checked_add(right?)?,
+        "-" => left?.checked_sub(right?)?,
+        "*" => left?.checked_mul(right?)?,
+        "/" => left?.checked_div(right?)?,
+        _ => left?.checked_rem(right?)?,
+    })
+}
+
+fn number(token: &str) -> Value {
+    let digits = token.replace('\'', "").to_lowercase();
+    let digits = digits.trim_end_matches(['u', 'l', 'z']);
+    let (digits, radix) = [("0x", 16), ("0b", 2), ("0", 8)]
+        .into_iter()
+        .find_map(|(start, radix)| {
+            Some((digits.strip_prefix(start).filter(|rest| !rest.is_empty())?, radix))
+        })
+        .unwrap_or((digits, 10));
+    i64::from_str_radix(digits, radix).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `X` has this value, and `LOOP` mentions itself twice.
+    struct WithX(Value);
+
+    impl Context for WithX {
+        fn lookup(&self, name: &str) -> Macro<'_> {
+            match (name, self.0) {
+                ("X", Some(value)) => Macro::Number(value),
+                ("LOOP", _) => Macro::Text("LOOP + LOOP"),
+                _ => Macro::Unknown,
+            }
+        }
+
+        fn has_include(&self, _: &str) -> Option<bool> {
+            Some(true)
+        }
+    }
+
+    #[test]
+    fn a_value_that_is_known_without_a_macro_holds_whatever_the_macro_is() {
+        const PIECES: &[&str] = &[
+            "X ",
+            "0 ",
+            "7 ",
+            "(",
+            ")",
+            "&&",
+            "||",
+            "!",
+            "-",
+            "/",
+            "<<",
+            "?",
+            ":",
+            "<",
+            "X&&",
+            "||1",
+            "LOOP ",
+            "é",
+            "'",
+            "defined ",
+            "9999999999999999999 ",
+        ];
+        let mut known = 0;
+        for text in crate::text::random::texts(PIECES, 6) {
+            if let Some(value) = evaluate(&text, &WithX(None)).unwrap() {
+                known += 1;
+                assert!(
+                    [0, 1, -5]
+                        .into_iter()
+                        .all(|x| evaluate(&text, &WithX(Some(x))).unwrap() == Some(value)),
+                    "{text}"
+                );
+            }
+        }
+        assert!(known > 20);
+    }
+
+    #[test]
+    fn precedence_and_literals_are_cs() {
+        for text in [
+            "1 + 2 * 3 == 7",
+            "50'700u == 0xC60cL",
+            "010 == 0b1000",
+            "8 - 4 - 2 == 2",
+            "not 0 and (1 < 2 == 1)",
+            "0 ? Y : 1",
+            "F(a, (b)) || __has_include(<a/b.h>)",
+        ] {
+            assert_eq!(evaluate(text, &WithX(None)).unwrap(), Some(1), "{text}");
+        }
+        assert!(
+            evaluate(&"(".repeat(100_000), &WithX(None)).is_err()
+                && evaluate(&"!".repeat(100_000), &WithX(None)).is_err()
+        );
+    }
+}

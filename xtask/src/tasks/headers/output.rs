@@ -1,0 +1,104 @@
+//! Findings as text, GitHub annotations, JSON and SARIF.
+
+use serde_json::{Value, json};
+
+use super::finding::{Finding, Rule};
+use crate::exec::Executor;
+use crate::report::{Annotation, Event, inert_json, workflow_command};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Github,
+    Json,
+    Sarif,
+}
+
+pub struct Located<'a> {
+    pub file: &'a str,
+    pub line: usize,
+    pub finding: &'a Finding,
+}
+
+impl Located<'_> {
+    fn annotation(&self) -> Annotation {
+        let Finding { level, message, cure, .. } = self.finding;
+        Annotation {
+            level: *level,
+            file: self.file.to_owned(),
+            line: self.line,
+            message: format!("{message}; {cure}"),
+        }
+    }
+}
+
+pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize) {
+    let annotations = || findings.iter().map(Located::annotation);
+    let document = |value: Value| exec.report.document(inert_json(&format!("{value:#}\n")));
+    match format {
+        Format::Text => {
+            let line = |Annotation { level, file, line, message }| {
+                format!("{file}:{line}: {}: {message}\n", level.word())
+            };
+            exec.report
+                .result(&annotations().map(line).collect::<String>(), &as_json(findings, files));
+            annotations().for_each(|annotation| exec.report.emit(&Event::Annotation(&annotation)));
+        }
+        Format::Github => exec.report.document(
+            annotations()
+                .map(|annotation| workflow_command(&annotation) + "\n")
+                .collect::<String>(),
+        ),
+        Format::Json => document(as_json(findings, files)),
+        Format::Sarif => document(as_sarif(findings)),
+    }
+}
+
+fn as_json(findings: &[Located], files: usize) -> Value {
+    let entry = |Located { file, line, finding }: &Located| {
+        json!({
+            "file": file, "line": line, "rule": finding.rule.id(), "level": finding.level, "message": finding.message,
+            "cure": finding.cure, "releases": finding.releases, "fixable": finding.fix.is_some(),
+        })
+    };
+    json!({"version": 1, "files": files, "findings": findings.iter().map(entry).collect::<Vec<_>>()})
+}
+
+fn as_sarif(findings: &[Located]) -> Value {
+    let rules = Rule::ALL
+        .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
+    let result = |located: &Located| {
+        let place = json!({"artifactLocation": {"uri": uri(located.file)}, "region": {"startLine": located.line}});
+        // Square brackets and braces are SARIF's own markup.
+        let text = located
+            .annotation()
+            .message
+            .replace('[', "\\[")
+            .replace(']', "\\]")
+            .replace('{', "{{")
+            .replace('}', "}}");
+        json!({"ruleId": located.finding.rule.id(), "level": located.finding.level, "message": {"text": text}, "locations": [{"physicalLocation": place}]})
+    };
+    let driver =
+        json!({"name": "rocm-xtask", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": findings.iter().map(result).collect::<Vec<_>>()}],
+    })
+}
+
+fn uri(file: &str) -> String {
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
+    format!(
+        "{}{}",
+        if file.starts_with('/') { "file://" } else { "" },
+        file.bytes().map(encode).collect::<String>()
+    )
+}

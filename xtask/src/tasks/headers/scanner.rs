@@ -1,0 +1,222 @@
+//! Finding a file's preprocessing directives, as the preprocessor would.
+
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+pub struct Directive {
+    /// What follows the `#`, with continued lines joined and each comment turned into a space.
+    pub text: Vec<u8>,
+    /// Where each byte of `text` is in the file.
+    pub offsets: Vec<usize>,
+    /// Of the `#`.
+    pub start: usize,
+    /// Of the line break that ends it, or the file's length.
+    pub end: usize,
+}
+
+impl Directive {
+    /// The keyword, and the index in `text` of what follows it.
+    pub fn keyword(&self) -> (&[u8], usize) {
+        let start = self.text.len() - self.text.trim_ascii_start().len();
+        let end = start + self.text[start..].iter().take_while(|byte| is_word(**byte)).count();
+        (&self.text[start..end], self.text.len() - self.text[end..].trim_ascii_start().len())
+    }
+}
+
+pub fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+pub struct Scanner<'a> {
+    source: &'a [u8],
+    at: usize,
+    /// The directive being read, if any.
+    current: Option<Directive>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(source: &'a [u8]) -> Self {
+        Scanner { source, at: if source.starts_with(BOM) { BOM.len() } else { 0 }, current: None }
+    }
+
+    /// Compilers allow white space between the backslash and the line break.
+    fn past_continuations(&self, mut at: usize) -> usize {
+        while self.source.get(at) == Some(&b'\\') {
+            let blanks = self.source[at + 1..]
+                .iter()
+                .take_while(|byte| matches!(byte, b' ' | b'\t'))
+                .count();
+            match &self.source[at + 1 + blanks..] {
+                [b'\r', b'\n', ..] => at += blanks + 3,
+                [b'\r' | b'\n', ..] => at += blanks + 2,
+                _ => break,
+            }
+        }
+        at
+    }
+
+    fn peek(&mut self) -> Option<u8> {
+        self.at = self.past_continuations(self.at);
+        self.source.get(self.at).copied()
+    }
+
+    fn second(&self) -> Option<u8> {
+        self.source.get(self.past_continuations(self.at + 1)).copied()
+    }
+
+    /// Moves past the byte that `peek` gave, and puts `byte` in the directive.
+    fn take_as(&mut self, byte: u8) {
+        if let Some(directive) = &mut self.current {
+            directive.text.push(byte);
+            directive.offsets.push(self.at);
+        }
+        self.at += 1;
+    }
+
+    fn take_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Option<u8> {
+        let byte = self.peek().filter(|byte| is_wanted(*byte))?;
+        self.take_as(byte);
+        Some(byte)
+    }
+
+    fn skip_comment(&mut self, is_block: bool) {
+        self.take_as(b' ');
+        self.at = self.past_continuations(self.at) + 1;
+        while let Some(byte) = self.peek() {
+            if !is_block && is_line_break(byte) {
+                return;
+            }
+            self.at += 1;
+            if is_block && byte == b'*' && self.peek() == Some(b'/') {
+                self.at += 1;
+                return;
+            }
+        }
+    }
+
+    /// One that is never closed ends with its line, like the apostrophe in `#error don't`.
+    fn take_quoted(&mut self, quote: u8) {
+        self.take_as(quote);
+        while let Some(byte) =
+            self.take_if(|byte| !is_line_break(byte)).filter(|byte| *byte != quote)
+        {
+            if byte == b'\\' {
+                self.take_if(|byte| !is_line_break(byte));
+            }
+        }
+    }
+
+    /// Its apostrophes separate digits, and open nothing.
+    fn take_number(&mut self) {
+        loop {
+            let is_separator = self.peek() == Some(b'\'') && self.second().is_some_and(is_word);
+            if self.take_if(|byte| is_separator || is_word(byte) || byte == b'.').is_none() {
+                return;
+            }
+        }
+    }
+
+    fn take_word(&mut self) {
+        let (mut word, mut length) = ([0; 3], 0);
+        while let Some(byte) = self.take_if(is_word) {
+            word[length.min(2)] = byte;
+            length += 1;
+        }
+        if length <= 3
+            && matches!(&word[..length], b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
+            && self.peek() == Some(b'"')
+        {
+            self.skip_raw_string();
+        }
+    }
+
+    /// Lines are not joined inside one.
+    fn skip_raw_string(&mut self) {
+        let rest = &self.source[self.at + 1..];
+        let length = rest.iter().take(17).position(|byte| b"() \\\t\r\n".contains(byte));
+        if let Some(length) = length.filter(|length| rest[*length] == b'(') {
+            let closing = [b")", &rest[..length], b"\""].concat();
+            self.at += 1 + memchr::memmem::find(rest, &closing)
+                .map_or(rest.len(), |at| at + closing.len());
+        }
+    }
+
+    fn finish(&mut self) -> Option<Directive> {
+        self.current.take().map(|directive| Directive { end: self.at, ..directive })
+    }
+}
+
+fn is_line_break(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+impl Iterator for Scanner<'_> {
+    type Item = Directive;
+
+    fn next(&mut self) -> Option<Directive> {
+        let mut is_line_start = true;
+        while let Some(byte) = self.peek() {
+            let was_line_start = std::mem::take(&mut is_line_start);
+            match byte {
+                b'\n' | b'\r' if self.current.is_some() => return self.finish(),
+                b'\n' | b'\r' => (self.at, is_line_start) = (self.at + 1, true),
+                b' ' | b'\t' | b'\x0b' | b'\x0c' | 0 => {
+                    self.take_as(b' ');
+                    is_line_start = was_line_start;
+                }
+                b'/' if matches!(self.second(), Some(b'*' | b'/')) => {
+                    self.skip_comment(self.second() == Some(b'*'));
+                    is_line_start = was_line_start;
+                }
+                b'#' | b'%' if was_line_start && (byte == b'#' || self.second() == Some(b':')) => {
+                    self.current = Some(Directive {
+                        text: Vec::new(),
+                        offsets: Vec::new(),
+                        start: self.at,
+                        end: 0,
+                    });
+                    self.at =
+                        if byte == b'#' { self.at } else { self.past_continuations(self.at + 1) }
+                            + 1;
+                }
+                b'"' | b'\'' => self.take_quoted(byte),
+                b'0'..=b'9' => self.take_number(),
+                _ if is_word(byte) => self.take_word(),
+                _ => self.take_as(byte),
+            }
+        }
+        self.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_give_directives_that_point_into_the_file_in_order() {
+        const PIECES: &[&str] = &[
+            "#", "%:", "include", "\\", "\n", "\r", "/", "*", "\"", "'", "R\"", "(", ")", "1", " ",
+            "<a.h>", "é", "\u{feff}", "\0",
+        ];
+        for source in crate::text::random::texts(PIECES, 40) {
+            let mut reached = 0;
+            for directive in Scanner::new(source.as_bytes()) {
+                assert!(
+                    reached <= directive.start
+                        && directive.start < directive.end
+                        && directive.end <= source.len(),
+                    "{source:?}"
+                );
+                assert!(
+                    directive
+                        .text
+                        .iter()
+                        .zip(&directive.offsets)
+                        .all(|(byte, at)| *byte == b' ' || source.as_bytes()[*at] == *byte)
+                );
+                assert!(directive.keyword().1 <= directive.text.len());
+                reached = directive.end;
+            }
+        }
+    }
+}

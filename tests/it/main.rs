@@ -3,9 +3,11 @@
 #![allow(clippy::disallowed_methods)]
 
 mod ci_reporters;
+mod doctor;
 mod fbgemm_env;
 mod fbgemm_install;
 mod fbgemm_test;
+mod headers;
 mod hip_tpl;
 mod matrix;
 mod packaging;

@@ -1,15 +1,21 @@
 //! The command tree, and the options that all commands share.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::exec::Executor;
 use crate::report::{Color, Style};
 use crate::tasks::{cache, doctor, fbgemm, headers, hip_tpl, matrix, rccl, rocfft};
 
-const EXIT_CODES: &str = "\
+const AFTER_HELP: &str = "\
+Examples:
+  cargo xtask doctor                 what this machine has, and what each command needs
+  cargo xtask build rccl --help      each command has its own help, with examples
+  cargo xtask build rccl -l --dry-run
+
 Exit codes:
   0        done
   1        a test failed or a check found something
@@ -19,7 +25,7 @@ Exit codes:
 
 /// Build, test and check ROCm libraries
 #[derive(Parser)]
-#[command(name = "xtask", bin_name = "xtask", version, after_help = EXIT_CODES)]
+#[command(name = "xtask", bin_name = "xtask", version, after_help = AFTER_HELP)]
 #[command(infer_long_args = true, args_override_self = true)]
 pub struct Cli {
     #[command(flatten)]
@@ -40,6 +46,9 @@ pub struct Shared {
     /// When to use colour
     #[arg(long, global = true, ignore_case = true, default_value = "auto", value_name = "WHEN")]
     pub color: Color,
+    /// Write an HTML timeline and a Perfetto trace of each Ninja build [default: xtask-timings]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "xtask-timings", value_name = "DIR")]
+    pub timings: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -68,6 +77,14 @@ enum Command {
     Check(Check),
     Doctor(doctor::Options),
     Cache(cache::Options),
+    /// Print a shell's completions for the installed `xtask`
+    #[command(
+        after_help = "Examples:\n  xtask completions bash > ~/.local/share/bash-completion/completions/xtask"
+    )]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -118,7 +135,20 @@ pub fn parse(mut words: Vec<OsString>) -> Cli {
 
 impl Cli {
     pub fn run(self, exec: &Executor) -> Result<()> {
+        if let Some(dir) = &exec.timings_dir {
+            crate::paths::require_writable_dir(
+                dir,
+                "the timings directory",
+                "choose another with --timings=DIR",
+            )?;
+        }
         match self.command {
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "xtask", &mut script);
+                exec.report.document(script);
+                Ok(())
+            }
             Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
             Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::run(&options, exec),
             Command::Env(command) => fbgemm::environment::run(&command, exec),

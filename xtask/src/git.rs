@@ -6,12 +6,16 @@ use std::process::Command;
 use crate::exec::Executor;
 
 /// Hooks and `git bisect run` set these, and they would point git at the caller's repository.
-pub const REPOSITORY_VARIABLES: [&str; 6] = [
+const REPOSITORY_VARIABLES: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
     "GIT_INDEX_FILE",
     "GIT_COMMON_DIR",
     "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
     "GIT_PREFIX",
 ];
 

@@ -29,6 +29,7 @@ mod rocm;
 mod slurm;
 mod tasks;
 mod text;
+mod timings;
 mod version;
 
 use std::ffi::OsString;
@@ -41,8 +42,12 @@ use crate::report::Reporter;
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
     let cli = cli::parse(words);
-    let exec =
-        Executor::new(Reporter::new(cli.shared.reporter, cli.shared.color), cli.shared.dry_run);
+    let cli::Shared { dry_run, reporter, color, ref timings } = cli.shared;
+    let exec = Executor::new(
+        Reporter::new(reporter, color),
+        dry_run,
+        timings.as_ref().map(paths::absolute),
+    );
     let result = match std::env::current_dir() {
         Ok(_) => cli.run(&exec).and_then(|()| exec.check_interruption()),
         Err(error) => {

@@ -19,6 +19,11 @@ fn xdg_dir(name: &str, fallback: &str) -> PathBuf {
     resolve(&chosen.unwrap_or_else(|| home().join(fallback)).join("rocm-xtask"))
 }
 
+/// Where other programs keep their settings.
+pub fn config_home() -> PathBuf {
+    variable("XDG_CONFIG_HOME").map_or_else(|| home().join(".config"), PathBuf::from)
+}
+
 /// Deleting anything under here loses only speed.
 pub fn cache_dir() -> PathBuf {
     xdg_dir("XDG_CACHE_HOME", ".cache")

@@ -129,6 +129,9 @@ impl Rocm {
             "HIP_PATH",
             "HCC_AMDGPU_TARGET",
             "CCC_OVERRIDE_OPTIONS",
+            "CPATH",
+            "C_INCLUDE_PATH",
+            "CPLUS_INCLUDE_PATH",
         ];
         let files = files
             .iter()

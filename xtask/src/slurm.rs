@@ -88,6 +88,13 @@ impl Array {
         let mut command = cmd!(
             "sbatch --job-name=xtask-matrix --output {output} {options...} --parsable --chdir {dir} {array} {script}"
         );
+        // Either would keep the array from being followed.
+        for name in ["SBATCH_WAIT", "SBATCH_CLUSTERS"]
+            .into_iter()
+            .filter(|name| std::env::var_os(name).is_some())
+        {
+            command.env_remove(name);
+        }
         let ended =
             exec.attempt(command.envs(variables.iter().copied()), Default::default())?.checked()?;
         exec.observe("the job's number", || {

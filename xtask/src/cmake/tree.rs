@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{Cache, CmakeOptions};
 use crate::exec::{Executor, Watch};
 use crate::host::{self, Jobs};
+use crate::timings::Measured;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Generator {
@@ -105,20 +106,47 @@ impl BuildTree {
         Ok(unused)
     }
 
+    /// Builds, and reports where the time went under `name`.
+    pub fn compile(
+        &self,
+        exec: &Executor,
+        name: &str,
+        target: Option<&str>,
+        jobs: Option<Jobs>,
+        verbose: bool,
+    ) -> Result<()> {
+        let uses_sccache = self.options.value("CMAKE_CXX_COMPILER_LAUNCHER") == Some("sccache");
+        let measured = Measured {
+            name,
+            logs: &[".ninja_log"],
+            dir: &self.dir,
+            ninja: "ninja".as_ref(),
+            target,
+            uses_sccache,
+        };
+        measured.run(exec, |variables| self.run_tool(exec, target, jobs, verbose, variables))
+    }
+
+    /// For a target such as `package`, once everything is compiled.
+    pub fn build(&self, exec: &Executor, target: &str, jobs: Jobs, verbose: bool) -> Result<()> {
+        self.run_tool(exec, Some(target), Some(jobs), verbose, &[])
+    }
+
     /// Calls the build tool itself: `cmake --build` would not pass on a signal.
-    pub fn build(
+    fn run_tool(
         &self,
         exec: &Executor,
         target: Option<&str>,
-        jobs: impl Into<Option<Jobs>>,
+        jobs: Option<Jobs>,
         verbose: bool,
+        variables: &[(&str, String)],
     ) -> Result<()> {
         let program = self.generator.program();
         let verbose =
             verbose.then_some(if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" });
-        let jobs = jobs.into().into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
+        let jobs = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
         let mut command = cmd!("{program} {verbose...} {jobs...} {target...}");
-        self.in_tree(&mut command);
+        self.in_tree(&mut command).envs(variables.iter().cloned());
         let ended =
             self.while_marked_busy(exec, || exec.attempt(&mut command, Watch::default()))?;
         exec.report.locate(&ended.digest, &self.dir);

@@ -77,6 +77,9 @@ impl FromStr for UserOptions {
                 word =
                     if word.starts_with("--") { format!("{word}={value}") } else { word + &value };
             }
+            if let Some(prefix) = word.strip_prefix("--install-prefix=") {
+                word = format!("-DCMAKE_INSTALL_PREFIX={prefix}");
+            }
             check(&word)?;
             joined.push(word);
         }

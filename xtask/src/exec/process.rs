@@ -51,6 +51,10 @@ impl Ended {
             Failure::new(Kind::Tool(code.unwrap_or(1).clamp(1, 255) as u8), self.describe());
         failure.details = self.digest.first_error();
         failure.help = self.digest.hints();
+        if self.status.signal() == Some(libc::SIGKILL) && !self.timed_out && failure.help.is_empty()
+        {
+            failure.help.push(crate::report::MEMORY_CURE.to_owned());
+        }
         failure
     }
 

@@ -101,7 +101,7 @@ fn explain_absence(rocminfo: &str, system: &Path) -> String {
     } else if finished {
         "rocminfo lists only CPUs".to_owned()
     } else if rocminfo.contains("Permission denied") {
-        "this user may not open /dev/kfd; run `sudo usermod -aG render,video $USER` and log in again".to_owned()
+        crate::report::KFD_CURE.to_owned()
     } else if let Some(status) = rocminfo.lines().find(|line| line.contains("Call returned")) {
         let culprit = variable("HSA_OVERRIDE_GFX_VERSION")
             .map(|value| format!("; check HSA_OVERRIDE_GFX_VERSION={value}"));

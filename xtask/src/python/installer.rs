@@ -90,6 +90,13 @@ impl<'a> Installer<'a> {
                     (index.is_none() && settings.forbids_index()).then_some("--no-index");
                 let mut command = cmd!("{uv} pip install --python {python} {no_index...}");
                 command.envs(variables).current_dir(&self.environment.prefix);
+                // uv prefers any extra index to the default one, and would take its torch.
+                for extra in ["UV_INDEX", "UV_EXTRA_INDEX_URL"]
+                    .into_iter()
+                    .filter(|name| index.is_some() && std::env::var_os(name).is_some())
+                {
+                    command.env_remove(extra);
+                }
                 command
             }
             None => {

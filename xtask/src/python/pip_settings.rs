@@ -11,7 +11,6 @@ const TRANSLATIONS: &[(&str, &str, &[&str])] = &[
     ("extra-index-url", "UV_EXTRA_INDEX_URL", &["UV_INDEX"]),
     ("find-links", "UV_FIND_LINKS", &[]),
     ("trusted-host", "UV_INSECURE_HOST", &[]),
-    ("cert", "SSL_CERT_FILE", &[]),
     ("client-cert", "SSL_CLIENT_CERT", &[]),
     ("proxy", "HTTPS_PROXY", &["https_proxy"]),
     ("proxy", "HTTP_PROXY", &["http_proxy"]),
@@ -29,8 +28,7 @@ impl PipSettings {
             std::env::split_paths(&shared).map(|dir| dir.join("pip/pip.conf")).collect();
         files.push("/etc/pip.conf".into());
         if !chosen.as_ref().is_some_and(|file| file.exists()) {
-            let config =
-                variable("XDG_CONFIG_HOME").map_or(paths::home().join(".config"), PathBuf::from);
+            let config = paths::config_home();
             files.extend([paths::home().join(".pip/pip.conf"), config.join("pip/pip.conf")]);
         }
         files.push(prefix.join("pip.conf"));
@@ -55,18 +53,27 @@ impl PipSettings {
         })
     }
 
+    /// What pip would trust. Left alone, uv trusts only the roots that it was built with.
+    fn certificates(&self) -> Option<String> {
+        let inherited = || {
+            ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"].into_iter().find_map(variable)
+        };
+        let bundles = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
+        let system =
+            || bundles.into_iter().find(|file| Path::new(file).is_file()).map(str::to_owned);
+        self.0
+            .get("cert")
+            .cloned()
+            .or_else(inherited)
+            .or_else(system)
+            .filter(|file| variable("SSL_CERT_FILE").as_ref() != Some(file))
+    }
+
     pub fn for_uv(&self) -> BTreeMap<&'static str, String> {
         let mut variables = BTreeMap::new();
         for (setting, name, others) in TRANSLATIONS {
-            let bundle = || {
-                ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]
-                    .into_iter()
-                    .find_map(variable)
-                    .filter(|_| *setting == "cert")
-            };
             let is_unset = others.iter().chain([name]).all(|name| variable(name).is_none());
-            if let Some(value) = self.0.get(*setting).cloned().or_else(bundle).filter(|_| is_unset)
-            {
+            if let Some(value) = self.0.get(*setting).cloned().filter(|_| is_unset) {
                 // pip passes over a missing directory of wheels, and uv stops at one.
                 let is_usable = |item: &&str| {
                     *setting != "find-links" || item.contains("://") || Path::new(item).exists()
@@ -78,7 +85,12 @@ impl PipSettings {
                 );
             }
         }
-        variables.retain(|_, value| !value.is_empty());
+        variables.extend(self.certificates().map(|file| ("SSL_CERT_FILE", file)));
+        // A variable would outrank the index that the user gave uv in its own file.
+        let uv_files = [paths::config_home().join("uv/uv.toml"), "/etc/uv/uv.toml".into()];
+        let has_own_index = uv_files.iter().any(|file| paths::text_of(file).contains("index"));
+        variables
+            .retain(|name, value| !(value.is_empty() || has_own_index && name.contains("INDEX")));
         if variables.contains_key("UV_EXTRA_INDEX_URL") && variable("UV_INDEX_STRATEGY").is_none() {
             // pip takes the best version from any index, and uv the first index that has the name.
             variables.insert("UV_INDEX_STRATEGY", "unsafe-best-match".to_owned());

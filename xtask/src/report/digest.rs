@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{Annotation, Level};
+use super::{Annotation, Level, hints};
 use crate::text::without_colour;
 
 const TAIL_BYTES: usize = 16 * 1024;
@@ -15,7 +15,7 @@ const UNUSED_HEADING: &str = "Manually-specified variables were not used";
 /// Output with none of these in it is not read line by line.
 static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
     let own = ["rror", "ERROR", "fatal", "undefined reference", UNUSED_HEADING];
-    own.into_iter().map(Finder::new).collect()
+    own.into_iter().chain(hints::signs()).map(Finder::new).collect()
 });
 
 #[derive(Default)]
@@ -48,6 +48,9 @@ impl Digest {
     }
 
     fn read_line(&mut self, line: &str) {
+        if let Some(hint) = hints::for_line(line) {
+            keep(&mut self.hints, hint);
+        }
         match self.block {
             Some(_) if line.is_empty() => return,
             Some(block) if line.starts_with(' ') => return self.continue_block(block, line.trim()),

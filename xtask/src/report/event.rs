@@ -145,7 +145,7 @@ impl From<&anyhow::Error> for Problem {
         let message = format!("{error:#}");
         let (details, help) = match error.downcast_ref::<Failure>() {
             Some(failure) => (failure.details.clone(), failure.help.clone()),
-            None => (Vec::new(), Vec::new()),
+            None => (Vec::new(), super::hints::for_line(&message).into_iter().collect()),
         };
         Problem { message, details, help }
     }

@@ -19,6 +19,7 @@ use crate::network;
 use crate::paths::{self, variable};
 use crate::rocm::Rocm;
 use crate::text::{join, list_items, quote};
+use crate::timings::Measured;
 use crate::version::Version;
 
 /// Where scikit-build works, before 1.0 and since.
@@ -199,10 +200,13 @@ impl<'a> SourceBuild<'a> {
             ("ROCM_PATH", rocm.root.display().to_string()),
         ]);
         if let Some(cache) = cache {
-            // The second is FindHIP's name for the first.
-            self.options
-                .text("CMAKE_HIP_COMPILER_LAUNCHER", cache.program)
-                .text("HIP_CLANG_LAUNCHER", cache.program);
+            self.options.text("CMAKE_HIP_COMPILER_LAUNCHER", cache.program);
+            // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
+            self.variables.extend(
+                environment
+                    .find(cache.program)
+                    .map(|path| ("HIP_CLANG_LAUNCHER", path.display().to_string())),
+            );
             self.variables.push(cache.separated_by(&rocm.toolchain_fingerprint(&compiler)));
         }
         Ok(())
@@ -308,7 +312,12 @@ impl<'a> SourceBuild<'a> {
                         .map(|argument| format!("--config-setting=--build-option={argument}")),
                 )
                 .envs(self.variables.iter().cloned());
-            exec.run(command)
+            let ninja = self.site.environment.find("ninja").unwrap_or_default();
+            let logs = &["_skbuild/*/cmake-build/.ninja_log", "build/temp.*/_skbuild/.ninja_log"];
+            let uses_sccache = self.options.value("CMAKE_CXX_COMPILER_LAUNCHER") == Some("sccache");
+            let measured =
+                Measured { name: "", logs, dir: &dir, ninja: &ninja, target: None, uses_sccache };
+            measured.run(exec, |variables| exec.run(command.envs(variables.iter().cloned())))
         })?;
         exec.step("check wheel", || {
             exec.observe("which wheel was built", || {

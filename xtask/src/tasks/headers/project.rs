@@ -174,8 +174,7 @@ fn ignores_above(dir: &Path) -> Ignores {
     let Some(top) = dir.ancestors().find(|dir| dir.join(".git").exists()) else {
         return Vec::new();
     };
-    let config =
-        paths::variable("XDG_CONFIG_HOME").map_or(paths::home().join(".config"), PathBuf::from);
+    let config = paths::config_home();
     let general = [config.join("git/ignore"), top.join(".git/info/exclude")]
         .map(|file| Patterns::read(top, &file));
     let parents: Vec<&Path> =

@@ -15,6 +15,7 @@ use crate::failure::is_interruption;
 use crate::host::{self, Jobs};
 use crate::paths;
 use crate::report::is_on_buildbot;
+use crate::timings::Measured;
 
 const NINJA_STATUS: (&str, &str) = ("NINJA_STATUS", "[%p/%es :: %u->%r->%f (of %t)] ");
 const LISTED_TOOLS: &[&str] = &[
@@ -73,7 +74,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         })?;
     }
     exec.halting_step("configure llvm", || configure_llvm(exec, &llvm))?;
-    exec.halting_step("compile llvm", || llvm.build(exec, None, jobs, false))?;
+    exec.halting_step("compile llvm", || llvm.compile(exec, "LLVM", None, jobs, false))?;
     exec.halting_step("update llvm-test-suite", || {
         suite::update(exec, &places.suite, may_discard)
     })?;
@@ -84,9 +85,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     non_halting_step("clean GPU core dumps", &|| {
         suite::remove_core_dumps(exec, &places.externals)
     })?;
-    exec.halting_step("build kokkos and kokkos test suite", || {
-        exec.run(suite_target(&places, "build-kokkos", jobs)?)
-    })?;
+    exec.halting_step("build kokkos and kokkos test suite", || build_tests(exec, &places, jobs))?;
     exec.halting_step("run kokkos test suite", || run_tests(exec, &places, jobs))?;
     if !failed.is_empty() {
         fail!("Kokkos passed, but an earlier step did not: {}", failed.join(", "));
@@ -200,6 +199,21 @@ fn suite_target(
         .envs([NINJA_STATUS])
         .envs(jobs.iter().map(|jobs| ("CMAKE_BUILD_PARALLEL_LEVEL", jobs)));
     Ok(command)
+}
+
+fn build_tests(exec: &Executor, places: &Places, jobs: Option<Jobs>) -> Result<()> {
+    let target = "build-kokkos";
+    let measured = Measured {
+        name: "Kokkos",
+        logs: &["**/.ninja_log"],
+        dir: &places.suite_build,
+        ninja: "ninja".as_ref(),
+        target: Some(target),
+        uses_sccache: false,
+    };
+    measured.run(exec, |variables| {
+        exec.run(suite_target(places, target, jobs)?.envs(variables.iter().cloned()))
+    })
 }
 
 fn run_tests(exec: &Executor, places: &Places, jobs: Option<Jobs>) -> Result<()> {

@@ -117,6 +117,15 @@ impl Record for CellResult {
 }
 
 impl CellResult {
+    /// To put after the status; empty for a cell that did not run to its end.
+    pub fn time(&self) -> String {
+        if self.seconds > 0.0 {
+            format!(" {}", crate::text::duration(self.seconds))
+        } else {
+            String::new()
+        }
+    }
+
     pub fn new(status: Status, detail: impl AsRef<str>) -> CellResult {
         CellResult {
             status,

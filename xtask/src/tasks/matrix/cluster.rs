@@ -59,6 +59,10 @@ pub fn run(
     let asks_for_gpus = options
         .iter()
         .any(|option| ["--gres", "--gpus", "-G"].iter().any(|flag| option.starts_with(flag)));
+    let asks_for_gpus = asks_for_gpus
+        || ["GRES", "GPUS", "GPUS_PER_NODE", "GPUS_PER_TASK"]
+            .iter()
+            .any(|name| std::env::var_os(format!("SBATCH_{name}")).is_some());
     let one_gpu = (jobs[0].cell.variant.version.is_some() && !asks_for_gpus)
         .then(|| "--gres=gpu:1".to_owned());
     let options: Vec<String> = one_gpu.into_iter().chain(options.iter().cloned()).collect();

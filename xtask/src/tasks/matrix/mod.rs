@@ -24,7 +24,7 @@ use crate::conda::Conda;
 use crate::exec::Executor;
 use crate::record::Record;
 use crate::tasks::fbgemm::{Checkout, Index, environment};
-use crate::text::{count, duration, fingerprint};
+use crate::text::{count, fingerprint};
 use crate::{parallel, paths};
 
 const DEFAULT_OUT: &str = "fbgemm-matrix";
@@ -233,11 +233,6 @@ fn settle(exec: &Executor, job: &Job, fallback: CellResult) -> CellResult {
                 fallback
             },
         );
-    let time = if result.seconds > 0.0 {
-        format!(" in {}", duration(result.seconds))
-    } else {
-        String::new()
-    };
-    exec.report.note(format!("{}: {}{time}", job.cell.name(), result.status.word()));
+    exec.report.note(format!("{}: {}{}", job.cell.name(), result.status.word(), result.time()));
     result
 }

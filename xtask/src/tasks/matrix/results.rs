@@ -24,10 +24,7 @@ pub struct Results<'a> {
 impl Results<'_> {
     /// Shows and writes everything, and then fails unless something passed and nothing is bad.
     pub fn conclude(&self, exec: &Executor, junit_file: Option<&Path>) -> Result<()> {
-        let grid = self.grid(|_, result| match result.seconds {
-            0.0 => result.status.word().to_owned(),
-            seconds => format!("{} {}", result.status.word(), duration(seconds)),
-        });
+        let grid = self.grid(|_, result| format!("{}{}", result.status.word(), result.time()));
         let data = self.cells.iter().map(|(cell, result)| json!({"name": cell.name(), "python": cell.python, "variant": cell.variant.to_string(), "result": result}));
         exec.report.result(
             &format!("{}{}", table(&grid), self.remarks()),
@@ -145,9 +142,7 @@ impl Results<'_> {
             } else {
                 "neutral"
             };
-            let time = (result.seconds > 0.0)
-                .then(|| format!(" {}", duration(result.seconds)))
-                .unwrap_or_default();
+            let time = result.time();
             let log = if self.out.log(cell).exists() {
                 format!(" <a href=\"cells/{name}/log.txt\">log</a>")
             } else {

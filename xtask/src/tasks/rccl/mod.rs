@@ -47,14 +47,14 @@ pub fn run(all: &Flags, exec: &Executor) -> Result<()> {
     tree.warn_of_unused(exec, &unused, &unasked_definitions(flags));
     warn_of_dropped_targets(exec, tree);
 
-    exec.step("compile", || tree.build(exec, None, *jobs, flags.verbose))?;
+    exec.step("compile", || tree.compile(exec, "", None, Some(*jobs), flags.verbose))?;
     if flags.installs() {
-        exec.step("install", || tree.build(exec, Some("install"), *jobs, flags.verbose))?;
+        exec.step("install", || tree.build(exec, "install", *jobs, flags.verbose))?;
         exec.report
             .fact("installed in", tree.options.value("CMAKE_INSTALL_PREFIX").unwrap_or_default());
     }
     if flags.package_build {
-        exec.step("package", || tree.build(exec, Some("package"), *jobs, false))?;
+        exec.step("package", || tree.build(exec, "package", *jobs, false))?;
     }
     let mut tested = Ok(());
     if flags.runs_tests() {

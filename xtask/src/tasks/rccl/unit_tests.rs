@@ -33,12 +33,10 @@ pub fn run(exec: &Executor, flags: &ScriptFlags, source: &Path, build_dir: &Path
         let output = ended.digest.tail();
         if !ended.succeeded() {
             failures.push(ended.describe());
-            failures.extend(
-                output
-                    .lines()
-                    .find(|line| line.starts_with("[  FAILED  ]"))
-                    .map(|line| format!("  {line}")),
-            );
+            let first_failure = output.lines().find(|line| line.starts_with("[  FAILED  ]"));
+            let lines = first_failure
+                .map_or_else(|| ended.digest.first_error(), |line| vec![line.to_owned()]);
+            failures.extend(lines.iter().map(|line| format!("  {line}")));
             help.extend(ended.digest.hints());
         } else if filter.is_some() && output.contains("[==========] 0 tests from 0 test") {
             failures

@@ -40,8 +40,6 @@ const FLAG_VARIABLES: &[&str] = &[
     "CMAKE_BUILD_TYPE",
     "CMAKE_PREFIX_PATH",
     "CMAKE_TOOLCHAIN_FILE",
-    "CPATH",
-    "CPLUS_INCLUDE_PATH",
     "LIBRARY_PATH",
 ];
 

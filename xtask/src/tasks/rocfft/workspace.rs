@@ -77,7 +77,7 @@ impl<'a> Workspace<'a> {
         let tree = self.tree(exec, project);
         self.clear_stale_files(exec, &tree, changes)?;
 
-        let built = self.compile(exec, &tree);
+        let built = self.compile(exec, &tree, &commit.name);
         if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
             if self.is_dirty(exec)? {
                 exec.report
@@ -152,9 +152,11 @@ impl<'a> Workspace<'a> {
             .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
             .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
         let mut environment = vec![("ROCM_PATH", rocm.root.to_string_lossy().into_owned())];
-        if std::env::var_os("DESTDIR").is_some() {
-            environment.push(("DESTDIR", String::new()));
-        }
+        // These would install somewhere else, or as links into the cache.
+        let neutral = [("DESTDIR", ""), ("CMAKE_INSTALL_MODE", "COPY")]
+            .into_iter()
+            .filter(|(name, _)| std::env::var_os(name).is_some());
+        environment.extend(neutral.map(|(name, value)| (name, value.to_owned())));
         if let Some(cache) = cache {
             cache.define_launchers(&mut options);
             environment.push(cache.separated_by(&toolchain));
@@ -201,7 +203,7 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    fn compile(&self, exec: &Executor, tree: &BuildTree) -> Result<Built> {
+    fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
         // Even with no CMake file changed: the version header holds the commit's hash.
         let unused = tree.configure(exec)?;
         tree.warn_of_unused(exec, &unused, OF_SOME_COMMITS);
@@ -211,7 +213,7 @@ impl<'a> Workspace<'a> {
         }
         let installed = self.installed_dir();
         exec.discard(&installed)?;
-        tree.build(exec, Some("install"), self.settings.jobs, false)?;
+        tree.compile(exec, name, Some("install"), Some(self.settings.jobs), false)?;
         Ok(Built {
             installed,
             clients: tree.dir.join("clients/staging"),

@@ -110,7 +110,7 @@ fn section(text: &str, wanted: &str) -> Vec<(String, String)> {
     let mut settings: Vec<(String, String)> = Vec::new();
     let mut is_wanted = false;
     let mut key_indent = None;
-    for line in text.trim_start_matches('\u{feff}').lines() {
+    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
         let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
         if content.is_empty() || content.starts_with(['#', ';']) {
             continue;
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn comments_blank_lines_and_line_ends_change_nothing() {
-        for noise in crate::text::random::texts(&["\n", "\r\n", "# a = b\n", "  ; c\n"], 3) {
+        for noise in crate::text::random::texts(&["\n", "\r", "\r\n", "# a = b\n", "  ; c\n"], 3) {
             let lines = [
                 "[global]\r\n",
                 "Index_URL: http://a/b?c=d\n",

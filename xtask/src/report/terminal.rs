@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use super::stream::{self, Progress};
 use super::{Color, Event, Renderer, plain, redact};
 use crate::paths::variable;
-use crate::text::{duration, without_colour};
+use crate::text::{duration, join, quote, without_colour};
+
+const LONGEST_PREAMBLE: usize = 1000;
 
 pub struct Terminal {
     colour: bool,
@@ -76,6 +78,15 @@ impl Renderer for Terminal {
         match event {
             Event::Document { text } => stream::to_stdout(text),
             _ if plain::is_result(event) => stream::to_stdout(&redact(&plain::text(event, false))),
+            Event::Command { line, argv, dry_run } => {
+                // An activated conda environment puts a screenful of variables first. The log has them.
+                let words = join(argv.iter().map(quote), " ");
+                let line = if line.len() > words.len() + LONGEST_PREAMBLE { &words } else { *line };
+                screen.stream.write(&plain::text(
+                    &Event::Command { line, argv, dry_run: *dry_run },
+                    self.colour,
+                ));
+            }
             _ => screen.stream.write(&plain::text(event, self.colour)),
         }
     }

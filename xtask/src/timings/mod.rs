@@ -131,7 +131,10 @@ impl Profile {
 
     fn describe(&mut self, busy_cores: f64) {
         let timed = |edge: &Edge| format!("{} {}", edge.short_name(), duration(edge.seconds()));
-        let slowest = join(self.slowest().into_iter().take(SLOWEST_SHOWN).map(timed), ", ");
+        let slowest = join(
+            self.slowest().into_iter().filter(|edge| edge.is_work()).take(SLOWEST_SHOWN).map(timed),
+            ", ",
+        );
         let chain: Vec<&Edge> = self.chain.iter().map(|index| &self.edges[*index]).collect();
         let mut links: Vec<String> = chain.iter().map(|edge| edge.short_name()).collect();
         if links.len() > 4 {

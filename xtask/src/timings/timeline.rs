@@ -17,7 +17,7 @@ const STYLE: &str = "\
 #view { border: 1px solid #8886; margin-top: .6rem; overflow: auto; }
 #bars { position: relative; }
 #bars > * { box-sizing: border-box; font-size: 12px; overflow: hidden; position: absolute; text-indent: 3px; white-space: nowrap; }
-#bars > div { background: #4c8dff66; box-shadow: inset -1px 0 Canvas; height: 22px; line-height: 22px; min-width: 1px; }
+#bars > div { background: #4c8dff66; box-shadow: inset -1px 0 #2456b099; height: 22px; line-height: 22px; min-width: 1px; }
 #bars > .chain, mark { background: #f59e0bb0; color: inherit; }
 #bars > span { border-left: 1px solid #8886; height: 100%; }
 label { margin-right: .8rem; }

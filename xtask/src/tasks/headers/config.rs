@@ -78,16 +78,20 @@ impl Config {
     }
 }
 
-/// Separated by commas or spaces, unless quoted. People also write them as a TOML array.
+/// Separated by commas, and outside quotes by spaces too. People also write them as a TOML array.
 fn patterns(value: &str) -> Vec<String> {
     let is_array = value.starts_with('[')
         && value.ends_with(']')
         && (value == "[]" || value.contains(['"', '\'']));
     let list = if is_array { &value[1..value.len() - 1] } else { value };
     let pieces = list.split(['"', '\'']).zip([false, true].into_iter().cycle());
-    let items = pieces.flat_map(
-        |(piece, is_quoted)| if is_quoted { vec![piece] } else { list_items(piece).collect() },
-    );
+    let items = pieces.flat_map(|(piece, is_quoted)| {
+        if is_quoted {
+            piece.split(',').map(str::trim).collect::<Vec<_>>()
+        } else {
+            list_items(piece).collect()
+        }
+    });
     items
         .map(|item| {
             item.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(item).to_owned()
@@ -112,7 +116,7 @@ mod tests {
                 "\u{feff}MIN_ROCM=\"5.6\"",
                 "max-rocm: 7.12.0",
                 "exclude = ./a/",
-                "Exclude = [\"b c\", '*.cu']",
+                "Exclude = ['b c, *.cu']",
             ];
             assert_eq!(
                 Config::parse(&lines.join(&format!("{gap}\n"))).as_ref(),

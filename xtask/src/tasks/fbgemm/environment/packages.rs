@@ -11,6 +11,7 @@ use crate::version::Version;
 
 const BUILD_TOOLS: &[&str] = &[
     "auditwheel",
+    "bazel<=7.6.1",
     "ccache",
     "click",
     "cmake>=3.30",
@@ -58,8 +59,6 @@ pub fn specs(request: &Request) -> Result<Vec<String>> {
     }
     if request.compiler != Compiler::None {
         add(BUILD_TOOLS);
-        // Its protobuf and abseil cannot be solved beside conda's torch, and no wheel build calls it.
-        add(if from_conda.is_none() { &["bazel<=7.6.1"] } else { &[] });
     }
     // torch's wheels bring the CUDA libraries that they need.
     let needs_cuda = request.compiler != Compiler::None || request.torch.is_none();

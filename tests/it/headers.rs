@@ -159,7 +159,8 @@ fn the_real_preprocessor_agrees_with_every_finding_and_accepts_every_fix() {
         "#if ROCM_VERSION < 50200\n#elif !(ROCM_VERSION / 10000 == 6)\n@\n#endif",
         "#if __has_include(<hipblas.h>)\n#else\n@\n#endif",
     ];
-    let repo = Sandbox::new();
+    // HIP's own clang: GCC 12 passes over a missing header once `__has_include` has asked for it.
+    let repo = Sandbox::new().with_amd_layout();
     let mut rng = fastrand::Rng::with_seed(2124);
     for number in 0..150 {
         let mut pick = |choices: &[&'static str]| choices[rng.usize(..choices.len())];
@@ -173,7 +174,7 @@ fn the_real_preprocessor_agrees_with_every_finding_and_accepts_every_fix() {
         repo.write(&format!("src/{number}.cpp"), text.replace('\n', pick(&["\n", "\r\n"])));
     }
     let broken_on = |series: &str, version: u32| {
-        repo.sh(&format!("for file in src/*; do c++ -std=c++17 -E -w -nostdinc -I ../{series} -DROCM_VERSION={version} $file >/dev/null 2>&1 || echo $file; done | LC_ALL=C sort"))
+        repo.sh(&format!("for file in src/*; do ../rocm/bin/amdclang++ -std=c++17 -E -w -nostdinc -I ../{series} -DROCM_VERSION={version} $file >/dev/null 2>&1 || echo $file; done | LC_ALL=C sort"))
     };
     for (series, version, headers) in layouts {
         for header in headers {
@@ -186,7 +187,11 @@ fn the_real_preprocessor_agrees_with_every_finding_and_accepts_every_fix() {
                 .collect();
         ours.dedup();
         assert!(ours.len() > 10);
-        assert_eq!(ours.join("\n"), broken_on(series, version), "on {series}");
+        let theirs = broken_on(series, version);
+        let disputed = ours.iter().map(String::as_str).chain(theirs.lines()).find(|file| {
+            ours.iter().any(|ours| ours == file) != theirs.lines().any(|theirs| theirs == *file)
+        });
+        assert_eq!(disputed.map(|file| repo.read(file)), None, "on {series}");
     }
 
     repo.sh("cp -r src ../before; $XTASK check headers --min-rocm 5.1 --diff > ../patch || true");

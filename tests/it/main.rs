@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods)]
 
 mod ci_reporters;
+mod diagnosis;
 mod doctor;
 mod fbgemm_env;
 mod fbgemm_install;
@@ -14,5 +15,8 @@ mod packaging;
 mod rccl;
 mod rccl_parity;
 mod reporting;
+mod resilience;
 mod rocfft;
 mod support;
+mod surface;
+mod timings;

@@ -75,3 +75,13 @@ fn a_closed_pipe_costs_neither_the_build_nor_the_log() {
         .never_says("panic");
     assert!(rccl.has("made") && rccl.read(LOG).contains("\n200000\n"));
 }
+
+#[test]
+fn a_huge_line_of_invalid_text_reaches_the_log_whole_in_little_memory() {
+    let rccl = checkout_that_runs(
+        "head -c 100000000 /dev/zero | tr '\\0' '\\377'; grep VmHWM /proc/$(cat pid)/status > peak",
+    );
+    rccl.sh("echo $$ > pid; exec $XTASK build rccl 2>/dev/null");
+    assert_eq!(rccl.sh(&format!("LC_ALL=C tr -cd '\\377' < {LOG} | wc -c")), "100000000");
+    assert!(rccl.sh("awk '{ print $2 }' peak").parse::<u32>().unwrap() < 50_000);
+}

@@ -229,7 +229,9 @@ fn two_runs_and_a_prune_at_once_corrupt_nothing() {
         runs.iter().any(|run| run.output_so_far().contains("==> build"))
     });
     rocfft.xtask("cache prune").succeeds().says("a run is using it");
-    runs.map(|run| run.wait().succeeds());
+    for run in runs {
+        run.wait().succeeds();
+    }
     assert!(
         bench(&rocfft, "one").contains("plan one") && bench(&rocfft, "two").contains("plan two")
     );

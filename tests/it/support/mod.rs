@@ -117,6 +117,18 @@ impl Sandbox {
         self.with("PATH", rest)
     }
 
+    /// Adds the command `on_small_disk LINE`, which runs a line with a new file system at `dir`.
+    pub fn with_small_disk(self, dir: &str, size: &str) -> Sandbox {
+        let mount = format!("mount -t tmpfs -o size={size} disk {dir}");
+        self.script(
+            "../bin/on_small_disk",
+            &format!(
+                "mkdir -p {dir}; exec unshare --map-root-user --mount bash -ec \"{mount}; $1\""
+            ),
+        );
+        self
+    }
+
     pub fn path(&self, path: &str) -> PathBuf {
         self.work.join(path)
     }
@@ -209,7 +221,7 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_done() {
         assert!(started.elapsed() < Duration::from_secs(600), "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
 

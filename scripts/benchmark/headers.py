@@ -1,0 +1,35 @@
+"""`check headers` on a large real tree: /usr/include, or BENCHMARK_TREE."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from .measure import PROJECT, XTASK, medians, report, seconds, timed
+from .measure import run as shell
+
+FOUND_OR_NOT = (0, 1)
+EXTENSIONS = "c,cc,cpp,cxx,h,hh,hpp,hxx,cu,cuh,hip,inc,inl,ipp,tpp,tcc,cmake"
+
+
+def run() -> None:
+    shutil.copytree(os.environ.get("BENCHMARK_TREE", "/usr/include"), "one/tree", symlinks=True)
+    rows = (PROJECT / "xtask/src/header_moves.tsv").read_text().splitlines()
+    names = [row.split("\t")[0] for row in rows if not row.startswith("#")]
+    Path("names").write_text("\n".join([*names, "__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_NVCC__"]))
+    ripgrep = f"rg --type-add 'sources:*.{{{EXTENSIONS}}}' --type sources"
+    files = shell(f"{ripgrep} --files one").splitlines()
+
+    def check(paths: str) -> float:
+        return timed(f"{XTASK} check headers {paths}", FOUND_OR_NOT)
+
+    ours, theirs = medians(11, lambda _: check("one"), lambda _: timed(f"{ripgrep} -nF -f names one", FOUND_OR_NOT))
+    report(f"headers, {len(files)} files, against ripgrep", ours, theirs)
+
+    commit = shlex.join(sorted(files)[:: max(1, len(files) // 20)][:20])
+    print(f"headers, a commit of 20 files: {seconds(medians(21, lambda _: check(commit))[0])}")
+
+    shell("mkdir ten; for copy in $(seq 10); do cp -al one ten/$copy; done")
+    report("headers, ten times the files, against once", *medians(5, lambda _: check("ten"), lambda _: check("one")))

@@ -119,6 +119,8 @@ impl Rocm {
         let mut files = vec![compiler.to_owned()];
         files.extend(inside.map(|file| self.root.join(file)));
         files.extend(paths::matching(&self.root.join("lib"), "llvm-*/bin/clang"));
+        // clang takes its C++ library from the newest GCC.
+        files.extend(paths::matching("/usr/lib/gcc".as_ref(), "*/*/crtbegin.o"));
         let hidden_flags = [
             "HIPCC_COMPILE_FLAGS_APPEND",
             "HIPCC_LINK_FLAGS_APPEND",

@@ -22,6 +22,16 @@ impl Cache {
             .filter_map(|line| Some((line.split_once(':')?.0, line)))
     }
 
+    /// The text of a cache with only the wanted entries, each with its comment.
+    pub fn excerpt(&self, is_wanted: impl Fn(&str) -> bool) -> String {
+        let lines: Vec<&str> = self.0.lines().collect();
+        let entries = lines.split_inclusive(|line| !line.starts_with("//"));
+        let wanted = entries.filter(|entry| {
+            entry[entry.len() - 1].split_once(':').is_some_and(|(name, _)| is_wanted(name))
+        });
+        wanted.flatten().map(|line| format!("{line}\n")).collect()
+    }
+
     pub fn value(&self, name: &str) -> Option<&str> {
         self.lines().find(|(known, _)| *known == name)?.1.split_once('=').map(|(_, value)| value)
     }

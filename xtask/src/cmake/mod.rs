@@ -1,6 +1,7 @@
 //! CMake: assembling its options, and driving a build tree.
 
 mod cache;
+mod identification;
 mod options;
 mod reuse;
 mod targets;

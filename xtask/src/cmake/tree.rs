@@ -90,20 +90,23 @@ impl BuildTree {
 
     /// Runs CMake, and returns the definitions that the project never read.
     pub fn configure(&self, exec: &Executor) -> Result<Vec<String>> {
-        let BuildTree { cmake, source, dir, .. } = self;
-        let was_fresh = !Cache::file(dir).exists();
+        let was_fresh = !Cache::file(&self.dir).exists();
         self.prepare_record(exec)?;
-        let arguments = self.arguments();
-        let mut command = cmd!("{cmake} {arguments...} -S {source} -B {dir}");
-        let ended = exec.attempt(self.in_tree(&mut command), Watch::default())?;
-        // CMake names its files relative to the source directory.
-        exec.report.locate(&ended.digest, source);
-        let unused = ended.checked()?.digest.unused_definitions().to_vec();
+        let unused = self.run_cmake(exec, &self.arguments())?;
         // A cache that was not fresh may remember more than was passed, so it earns no new record.
         if was_fresh {
             self.store_record(exec, &unused)?;
         }
         Ok(unused)
+    }
+
+    pub(super) fn run_cmake(&self, exec: &Executor, arguments: &[String]) -> Result<Vec<String>> {
+        let BuildTree { cmake, source, dir, .. } = self;
+        let mut command = cmd!("{cmake} {arguments...} -S {source} -B {dir}");
+        let ended = exec.attempt(self.in_tree(&mut command), Watch::default())?;
+        // CMake names its files relative to the source directory.
+        exec.report.locate(&ended.digest, source);
+        Ok(ended.checked()?.digest.unused_definitions().to_vec())
     }
 
     /// Builds, and reports where the time went under `name`.

@@ -75,7 +75,8 @@ pub fn run(all: &Flags, exec: &Executor) -> Result<()> {
 /// Returns the definitions that the checkout never read.
 fn configure(exec: &Executor, tree: &BuildTree, start: Start) -> Result<Vec<String>> {
     match start {
-        Start::Clean => exec.delete(&tree.dir)?,
+        Start::Clean => return tree.configure_anew(exec),
+        Start::CleanWithoutCaches => exec.delete(&tree.dir)?,
         Start::AsItIs => {}
         Start::Incremental => match tree.reuse()? {
             Reuse::Everything(unused) => return Ok(unused),

@@ -19,6 +19,8 @@ use crate::rocm::Rocm;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     Clean,
+    /// `--no-compiler-cache`: not even the identity of the compiler is remembered.
+    CleanWithoutCaches,
     Incremental,
     /// `--no_clean`: CMake runs over whatever is there.
     AsItIs,
@@ -53,6 +55,7 @@ pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan
         () if flags.no_clean || (flags.runs_tests() && has_tests && !flags.tests_build) => {
             Start::AsItIs
         }
+        () if all.no_compiler_cache => Start::CleanWithoutCaches,
         () => Start::Clean,
     };
     if flags.cmake_options.len() > 1 {
@@ -218,7 +221,8 @@ fn check_users_files(
 ) -> Result<()> {
     for file in user.files() {
         let path = paths::absolute_from(dir, file.as_ref());
-        let survives = path.is_file() && !(start == Start::Clean && path.starts_with(dir));
+        let survives = path.is_file()
+            && (matches!(start, Start::Incremental | Start::AsItIs) || !path.starts_with(dir));
         let is_toolchain =
             user.words().iter().any(|word| word.strip_prefix("--toolchain=") == Some(file));
         if !(survives || is_toolchain && checkout.root.join(file).is_file()) {

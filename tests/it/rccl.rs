@@ -32,6 +32,41 @@ fn a_second_clean_build_compiles_nothing_and_another_gpu_gets_its_own_code() {
 }
 
 #[test]
+fn a_clean_rebuild_skips_identifying_the_compiler_and_still_gives_the_first_builds_cache() {
+    for rccl in [Sandbox::rccl(), Sandbox::rccl().with_amd_layout()] {
+        rccl.append(
+            "CMakeLists.txt",
+            "enable_language(C)\nfind_file(OPTIONAL optional.h PATHS ${CMAKE_SOURCE_DIR})\n",
+        );
+        rccl.xtask("build rccl").succeeds().says("compiler identification");
+        let first = rccl.read(CACHE);
+        rccl.xtask("build rccl").succeeds().never_says("compiler identification");
+        assert_eq!(rccl.read(CACHE), first);
+        rccl.write("optional.h", "")
+            .xtask("build rccl")
+            .succeeds()
+            .never_says("compiler identification");
+        assert!(rccl.read(CACHE).contains("work/optional.h"));
+        rccl.bash("CXXFLAGS=-O1 $XTASK build rccl").succeeds().says("compiler identification");
+    }
+}
+
+#[test]
+fn after_sigkill_the_next_run_waits_for_the_compiler_that_is_left() {
+    let rccl =
+        checkout_that_runs("[ -e go ] || { touch started; until [ -e go ]; do sleep 0.05; done; }");
+    let killed = rccl.start("build rccl --ninja");
+    rccl.wait_for("started", &killed);
+    // Ninja gives each command a process group of its own.
+    killed.signal_group(libc::SIGKILL);
+    killed.wait();
+    let next = rccl.start("build rccl --ninja");
+    next.wait_until_it_says("what a killed one left running");
+    rccl.write("go", "");
+    next.wait().succeeds();
+}
+
+#[test]
 fn flags_that_hipcc_hides_from_the_cache_still_take_effect() {
     let rccl = Sandbox::rccl();
     rccl.xtask("build rccl --ninja").succeeds();

@@ -119,6 +119,13 @@ enum Check {
 }
 
 pub fn parse(mut words: Vec<OsString>) -> Cli {
+    // CI systems set a variable that has no value to the empty string, which clap would try to parse.
+    for name in ["XTASK_REPORTER", "XTASK_INDEX", "BUILD_PARALLELISM"] {
+        if crate::paths::variable(name).is_none() {
+            // SAFETY: no other thread has started yet.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
     if let Some(at) = words.windows(2).position(|pair| pair == ["build", "rccl"]) {
         rccl::expand_abbreviations(&mut words[at + 2..]);
     }

@@ -44,3 +44,15 @@ pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Option<Strin
         ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
     ))
 }
+
+/// Removes what a killed git left in `git_dir`. Only for a caller who knows that no git runs there.
+pub fn remove_stale_locks(
+    exec: &Executor,
+    git_dir: &Path,
+    patterns: &[&str],
+) -> anyhow::Result<()> {
+    patterns
+        .iter()
+        .flat_map(|pattern| crate::paths::matching(git_dir, pattern))
+        .try_for_each(|lock| exec.discard(&lock))
+}

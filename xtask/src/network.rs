@@ -44,7 +44,11 @@ const PASSING_TROUBLE: &[&str] = &[
 /// Whether a tool's output tells of trouble on the way, and not of a wrong request.
 pub fn is_passing_trouble(output: &str) -> bool {
     let output = output.to_lowercase();
-    !output.contains("certificate") && PASSING_TROUBLE.iter().any(|sign| output.contains(sign))
+    let is_untrusted =
+        ["certificate verif", "certificate_verify", "ssl certificate", "peer certificate"]
+            .iter()
+            .any(|sign| output.contains(sign));
+    !is_untrusted && PASSING_TROUBLE.iter().any(|sign| output.contains(sign))
 }
 
 /// Marks an error as worth another try.
@@ -92,4 +96,19 @@ pub fn run(exec: &Executor, command: &mut std::process::Command) -> Result<()> {
             Err(classify(ended.failure(), &ended.digest.tail()))
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_untrusted_server_is_permanent_but_a_package_of_certificates_is_no_sign_of_one() {
+        assert!(is_passing_trouble(
+            "+ ca-certificates 2026\nDownload error (28) Timeout was reached"
+        ));
+        assert!(!is_passing_trouble(
+            "error sending request: invalid peer certificate: UnknownIssuer"
+        ));
+    }
 }

@@ -45,11 +45,11 @@ impl Executor {
     /// Replaces a file whole or not at all, keeping its mode, its owner and any link to it.
     pub fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         self.change(Action::Write, path, || {
-            let path = paths::resolve(&paths::absolute(path));
             // A rename would replace /dev/null or a FIFO instead of writing to it.
             if path.metadata().is_ok_and(|old| !old.is_file()) {
                 return Ok(fs::write(path, contents)?);
             }
+            let path = paths::resolve(&paths::absolute(path));
             create_parent(&path)?;
             let name = crate::text::fingerprint([paths::name_of(&path)]);
             let draft = path.with_file_name(format!(".xtask-{name}-{}.tmp", std::process::id()));

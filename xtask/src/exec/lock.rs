@@ -1,6 +1,10 @@
-//! One run at a time in a directory. The kernel frees the lock however its holder dies.
+//! One run at a time in a directory.
+//!
+//! Children inherit a lock, so after `kill -9` the next run waits for the compilers that were left
+//! running. The kernel frees it when the last of them ends.
 
 use std::fs::{self, File, TryLockError};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,7 +17,14 @@ type Mode = fn(&File) -> Result<(), TryLockError>;
 /// Held until dropped.
 #[must_use]
 pub struct Lock {
-    _file: Option<File>,
+    file: Option<File>,
+}
+
+impl Drop for Lock {
+    /// Closing would not be enough: a daemon such as sccache's server may have inherited it.
+    fn drop(&mut self) {
+        let _ = self.file.as_ref().map(File::unlock);
+    }
 }
 
 impl Executor {
@@ -35,7 +46,10 @@ impl Executor {
         if let Some(lock) = self.take(file, mode)? {
             return Ok(lock);
         }
-        self.report.note(format!("waiting for another run, which holds {}", file.display()));
+        self.report.note(format!(
+            "waiting for another run, or what a killed one left running; `fuser -v {}` names it",
+            crate::text::quote(file)
+        ));
         signals::listen();
         loop {
             self.sleep(Duration::from_millis(50))?;
@@ -47,7 +61,7 @@ impl Executor {
 
     fn take(&self, path: &Path, mode: Mode) -> Result<Option<Lock>> {
         if self.dry_run {
-            return Ok(Some(Lock { _file: None }));
+            return Ok(Some(Lock { file: None }));
         }
         let open = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -61,7 +75,11 @@ impl Executor {
         };
         let file = open().with_context(|| format!("cannot open {}", path.display()))?;
         match mode(&file) {
-            Ok(()) => Ok(Some(Lock { _file: Some(file) })),
+            Ok(()) => {
+                // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
+                unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
+                Ok(Some(Lock { file: Some(file) }))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             // Some cluster file systems are mounted without locks.
             Err(TryLockError::Error(error)) => {
@@ -69,7 +87,7 @@ impl Executor {
                     "cannot lock {} ({error}); start no second run here",
                     path.display()
                 ));
-                Ok(Some(Lock { _file: None }))
+                Ok(Some(Lock { file: None }))
             }
         }
     }

@@ -46,11 +46,13 @@ pub fn listen() {
         }
         if let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) {
             std::thread::spawn(move || {
-                let mut received = signals.forever();
-                received.next();
+                signals.forever().next();
                 end_descendants();
-                // A second signal means that the user will not wait for the clean-up.
-                if let Some(signal) = received.next() {
+                // `timeout` and `sudo` deliver one signal twice. A later one means that the user will
+                // not wait for the clean-up.
+                std::thread::sleep(Duration::from_secs(1));
+                signals.pending().for_each(drop);
+                if let Some(signal) = signals.forever().next() {
                     std::process::exit(128 + signal);
                 }
             });

@@ -78,6 +78,9 @@ impl Digest {
             }
             Block::Unused => {}
             Block::Error { is_first, is_annotated } => {
+                if let Some(hint) = hints::missing_package(line) {
+                    keep(&mut self.hints, hint);
+                }
                 if is_first && self.first_error.len() < 6 {
                     self.first_error.push(format!("  {line}"));
                 }

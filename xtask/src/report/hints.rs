@@ -52,10 +52,6 @@ const RULES: &[Rule] = &[
         },
     },
     Rule {
-        signs: &["configuration file provided by \"", "By not providing \"Find"],
-        hint: missing_package,
-    },
-    Rule {
         signs: &["or higher is required.  You are running version"],
         hint: |line| {
             let needed = crate::version::Version::find(line)?;
@@ -105,7 +101,11 @@ fn moved_header(line: &str) -> Option<String> {
     ))
 }
 
-fn missing_package(line: &str) -> Option<String> {
+/// For a line of a CMake error: an optional package gets the same words in a warning.
+pub fn missing_package(line: &str) -> Option<String> {
+    ["configuration file provided by \"", "By not providing \"Find"]
+        .iter()
+        .find(|sign| line.contains(**sign))?;
     let name = line.split('"').nth(1)?;
     let name =
         name.strip_prefix("Find").and_then(|name| name.strip_suffix(".cmake")).unwrap_or(name);

@@ -5,6 +5,7 @@ mod checkout;
 pub mod environment;
 mod index;
 pub mod install;
+mod site;
 mod swap;
 mod test_file;
 pub mod testing;
@@ -13,5 +14,6 @@ mod words;
 
 pub use self::checkout::Checkout;
 pub use self::index::Index;
+pub use self::site::{Expected, Site};
 pub use self::test_file::{FileOutcome, FileResult};
 pub use self::words::{Backend, Channel, Release, Variant};

@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::checkout::{Checkout, TestFile};
-use super::install::{Places, Site};
+use super::install::Places;
+use super::site::Site;
 use super::test_file::{self, FileOutcome, FileResult};
 use super::verify::{Verified, verify};
 use super::words::BuildVariant;

@@ -1,8 +1,8 @@
 //! Checking one CMake file.
 
 use super::finding::{Finding, Rule, is_silenced};
+use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORM_MACROS};
 use super::releases::Range;
-use super::sources::{FIRST_WITHOUT_OLD_MACROS, PLATFORM_MACROS};
 use crate::header_moves::{Kind, MOVES, Series};
 use crate::report::Level;
 

@@ -8,6 +8,7 @@ mod finding;
 mod fix;
 mod ignore;
 mod output;
+mod platform_macros;
 mod project;
 mod releases;
 mod scanner;

@@ -8,19 +8,11 @@ use super::branches::Branches;
 use super::condition::TooDeep;
 use super::finding::{Finding, Rule, is_silenced};
 use super::fix::{self, Include};
+use super::platform_macros::{PLATFORM_MACROS, PlatformTests};
 use super::releases::{Range, Set};
-use super::scanner::{Directive, Scanner, is_word};
-use crate::header_moves::{Header, Kind, Series};
+use super::scanner::{Scanner, is_word};
+use crate::header_moves::{Header, Kind};
 use crate::report::Level;
-
-/// Each old macro with its successor.
-pub const PLATFORM_MACROS: [(&str, &str); 2] = [
-    ("__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_AMD__"),
-    ("__HIP_PLATFORM_NVCC__", "__HIP_PLATFORM_NVIDIA__"),
-];
-/// What each platform's compiler defines, which keeps a test with `||` working.
-const COMPILER_MACROS: [[&str; 2]; 2] = [["__HIPCC__", "__HIP__"], ["__CUDACC__", "__NVCC__"]];
-pub const FIRST_WITHOUT_OLD_MACROS: Series = Series(6, 0);
 
 /// Whether the project has a header of an included name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,7 +93,7 @@ pub fn check(
             follower.follow(&keyword, &rest).map_err(|TooDeep| directive.start)?;
         }
     }
-    findings.extend(platform_tests.open.into_iter().flat_map(Chain::unanswered));
+    findings.extend(platform_tests.finish());
     findings.sort_by_key(|finding| finding.offset);
     Ok(findings)
 }
@@ -169,85 +161,10 @@ fn check_include(
     })
 }
 
-/// Tests of an old platform macro in conditionals that never ask for its successor.
-#[derive(Default)]
-struct PlatformTests {
-    open: Vec<Chain>,
-    /// A file that defines the old macro has its own arrangement.
-    is_defined_here: [bool; 2],
-}
-
-/// One `#if` with its `#elif`s.
-#[derive(Default)]
-struct Chain {
-    tests: Vec<(usize, Finding)>,
-    asks_for_new: [bool; 2],
-}
-
-impl Chain {
-    fn unanswered(self) -> impl Iterator<Item = Finding> {
-        self.tests
-            .into_iter()
-            .filter(move |(which, _)| !self.asks_for_new[*which])
-            .map(|(_, finding)| finding)
-    }
-}
-
-impl PlatformTests {
-    /// Returns the findings of a chain when it ends.
-    fn follow(
-        &mut self,
-        directive: &Directive,
-        keyword: &str,
-        rest: &str,
-        range: &Range,
-        evaluated_on: impl Fn() -> Set,
-    ) -> Vec<Finding> {
-        if keyword == "endif" {
-            return self.open.pop().into_iter().flat_map(Chain::unanswered).collect();
-        }
-        if keyword.starts_with("if") {
-            let asks_for_new = self.open.last().map(|outer| outer.asks_for_new).unwrap_or_default();
-            self.open.push(Chain { tests: Vec::new(), asks_for_new });
-        }
-        let mentions = |name: &str| {
-            rest.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-        };
-        for (which, (old, new)) in
-            PLATFORM_MACROS.into_iter().enumerate().filter(|_| rest.contains("__HIP_PLATFORM_"))
-        {
-            let is_test = keyword.starts_with("if") || keyword.starts_with("elif");
-            self.is_defined_here[which] |= keyword == "define" && rest.starts_with(old);
-            let Some(chain) = self.open.last_mut() else { continue };
-            chain.asks_for_new[which] |=
-                mentions(new) || (keyword == "define" && rest.starts_with(old));
-            let broken = evaluated_on() & range.those(|series| series >= FIRST_WITHOUT_OLD_MACROS);
-            let has_alternative =
-                rest.contains("||") && COMPILER_MACROS[which].into_iter().any(mentions);
-            if is_test
-                && mentions(old)
-                && broken != 0
-                && !has_alternative
-                && !self.is_defined_here[which]
-            {
-                chain.tests.push((which, Finding {
-                    offset: directive.start,
-                    rule: Rule::PlatformMacro,
-                    level: Level::Error,
-                    message: format!("{old} is never defined on ROCm {}, so this silently takes the wrong branch", range.describe(broken)),
-                    cure: format!("test {new}, which ROCm defines from 4.2"),
-                    releases: range.series_in(broken),
-                    fix: None,
-                }));
-            }
-        }
-        Vec::new()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::header_moves::Series;
 
     /// Each finding's releases, for ROCm 5.5 to 6.1.
     fn broken(source: &str) -> String {

@@ -40,8 +40,17 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
 pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     // LLVM took hours, in which somebody may have started to edit.
     check_updatable(exec, suite, may_discard).map_err(crate::failure::no_longer_a_refusal)?;
-    exec.run(git(suite, ["reset", "--hard", "origin/main"]))?;
-    crate::network::run(exec, &mut git(suite, ["pull"]))
+    // A master ends a build with SIGKILL, and git's lock files would then stop every later one.
+    let git_dir =
+        std::path::PathBuf::from(exec.read(git(suite, ["rev-parse", "--absolute-git-dir"]))?);
+    let mark = git_dir.join("xtask-updating");
+    if mark.exists() {
+        git::remove_stale_locks(exec, &git_dir, &["*.lock", "refs/**/*.lock"])?;
+    }
+    exec.write(&mark, "")?;
+    let reset = exec.run(git(suite, ["reset", "--hard", "origin/main"]));
+    let updated = reset.and_then(|()| crate::network::run(exec, &mut git(suite, ["pull"])));
+    exec.discard(&mark).and(updated)
 }
 
 pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> bool {

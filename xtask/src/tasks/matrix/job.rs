@@ -15,9 +15,8 @@ use crate::python::Environment;
 use crate::record::Record;
 use crate::report::Problem;
 use crate::tasks::fbgemm::environment::{self, Compiler, Creation, Request, TorchInstaller};
-use crate::tasks::fbgemm::install::{Expected, Site};
 use crate::tasks::fbgemm::testing::{self, Limits, TestRun};
-use crate::tasks::fbgemm::{Channel, Checkout, Index, Release};
+use crate::tasks::fbgemm::{Channel, Checkout, Expected, Index, Release, Site};
 
 /// Carries the index with its credentials, which no file may hold.
 pub const INDEX_VARIABLE: &str = "XTASK_INDEX";

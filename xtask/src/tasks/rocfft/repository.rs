@@ -181,9 +181,11 @@ impl Repository {
         let mark = self.home.join("fetching");
         if mark.exists() {
             // Only we fetch here, so these were left by a git that was killed.
-            let left = ["refs/**/*.lock", "packed-refs.lock", "shallow.lock", "config.lock"]
-                .map(|locks| paths::matching(&clone.join(".git"), locks));
-            left.iter().flatten().try_for_each(|lock| exec.discard(lock))?;
+            git::remove_stale_locks(
+                exec,
+                &clone.join(".git"),
+                &["refs/**/*.lock", "packed-refs.lock", "shallow.lock", "config.lock"],
+            )?;
         }
         exec.write(&mark, "")?;
         if !self.home.join("address").exists() {

@@ -111,9 +111,11 @@ impl<'a> Workspace<'a> {
         let changes =
             was_settled.then(|| exec.ask(diff)).flatten().map(|diff| Changes::from_diff(&diff));
         if !was_settled {
-            let left = ["index.lock", "HEAD.lock", "modules/**/*.lock"]
-                .map(|locks| paths::matching(&clone.join(".git"), locks));
-            left.iter().flatten().try_for_each(|lock| exec.discard(lock))?;
+            crate::git::remove_stale_locks(
+                exec,
+                &clone.join(".git"),
+                &["index.lock", "HEAD.lock", "modules/**/*.lock"],
+            )?;
         }
         exec.run(repository.git([
             "-c",

@@ -1,26 +1,24 @@
 //! Building FBGEMM's wheel from a checkout.
 
-use std::path::{Path, PathBuf};
+mod gpu;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::checkout::Checkout;
-use super::environment::cuda_toolkit;
 use super::index::Index;
-use super::install::Site;
+use super::site::Site;
 use super::words::{Build, BuildVariant, Channel, Target, Variant};
 use crate::cmake::{CmakeOptions, UserOptions};
 use crate::compiler_cache::CompilerCache;
 use crate::exec::Executor;
 use crate::git::git;
-use crate::gpu::GpuTargets;
 use crate::host::{self, Jobs};
 use crate::network;
 use crate::paths::{self, variable};
-use crate::rocm::Rocm;
-use crate::text::{join, list_items, quote};
+use crate::text::{join, quote};
 use crate::timings::Measured;
-use crate::version::Version;
 
 /// Where scikit-build works, before 1.0 and since.
 const BUILD_DIRS: &[&str] = &["_skbuild", "build/temp.*", "build/lib.*", "build/bdist.*"];
@@ -158,129 +156,6 @@ impl<'a> SourceBuild<'a> {
             ),
             ("SKBUILD_BUILD_OPTIONS", join(building, " ")),
         ]);
-    }
-
-    fn for_rocm(
-        &mut self,
-        exec: &Executor,
-        targets: Option<&str>,
-        cache: Option<CompilerCache>,
-    ) -> Result<()> {
-        let environment = &self.site.environment;
-        let stored =
-            environment.variable("ROCM_PATH").map(PathBuf::from).filter(|root| root.is_dir());
-        let rocm = stored
-            .map_or_else(|| Rocm::require(exec), |root| Ok(Rocm { root, origin: "ROCM_PATH" }))?;
-        let compiler = rocm.compilers()?.cxx;
-        let version = environment
-            .variable("BUILD_ROCM_VERSION")
-            .and_then(|text| Version::find(&text))
-            .or(rocm.version().map(|found| found.0));
-        let Some(version) = version else {
-            refuse!("the version of the ROCm at {} is unknown", rocm.root.display(); "set BUILD_ROCM_VERSION")
-        };
-        let upstreams = if version.series().0 >= 7 {
-            "gfx908,gfx90a,gfx942,gfx950"
-        } else {
-            "gfx908,gfx90a,gfx942"
-        };
-        let targets: GpuTargets = targets
-            .unwrap_or(upstreams)
-            .parse()
-            .map_err(|problem| refusal!("{problem}"; "correct --gpu-targets"))?;
-        if targets.is_empty() {
-            refuse!("--gpu-targets is empty"; "name a GPU, as in --gpu-targets gfx942");
-        }
-        targets.warn_of_unknown(exec);
-        let targets = join(&targets.0, ",");
-        self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &targets);
-        self.variables.extend([
-            ("PYTORCH_ROCM_ARCH", targets),
-            ("BUILD_ROCM_VERSION", version.to_string()),
-            ("ROCM_PATH", rocm.root.display().to_string()),
-        ]);
-        if let Some(cache) = cache {
-            self.options.text("CMAKE_HIP_COMPILER_LAUNCHER", cache.program);
-            // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
-            self.variables.extend(
-                environment
-                    .find(cache.program)
-                    .map(|path| ("HIP_CLANG_LAUNCHER", path.display().to_string())),
-            );
-            self.variables.push(cache.separated_by(&rocm.toolchain_fingerprint(&compiler)));
-        }
-        Ok(())
-    }
-
-    fn for_cuda(
-        &mut self,
-        exec: &Executor,
-        targets: Option<&str>,
-        cache: Option<CompilerCache>,
-        compiler: &Path,
-        is_clang: bool,
-    ) -> Result<()> {
-        let environment = &self.site.environment;
-        let Some(nvcc) = environment.find("nvcc") else {
-            refuse!("a {} build needs nvcc", self.build; "make the environment with `cargo xtask env create NAME --variant cuda/VERSION --torch release`");
-        };
-        let banner = exec.read(environment.command(nvcc).arg("--version"))?;
-        let cuda = banner
-            .split_once("release ")
-            .and_then(|(_, rest)| Version::find(rest))
-            .map_or((0, 0), |version| version.series());
-        let upstreams = match (self.build.target, cuda) {
-            (Target::Hstu, (13.., _)) => "9.0a;10.0f;12.0f",
-            (Target::Hstu, (12, _)) => "9.0a;10.0a;12.0a",
-            (Target::Hstu, _) => "9.0a",
-            (_, (13.., _)) => "8.0;9.0a;10.0f",
-            (_, (12, 8..)) => "8.0;9.0a;10.0a",
-            _ => "8.0;9.0a",
-        };
-        let chosen = targets.map(str::to_owned).or(environment.variable("TORCH_CUDA_ARCH_LIST"));
-        let architectures: Vec<&str> = list_items(chosen.as_deref().unwrap_or(upstreams)).collect();
-        if architectures.is_empty()
-            || (targets.is_some()
-                && architectures.iter().any(|name| !name.starts_with(|c: char| c.is_ascii_digit())))
-        {
-            refuse!("{:?} is no list of CUDA architectures", chosen.unwrap_or_default(); "write them as in --gpu-targets 8.0,9.0a");
-        }
-        let standard = if cuda.0 < 12 { 17 } else { 20 };
-        let silenced = [177, 181, 2908, 20012]
-            .into_iter()
-            .chain([20280, 20281].into_iter().filter(|_| cuda != (12, 6)));
-        let flags = format!(
-            "-std=c++{standard} -Xcompiler -std=c++{standard} -ccbin {} -allow-unsupported-compiler -diag-suppress {}{}",
-            compiler.display(),
-            join(silenced, ","),
-            if is_clang { " -Xcompiler -stdlib=libstdc++" } else { "" }
-        );
-        self.variables.extend([
-            ("NVCC_PREPEND_FLAGS", flags),
-            ("TORCH_CUDA_ARCH_LIST", architectures.join(";")),
-        ]);
-
-        let nccl = ["lib/libnccl.so*", "lib/python*/site-packages/nvidia/*/lib/libnccl.so*"]
-            .iter()
-            .flat_map(|pattern| paths::matching(&environment.prefix, pattern))
-            .next();
-        self.setup_arguments
-            .extend(nccl.map(|library| format!("--nccl_lib_path={}", library.display())));
-        self.setup_arguments.extend(
-            environment
-                .variable("NVML_LIB_PATH")
-                .map(|library| format!("--nvml_lib_path={library}")),
-        );
-        let toolkit = Some(cuda_toolkit(&environment.prefix)).filter(|dir| dir.is_dir());
-        self.options
-            .list("TORCH_CUDA_ARCH_LIST", &architectures)
-            .text("CMAKE_CXX_STANDARD", standard.to_string())
-            .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
-            .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
-        if let Some(cache) = cache {
-            self.options.text("CMAKE_CUDA_COMPILER_LAUNCHER", cache.program);
-        }
-        Ok(())
     }
 
     /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run.

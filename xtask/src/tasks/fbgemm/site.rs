@@ -1,0 +1,248 @@
+//! Putting a package into an environment that has torch: check, swap, verify, and undo on failure.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::environment::require_finished;
+use super::index::{Index, Requirement};
+use super::swap::Swap;
+use super::verify::{Verified, verify};
+use super::words::{Build, Channel, Release, Variant};
+use crate::exec::{Executor, Lock};
+use crate::failure::{Failure, Kind};
+use crate::paths;
+use crate::python::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
+use crate::python::{Description, Environment, Installer, Torch};
+use crate::text::quote;
+
+/// An environment that has torch.
+pub struct Site {
+    pub environment: Environment,
+    pub python: Description,
+    pub torch: Torch,
+}
+
+/// What a package must be before it may replace the installed one.
+#[derive(Clone, Copy)]
+pub struct Expected {
+    pub build: Option<Build>,
+    pub allow_mismatch: bool,
+    /// It was compiled against this very torch, whatever its version says.
+    pub is_built_here: bool,
+}
+
+impl Site {
+    /// Also takes the environment's lock, and undoes an install that was killed.
+    pub fn open(exec: &Executor, environment: Environment) -> Result<(Site, Lock)> {
+        let lock = exec.lock(&paths::lock_file_for(&environment.prefix))?;
+        require_finished(&environment.prefix)?;
+        let python = environment.describe(exec)?;
+        let Some(torch) = python.torch.clone() else {
+            refuse!("{} has no torch, and FBGEMM does not bring one", environment.prefix.display(); "install it, or use `cargo xtask env create NAME --torch release`");
+        };
+        let site = Site { environment, python, torch };
+        if site.swap(exec).is_pending() {
+            exec.report
+                .note("an earlier install was cut short; bringing back the FBGEMM from before it");
+            site.swap(exec).restore()?;
+        }
+        Ok((site, lock))
+    }
+
+    pub(super) fn swap<'a>(&'a self, exec: &'a Executor) -> Swap<'a> {
+        Swap { exec, environment: &self.environment, site: &self.python.site }
+    }
+
+    /// Installs from the user's own index, and never replaces torch.
+    pub(super) fn install_beside_torch(
+        &self,
+        exec: &Executor,
+        requirements: Option<PathBuf>,
+        names: &[&str],
+    ) -> Result<()> {
+        let file = requirements
+            .into_iter()
+            .flat_map(|file| ["--requirement".into(), file.into_os_string()]);
+        let installer = Installer::find(&self.environment)?;
+        let keep_torch =
+            installer.leaving_alone(exec, "torch", self.python.distributions.get("torch"))?;
+        let arguments: Vec<OsString> =
+            file.chain(names.iter().map(OsString::from)).chain(keep_torch).collect();
+        installer.install(exec, None, &arguments)
+    }
+
+    pub(super) fn choose_published(
+        &self,
+        index: &Index,
+        release: &Release,
+        variant: &Variant,
+        allow_mismatch: bool,
+    ) -> Result<Requirement> {
+        let torch = &self.torch;
+        let mut release = release.clone();
+        if release.version.is_none() && release.channel != Channel::Nightly {
+            release.version = fbgemm_for(&torch.version);
+        }
+        let major = variant.version.as_ref().map(|version| version.series().0);
+        let problem = match &release.version {
+            _ if allow_mismatch => None,
+            _ if !torch.can_load(&variant.build().variant.to_string(), major) => Some(format!(
+                "FBGEMM for {variant} cannot load into torch {}, which is built for {}",
+                torch.version,
+                torch.platform()
+            )),
+            Some(version) if versions_fit(version, &torch.version) == Some(false) => Some(format!(
+                "FBGEMM {version} needs torch {}, and torch {} is installed",
+                torch_for(version).unwrap_or_default(),
+                torch.version
+            )),
+            _ => None,
+        };
+        problem.map_or_else(
+            || Ok(index.fbgemm(&release, variant)),
+            |problem| Err(self.mismatch(&problem)),
+        )
+    }
+
+    fn mismatch(&self, problem: &str) -> anyhow::Error {
+        refusal!(
+            "{problem}";
+            "`cargo xtask install fbgemm pip release --env {}` takes the FBGEMM that fits; --allow-mismatch installs this one anyway",
+            quote(&self.environment.prefix)
+        )
+    }
+
+    pub(super) fn check_wheel(
+        &self,
+        exec: &Executor,
+        wheel: &Path,
+        expected: Expected,
+    ) -> Result<()> {
+        if !wheel.is_file() {
+            refuse!("{} is not a file", wheel.display(); "give the path of a .whl file, or none to build one");
+        }
+        if let Some(problem) = tag_mismatch(&paths::name_of(wheel), &self.python) {
+            refuse!("{} does not fit: {problem}", paths::name_of(wheel); "take the wheel for this Python, or build one with `cargo xtask install fbgemm wheel`");
+        }
+        let package: Package = self.environment.ask(exec, &["wheel", &wheel.to_string_lossy()])?
+            .map_err(|damage| refusal!("{} is damaged: {damage}", wheel.display(); "download or build it again"))?;
+        if !package.files.iter().any(|file| file.starts_with("fbgemm_gpu/")) {
+            refuse!("{} is not FBGEMM: it has no fbgemm_gpu/", wheel.display(); "install it with pip");
+        }
+        self.check_package(exec, &package, expected)?;
+        exec.report.fact("wheel", wheel.display());
+        exec.report.fact("sha256", package.sha256.unwrap_or_default());
+        Ok(())
+    }
+
+    fn check_package(&self, exec: &Executor, package: &Package, expected: Expected) -> Result<()> {
+        let build = format!("{}/{}", package.target(), package.variant());
+        if let Some(wanted) = expected.build.filter(|wanted| wanted.to_string() != build) {
+            refuse!("{} {} is a {build} build, and {wanted} was asked for", package.name, package.version; "check --target, --variant and --index");
+        }
+        let versions = package.version_mismatch(&self.torch).filter(|_| !expected.is_built_here);
+        match package.variant_mismatch(&self.torch).or(versions) {
+            Some(problem) if expected.allow_mismatch => exec.report.warn(problem),
+            Some(problem) => return Err(self.mismatch(&problem)),
+            None if torch_for(&package.version).is_none() && !expected.is_built_here => {
+                exec.report.warn(format!(
+                    "it is not known which torch FBGEMM {} needs; the import decides",
+                    package.version
+                ));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub fn install_published(
+        &self,
+        exec: &Executor,
+        wanted: &Requirement,
+        expected: Expected,
+    ) -> Result<Option<Verified>> {
+        self.install(
+            exec,
+            wanted.url.as_deref(),
+            wanted.arguments().into_iter().map(OsString::from).collect(),
+            expected,
+        )
+    }
+
+    /// `None` in a dry run.
+    pub(super) fn install(
+        &self,
+        exec: &Executor,
+        index: Option<&str>,
+        mut arguments: Vec<OsString>,
+        expected: Expected,
+    ) -> Result<Option<Verified>> {
+        let swap = self.swap(exec);
+        arguments.extend(["--no-deps".into(), "--target".into(), swap.stage().into()]);
+        let staged = exec.step("fetch FBGEMM", || {
+            swap.restore()?;
+            Installer::find(&self.environment)?
+                .install(exec, index, &arguments)
+                .map_err(|error| self.explain_absence(error))?;
+            exec.observe("the package that arrives", || {
+                let Some(package) = swap.owners(&swap.stage())?.pop() else {
+                    fail!("the installer reported success, and no fbgemm_gpu arrived")
+                };
+                self.check_package(exec, &package, expected).map(|()| package)
+            })
+        });
+        let installed = staged.and_then(|package| {
+            package.map(|package| self.put_in_place(exec, &swap, &package)).transpose()
+        });
+        match &installed {
+            Ok(None) => {}
+            Ok(Some(_)) => swap.keep_new()?,
+            Err(_) => {
+                if swap.is_pending() {
+                    exec.report.note("bringing back what was installed before");
+                }
+                exec.despite_interruption(|| swap.restore())?;
+            }
+        }
+        installed
+    }
+
+    fn put_in_place(&self, exec: &Executor, swap: &Swap, package: &Package) -> Result<Verified> {
+        exec.step("install FBGEMM", || {
+            let is_lacking = |requirement: &&str| {
+                let name = requirement
+                    .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
+                    .next()
+                    .unwrap_or_default();
+                !requirement.contains("extra ==")
+                    && !self
+                        .python
+                        .distributions
+                        .contains_key(&name.to_lowercase().replace(['_', '.'], "-"))
+            };
+            let lacking: Vec<&str> =
+                package.requires.iter().map(String::as_str).filter(is_lacking).collect();
+            if !lacking.is_empty() {
+                self.install_beside_torch(exec, None, &lacking)?;
+            }
+            swap.exchange()
+        })?;
+        exec.step("verify FBGEMM", || verify(exec, &self.environment, package, &self.torch))
+    }
+
+    fn explain_absence(&self, mut error: anyhow::Error) -> anyhow::Error {
+        let is_network = error.is::<crate::network::Unreachable>();
+        if let Some(failure) = error
+            .downcast_mut::<Failure>()
+            .filter(|failure| matches!(failure.kind, Kind::Tool(_)) && !is_network)
+        {
+            failure.help.push(format!(
+                "the index may have no such wheel for Python {} and torch {}; try another channel or --index, or build one with `cargo xtask install fbgemm wheel`",
+                self.python.version.without_patch(), self.torch.version
+            ));
+        }
+        error
+    }
+}

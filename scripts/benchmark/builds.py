@@ -35,28 +35,21 @@ def rccl() -> None:
         f"rm -rf plain; cmake -S rccl -B plain -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER={compiler()}"
     )
 
-    def after_an_edit(line: str, factor: int) -> float:
-        edited.write_text(kernel(0, factor))
-        return timed(line)
+    def after_an_edit(number: int) -> float:
+        edited.write_text(kernel(0, 10 + number))
+        return timed(ours)
 
-    with_ccache = f"{wipe_and_build} -DCMAKE_CXX_COMPILER_LAUNCHER=ccache; make -C plain -j {CORES}"
-    run(f"{ours}; {with_ccache}")
-    rebuilt, ccache_alone = medians(
-        5, lambda n: after_an_edit(ours, 10 + n), lambda n: after_an_edit(with_ccache, 20 + n)
-    )
+    run(ours)
     script = timed(f"{wipe_and_build}; make -C plain -j {CORES}")
-    report("RCCL, clean rebuild after one edit, against no cache", rebuilt, script)
-    report("  the same with ccache alone", ccache_alone, script)
+    report("RCCL, clean rebuild after one edit, against no cache", medians(5, after_an_edit)[0], script)
 
-    for generator in ("", "--ninja"):
-        idle = f"{ours} --incremental {generator}"
-        run(idle)
-        wrapped, bare = medians(
-            21,
-            lambda _, line=idle: timed(line),  # type: ignore[misc]
-            lambda _: timed(f"cmake --build rccl/build/release -j {CORES}"),
-        )
-        report(f"RCCL, --incremental {generator} with nothing to do, against cmake --build", wrapped, bare)
+    run(f"{ours} --incremental")
+    idle = medians(
+        21,
+        lambda _: timed(f"{ours} --incremental"),
+        lambda _: timed(f"cmake --build rccl/build/release -j {CORES}"),
+    )
+    report("RCCL, --incremental with nothing to do, against cmake --build", *idle)
 
 
 def rocfft() -> None:

@@ -56,9 +56,9 @@ impl Scenario {
         let sandbox = sandbox.with_small_disk(dir, "4g");
         for size in sizes {
             sandbox.write("../attempt.sh", format!(
-                "{reset}\nmount -o remount,size=$(($(df -k --output=used {dir} | tail -1) + {size}))k {dir}\n\
+                "{reset}\nmount --options-mode ignore -o remount,size=$(($(df -k --output=used {dir} | tail -1) + {size}))k {dir}\n\
                  if $XTASK {arguments}; then echo 'it fitted'; exit 1; fi\nif {looks_finished}; then {check}; fi\n\
-                 mount -o remount,size=4g {dir}\n$XTASK {arguments}\n{check}"
+                 mount --options-mode ignore -o remount,size=4g {dir}\n$XTASK {arguments}\n{check}"
             ));
             sandbox.bash("on_small_disk '. ../attempt.sh'").succeeds().never_says("panicked");
         }

@@ -1,15 +1,21 @@
 //! Installing wheels with uv, or with pip where there is no uv.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::Environment;
+use super::journal::Journal;
 use super::pip_settings::PipSettings;
 use crate::exec::Executor;
+use crate::failure::Failure;
 use crate::network;
+
+/// How pip and uv say that the index cannot meet a request.
+const NO_SOLUTION: &[&str] =
+    &["No matching distribution", "ResolutionImpossible", "No solution found"];
 
 pub struct Installer<'a> {
     environment: &'a Environment,
@@ -37,10 +43,34 @@ impl<'a> Installer<'a> {
         index: Option<&str>,
         arguments: &[S],
     ) -> Result<()> {
+        Journal::around(exec, self.environment, || Ok(self.run(exec, index, arguments)??))
+    }
+
+    /// Unpacks one package into `dir`, in place of all that is there. The environment stays as it is.
+    pub fn stage(
+        &self,
+        exec: &Executor,
+        index: Option<&str>,
+        mut arguments: Vec<OsString>,
+        dir: &Path,
+    ) -> Result<()> {
+        // Both installers would take half a package there for a whole one.
+        exec.discard(dir)?;
+        arguments.extend(["--no-deps".into(), "--target".into(), dir.into()]);
+        Ok(self.run(exec, index, &arguments)??)
+    }
+
+    /// The inner error is the resolver's: the index cannot meet the request, and nothing changed.
+    pub(super) fn run<S: AsRef<OsStr>>(
+        &self,
+        exec: &Executor,
+        index: Option<&str>,
+        arguments: &[S],
+    ) -> Result<Result<(), Failure>> {
         network::retrying(exec, || {
             let ended = exec.attempt(self.command(index).args(arguments), Default::default())?;
             if ended.succeeded() {
-                return Ok(());
+                return Ok(Ok(()));
             }
             let mut said = ended.digest.tail();
             // pip words a broken server like a missing package, unless it is made verbose.
@@ -50,6 +80,10 @@ impl<'a> Installer<'a> {
                 said.extend(
                     verbose.stdout.lines().filter(|line| line.contains("Could not fetch URL")),
                 );
+            }
+            let has_no_solution = NO_SOLUTION.iter().any(|sign| said.contains(sign));
+            if has_no_solution && !network::is_passing_trouble(&said) {
+                return Ok(Err(ended.failure()));
             }
             Err(network::classify(ended.failure(), &said))
         })

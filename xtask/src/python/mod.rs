@@ -1,8 +1,14 @@
 //! A Python environment: finding it, entering it, and asking it questions.
 
+mod damage;
+mod dist_info;
 pub mod fit;
 mod installer;
+mod journal;
+mod mend;
 mod pip_settings;
+mod stash;
+mod survey;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -13,7 +19,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use self::dist_info::required_name;
 pub use self::installer::Installer;
+pub use self::mend::mend;
 pub use self::versions::available_versions;
 use crate::exec::Executor;
 use crate::failure::{Failure, Kind};

@@ -8,7 +8,10 @@ use super::words::{Build, BuildVariant, Target};
 use crate::exec::Executor;
 use crate::git::git;
 use crate::paths;
+use crate::python::required_name;
 use crate::text::{fingerprint, unique};
+
+pub const TEST_TOOLS: &[&str] = &["pytest", "expecttest"];
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -45,6 +48,14 @@ impl Checkout {
 
     pub fn requirements(&self) -> Option<PathBuf> {
         Some(self.package_dir().join("requirements.txt")).filter(|file| file.is_file())
+    }
+
+    /// The packages that its requirements and its tests take from an index.
+    pub fn required_names(&self) -> Vec<String> {
+        let text = self.requirements().map(paths::text_of).unwrap_or_default();
+        let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+        let by_name = lines.filter(|line| !line.contains('@'));
+        by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect()
     }
 
     fn test_dirs(&self, build: Build) -> Vec<PathBuf> {

@@ -79,7 +79,8 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
     let needs_source = common.test || matches!(command, Command::Wheel { wheel: None, .. });
     let checkout =
         needs_source.then(|| Checkout::open(common.places.source.as_deref())).transpose()?;
-    let (site, _lock) = Site::open(exec, Environment::choose(exec, common.places.env.as_deref())?)?;
+    let environment = Environment::choose(exec, common.places.env.as_deref())?;
+    let (site, _lock) = Site::open_for(exec, environment, checkout.as_ref())?;
     paths::require_writable_dir(
         &site.python.site,
         "the environment",

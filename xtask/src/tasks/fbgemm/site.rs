@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::checkout::Checkout;
 use super::environment::require_finished;
 use super::index::{Index, Requirement};
 use super::swap::Swap;
@@ -14,7 +15,7 @@ use crate::exec::{Executor, Lock};
 use crate::failure::{Failure, Kind};
 use crate::paths;
 use crate::python::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
-use crate::python::{Description, Environment, Installer, Torch};
+use crate::python::{Description, Environment, Installer, Torch, mend, required_name};
 use crate::text::quote;
 
 /// An environment that has torch.
@@ -34,19 +35,32 @@ pub struct Expected {
 }
 
 impl Site {
-    /// Also takes the environment's lock, and undoes an install that was killed.
+    /// Also takes the environment's lock, and puts right an install that was cut short.
     pub fn open(exec: &Executor, environment: Environment) -> Result<(Site, Lock)> {
+        Site::open_for(exec, environment, None)
+    }
+
+    /// The same, for a run that will install the requirements of `checkout`.
+    pub(super) fn open_for(
+        exec: &Executor,
+        environment: Environment,
+        checkout: Option<&Checkout>,
+    ) -> Result<(Site, Lock)> {
         let lock = exec.lock(&paths::lock_file_for(&environment.prefix))?;
         require_finished(&environment.prefix)?;
         let python = environment.describe(exec)?;
         let Some(torch) = python.torch.clone() else {
             refuse!("{} has no torch, and FBGEMM does not bring one", environment.prefix.display(); "install it, or use `cargo xtask env create NAME --torch release`");
         };
-        let site = Site { environment, python, torch };
+        let mut site = Site { environment, python, torch };
         if site.swap(exec).is_pending() {
             exec.report
                 .note("an earlier install was cut short; bringing back the FBGEMM from before it");
             site.swap(exec).restore()?;
+        }
+        let wanted = checkout.map(Checkout::required_names).unwrap_or_default();
+        if mend(exec, &site.environment, &site.python, &wanted)? {
+            site.python = site.environment.describe(exec)?;
         }
         Ok((site, lock))
     }
@@ -176,15 +190,14 @@ impl Site {
         &self,
         exec: &Executor,
         index: Option<&str>,
-        mut arguments: Vec<OsString>,
+        arguments: Vec<OsString>,
         expected: Expected,
     ) -> Result<Option<Verified>> {
         let swap = self.swap(exec);
-        arguments.extend(["--no-deps".into(), "--target".into(), swap.stage().into()]);
         let staged = exec.step("fetch FBGEMM", || {
             swap.restore()?;
             Installer::find(&self.environment)?
-                .install(exec, index, &arguments)
+                .stage(exec, index, arguments, &swap.stage())
                 .map_err(|error| self.explain_absence(error))?;
             exec.observe("the package that arrives", || {
                 let Some(package) = swap.owners(&swap.stage())?.pop() else {
@@ -212,15 +225,8 @@ impl Site {
     fn put_in_place(&self, exec: &Executor, swap: &Swap, package: &Package) -> Result<Verified> {
         exec.step("install FBGEMM", || {
             let is_lacking = |requirement: &&str| {
-                let name = requirement
-                    .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
-                    .next()
-                    .unwrap_or_default();
                 !requirement.contains("extra ==")
-                    && !self
-                        .python
-                        .distributions
-                        .contains_key(&name.to_lowercase().replace(['_', '.'], "-"))
+                    && !self.python.distributions.contains_key(&required_name(requirement))
             };
             let lacking: Vec<&str> =
                 package.requires.iter().map(String::as_str).filter(is_lacking).collect();

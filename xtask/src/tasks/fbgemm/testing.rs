@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::checkout::{Checkout, TestFile};
+use super::checkout::{Checkout, TEST_TOOLS, TestFile};
 use super::install::Places;
 use super::site::Site;
 use super::test_file::{self, FileOutcome, FileResult};
@@ -75,8 +75,8 @@ impl Default for Limits {
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let checkout = Checkout::open(options.places.source.as_deref())?;
     let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
-    let (site, _lock) =
-        Site::open(exec, Environment::choose(exec, options.places.env.as_deref())?)?;
+    let environment = Environment::choose(exec, options.places.env.as_deref())?;
+    let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
         refuse!("{} has no FBGEMM", site.environment.prefix.display(); "install it with `cargo xtask install fbgemm pip release`");
     };
@@ -109,11 +109,7 @@ impl TestRun<'_> {
             exec.report.warn("torch sees no GPU, so the tests that need one will skip themselves");
         }
         exec.step("install test requirements", || {
-            self.site.install_beside_torch(
-                exec,
-                self.checkout.requirements(),
-                &["pytest", "expecttest"],
-            )
+            self.site.install_beside_torch(exec, self.checkout.requirements(), TEST_TOOLS)
         })?;
         let scratch = self.site.environment.prefix.join(".xtask-tests");
         exec.discard(&scratch)?;

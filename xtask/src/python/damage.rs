@@ -1,0 +1,151 @@
+//! Telling a package that an installer left half-made from one that its owner changed.
+//!
+//! No file is hashed, and a finished package costs one look at its first file.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::dist_info::{DistInfo, Listed};
+use super::stash;
+use crate::paths;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Damage {
+    /// Its `dist-info` is no true account, and misleads or stops an installer.
+    HalfMade,
+    /// It lacks files, and an installer can still replace it.
+    Incomplete,
+    /// It may be the user's own work.
+    Doubtful,
+}
+
+pub struct Inspection<'a> {
+    pub info: &'a DistInfo,
+    pub prefix: &'a Path,
+    pub site: &'a Path,
+    pub stashes: &'a [PathBuf],
+    /// The journal tells of an install that was cut short, and that may have reached this package.
+    pub was_exposed: bool,
+}
+
+impl Inspection<'_> {
+    pub fn damage(&self) -> Option<Damage> {
+        let info = self.info;
+        if !info.has_metadata() {
+            return Some(Damage::HalfMade);
+        }
+        if info.installer.as_deref().is_some_and(|name| !["pip", "uv"].contains(&name)) {
+            return None;
+        }
+        let damage = if info.is_finished() { self.cut_removal() } else { self.cut_arrival() };
+        damage.filter(|_| !self.is_editable() && !self.is_condas())
+    }
+
+    fn cut_arrival(&self) -> Option<Damage> {
+        let info = self.info;
+        if self.was_exposed {
+            return Some(Damage::HalfMade);
+        }
+        let is_lacking = |file: Listed| match self.size_of(&file) {
+            Some(size) => file.size.is_some_and(|listed| size < listed),
+            None => !file.path.ends_with(".dist-info/INSTALLER"),
+        };
+        let damage = if info.has_truncated_record() {
+            Damage::HalfMade
+        } else if info.installer.is_some() {
+            // INSTALLER arrives after every file, and leaves before RECORD.
+            return None;
+        } else if paths::entries(&info.dir).len() == 1 {
+            // A lone METADATA is also how people tell pip that they have a package.
+            Damage::Doubtful
+        } else if info.record.is_none() || self.files_in_site().any(is_lacking) {
+            Damage::HalfMade
+        } else if self.lacks_scripts_or_data() {
+            Damage::Incomplete
+        } else {
+            return None;
+        };
+        let has_grown = |file: Listed| file.size.is_some() && self.size_of(&file) > file.size;
+        // The last size in a truncated RECORD may have lost digits.
+        let is_edited = self.files_in_site().rev().skip(1).any(has_grown);
+        Some(if is_edited { Damage::Doubtful } else { damage })
+    }
+
+    fn cut_removal(&self) -> Option<Damage> {
+        if !self.lacks_its_first_files() && !self.lacks_what_an_installer_took() {
+            return None;
+        }
+        let modified = |path: PathBuf| path.metadata().and_then(|file| file.modified()).ok();
+        let installed = modified(self.info.dir.join("RECORD"));
+        let is_edited = self.files_in_site().any(|file| {
+            let sizes = self.size_of(&file).zip(file.size);
+            sizes.is_some_and(|(size, listed)| size != listed)
+                || modified(self.site.join(file.path)) > installed
+        });
+        Some(if is_edited { Damage::Doubtful } else { Damage::Incomplete })
+    }
+
+    /// pip and uv both remove files in RECORD's order.
+    fn lacks_its_first_files(&self) -> bool {
+        let inside = self.info.files().filter(|file| !file.path.starts_with("../"));
+        let mut presence = inside.map(|file| paths::is_present(&self.site.join(file.path)));
+        presence.next() == Some(false) && presence.is_sorted()
+    }
+
+    /// Scripts go first, and pip moves whole directories away and back.
+    fn lacks_what_an_installer_took(&self) -> bool {
+        if !self.was_exposed && self.stashes.is_empty() {
+            return false;
+        }
+        let units: BTreeSet<&str> = self.info.files().map(|file| unit(file.path)).collect();
+        units.into_iter().filter(|unit| !paths::is_present(&self.site.join(unit))).any(|unit| {
+            self.was_exposed || self.stashes.iter().any(|stash| stash::is_of(stash, unit))
+        })
+    }
+
+    fn files_in_site(&self) -> impl DoubleEndedIterator<Item = Listed<'_>> {
+        let stays = |file: &Listed| !file.path.starts_with("../") && data_part(file.path).is_none();
+        self.info.files().filter(stays).collect::<Vec<_>>().into_iter()
+    }
+
+    /// What an installer makes or moves once the wheel is unpacked.
+    fn lacks_scripts_or_data(&self) -> bool {
+        let bin = self.prefix.join("bin");
+        let mut moved = self.info.files().filter_map(|file| match data_part(file.path)? {
+            ("scripts", path) => Some(bin.join(path)),
+            ("data", path) => Some(self.prefix.join(path)),
+            ("purelib" | "platlib", path) => Some(self.site.join(path)),
+            _ => None,
+        });
+        moved.any(|file| !paths::is_present(&file))
+            || self.info.commands().iter().any(|name| !paths::is_executable(&bin.join(name)))
+    }
+
+    fn size_of(&self, file: &Listed) -> Option<u64> {
+        self.site.join(file.path).metadata().ok().map(|file| file.len())
+    }
+
+    fn is_editable(&self) -> bool {
+        let origin = paths::text_of(self.info.dir.join("direct_url.json"));
+        serde_json::from_str::<serde_json::Value>(&origin)
+            .is_ok_and(|origin| origin["dir_info"]["editable"] == true)
+    }
+
+    /// Many of conda's packages say that pip installed them, and have a RECORD from their build.
+    fn is_condas(&self) -> bool {
+        let listed = format!("site-packages/{}/", paths::name_of(&self.info.dir));
+        let records = paths::matching(self.prefix, "conda-meta/*.json");
+        records.iter().any(|record| paths::text_of(record).contains(&listed))
+    }
+}
+
+/// The entry of site-packages that holds `path`, or the file itself if it lies outside.
+pub fn unit(path: &str) -> &str {
+    if path.starts_with("../") { path } else { path.split('/').next().unwrap_or(path) }
+}
+
+/// Splits a wheel's `NAME.data/KIND/PATH` into its kind and path.
+fn data_part(path: &str) -> Option<(&str, &str)> {
+    let (top, rest) = path.split_once('/')?;
+    if top.ends_with(".data") { rest.split_once('/') } else { None }
+}

@@ -1,0 +1,200 @@
+//! Putting an environment right after an install that was cut short.
+//!
+//! Only an installer's own bookkeeping is deleted here. A package's files are left for the installer
+//! to write over, since it alone knows them all.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+
+use super::damage::Damage;
+use super::dist_info::{DistInfo, Distribution};
+use super::journal::Journal;
+use super::survey::{Found, Survey};
+use super::{Description, Environment, Installer};
+use crate::exec::Executor;
+use crate::record::Record;
+use crate::text::quote;
+
+/// The index and the variant that it came from are not known, so it is never fetched here.
+const TORCH: &str = "torch";
+
+/// Returns whether the environment may have changed. The caller holds its lock.
+/// `wanted` names the packages that the caller would install from the index.
+pub fn mend(
+    exec: &Executor,
+    environment: &Environment,
+    python: &Description,
+    wanted: &[String],
+) -> Result<bool> {
+    Mend { exec, environment, python, wanted }
+        .run()
+        .context("cannot mend an install that was cut short")
+}
+
+struct Mend<'a> {
+    exec: &'a Executor,
+    environment: &'a Environment,
+    python: &'a Description,
+    wanted: &'a [String],
+}
+
+impl Mend<'_> {
+    fn run(&self) -> Result<bool> {
+        let (exec, file) = (self.exec, Journal::file(&self.environment.prefix));
+        let earlier = Journal::load(&file)?;
+        let mut survey = self.survey(earlier.as_ref());
+        self.spare_what_is_not_ours(&mut survey)?;
+
+        let owed = self.owed(&survey, earlier.as_ref());
+        let has_work = earlier.is_some()
+            || !owed.is_empty()
+            || survey.with(Damage::HalfMade).next().is_some()
+            || survey.stashed_infos().next().is_some();
+        if has_work {
+            let before = earlier.map_or_else(|| survey.installed(), |earlier| earlier.before);
+            let journal = Journal { before, owed };
+            // From here on the evidence goes, and a mend that is cut short has only the journal.
+            journal.store(exec, &file)?;
+            self.clear(&survey)?;
+            journal.owed.iter().try_for_each(|package| self.fetch_again(package))?;
+            self.fetch_dependencies(&journal)?;
+            exec.discard(&file)?;
+            survey = self.survey(None);
+        }
+        for stash in survey.spent_stashes() {
+            exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
+            exec.delete(stash)?;
+        }
+        Ok(has_work)
+    }
+
+    fn survey(&self, journal: Option<&Journal>) -> Survey {
+        let before = journal.map(|journal| journal.before.as_slice());
+        Survey::take(&self.environment.prefix, &self.python.site, before)
+    }
+
+    /// A name that nothing asks for may be private, and mean another package on the index.
+    fn may_fetch(&self, survey: &Survey, package: &Distribution) -> bool {
+        if package.is_finished {
+            return package.is_from_index;
+        }
+        self.wanted.contains(&package.name) || survey.is_required(&package.name)
+    }
+
+    /// Warns of the damage that only the user can put right, and marks it as doubtful.
+    fn spare_what_is_not_ours(&self, survey: &mut Survey) -> Result<()> {
+        for at in 0..survey.found.len() {
+            let Found { distribution, info, damage: Some(damage) } = &survey.found[at] else {
+                continue;
+            };
+            let Distribution { name, version, .. } = distribution;
+            let cure = format!("delete {}, and install {name} again", quote(&info.dir));
+            let reason = match damage {
+                _ if name == TORCH && !info.has_metadata() => {
+                    refuse!("torch {version} is half-installed, and this command never replaces torch"; "{cure}")
+                }
+                _ if name == TORCH => "this command never replaces torch",
+                Damage::Doubtful => "it may have been changed by hand",
+                Damage::Incomplete if !self.may_fetch(survey, distribution) => {
+                    "it is not known to come from an index"
+                }
+                _ => continue,
+            };
+            self.exec.report.warn(format!(
+                "{name} {version} looks half-installed, and is left alone because {reason}; if it fails, {cure}"
+            ));
+            survey.found[at].damage = Some(Damage::Doubtful);
+        }
+        Ok(())
+    }
+
+    /// What is to be fetched again, each in the version whose files may be lying about.
+    fn owed(&self, survey: &Survey, earlier: Option<&Journal>) -> Vec<Distribution> {
+        let remembered = earlier.iter().flat_map(|journal| journal.before.iter()).cloned();
+        let promised = earlier.iter().flat_map(|journal| journal.owed.iter()).cloned();
+        let stashed =
+            survey.stashed_infos().filter_map(|dir| DistInfo::read(dir).ok()?.distribution());
+        let installed = survey.installed();
+        let mut gone = BTreeMap::new();
+        for package in stashed.chain(remembered) {
+            gone.insert(package.name.clone(), package);
+        }
+        for package in promised {
+            gone.insert(package.name.clone(), Distribution { is_from_index: true, ..package });
+        }
+        for Found { distribution, .. } in survey.with(Damage::HalfMade) {
+            let Distribution { name, version, .. } = distribution;
+            if let Some(package) = gone.get_mut(name) {
+                package.version = version.clone();
+            } else if self.may_fetch(survey, distribution) {
+                let package = Distribution { is_from_index: true, ..distribution.clone() };
+                gone.insert(name.clone(), package);
+            }
+        }
+        gone.retain(|name, _| installed.iter().all(|package| package.name != *name));
+
+        let (mut owed, lost): (Vec<_>, Vec<_>) =
+            gone.into_values().partition(|package| package.is_from_index && package.name != TORCH);
+        lost.iter().for_each(|package| self.warn_of_loss(package));
+        owed.extend(survey.with(Damage::Incomplete).map(|found| found.distribution.clone()));
+        owed
+    }
+
+    fn clear(&self, survey: &Survey) -> Result<()> {
+        for Found { distribution, info, .. } in survey.with(Damage::HalfMade) {
+            self.exec.report.note(format!(
+                "an earlier install was cut short; clearing the half-made {} {}",
+                distribution.name, distribution.version
+            ));
+            // uv unpacks a wheel's scripts and data there, before it moves them.
+            self.exec.delete(&info.dir.with_extension("data"))?;
+            self.exec.delete(&info.dir)?;
+        }
+        for stash in survey.stashed_infos() {
+            self.exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
+            self.exec.delete(stash)?;
+        }
+        Ok(())
+    }
+
+    fn fetch_again(&self, package: &Distribution) -> Result<()> {
+        self.exec.report.note(format!(
+            "an earlier install was cut short; installing {} {} again",
+            package.name, package.version
+        ));
+        let arguments = ["--force-reinstall", "--no-deps", &package.pin()];
+        if Installer::find(self.environment)?.run(self.exec, None, &arguments)?.is_err() {
+            self.warn_of_loss(package);
+        }
+        Ok(())
+    }
+
+    /// uv installs in no order, so a package may be whole while one that it needs was never begun.
+    fn fetch_dependencies(&self, journal: &Journal) -> Result<()> {
+        let installed = self.survey(None).installed();
+        let is_new = |package: &&Distribution| {
+            package.is_from_index && package.name != TORCH && !journal.before.contains(package)
+        };
+        let mut arguments: Vec<OsString> =
+            installed.iter().filter(is_new).map(|package| package.pin().into()).collect();
+        if arguments.is_empty() {
+            return Ok(());
+        }
+        let installer = Installer::find(self.environment)?;
+        let torch = self.python.distributions.get(TORCH);
+        arguments.extend(installer.leaving_alone(self.exec, TORCH, torch)?);
+        if installer.run(self.exec, None, &arguments)?.is_err() {
+            self.exec.report.warn("the install that was cut short still lacks some dependencies");
+        }
+        Ok(())
+    }
+
+    fn warn_of_loss(&self, package: &Distribution) {
+        self.exec.report.warn(format!(
+            "{} {} is not whole after an install that was cut short, and cannot be had from the index; install it again if you need it",
+            package.name, package.version
+        ));
+    }
+}

@@ -7,6 +7,7 @@ mod diagnosis;
 mod doctor;
 mod fbgemm_env;
 mod fbgemm_install;
+mod fbgemm_mend;
 mod fbgemm_test;
 mod headers;
 mod hip_tpl;

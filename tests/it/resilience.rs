@@ -138,9 +138,15 @@ fn install_and_test_fbgemm() {
         sandbox,
         arguments: format!("install fbgemm wheel {new} --env disk/env --source repo --test"),
         reset: "rm -rf disk/env; uv venv -q disk/env; uv pip install -q --python disk/env old/*",
-        check: "test \"$(cd disk/env/lib/*/site-packages; ls -d fbgemm*-info)\" = fbgemm_gpu-1.8.1.dist-info; disk/env/bin/python -c 'import fbgemm_gpu'",
-        looks_finished: "false",
+        check: "test \"$(cd disk/env/lib/*/site-packages; ls -d fbgemm*-info)\" = fbgemm_gpu-1.8.1.dist-info; disk/env/bin/python -c 'import fbgemm_gpu, expecttest, pytest'",
+        looks_finished: "(cd disk/env; test ! -e xtask-install.json && cd lib/*/site-packages && test ! -e .xtask-swap && ls -d fbgemm_gpu-1.8.1.dist-info pytest-*-info)",
     };
+    // What a full disk can leave of a test requirement, depending on which file uv reaches first.
+    scenario.sandbox.sh(scenario.reset);
+    scenario.sandbox.sh("cd disk/env/lib/*/site-packages; mkdir pluggy-1.6.0.dist-info");
+    scenario.sandbox.xtask(&scenario.arguments).succeeds().says("the half-made pluggy");
+    scenario.sandbox.sh(scenario.check);
+
     scenario.sandbox.sh(scenario.reset);
     scenario.survives_kills_and_a_twin();
     scenario.survives_a_full_disk("disk", &["4", "200"]);

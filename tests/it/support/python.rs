@@ -60,6 +60,30 @@ impl Sandbox {
             .to_owned()
     }
 
+    /// A wheel of version 1 that depends on the package `needs`.
+    pub fn wheel_needing(&self, dir: &str, name: &str, needs: &str, files: &[(&str, &str)]) {
+        let wheel = self.wheel(dir, name, "1", files);
+        let add_line = "import sys, zipfile
+wheel, needs = sys.argv[1:]
+with zipfile.ZipFile(wheel) as old:
+    files = {path: old.read(path).decode() for path in old.namelist()}
+metadata, record = (next(path for path in files if path.endswith(end)) for end in ('/METADATA', '/RECORD'))
+files[metadata] += f'Requires-Dist: {needs}\\n'
+files[record] = ''.join(f'{path},,\\n' for path in files)
+with zipfile.ZipFile(wheel, 'w') as new:
+    for path, text in files.items():
+        new.writestr(path, text)";
+        super::Running::start(self.command("python3").args(["-c", add_line, &wheel, needs]))
+            .wait()
+            .succeeds();
+    }
+
+    /// A pytest for a machine with no index. Every file passes, if `code` runs.
+    pub fn pretending_pytest_wheel(&self, dir: &str, code: &str) -> String {
+        let main = format!("{code}\nprint('= 1 passed in 0s =')");
+        self.wheel(dir, "pytest", "1", &[("pytest.py", &main)])
+    }
+
     /// A stand-in for a torch that this machine cannot run.
     pub fn torch_wheel(&self, dir: &str, version: &str, platform: &str) -> String {
         let facts = format!("__version__ = '{version}'\ncuda = hip = None\n{platform}\n");

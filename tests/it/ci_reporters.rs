@@ -71,7 +71,7 @@ fn neither_output_nor_arguments_can_forge_a_command() {
 fn output_reaches_the_master_while_the_step_runs_and_a_missing_program_is_an_exception() {
     let rccl = checkout_that_runs("printf 'half a line'; until [ -e go ]; do sleep 0.05; done")
         .with("BUILDBOT_BUILDERNAME", "x");
-    let build = rccl.start("build rccl");
+    let build = rccl.start("build rccl -j1");
     build.wait_until_it_says("half a line");
     rccl.write("go", "");
     build.wait().succeeds();

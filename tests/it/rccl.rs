@@ -15,7 +15,7 @@ pub fn checkout_that_runs(script: &str) -> Sandbox {
 #[test]
 fn builds_installs_and_packages_device_code_in_a_path_with_spaces() {
     let rccl = Sandbox::named("my work").with_fixture("rccl", "the source").with_amd_layout();
-    rccl.xtask("build rccl --source 'the source' --amdgpu_targets 'GFX90A:xnack-, gfx1030' --prefix 'my prefix' -tp").succeeds();
+    rccl.xtask("build rccl --source 'the source' --amdgpu_targets 'GFX90A:xnack-, gfx1030' --prefix 'my prefix' -tp").succeeds().says("package:  ").says("/the source/build/release/rccl-1.0-Linux.tar.gz\n");
     assert_eq!(rccl.device_code("my prefix/lib/librccl.so"), ["gfx1030", "gfx90a:xnack-"]);
     assert!(rccl.has("the source/build/release/rccl-1.0-Linux.tar.gz"));
 }
@@ -298,6 +298,15 @@ fn a_linked_build_directory_loses_the_link_and_not_its_target() {
     rccl.write("precious/file", "").sh("mkdir build && ln -s ../precious build/release");
     rccl.xtask("build rccl").succeeds();
     assert!(rccl.has("precious/file") && !rccl.has("precious/CMakeCache.txt"));
+}
+
+#[test]
+fn a_long_silent_step_shows_life_in_redirected_output() {
+    let rccl = checkout_that_runs("until [ -e go ]; do sleep 0.5; done");
+    let build = rccl.start("build rccl");
+    build.wait_until_it_says("note: step \"compile\" is still running, after ");
+    rccl.write("go", "");
+    build.wait().succeeds();
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::exec::Executor;
@@ -126,18 +127,27 @@ pub fn parse(mut words: Vec<OsString>) -> Cli {
             unsafe { std::env::remove_var(name) };
         }
     }
-    if let Some(at) = words.windows(2).position(|pair| pair == ["build", "rccl"]) {
+    let rccl_at = words.windows(2).position(|pair| pair == ["build", "rccl"]);
+    if let Some(at) = rccl_at {
         rccl::expand_abbreviations(&mut words[at + 2..]);
     }
-    Cli::try_parse_from(std::iter::once("xtask".into()).chain(words)).unwrap_or_else(|error| {
-        // clap repeats the offending word, which may be a URL with a password in it.
-        let message = error.to_string();
-        let redacted = crate::report::redact_text(&message);
-        if redacted != message {
-            clap::Error::raw(error.kind(), redacted.trim_start_matches("error: ")).exit();
-        }
-        error.exit()
-    })
+    Cli::try_parse_from(std::iter::once("xtask".into()).chain(words.clone())).unwrap_or_else(
+        |mut error| {
+            if let (Some(at), ErrorKind::UnknownArgument) = (rccl_at, error.kind()) {
+                let flag =
+                    error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+                error =
+                    clap::Error::raw(error.kind(), rccl::explain_unknown(&flag, &words[at + 2..]));
+            }
+            // clap repeats the offending word, which may be a URL with a password in it.
+            let message = error.to_string();
+            let redacted = crate::report::redact_text(&message);
+            if redacted != message {
+                clap::Error::raw(error.kind(), redacted.trim_start_matches("error: ")).exit();
+            }
+            error.exit()
+        },
+    )
 }
 
 impl Cli {

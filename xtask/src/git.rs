@@ -45,6 +45,36 @@ pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Option<Strin
     ))
 }
 
+/// The submodules under `dir` that hold nothing, as paths from it. `dir` may be a monorepo's project.
+pub fn empty_submodules(dir: &Path) -> Vec<String> {
+    let listed_in = |top: &Path| {
+        let settings = crate::paths::text_of(top.join(".gitmodules"));
+        let pairs = settings.lines().filter_map(|line| line.split_once('='));
+        let paths = pairs.filter(|(key, _)| key.trim() == "path");
+        paths.map(|(_, path)| top.join(path.trim().trim_matches('"'))).collect::<Vec<_>>()
+    };
+    let empty = dir
+        .ancestors()
+        .take(3)
+        .flat_map(listed_in)
+        .filter(|path| crate::paths::entries(path).is_empty());
+    crate::text::unique(
+        empty.filter_map(|path| Some(path.strip_prefix(dir).ok()?.display().to_string())),
+    )
+}
+
+pub fn submodule_cure(dir: &Path) -> String {
+    if dir
+        .ancestors()
+        .take(3)
+        .any(|top| top.join(".git").exists() && top.join(".gitmodules").exists())
+    {
+        format!("run `git -C {} submodule update --init --recursive`", crate::text::quote(dir))
+    } else {
+        "an archive comes without its submodules; get the source with `git clone --recurse-submodules`".to_owned()
+    }
+}
+
 /// Removes what a killed git left in `git_dir`. Only for a caller who knows that no git runs there.
 pub fn remove_stale_locks(
     exec: &Executor,

@@ -36,6 +36,7 @@ impl Sandbox {
         ));
         link(Path::new(&bitcode).ancestors().nth(2).unwrap(), "amdgcn");
         link(&real.join("share/hip/version"), "bin/.hipVersion");
+        link(&real.join("share/hip"), "share/hip");
         link(&real.join("include/hip"), "include/hip");
         self.script(
             "../rocm/bin/hipcc",

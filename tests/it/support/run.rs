@@ -123,6 +123,13 @@ impl Run {
         self
     }
 
+    /// What the `help:` lines have in backticks.
+    pub fn commands_offered(&self) -> Vec<String> {
+        let cures = self.stderr.lines().filter(|line| line.starts_with("help: "));
+        let commands = cures.flat_map(|cure| cure.split('`').skip(1).step_by(2));
+        commands.map(|command| command.replace("cargo xtask", "$XTASK")).collect()
+    }
+
     /// The lines of `--reporter json` that are of one kind.
     pub fn events(&self, kind: &str) -> Vec<Value> {
         let events = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -1,6 +1,7 @@
 //! CMake: assembling its options, and driving a build tree.
 
 mod cache;
+mod chosen;
 mod identification;
 mod options;
 mod reuse;
@@ -11,5 +12,6 @@ mod user;
 pub use self::cache::Cache;
 pub use self::options::CmakeOptions;
 pub use self::reuse::Reuse;
+pub use self::targets::TargetCheck;
 pub use self::tree::{BuildTree, Generator, check_path, program};
 pub use self::user::UserOptions;

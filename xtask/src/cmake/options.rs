@@ -34,10 +34,6 @@ impl CmakeOptions {
         if condition { self.switch(name, true) } else { self }
     }
 
-    pub fn off_if(&mut self, name: &str, condition: bool) -> &mut Self {
-        if condition { self.switch(name, false) } else { self }
-    }
-
     pub fn path(&mut self, name: &str, path: &Path) -> &mut Self {
         self.text(name, path.to_string_lossy())
     }

@@ -6,9 +6,12 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::{Cache, CmakeOptions};
-use crate::exec::{Executor, Watch};
+use crate::exec::{Ended, Executor, Variables, Watch};
 use crate::host::{self, Jobs};
+use crate::report::Circumstances;
+use crate::rocm::Toolchain;
 use crate::timings::Measured;
+use crate::{git, paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Generator {
@@ -78,7 +81,9 @@ pub struct BuildTree {
     pub generator: Generator,
     pub options: CmakeOptions,
     /// For CMake and the build tool alike.
-    pub environment: Vec<(&'static str, String)>,
+    pub environment: Variables,
+    /// For a project that is built with ROCm.
+    pub hip: Option<Toolchain>,
     /// Differs whenever the old objects must not be kept, as for another compiler.
     pub toolchain: String,
 }
@@ -106,7 +111,7 @@ impl BuildTree {
         let ended = exec.attempt(self.in_tree(&mut command), Watch::default())?;
         // CMake names its files relative to the source directory.
         exec.report.locate(&ended.digest, source);
-        Ok(ended.checked()?.digest.unused_definitions().to_vec())
+        Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
     }
 
     /// Builds, and reports where the time went under `name`.
@@ -127,12 +132,21 @@ impl BuildTree {
             target,
             uses_sccache,
         };
-        measured.run(exec, |variables| self.run_tool(exec, target, jobs, verbose, variables))
+        measured
+            .run(exec, |variables| self.run_tool(exec, target, jobs, verbose, variables).map(drop))
     }
 
-    /// For a target such as `package`, once everything is compiled.
+    /// For a target such as `install`, once everything is compiled.
     pub fn build(&self, exec: &Executor, target: &str, jobs: Jobs, verbose: bool) -> Result<()> {
-        self.run_tool(exec, Some(target), Some(jobs), verbose, &[])
+        self.run_tool(exec, Some(target), Some(jobs), verbose, &[]).map(drop)
+    }
+
+    pub fn package(&self, exec: &Executor, jobs: Jobs) -> Result<()> {
+        let ended = self.run_tool(exec, Some("package"), Some(jobs), false, &[])?;
+        for package in ended.digest.packages() {
+            exec.report.fact("package", package);
+        }
+        Ok(())
     }
 
     /// Calls the build tool itself: `cmake --build` would not pass on a signal.
@@ -143,31 +157,56 @@ impl BuildTree {
         jobs: Option<Jobs>,
         verbose: bool,
         variables: &[(&str, String)],
-    ) -> Result<()> {
+    ) -> Result<Ended> {
         let program = self.generator.program();
         let verbose =
             verbose.then_some(if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" });
-        let jobs = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
-        let mut command = cmd!("{program} {verbose...} {jobs...} {target...}");
+        let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
+        let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
         self.in_tree(&mut command).envs(variables.iter().cloned());
+        if self.generator == Generator::Make {
+            // Keeps each command's output in one piece. A Make too old for that does not read this variable.
+            let users = paths::variable("GNUMAKEFLAGS").unwrap_or_default();
+            command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
+        }
         let ended =
             self.while_marked_busy(exec, || exec.attempt(&mut command, Watch::default()))?;
         exec.report.locate(&ended.digest, &self.dir);
-        ended.checked().map(drop)
+        self.checked(ended, jobs)
+    }
+
+    /// A failure's cures fit this build.
+    fn checked(&self, ended: Ended, jobs: Option<Jobs>) -> Result<Ended> {
+        if ended.succeeded() {
+            return Ok(ended);
+        }
+        let mut failure = ended.failure_in(&Circumstances {
+            jobs: jobs.map(|jobs| jobs.0),
+            gpu_targets: Some(self.targets_in_rules().all().count()),
+            rocm: self.hip.as_ref().map(|hip| hip.rocm.root.as_path()),
+        });
+        let is_named =
+            |submodule: &String| failure.details.iter().any(|line| line.contains(submodule));
+        if git::empty_submodules(&self.source).iter().any(is_named) {
+            failure.help.push(git::submodule_cure(&self.source));
+        }
+        Err(failure.into())
     }
 
     fn in_tree<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        crate::git::leave_callers_repository(command);
-        command.current_dir(&self.dir).envs(self.environment.iter().cloned())
+        git::leave_callers_repository(command);
+        self.environment.apply(command).current_dir(&self.dir)
     }
 
-    /// CMake only warns of these, which is how a renamed option goes unnoticed. `expected` are
-    /// passed on every run, whether or not a checkout has them.
-    pub fn warn_of_unused(&self, exec: &Executor, unused: &[String], expected: &[&str]) {
-        let is_news = |name: &&String| {
-            let is_routine = expected.contains(&name.as_str()) || name.starts_with("CMAKE_");
-            !is_routine || self.options.users().value(name).is_some()
-        };
+    /// CMake only warns of these, which is how a renamed option goes unnoticed. The user's own
+    /// always count, and ours where `matters` says so.
+    pub fn warn_of_unused(
+        &self,
+        exec: &Executor,
+        unused: &[String],
+        matters: impl Fn(&str) -> bool,
+    ) {
+        let is_news = |name: &&String| matters(name) || self.options.users().value(name).is_some();
         let cache = Cache::of(&self.dir);
         for name in unused.iter().filter(is_news) {
             let declared = cache

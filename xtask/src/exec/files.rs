@@ -61,6 +61,13 @@ impl Executor {
         })
     }
 
+    /// A temporary directory for a probe, gone when it is dropped. It holds `files`, as names and texts.
+    pub fn scratch_dir(&self, files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
+        let dir = tempfile::tempdir().context("cannot make a temporary directory")?;
+        files.iter().try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
+        Ok(dir)
+    }
+
     /// Changes some bytes of a file that nobody else is using yet.
     pub fn patch(&self, path: &Path, edits: &[(u64, Vec<u8>)]) -> Result<()> {
         use std::os::unix::fs::{FileExt, PermissionsExt};

@@ -11,6 +11,7 @@ mod lock;
 mod process;
 mod pump;
 mod signals;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -20,6 +21,7 @@ use anyhow::{Context, Result};
 
 pub use self::lock::Lock;
 pub use self::process::{Ended, Watch};
+pub use self::variables::Variables;
 use crate::failure::{Kind, kind_of};
 use crate::paths;
 use crate::report::{Event, Outcome, Reporter};

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::{Executor, pump, signals};
 use crate::failure::{Failure, Kind};
-use crate::report::{Digest, Event, redact};
+use crate::report::{Circumstances, Digest, Event, redact};
 use crate::text::{join, quote};
 
 /// How to watch over a command.
@@ -46,14 +46,18 @@ impl Ended {
     }
 
     pub fn failure(&self) -> Failure {
+        self.failure_in(&Circumstances::default())
+    }
+
+    pub fn failure_in(&self, circumstances: &Circumstances) -> Failure {
         let code = self.status.code().or(self.status.signal().map(|signal| 128 + signal));
         let mut failure =
             Failure::new(Kind::Tool(code.unwrap_or(1).clamp(1, 255) as u8), self.describe());
         failure.details = self.digest.first_error();
-        failure.help = self.digest.hints();
+        failure.help = self.digest.hints(circumstances);
         if self.status.signal() == Some(libc::SIGKILL) && !self.timed_out && failure.help.is_empty()
         {
-            failure.help.push(crate::report::MEMORY_CURE.to_owned());
+            failure.help.push(crate::report::memory_cure(circumstances));
         }
         failure
     }
@@ -87,7 +91,15 @@ impl Executor {
     }
 
     /// The output of a probe that must succeed, less its final newline.
-    pub fn read(&self, mut command: impl BorrowMut<Command>) -> Result<String> {
+    pub fn read(&self, command: impl BorrowMut<Command>) -> Result<String> {
+        self.read_in(command, &Circumstances::default())
+    }
+
+    pub fn read_in(
+        &self,
+        mut command: impl BorrowMut<Command>,
+        circumstances: &Circumstances,
+    ) -> Result<String> {
         let answer = self.probe(command.borrow_mut())?;
         let mut ended = Ended {
             program: program_name(command.borrow_mut()),
@@ -96,7 +108,7 @@ impl Executor {
         };
         if !ended.succeeded() {
             ended.digest.feed(format!("{}\n{}\n", answer.stdout, answer.stderr).as_bytes());
-            return Err(ended.failure().into());
+            return Err(ended.failure_in(circumstances).into());
         }
         Ok(answer.stdout.trim_end_matches('\n').to_owned())
     }
@@ -158,6 +170,7 @@ impl Executor {
             }
         })?;
         signals::check()?;
+        digest.finish();
         Ok(Ended { program: program_name(command), status, timed_out, digest })
     }
 }

@@ -4,4 +4,4 @@ mod detect;
 mod target;
 
 pub use self::detect::LocalGpus;
-pub use self::target::GpuTargets;
+pub use self::target::{GpuTarget, GpuTargets, TARGET_VARIABLES};

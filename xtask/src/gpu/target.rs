@@ -1,5 +1,6 @@
 //! Compiler targets such as `gfx90a:xnack-`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -13,6 +14,12 @@ const KNOWN: &str = "\
     1170 1171 1172 1200 1201 1250 1250-strict 1251 1310 \
     9-generic 9-4-generic 10-1-generic 10-3-generic 11-generic 11-7-generic 12-generic 12-5-generic 13-generic";
 
+/// The CMake variable that holds a list of them, and its earlier name.
+pub const TARGET_VARIABLES: [&str; 2] = ["GPU_TARGETS", "AMDGPU_TARGETS"];
+
+/// The starts of the processors that have neither feature.
+const WITHOUT_FEATURES: [&str; 5] = ["gfx103", "gfx110", "gfx115", "gfx120", PORTABLE];
+
 const PORTABLE: &str = "amdgcnspirv";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +29,38 @@ impl GpuTarget {
     /// The name without its features.
     pub fn processor(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
+    }
+
+    /// Such as `xnack+`, in clang's order.
+    fn features(&self) -> BTreeSet<&str> {
+        self.0.split(':').skip(1).collect()
+    }
+
+    fn states(&self, feature: &str) -> bool {
+        let name = feature.trim_end_matches(['+', '-']);
+        self.features().iter().any(|own| own.starts_with(name))
+    }
+
+    pub fn forbids_xnack(&self) -> bool {
+        self.features().contains("xnack-")
+    }
+
+    pub fn without_xnack(&self) -> GpuTarget {
+        GpuTarget(join(self.0.split(':').filter(|part| !part.starts_with("xnack")), ":"))
+    }
+
+    pub fn with_xnack(&self) -> GpuTarget {
+        GpuTarget(format!("{}:xnack+", self.without_xnack()))
+    }
+
+    pub fn is_same_as(&self, other: &GpuTarget) -> bool {
+        self.processor() == other.processor() && self.features() == other.features()
+    }
+
+    /// Code that does not state a feature runs either way.
+    pub fn runs_on(&self, gpu: &GpuTarget) -> bool {
+        let fits = |feature: &&str| gpu.features().contains(feature) || !gpu.states(feature);
+        self.processor() == gpu.processor() && self.features().iter().all(fits)
     }
 
     pub fn is_generic(&self) -> bool {
@@ -90,6 +129,33 @@ impl GpuTargets {
         self.0.is_empty()
     }
 
+    pub fn has_processor_of(&self, target: &GpuTarget) -> bool {
+        self.0.iter().any(|own| own.processor() == target.processor())
+    }
+
+    /// clang's rule: of the targets for one processor, the first in order must state every feature
+    /// that another does.
+    fn check_combination(&self) -> Result<(), String> {
+        for target in &self.0 {
+            let processor = target.processor();
+            if !target.features().is_empty()
+                && WITHOUT_FEATURES.iter().any(|start| processor.starts_with(start))
+            {
+                return Err(format!(
+                    "clang rejects {target}, as {processor} has no such feature; write {processor}"
+                ));
+            }
+            let siblings = self.0.iter().filter(|other| other.processor() == processor);
+            let first = siblings.min_by_key(|other| other.features()).unwrap_or(target);
+            if !target.features().iter().all(|feature| first.states(feature)) {
+                return Err(format!(
+                    "clang rejects {first} beside {target}; give each target for {processor} the same features, as in {processor}:xnack-,{processor}:xnack+, or name it once"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn warn_of_unknown(&self, exec: &Executor) {
         for target in self.0.iter().filter(|target| !target.is_known()) {
             exec.report.warn(format!(
@@ -104,7 +170,8 @@ impl FromStr for GpuTargets {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let targets: Result<Vec<_>, _> = list_items(text).map(str::parse).collect();
-        Ok(GpuTargets(unique(targets?)))
+        let targets = GpuTargets(unique(targets?));
+        targets.check_combination().map(|()| targets)
     }
 }
 

@@ -4,86 +4,129 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{Annotation, Level, hints};
-use crate::text::without_colour;
+use super::cause::{self, Cause};
+use super::{Annotation, Circumstances, Level, hints};
+use crate::text::{unique, without_colour};
 
 const TAIL_BYTES: usize = 16 * 1024;
 const LONGEST_LINE: usize = 2000;
 const MOST_KEPT: usize = 20;
 const UNUSED_HEADING: &str = "Manually-specified variables were not used";
+const PACKAGE_MADE: &str = "CPack: - package: ";
 
 /// Output with none of these in it is not read line by line.
 static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
-    let own = ["rror", "ERROR", "fatal", "undefined reference", UNUSED_HEADING];
-    own.into_iter().chain(hints::signs()).map(Finder::new).collect()
+    let own = [UNUSED_HEADING, PACKAGE_MADE].into_iter().chain(cause::SIGNS.iter().copied());
+    own.chain(hints::signs()).map(Finder::new).collect()
 });
 
 #[derive(Default)]
 pub struct Digest {
     tail: Vec<u8>,
-    first_error: Vec<String>,
+    /// The start of a line whose end has not come yet.
+    unfinished: Vec<u8>,
+    cause: Cause,
     annotations: Vec<Annotation>,
-    hints: Vec<String>,
+    /// For each cure, the first line that calls for it.
+    clues: Vec<Clue>,
     unused_definitions: Vec<String>,
+    packages: Vec<String>,
     block: Option<Block>,
+}
+
+struct Clue {
+    line: String,
+    is_in_cmake_error: bool,
+    general_cure: String,
 }
 
 /// CMake's messages go on in indented lines.
 #[derive(Clone, Copy)]
 enum Block {
-    Error { is_first: bool, is_annotated: bool },
+    Error { is_annotated: bool },
     Unused,
 }
 
 impl Digest {
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-        if self.block.is_some() || SIGNS.iter().any(|sign| sign.find(bytes).is_some()) {
-            for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-                let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]);
-                self.read_line(without_colour(&line).trim_end());
-            }
+        let whole = memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1);
+        let (lines, rest) = bytes.split_at(whole);
+        if !lines.is_empty() {
+            let (first, others) = lines.split_at(memchr::memchr(b'\n', lines).unwrap_or(0) + 1);
+            let first = [&std::mem::take(&mut self.unfinished), first].concat();
+            self.read_lines(&first);
+            self.read_lines(others);
+        }
+        let room = TAIL_BYTES.saturating_sub(self.unfinished.len());
+        self.unfinished.extend_from_slice(&rest[..rest.len().min(room)]);
+    }
+
+    /// Reads a last line that has no end.
+    pub fn finish(&mut self) {
+        let last = std::mem::take(&mut self.unfinished);
+        self.read_lines(&last);
+    }
+
+    fn read_lines(&mut self, lines: &[u8]) {
+        let is_mid_message = self.block.is_some() || self.cause.is_mid_message();
+        if !is_mid_message && !SIGNS.iter().any(|sign| sign.find(lines).is_some()) {
+            return self.remember(lines);
+        }
+        for line in lines.split_inclusive(|byte| *byte == b'\n') {
+            let text = String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]);
+            self.read_line(without_colour(&text).trim_end());
+            self.remember(line);
+        }
+    }
+
+    fn remember(&mut self, bytes: &[u8]) {
+        self.tail.extend_from_slice(last_part(bytes));
+        if self.tail.len() > 2 * TAIL_BYTES {
+            self.tail.drain(..self.tail.len() - TAIL_BYTES);
         }
     }
 
     fn read_line(&mut self, line: &str) {
-        if let Some(hint) = hints::for_line(line) {
-            keep(&mut self.hints, hint);
+        if !(line.is_empty() || line.starts_with(' ')) {
+            self.block = None;
         }
-        match self.block {
-            Some(_) if line.is_empty() => return,
-            Some(block) if line.starts_with(' ') => return self.continue_block(block, line.trim()),
-            _ => self.block = None,
-        }
-        if line.contains(UNUSED_HEADING) {
+        let is_known = self.look_for_clue(line);
+        self.cause.read(line, is_known, || as_text(&self.tail));
+        if let Some(block) = self.block {
+            self.continue_block(block, line.trim());
+        } else if line.contains(UNUSED_HEADING) {
             self.block = Some(Block::Unused);
-        } else if is_error(line) {
-            let is_first = self.first_error.is_empty();
-            if is_first {
-                self.first_error.push(line.to_owned());
-            }
+        } else if let Some(package) = line.strip_prefix(PACKAGE_MADE) {
+            keep(&mut self.packages, package.trim_end_matches(" generated.").to_owned());
+        } else if cause::is_tools_error(line) {
             let is_annotated =
                 annotation(line).is_some_and(|annotation| keep(&mut self.annotations, annotation));
             if line.starts_with("CMake Error") {
-                self.block = Some(Block::Error { is_first, is_annotated });
+                self.block = Some(Block::Error { is_annotated });
             }
         }
     }
 
+    fn look_for_clue(&mut self, line: &str) -> bool {
+        let is_in_cmake_error = matches!(self.block, Some(Block::Error { .. }));
+        let Some(general_cure) = cure(line, is_in_cmake_error, &Circumstances::default()) else {
+            return false;
+        };
+        let is_new = self.clues.iter().all(|clue| clue.general_cure != general_cure);
+        if is_new && self.clues.len() < MOST_KEPT {
+            self.clues.push(Clue { line: line.to_owned(), is_in_cmake_error, general_cure });
+        }
+        true
+    }
+
     fn continue_block(&mut self, block: Block, line: &str) {
         match block {
+            _ if line.is_empty() => {}
             Block::Unused if self.unused_definitions.len() < 200 => {
                 self.unused_definitions.push(line.to_owned())
             }
             Block::Unused => {}
-            Block::Error { is_first, is_annotated } => {
-                if let Some(hint) = hints::missing_package(line) {
-                    keep(&mut self.hints, hint);
-                }
-                if is_first && self.first_error.len() < 6 {
-                    self.first_error.push(format!("  {line}"));
-                }
+            Block::Error { is_annotated } => {
                 if let Some(last) = self
                     .annotations
                     .last_mut()
@@ -95,10 +138,11 @@ impl Digest {
         }
     }
 
-    /// The first real error, or failing that the last words.
+    /// The lines that are the cause, or failing that the last words.
     pub fn first_error(&self) -> Vec<String> {
-        if !self.first_error.is_empty() {
-            return self.first_error.clone();
+        let cause = self.cause.lines();
+        if !cause.is_empty() {
+            return cause;
         }
         let tail = self.tail();
         let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -109,15 +153,22 @@ impl Digest {
     }
 
     pub fn tail(&self) -> String {
-        without_colour(&String::from_utf8_lossy(&self.tail))
+        as_text(&self.tail)
     }
 
     pub fn annotations(&self) -> &[Annotation] {
         &self.annotations
     }
 
-    pub fn hints(&self) -> Vec<String> {
-        self.hints.clone()
+    pub fn hints(&self, circumstances: &Circumstances) -> Vec<String> {
+        let cures =
+            self.clues.iter().map(|clue| cure(&clue.line, clue.is_in_cmake_error, circumstances));
+        unique(cures.flatten())
+    }
+
+    /// The files that CPack says it made.
+    pub fn packages(&self) -> &[String] {
+        &self.packages
     }
 
     /// The definitions that CMake says the project never read.
@@ -135,11 +186,18 @@ fn keep<T: PartialEq>(kept: &mut Vec<T>, item: T) -> bool {
     is_new
 }
 
-fn is_error(line: &str) -> bool {
-    let starts = ["CMake Error", "error: ", "fatal: ", "ERROR: ", "LLVM ERROR"];
-    let marks = [": error: ", ": fatal error: ", "undefined reference to"];
-    starts.iter().any(|start| line.starts_with(start))
-        || marks.iter().any(|mark| line.contains(mark))
+fn cure(line: &str, is_in_cmake_error: bool, circumstances: &Circumstances) -> Option<String> {
+    // An optional package gets the same words in a warning.
+    let package = if is_in_cmake_error { hints::missing_package(line) } else { None };
+    package.or_else(|| hints::for_line(line, circumstances))
+}
+
+fn last_part(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(TAIL_BYTES)..]
+}
+
+fn as_text(tail: &[u8]) -> String {
+    without_colour(&String::from_utf8_lossy(last_part(tail)))
 }
 
 fn annotation(line: &str) -> Option<Annotation> {
@@ -172,17 +230,49 @@ mod tests {
             "  because\n",
             "\n",
             "[1/2] Building\n",
+            "FAILED: a.o\n",
+            "fatal: not a git repository\n",
+            "make[2]: *** [a.o] Error 1\n",
+            "    Change Dir: /x\n",
             "  Manually-specified variables were not used by the project:\n",
             "    TRACE\n",
             "\x1b[1mb.h:7: fatal error: é\x1b[0m\r\n",
         ];
+        let mut rng = fastrand::Rng::with_seed(2);
         for text in crate::text::random::texts(LINES, 10) {
-            let (mut whole, mut by_line) = (Digest::default(), Digest::default());
+            let (mut whole, mut in_pieces) = (Digest::default(), Digest::default());
             whole.feed(text.as_bytes());
-            text.split_inclusive('\n').for_each(|line| by_line.feed(line.as_bytes()));
-            assert_eq!(whole.first_error(), by_line.first_error());
-            assert_eq!(whole.annotations(), by_line.annotations());
-            assert_eq!(whole.unused_definitions(), by_line.unused_definitions());
+            text.as_bytes().chunks(rng.usize(1..40)).for_each(|piece| in_pieces.feed(piece));
+            assert_eq!(whole.first_error(), in_pieces.first_error());
+            assert_eq!(whole.annotations(), in_pieces.annotations());
+            assert_eq!(whole.unused_definitions(), in_pieces.unused_definitions());
+        }
+    }
+
+    #[test]
+    fn the_cause_is_found_among_its_consequences_and_harmless_complaints() {
+        for (output, cause) in [
+            ("fatal: not a git repository\na.c:1:1: error: no\n", &["a.c:1:1: error: no"][..]),
+            ("fatal: bad object\nfatal: giving up\n", &["fatal: bad object"]),
+            (
+                "fatal: no git\n[ 9%] Generating\nKeyError: 'x'\nmake[2]: *** [a] Error 1\n[10%] Building\n",
+                &["KeyError: 'x'", "make[2]: *** [a] Error 1"],
+            ),
+            (
+                "[1/9] Generating\nFAILED: a\nKeyError: 'x'\n[2/9] Building\nb.c:1: warning: w\nninja: build stopped\n",
+                &["FAILED: a", "KeyError: 'x'"],
+            ),
+            (
+                "[1/9] Linking\nld: a.o: multiple definition of `x'\ncollect2: error: ld returned 1 exit status\n",
+                &[
+                    "ld: a.o: multiple definition of `x'",
+                    "collect2: error: ld returned 1 exit status",
+                ],
+            ),
+        ] {
+            let mut digest = Digest::default();
+            digest.feed(output.as_bytes());
+            assert_eq!(digest.first_error(), cause);
         }
     }
 

@@ -145,7 +145,10 @@ impl From<&anyhow::Error> for Problem {
         let message = format!("{error:#}");
         let (details, help) = match error.downcast_ref::<Failure>() {
             Some(failure) => (failure.details.clone(), failure.help.clone()),
-            None => (Vec::new(), super::hints::for_line(&message).into_iter().collect()),
+            None => (
+                Vec::new(),
+                super::hints::for_line(&message, &Default::default()).into_iter().collect(),
+            ),
         };
         Problem { message, details, help }
     }

@@ -1,6 +1,7 @@
 //! One stream of events, kept in the log and shown by one renderer.
 
 mod buildbot;
+mod cause;
 mod ci;
 mod digest;
 mod event;
@@ -8,6 +9,7 @@ mod github;
 mod guard;
 mod hints;
 mod json;
+mod life;
 mod plain;
 mod secrets;
 mod stream;
@@ -16,15 +18,18 @@ mod terminal;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 pub use self::digest::Digest;
 pub use self::event::{Action, Annotation, Event, Level, Outcome, Problem};
 use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
-pub use self::hints::{KFD_CURE, MEMORY_CURE};
+pub use self::hints::{
+    Circumstances, HIPIFY_CURE, KFD_CURE, PARALLEL_JOBS_CURE, header_cure, memory_cure,
+};
 pub use self::json::inert_json;
+use self::life::Silence;
 pub use self::secrets::{redact, redact_text};
 use crate::paths;
 
@@ -64,17 +69,23 @@ pub enum Color {
 
 trait Renderer: Send {
     fn render(&mut self, event: &Event);
+
+    /// Whether it shows by itself that the run goes on.
+    fn has_status_line(&self) -> bool {
+        false
+    }
 }
 
 pub struct Reporter {
     started: Instant,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
 }
 
 struct State {
     renderer: Box<dyn Renderer>,
     log: Log,
     summary: Summary,
+    silence: Silence,
 }
 
 enum Log {
@@ -92,8 +103,30 @@ impl Reporter {
             Style::Buildbot => Box::new(buildbot::Buildbot::default()),
             Style::Json => Box::new(json::Json),
         };
-        let state = State { renderer, log: Log::Waiting(Vec::new()), summary: Summary::default() };
-        Reporter { started: Instant::now(), state: Mutex::new(state) }
+        let needs_lines_of_life = !renderer.has_status_line();
+        let state = Arc::new(Mutex::new(State {
+            renderer,
+            log: Log::Waiting(Vec::new()),
+            summary: Summary::default(),
+            silence: Silence::new(),
+        }));
+        let reporter = Reporter { started: Instant::now(), state };
+        if needs_lines_of_life {
+            let shared = Reporter { started: reporter.started, state: Arc::clone(&reporter.state) };
+            std::thread::spawn(move || shared.break_long_silences());
+        }
+        reporter
+    }
+
+    fn break_long_silences(&self) {
+        loop {
+            let patience = self.state().silence.patience();
+            std::thread::sleep(patience);
+            let line_of_life = self.state().silence.line_of_life();
+            if let Some(line) = line_of_life {
+                self.note(line);
+            }
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -110,7 +143,9 @@ impl Reporter {
             _ => {}
         }
         state.renderer.render(event);
-        let logged = state.log.write(&redact(&plain::text(event, false)));
+        let text = plain::text(event, false);
+        state.silence.hear(event, &text);
+        let logged = state.log.write(&redact(&text));
         drop(state);
         if let Err(error) = logged {
             self.warn(format!("the log ends early: {error}"));

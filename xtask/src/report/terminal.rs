@@ -54,6 +54,10 @@ impl Terminal {
 }
 
 impl Renderer for Terminal {
+    fn has_status_line(&self) -> bool {
+        self.interactive
+    }
+
     fn render(&mut self, event: &Event) {
         if matches!(event, Event::StepStarted { .. }) {
             self.start_ticking();

@@ -10,7 +10,7 @@ pub use self::options::Options;
 use self::places::{Places, empty};
 use self::suite::KOKKOS_SWITCHES;
 use crate::cmake::{self, BuildTree, CmakeOptions, Generator, Reuse};
-use crate::exec::Executor;
+use crate::exec::{Executor, Variables};
 use crate::failure::is_interruption;
 use crate::host::{self, Jobs};
 use crate::paths;
@@ -121,13 +121,16 @@ fn tree(
     dir: &std::path::Path,
     options: &CmakeOptions,
 ) -> Result<BuildTree> {
+    let mut environment = Variables::default();
+    environment.set(NINJA_STATUS.0, NINJA_STATUS.1);
     Ok(BuildTree {
         cmake: cmake::program()?,
         source,
         dir: dir.to_owned(),
         generator: Generator::Ninja,
         options: options.clone(),
-        environment: vec![(NINJA_STATUS.0, NINJA_STATUS.1.to_owned())],
+        environment,
+        hip: None,
         toolchain: crate::text::fingerprint([paths::text_of(&places.cache_file)]),
     })
 }
@@ -176,7 +179,9 @@ fn configure_suite(exec: &Executor, places: &Places, architectures: &[String]) -
         .path("CMAKE_CXX_COMPILER", &places.llvm_build.join("bin/clang++"));
     let tests = tree(places, places.suite.clone(), &places.suite_build, &options)?;
     let unused = tests.configure(exec)?;
-    tests.warn_of_unused(exec, &unused, &KOKKOS_SWITCHES);
+    tests.warn_of_unused(exec, &unused, |name| {
+        !name.starts_with("CMAKE_") && !KOKKOS_SWITCHES.contains(&name)
+    });
     suite::require_kokkos(exec, &places.suite_build)
 }
 

@@ -1,10 +1,12 @@
 //! The command line of `build rccl`: all of `install.sh`'s, and a little more.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Command};
+use anyhow::Result;
+use clap::Args;
 
+use super::script::Script;
+use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
 use crate::cmake::UserOptions;
 use crate::gpu::GpuTargets;
 use crate::host::Jobs;
@@ -21,7 +23,7 @@ Examples:
   cargo xtask build rccl --incremental -l -t -r    rebuild what changed, and run the quick tests
   cargo xtask build rccl --amdgpu_targets gfx90a,gfx942 --ninja --prefix ~/rccl";
 
-/// Build, install, package and test RCCL; takes every option of its install.sh
+/// Build, install, package and test RCCL; takes every option of its install.sh, from ROCm 5.4 on
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Flags {
@@ -41,9 +43,6 @@ pub struct Flags {
 #[derive(Args)]
 #[command(next_help_heading = "Options of install.sh")]
 pub struct ScriptFlags {
-    /// Instrument with AddressSanitizer; tests then run with HSA_XNACK=1
-    #[arg(long)]
-    pub address_sanitizer: bool,
     /// GPUs to build for, such as gfx90a,gfx942:xnack- [default: the checkout's list]
     #[arg(long = "amdgpu_targets", value_name = "LIST")]
     pub amdgpu_targets: Option<GpuTargets>,
@@ -56,96 +55,33 @@ pub struct ScriptFlags {
     /// The same without link-time optimisation
     #[arg(long)]
     pub debug_fast: bool,
-    /// Let CMake fetch and build what RCCL depends on
-    #[arg(short, long)]
-    pub dependencies: bool,
-    /// Link device code with the device linker [default]
-    #[arg(long, overrides_with = "no_device_linker")]
-    device_linker: bool,
-    /// Link device code with -fgpu-rdc
-    #[arg(long)]
-    pub no_device_linker: bool,
-    /// Leave out ROCTX markers
-    #[arg(long)]
-    pub disable_roctx: bool,
-    /// Keep ROCTX markers [default]
-    #[arg(long, overrides_with = "disable_roctx")]
-    roctx_enable: bool,
-    /// Leave out the symmetric-memory kernels
-    #[arg(long)]
-    pub disable_sym_kernels: bool,
-    /// Keep the symmetric-memory kernels [default]
-    #[arg(long, overrides_with = "disable_sym_kernels")]
-    generate_sym_kernels: bool,
-    /// Do not ask for the WARP_SPEED kernels
-    #[arg(long)]
-    pub disable_warp_speed: bool,
-    /// Write the device code's assembly beside the library
-    #[arg(long)]
-    pub dump_asm: bool,
-    /// Instrument for coverage
-    #[arg(short = 'c', long)]
-    pub enable_code_coverage: bool,
-    /// Print backtraces through BFD
-    #[arg(long = "enable_backtrace")]
-    pub enable_backtrace: bool,
-    /// Also build the tests that use MPI; needs --debug
-    #[arg(long)]
-    pub enable_mpi_tests: bool,
-    /// The same as --local_gpu_only
-    #[arg(short, long)]
-    pub fast: bool,
-    /// Pipeline every reduction
-    #[arg(long)]
-    pub force_reduce_pipeline: bool,
     /// Install after building
     #[arg(short, long)]
     pub install: bool,
     /// Compilers to run at once [default: as many as the cores and memory allow]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     pub jobs: Option<Jobs>,
-    /// Report each kernel's registers, scratch and spills when linking
-    #[arg(long)]
-    pub kernel_resource_use: bool,
     /// Build only for this machine's GPUs
     #[arg(short, long = "local_gpu_only")]
     pub local_gpu_only: bool,
-    /// Compile in what NCCL_DEBUG=TRACE prints
-    #[arg(long)]
-    pub log_trace: bool,
     /// Build with Ninja, or with Make if there is none
     #[arg(long)]
     pub ninja: bool,
     /// Keep the build directory and whatever its CMake cache remembers
     #[arg(long = "no_clean")]
     pub no_clean: bool,
-    /// Use OpenMP in the unit tests
-    #[arg(long)]
-    pub openmp_test_enable: bool,
     /// Make packages after building
     #[arg(short, long = "package_build")]
     pub package_build: bool,
     /// Install here; implies --install [default: ROCm's root]
     #[arg(long, value_name = "DIR")]
     pub prefix: Option<PathBuf>,
-    /// Silence most compiler warnings
-    #[arg(short, long)]
-    pub quiet_warnings: bool,
-    /// Install no headers at their places from before ROCm 5.2
-    #[arg(long)]
-    pub rm_legacy_include_dir: bool,
-    /// Build with rocSHMEM: from ROCSHMEM_INSTALL_DIR, or from the monorepo's pinned commit
-    #[arg(long)]
-    pub rocshmem: bool,
     /// Run every unit test
     #[arg(long = "run_tests_all")]
     pub run_tests_all: bool,
     /// Run the AllReduce unit tests
     #[arg(short, long = "run_tests_quick")]
     pub run_tests_quick: bool,
-    /// Make a static library
-    #[arg(long = "static")]
-    pub static_library: bool,
     /// Build the unit tests
     #[arg(short, long = "tests_build")]
     pub tests_build: bool,
@@ -155,6 +91,23 @@ pub struct ScriptFlags {
     /// Print each compiler command
     #[arg(long)]
     pub verbose: bool,
+    /// Compile with the hcc of ROCm 3.3 and earlier
+    #[arg(long, overrides_with = "hip_clang")]
+    pub hcc: bool,
+    /// Compile with clang [default]
+    #[arg(long)]
+    hip_clang: bool,
+    /// Without -j, run at most 16 compilers at once
+    #[arg(long, overrides_with = "max_jobs")]
+    pub limit_nprocs: bool,
+    /// Without -j, use every core that memory allows [default]
+    #[arg(long)]
+    max_jobs: bool,
+    #[command(
+        flatten,
+        next_help_heading = "Options of install.sh that set one of CMake's; a checkout without it says so"
+    )]
+    pub switches: Switches,
 }
 
 impl ScriptFlags {
@@ -163,7 +116,7 @@ impl ScriptFlags {
     }
 
     pub fn is_local_only(&self) -> bool {
-        self.fast || self.local_gpu_only
+        self.switches.has("fast") || self.local_gpu_only
     }
 
     pub fn installs(&self) -> bool {
@@ -173,25 +126,27 @@ impl ScriptFlags {
     pub fn runs_tests(&self) -> bool {
         self.run_tests_quick || self.run_tests_all
     }
-}
 
-/// Spells out each abbreviation that `install.sh` accepts, so that our own options cannot make it
-/// ambiguous: `--in` stays `--install` beside `--incremental`.
-pub fn expand_abbreviations(words: &mut [OsString]) {
-    let script = ScriptFlags::augment_args(Command::new("install.sh"));
-    let names: Vec<&str> = script.get_arguments().filter_map(|flag| flag.get_long()).collect();
-    let mut is_cmake_value = false;
-    for word in words {
-        let option = word.to_str().and_then(|word| word.strip_prefix("--"));
-        let Some(option) = option.filter(|_| !std::mem::take(&mut is_cmake_value)) else {
-            is_cmake_value = false;
-            continue;
-        };
-        let (typed, value) = option.split_at(option.find('=').unwrap_or(option.len()));
-        let meant: Vec<_> = names.iter().filter(|name| name.starts_with(typed)).collect();
-        if let [name] = meant[..] {
-            is_cmake_value = *name == "cmake-options" && value.is_empty();
-            *word = format!("--{name}{value}").into();
+    pub fn refuse_conflicts(&self, script: &Script) -> Result<()> {
+        let switches = &self.switches;
+        if switches.turn_on(MPI_TESTS) && !self.is_debug() {
+            refuse!("--enable-mpi-tests needs a debug build"; "add --debug");
         }
+        if switches.turn_on(COVERAGE)
+            && !self.is_debug()
+            && script.says("coverage requires --debug")
+        {
+            refuse!("in this checkout, coverage needs a debug build"; "add --debug");
+        }
+        if switches.has("enable-rccl-ep-tests") && !switches.turn_on(MPI_TESTS) {
+            refuse!("--enable-rccl-ep-tests needs the MPI tests"; "add --enable-mpi-tests and --debug");
+        }
+        if switches.turn_on(ROCSHMEM_GIN) && switches.turn_on(ROCSHMEM) {
+            refuse!("--rocshmem and --rocshmem-gin exclude each other"; "give one of the two");
+        }
+        if switches.turn_on(ROCSHMEM_GIN) && switches.value(DEVICE_LINKER) == Some(false) {
+            refuse!("--rocshmem-gin needs the device linker"; "leave out --no-device-linker");
+        }
+        Ok(())
     }
 }

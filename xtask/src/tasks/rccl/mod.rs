@@ -1,22 +1,33 @@
 //! `build rccl`, in place of RCCL's `install.sh`.
 
 mod checkout;
+mod compiler;
+mod definitions;
 mod flags;
+mod gpus;
+mod needs;
 mod plan;
 mod rocshmem;
+mod script;
+mod spelling;
+mod switches;
 mod unit_tests;
 
 use anyhow::Result;
 
 use self::checkout::Checkout;
-use self::flags::ScriptFlags;
-pub use self::flags::{Flags, expand_abbreviations};
+pub use self::flags::Flags;
+pub use self::needs::Lack;
+use self::needs::Survey;
 use self::plan::{Plan, Start};
 use self::rocshmem::Rocshmem;
-use crate::cmake::{BuildTree, Reuse};
+pub use self::spelling::{expand_abbreviations, explain_unknown};
+use crate::cmake::{BuildTree, CmakeOptions, Reuse};
 use crate::exec::Executor;
 use crate::failure::is_interruption;
+use crate::gpu::TARGET_VARIABLES;
 use crate::paths;
+use crate::rocm::{Rocm, Toolchain};
 
 pub fn run(all: &Flags, exec: &Executor) -> Result<()> {
     let flags = &all.script;
@@ -36,16 +47,20 @@ pub fn run(all: &Flags, exec: &Executor) -> Result<()> {
     };
     let Plan { tree, start, jobs, .. } = &plan;
     exec.log_to(&tree.dir.with_file_name(format!("xtask-{name}.log")));
-    exec.report.fact("ROCm", plan.rocm.describe());
+    exec.report.fact("ROCm", plan.hip.rocm.describe());
+    exec.report.fact("compiler", plan.hip.cxx.display());
     exec.report.fact("build directory", tree.dir.display());
 
     if let Some(Rocshmem::Worktree(worktree)) = &plan.rocshmem {
         let _lock = worktree.lock(exec, &checkout.root)?;
         exec.step("rocSHMEM worktree", || worktree.set_up(exec))?;
     }
-    let unused = exec.step("configure", || configure(exec, tree, *start))?;
-    tree.warn_of_unused(exec, &unused, &unasked_definitions(flags));
-    warn_of_dropped_targets(exec, tree);
+    exec.step("configure", || {
+        let unused = configure(exec, tree, *start)?;
+        warn_of_unused(exec, &plan, unused);
+        tree.check_toolchain(exec)?;
+        tree.check_targets(exec, &plan.targets)
+    })?;
 
     exec.step("compile", || tree.compile(exec, "", None, Some(*jobs), flags.verbose))?;
     if flags.installs() {
@@ -54,7 +69,7 @@ pub fn run(all: &Flags, exec: &Executor) -> Result<()> {
             .fact("installed in", tree.options.value("CMAKE_INSTALL_PREFIX").unwrap_or_default());
     }
     if flags.package_build {
-        exec.step("package", || tree.build(exec, "package", *jobs, false))?;
+        exec.step("package", || tree.package(exec, *jobs))?;
     }
     let mut tested = Ok(());
     if flags.runs_tests() {
@@ -94,23 +109,22 @@ fn configure(exec: &Executor, tree: &BuildTree, start: Start) -> Result<Vec<Stri
     tree.configure(exec)
 }
 
-/// What is defined on every run, whether or not the checkout has heard of it.
-fn unasked_definitions(flags: &ScriptFlags) -> Vec<&'static str> {
-    let mut names = vec!["ENABLE_WARP_SPEED", "ROCM_PATH"];
-    names.extend((!flags.rocshmem).then_some("ENABLE_ROCSHMEM"));
-    names.extend(paths::variable("ONLY_FUNCS").is_none().then_some("ONLY_FUNCS"));
-    names
+/// What the script defines with no flag is no news, whether or not the checkout has heard of it.
+fn warn_of_unused(exec: &Executor, plan: &Plan, unused: Vec<String>) {
+    for name in &unused {
+        if let Some(asker) = plan.asked_by.get(name.as_str()) {
+            exec.report
+                .warn(format!("{asker} has no effect: this checkout never read the option {name}"));
+        }
+    }
+    plan.tree.warn_of_unused(exec, &unused, |name| TARGET_VARIABLES.contains(&name));
 }
 
-/// Only a warning, as the script accepts it: one list often serves several ROCm releases.
-fn warn_of_dropped_targets(exec: &Executor, tree: &BuildTree) {
-    let requested = ["GPU_TARGETS", "AMDGPU_TARGETS"]
-        .iter()
-        .find_map(|name| tree.options.value(name)?.parse().ok());
-    let dropped = tree.dropped_targets(&requested.unwrap_or_default());
-    if !dropped.is_empty() && !exec.is_dry_run() {
-        exec.report.warn(format!(
-            "the checkout dropped the GPU target {dropped}, so the library will not run there; set ROCM_PATH to a ROCm whose compiler knows it"
-        ));
-    }
+/// For the checkout in the current directory, if there is one: the toolchain that a plain build
+/// would use, and what it would miss.
+pub fn survey(exec: &Executor, rocm: &Rocm) -> Result<Option<(Toolchain, Vec<Lack>)>> {
+    let Ok(checkout) = Checkout::open(None) else { return Ok(None) };
+    let hip = compiler::choose(&mut CmakeOptions::new(), &checkout, rocm.clone())?;
+    let lacks = Survey { checkout: &checkout, hip: &hip, is_set: &|_| false }.lacks(exec)?;
+    Ok(Some((hip, lacks)))
 }

@@ -1,20 +1,26 @@
 //! From flags to a build that can start. Every refusal happens here.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::checkout::{Checkout, TOOLCHAIN_FILE};
+use super::checkout::Checkout;
+use super::definitions::Definitions;
 use super::flags::{Flags, ScriptFlags};
+use super::needs::Survey;
 use super::rocshmem::Rocshmem;
-use super::unit_tests;
-use crate::cmake::{self, BuildTree, Cache, CmakeOptions, Generator, UserOptions};
+use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
+use super::{compiler, gpus, unit_tests};
+use crate::cmake::{self, BuildTree, Cache, CmakeOptions, Generator, TargetCheck, UserOptions};
 use crate::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
 use crate::exec::Executor;
-use crate::gpu::{GpuTargets, LocalGpus};
 use crate::host::{self, Jobs};
 use crate::paths::{self, variable};
-use crate::rocm::Rocm;
+use crate::rocm::{Rocm, Toolchain};
+
+/// What `--limit-nprocs` meant.
+const LIMITED_JOBS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
@@ -30,7 +36,9 @@ pub struct Plan {
     pub tree: BuildTree,
     pub start: Start,
     pub jobs: Jobs,
-    pub rocm: Rocm,
+    pub hip: Toolchain,
+    pub targets: TargetCheck,
+    pub asked_by: BTreeMap<&'static str, String>,
     pub rocshmem: Option<Rocshmem>,
     pub time_trace: Option<PathBuf>,
 }
@@ -41,9 +49,7 @@ pub fn build_dir(checkout: &Checkout, flags: &ScriptFlags) -> PathBuf {
 
 pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan> {
     let flags = &all.script;
-    if flags.enable_mpi_tests && !flags.is_debug() {
-        refuse!("--enable-mpi-tests needs a debug build"; "add --debug");
-    }
+    flags.refuse_conflicts(&checkout.script)?;
     if all.incremental && flags.no_clean {
         refuse!("--incremental forgets dropped options, and --no_clean remembers them"; "give one of the two");
     }
@@ -63,19 +69,22 @@ pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan
             .warn("only the last --cmake-options counts, as in install.sh; put them all in one");
     }
     let user = flags.cmake_options.last().cloned().unwrap_or_default();
-    let rocm = Rocm::require(exec)?;
-    let rocshmem = flags.rocshmem.then(|| Rocshmem::resolve(exec, &checkout.root)).transpose()?;
+    let rocm = Rocm::for_cmake(exec, user.value("ROCM_PATH"))?;
+    let is_kept = start == Start::AsItIs;
 
-    let mut options = definitions(flags, checkout, &dir);
+    let Definitions { mut options, asked_by } = Definitions::of(exec, flags, checkout, &dir);
+    // Before ROCm 6.2 the script always names the prefix, and packages install there.
+    let names_prefix = flags.installs()
+        || checkout.script.values_of("CMAKE_INSTALL_PREFIX").any(|value| value == "$ROCM_PATH");
     options
-        .on_if(
-            "BUILD_TESTS",
-            flags.tests_build || (flags.runs_tests() && !(has_tests && start == Start::AsItIs)),
-        )
+        .on_if("BUILD_TESTS", flags.tests_build || (flags.runs_tests() && !(has_tests && is_kept)))
         .path("ROCM_PATH", &rocm.root)
-        .path_if("CMAKE_INSTALL_PREFIX", flags.installs().then(|| prefix(flags, &rocm)))
-        .list(checkout.targets_variable(), &targets(exec, flags, checkout, &rocm, &user)?.0)
+        .path_if("CMAKE_INSTALL_PREFIX", names_prefix.then(|| prefix(flags, &rocm)))
         .user(&user);
+    let targets = gpus::define(exec, flags, checkout, &rocm, &mut options, is_kept)?;
+    let needs_rocshmem =
+        [ROCSHMEM, ROCSHMEM_GIN].iter().any(|option| asked_by.contains_key(option));
+    let rocshmem = needs_rocshmem.then(|| Rocshmem::resolve(exec, checkout)).transpose()?;
     if let Some(rocshmem) = &rocshmem {
         rocshmem.define(&mut options);
     }
@@ -84,22 +93,37 @@ pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan
     }
     check_users_files(&user, checkout, &dir, start)?;
 
-    let toolchain = rocm.toolchain_fingerprint(&choose_compiler(&mut options, checkout, &rocm)?);
-    // The toolchain file reads the variable, not the definition.
-    let mut environment = vec![("ROCM_PATH", rocm.root.to_string_lossy().into_owned())];
-    if let Some(cache) = CompilerCache::find(all.no_compiler_cache) {
+    if flags.hcc {
+        let Some(hcc) = rocm.tool("hcc") else {
+            refuse!("--hcc needs bin/hcc, which {} lacks", rocm.root.display(); "leave it out, and clang compiles");
+        };
+        options.path("CMAKE_CXX_COMPILER", &hcc);
+    }
+    let hip = compiler::choose(&mut options, checkout, rocm)?;
+    hip.warn_of_foreign_parts(exec);
+    let kept = is_kept.then(|| Cache::of(&dir));
+    let is_set = |name: &str| {
+        let remembered =
+            || kept.as_ref()?.value(name).filter(|value| !value.ends_with("-NOTFOUND"));
+        user.value(name).or_else(remembered).is_some_and(|value| !value.is_empty())
+    };
+    Survey { checkout, hip: &hip, is_set: &is_set }.refuse_certain_lacks(exec)?;
+
+    let mut environment = hip.variables(exec, variable)?;
+    let cache = if all.no_compiler_cache {
+        None
+    } else {
+        CompilerCache::choose(exec, host::find, Some(&hip))?
+    };
+    if let Some(cache) = cache {
         cache.define_launchers(&mut options);
-        environment.push(cache.separated_by(&toolchain));
-    } else if start == Start::AsItIs {
-        forget_launchers(&mut options, &dir);
+        environment.extend(&cache.variables(&hip.fingerprint()));
+    } else if let Some(kept) = &kept {
+        forget_launchers(&mut options, kept);
     }
 
-    let generator = generator(
-        exec,
-        flags,
-        &user,
-        (start == Start::AsItIs).then(|| Generator::of(&dir)).flatten(),
-    )?;
+    let generator =
+        generator(exec, flags, checkout, &user, is_kept.then(|| Generator::of(&dir)).flatten())?;
     let tree = BuildTree {
         cmake: cmake::program()?,
         source: checkout.root.clone(),
@@ -107,93 +131,24 @@ pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan
         generator,
         options,
         environment,
-        toolchain,
+        toolchain: hip.fingerprint(),
+        hip: Some(hip.clone()),
     };
     let time_trace = flags.time_trace.then(|| checkout.time_trace_script()).transpose()?;
-    Ok(Plan {
-        tree,
-        start,
-        jobs: host::compile_jobs(exec, flags.jobs)?,
-        rocm,
-        rocshmem,
-        time_trace,
-    })
-}
-
-fn definitions(flags: &ScriptFlags, checkout: &Checkout, dir: &Path) -> CmakeOptions {
-    let mut options = CmakeOptions::new();
-    if checkout.has_toolchain_file() {
-        options.raw(format!("--toolchain={TOOLCHAIN_FILE}"));
+    let mut jobs = host::compile_jobs(exec, flags.jobs)?;
+    if flags.limit_nprocs && flags.jobs.is_none() {
+        jobs = Jobs(jobs.0.min(LIMITED_JOBS));
     }
-    options.text("CMAKE_BUILD_TYPE", if flags.is_debug() { "Debug" } else { "Release" });
-    if flags.debug_fast {
-        options.text("CMAKE_BUILD_SUBTYPE", "DebugFast");
-    }
-    const LEGACY_HEADERS: &str = "BUILD_FILE_REORG_BACKWARD_COMPATIBILITY";
-    options
-        .on_if("BUILD_ADDRESS_SANITIZER", flags.address_sanitizer)
-        .on_if("ENABLE_CODE_COVERAGE", flags.enable_code_coverage)
-        .on_if("BUILD_BFD", flags.enable_backtrace)
-        .on_if("BUILD_LOCAL_GPU_TARGET_ONLY", flags.is_local_only() && has_local_switch(checkout))
-        .off_if("BUILD_SHARED_LIBS", flags.static_library)
-        .on_if("INSTALL_DEPENDENCIES", flags.dependencies)
-        .on_if("REPORT_KERNEL_RESOURCE_USE", flags.kernel_resource_use)
-        .on_if("TRACE", flags.log_trace)
-        .off_if("ROCTX", flags.disable_roctx)
-        .on_if("DUMP_ASM", flags.dump_asm)
-        .on_if("OPENMP_TESTS_ENABLED", flags.openmp_test_enable)
-        .on_if("ENABLE_MPI_TESTS", flags.enable_mpi_tests)
-        .on_if("FORCE_REDUCE_PIPELINING", flags.force_reduce_pipeline)
-        .off_if("GENERATE_SYM_KERNELS", flags.disable_sym_kernels)
-        .off_if("ENABLE_DEVICE_LINKER", flags.no_device_linker)
-        .on_if("ENABLE_WARP_SPEED", !flags.disable_warp_speed)
-        .on_if("QUIET_WARNINGS", flags.quiet_warnings)
-        .switch("ENABLE_ROCSHMEM", flags.rocshmem)
-        .off_if(LEGACY_HEADERS, flags.rm_legacy_include_dir && checkout.mentions(LEGACY_HEADERS))
-        .text("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir))
-        .text("ONLY_FUNCS", variable("ONLY_FUNCS").unwrap_or_default().trim());
-    options
-}
-
-/// Packaging resolves the test binaries' dependencies through this. The quotes are part of the value.
-fn rpath_flags(dir: &Path) -> String {
-    match dir.to_string_lossy() {
-        dir if dir.contains(',') => format!("-Xlinker -rpath -Xlinker \"{dir}\""),
-        dir => format!("\"-Wl,-rpath,{dir}\""),
-    }
-}
-
-fn has_local_switch(checkout: &Checkout) -> bool {
-    checkout.has_toolchain_file() || checkout.mentions("BUILD_LOCAL_GPU_TARGET_ONLY")
-}
-
-/// The targets to name; none leaves the choice to the checkout.
-fn targets(
-    exec: &Executor,
-    flags: &ScriptFlags,
-    checkout: &Checkout,
-    rocm: &Rocm,
-    user: &UserOptions,
-) -> Result<GpuTargets> {
-    let named = flags.amdgpu_targets.clone().unwrap_or_default();
-    named.warn_of_unknown(exec);
-    let user_names_them =
-        ["GPU_TARGETS", "AMDGPU_TARGETS"].iter().any(|name| user.value(name).is_some());
-    if !flags.is_local_only() || !named.is_empty() || user_names_them {
-        return Ok(named);
-    }
-    let local = LocalGpus::require_targets(exec, Some(rocm), "--amdgpu_targets")?;
-    Ok(if has_local_switch(checkout) { named } else { local })
+    Ok(Plan { tree, start, jobs, hip, targets, asked_by, rocshmem, time_trace })
 }
 
 fn prefix(flags: &ScriptFlags, rocm: &Rocm) -> PathBuf {
-    match &flags.prefix {
-        Some(prefix) => paths::absolute(prefix),
+    match (&flags.prefix, variable("ROCM_PATH")) {
+        (Some(prefix), _) => paths::absolute(prefix),
+        (None, Some(named)) => paths::absolute(named.trim()),
         // Nobody asked to overwrite the distribution's files.
-        None if rocm.root == Path::new("/usr") && variable("ROCM_PATH").is_none() => {
-            "/opt/rocm".into()
-        }
-        None => rocm.root.clone(),
+        (None, None) if rocm.is_system() => "/opt/rocm".into(),
+        (None, None) => rocm.root.clone(),
     }
 }
 
@@ -232,43 +187,10 @@ fn check_users_files(
     Ok(())
 }
 
-/// Returns the C++ compiler, and defines it where the checkout would not find it by itself.
-fn choose_compiler(
-    options: &mut CmakeOptions,
-    checkout: &Checkout,
-    rocm: &Rocm,
-) -> Result<PathBuf> {
-    let toolchain_default = rocm.root.join("bin/amdclang++");
-    let lacks_c_compiler =
-        checkout.has_toolchain_file() && !rocm.root.join("bin/amdclang").exists();
-    if lacks_c_compiler && variable("CC").is_none() {
-        options.path_if("CMAKE_C_COMPILER", rocm.tool("amdclang").or_else(|| host::find("cc")));
-    }
-    // The scripts of older checkouts set CXX themselves, so the user's does not count there.
-    let from_environment = variable("CXX").filter(|_| checkout.has_toolchain_file());
-    if let Some(chosen) =
-        options.value("CMAKE_CXX_COMPILER").map(str::to_owned).or(from_environment)
-    {
-        let program = host::find(&chosen).or_else(|| host::find(chosen.split_whitespace().next()?));
-        return program.ok_or_else(|| refusal!("the C++ compiler {chosen} was not found"; "correct CXX or CMAKE_CXX_COMPILER, or unset it"));
-    }
-    let compilers = match rocm.hipcc() {
-        Some(hipcc) if !checkout.has_toolchain_file() => hipcc,
-        _ => rocm.compilers()?,
-    };
-    if !checkout.has_toolchain_file() || compilers.cxx != toolchain_default {
-        options.path("CMAKE_CXX_COMPILER", &compilers.cxx);
-    }
-    Ok(compilers.cxx)
-}
-
 /// An earlier run's launcher would otherwise outlive `--no-compiler-cache`.
-fn forget_launchers(options: &mut CmakeOptions, dir: &Path) {
-    let cache = Cache::of(dir);
-    for name in LAUNCHER_VARIABLES
-        .into_iter()
-        .filter(|name| matches!(cache.value(name), Some("ccache" | "sccache")))
-    {
+fn forget_launchers(options: &mut CmakeOptions, cache: &Cache) {
+    let is_ours = |name: &&str| cache.value(name).is_some_and(CompilerCache::is_launcher);
+    for name in LAUNCHER_VARIABLES.into_iter().filter(is_ours) {
         options.text(name, "");
     }
 }
@@ -277,12 +199,17 @@ fn forget_launchers(options: &mut CmakeOptions, dir: &Path) {
 fn generator(
     exec: &Executor,
     flags: &ScriptFlags,
+    checkout: &Checkout,
     user: &UserOptions,
     kept: Option<Generator>,
 ) -> Result<Generator> {
+    // While the device linker had to be asked for, it worked only with Ninja.
+    let needs_ninja = flags.time_trace
+        || (flags.switches.turn_on(DEVICE_LINKER)
+            && checkout.script.can_switch(DEVICE_LINKER, true));
     let asked = match user.generator() {
         Some(name) => Some(Generator::named(name)?),
-        None if flags.time_trace || (flags.ninja && host::find("ninja").is_some()) => {
+        None if needs_ninja || (flags.ninja && host::find("ninja").is_some()) => {
             Some(Generator::Ninja)
         }
         None if flags.ninja => {

@@ -1,21 +1,23 @@
-//! Where `--rocshmem` gets rocSHMEM: a built one, or a worktree of the monorepo at a pinned commit.
+//! Where `--rocshmem` gets rocSHMEM: a built one, the monorepo's, or a worktree of it at a pinned commit.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::checkout::Checkout;
 use crate::cmake::CmakeOptions;
 use crate::exec::{Executor, Lock};
 use crate::git::{self, git};
 use crate::paths::{self, variable};
 
-/// For a checkout whose own `install.sh` names no pin.
-const PINNED_COMMIT: &str = "0e2998b11f99e8302c72f1ac2ce9f2b8c1816587";
 const PROJECT: &str = "projects/rocshmem";
 
 pub enum Rocshmem {
     Installed(PathBuf),
+    Source(PathBuf),
     Worktree(Worktree),
+    /// The checkout's CMake files find it or fetch it.
+    LeftToCheckout,
 }
 
 pub struct Worktree {
@@ -25,7 +27,10 @@ pub struct Worktree {
 }
 
 impl Rocshmem {
-    pub fn resolve(exec: &Executor, checkout: &Path) -> Result<Rocshmem> {
+    pub fn resolve(
+        exec: &Executor,
+        Checkout { root: checkout, script, .. }: &Checkout,
+    ) -> Result<Rocshmem> {
         const CURE: &str = "set ROCSHMEM_INSTALL_DIR to a built rocSHMEM";
         if let Some(value) = variable("ROCSHMEM_INSTALL_DIR") {
             let dir = paths::absolute(&value);
@@ -34,12 +39,24 @@ impl Rocshmem {
             }
             return Ok(Rocshmem::Installed(dir));
         }
+        // The pin moves with RCCL, so the checkout's own script has the last word.
+        let Some(pin) = script.default_of("rocshmem_mono_hash") else {
+            return Ok(Rocshmem::LeftToCheckout);
+        };
         crate::host::require("git")?;
         let Some(monorepo) = git::top_level(exec, checkout) else {
             refuse!("--rocshmem needs the rocm-systems monorepo, and {} is in no git repository", checkout.display(); "{CURE}");
         };
-        let pin = pin_of(checkout);
-        let Some(commit) = git::commit_of(exec, &monorepo, &pin) else {
+        let lists = format!("{PROJECT}/CMakeLists.txt");
+        if script.says(&lists) && monorepo.join(&lists).is_file() {
+            let is_found = script.default_of("rocshmem_is_monorepo").is_some();
+            return Ok(if is_found {
+                Rocshmem::LeftToCheckout
+            } else {
+                Rocshmem::Source(monorepo.join(PROJECT))
+            });
+        }
+        let Some(commit) = git::commit_of(exec, &monorepo, pin) else {
             refuse!("--rocshmem needs commit {pin}, which {} lacks", monorepo.display(); "run `git fetch origin {pin}`, or {CURE}");
         };
         if exec
@@ -58,25 +75,13 @@ impl Rocshmem {
     pub fn define(&self, options: &mut CmakeOptions) {
         match self {
             Rocshmem::Installed(dir) => options.path("ROCSHMEM_INSTALL_DIR", dir),
+            Rocshmem::Source(dir) => options.path("ROCSHMEM_SOURCE_DIR", dir),
+            Rocshmem::LeftToCheckout => options,
             Rocshmem::Worktree(worktree) => {
                 options.path("ROCSHMEM_SOURCE_DIR", &worktree.dir.join(PROJECT))
             }
         };
     }
-}
-
-/// The pin moves with RCCL, so the checkout's own script has the last word.
-fn pin_of(checkout: &Path) -> String {
-    let script = paths::text_of(checkout.join("install.sh"));
-    let pin = script.lines().find_map(|line| line.trim().strip_prefix("rocshmem_mono_hash="));
-    pin.map(|pin| {
-        pin.trim_start_matches(['"', '\''])
-            .chars()
-            .take_while(char::is_ascii_hexdigit)
-            .collect::<String>()
-    })
-    .filter(|pin| !pin.is_empty())
-    .unwrap_or_else(|| PINNED_COMMIT.to_owned())
 }
 
 impl Worktree {

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::flags::ScriptFlags;
+use super::switches::SANITIZER;
 use crate::exec::{Executor, Watch};
 use crate::failure::{Failure, Kind};
 use crate::paths;
 
 const MAIN: &str = "rccl-UnitTests";
-/// Its name before ROCm 5.6.
+/// Its name before ROCm 5.5.
 const OLD_MAIN: &str = "UnitTests";
 const FIXTURES: &str = "rccl-UnitTestsFixtures";
 const DEBUG_FIXTURES: &str = "rccl-UnitTestsFixturesDebug";
@@ -28,7 +29,9 @@ pub fn run(exec: &Executor, flags: &ScriptFlags, source: &Path, build_dir: &Path
     let mut help = Vec::new();
     for binary in binaries(exec, flags, source, build_dir)? {
         let mut command = cmd!("{binary} {filter...}");
-        command.current_dir(build_dir).envs(flags.address_sanitizer.then_some(("HSA_XNACK", "1")));
+        command
+            .current_dir(build_dir)
+            .envs(flags.switches.turn_on(SANITIZER).then_some(("HSA_XNACK", "1")));
         let ended = exec.attempt(command, Watch::default())?;
         let output = ended.digest.tail();
         if !ended.succeeded() {
@@ -37,7 +40,7 @@ pub fn run(exec: &Executor, flags: &ScriptFlags, source: &Path, build_dir: &Path
             let lines = first_failure
                 .map_or_else(|| ended.digest.first_error(), |line| vec![line.to_owned()]);
             failures.extend(lines.iter().map(|line| format!("  {line}")));
-            help.extend(ended.digest.hints());
+            help.extend(ended.digest.hints(&Default::default()));
         } else if filter.is_some() && output.contains("[==========] 0 tests from 0 test") {
             failures
                 .push(format!("{} has no test that matches AllReduce.*", paths::name_of(&binary)));

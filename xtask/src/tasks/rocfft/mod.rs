@@ -100,7 +100,8 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             }
         });
     }
-    exec.report.fact("ROCm", settings.rocm.describe());
+    exec.report.fact("ROCm", settings.hip.rocm.describe());
+    exec.report.fact("compiler", settings.hip.cxx.display());
     exec.report.fact("GPU targets", &settings.targets);
     conclude(exec, &commits, &destinations, &outcomes)
 }
@@ -220,7 +221,7 @@ fn destinations(
 }
 
 fn check_destination(dir: &Path, settings: &Settings) -> Result<()> {
-    if dir == paths::resolve(&settings.rocm.root) || dir.starts_with(paths::cache_dir()) {
+    if dir == paths::resolve(&settings.hip.rocm.root) || dir.starts_with(paths::cache_dir()) {
         refuse!("{} belongs to ROCm or to this tool's cache", dir.display(); "give --dest a directory of its own");
     }
     paths::require_writable_dir(

@@ -8,28 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Options;
 use crate::cmake::{self, CmakeOptions, Generator, UserOptions};
-use crate::compiler_cache::CompilerCache;
 use crate::exec::Executor;
-use crate::gpu::{GpuTargets, LocalGpus};
+use crate::gpu::{GpuTargets, LocalGpus, TARGET_VARIABLES as TARGETS};
 use crate::host::{self, Jobs};
 use crate::paths::{self, variable};
-use crate::rocm::Rocm;
+use crate::rocm::{Rocm, Toolchain};
 use crate::text::fingerprint;
 
-/// Each option with the name that it had earlier in rocFFT's history. Both are always defined.
-const TARGETS: [&str; 2] = ["GPU_TARGETS", "AMDGPU_TARGETS"];
+/// With its earlier name. Both are always defined, as are both names of the targets.
 const BENCH: [&str; 2] = ["BUILD_CLIENTS_BENCH", "BUILD_CLIENTS_RIDER"];
-
-/// Known to only a part of the history, so a commit that does not read them is no news.
-pub const OF_SOME_COMMITS: &[&str] = &[
-    TARGETS[0],
-    TARGETS[1],
-    BENCH[0],
-    BENCH[1],
-    "SINGLELIB",
-    "ROCFFT_CALLBACKS_ENABLED",
-    "ROCM_PATH",
-];
 
 const FLAG_VARIABLES: &[&str] = &[
     "CC",
@@ -47,11 +34,11 @@ pub struct Settings {
     pub cmake: &'static str,
     pub generator: Generator,
     pub options: CmakeOptions,
-    pub cache: Option<CompilerCache>,
+    pub no_compiler_cache: bool,
     pub jobs: Jobs,
     pub targets: GpuTargets,
     pub wants_bench: bool,
-    pub rocm: Rocm,
+    pub hip: Toolchain,
     pub inputs: Inputs,
 }
 
@@ -78,7 +65,7 @@ impl Settings {
         if let Some(file) = files.iter().find(|file| !(file.is_absolute() && file.is_file())) {
             refuse!("--cmake-options names {}, which CMake will not find from the cache", file.display(); "give the absolute path of an existing file");
         }
-        let rocm = Rocm::require(exec)?;
+        let rocm = Rocm::for_cmake(exec, user.value("ROCM_PATH"))?;
         let targets = targets(exec, asked, &user, &rocm)?;
         let compilers = rocm.compilers()?;
         let bench = BENCH.iter().find_map(|name| user.value(name)).unwrap_or("ON");
@@ -96,10 +83,10 @@ impl Settings {
             options.list(targets_name, &targets.0).text(bench_name, bench);
         }
         let compiler = host::require(options.value("CMAKE_CXX_COMPILER").unwrap_or_default())?;
+        let hip = Toolchain { rocm: rocm.clone(), cxx: compiler.clone(), needs_rocm_path: false };
+        hip.warn_of_foreign_parts(exec);
         let inputs = Inputs {
-            toolchain: fingerprint(
-                files.iter().map(paths::text_of).chain([rocm.toolchain_fingerprint(&compiler)]),
-            ),
+            toolchain: fingerprint(files.iter().map(paths::text_of).chain([hip.fingerprint()])),
             compiler,
             rocm: rocm.root.clone(),
             rocm_version: rocm.version().map(|(version, _)| version.to_string()),
@@ -119,12 +106,12 @@ impl Settings {
             cmake: cmake::program()?,
             generator,
             options,
-            cache: CompilerCache::find(asked.no_compiler_cache),
+            no_compiler_cache: asked.no_compiler_cache,
             jobs: host::compile_jobs(exec, asked.jobs)?,
             targets,
             wants_bench: !["", "0", "OFF", "NO", "N", "FALSE"]
                 .contains(&bench.to_uppercase().as_str()),
-            rocm,
+            hip,
             inputs,
         })
     }

@@ -8,18 +8,21 @@ use anyhow::Result;
 
 use super::changes::{Changes, namesakes};
 use super::repository::{Commit, Repository};
-use super::settings::{OF_SOME_COMMITS, Settings};
-use crate::cmake::{BuildTree, Generator, Reuse};
-use crate::exec::{Executor, Lock};
+use super::settings::Settings;
+use crate::cmake::{BuildTree, Generator, Reuse, TargetCheck};
+use crate::compiler_cache::CompilerCache;
+use crate::exec::{Executor, Lock, Variables};
 use crate::failure::is_interruption;
-use crate::paths;
-use crate::text::{fingerprint, quote};
+use crate::text::{fingerprint, join, quote};
+use crate::{host, paths};
 
 const IN_MONOREPO: &str = "projects/rocfft";
 
 pub struct Workspace<'a> {
     repository: &'a Repository,
     settings: &'a Settings,
+    cache: Option<CompilerCache>,
+    environment: Variables,
     _lock: Lock,
 }
 
@@ -39,6 +42,11 @@ impl<'a> Workspace<'a> {
         let workspace = Workspace {
             repository,
             settings,
+            cache: match settings.no_compiler_cache {
+                true => None,
+                false => CompilerCache::choose(exec, host::find, Some(&settings.hip))?,
+            },
+            environment: settings.hip.variables(exec, paths::variable)?,
             _lock: exec.lock(&repository.home.join("build.lock"))?,
         };
         let clone = repository.clone_dir();
@@ -141,7 +149,7 @@ impl<'a> Workspace<'a> {
     }
 
     fn tree(&self, exec: &Executor, project: &str) -> BuildTree {
-        let Settings { cmake, generator, cache, rocm, inputs, .. } = self.settings;
+        let Settings { cmake, generator, hip, inputs, .. } = self.settings;
         let home = &self.repository.home;
         let files =
             exec.ask(self.repository.git(["ls-files", "-z", "--", project])).unwrap_or_default();
@@ -153,20 +161,16 @@ impl<'a> Workspace<'a> {
         options
             .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
             .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
-        let mut environment = vec![("ROCM_PATH", rocm.root.to_string_lossy().into_owned())];
+        let mut environment = self.environment.clone();
         // These would install somewhere else, or as links into the cache.
-        let neutral = [("DESTDIR", ""), ("CMAKE_INSTALL_MODE", "COPY")]
-            .into_iter()
-            .filter(|(name, _)| std::env::var_os(name).is_some());
-        environment.extend(neutral.map(|(name, value)| (name, value.to_owned())));
-        if let Some(cache) = cache {
+        environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
+        if let Some(cache) = self.cache {
             cache.define_launchers(&mut options);
-            environment.push(cache.separated_by(&toolchain));
+            environment.extend(&cache.variables(&toolchain));
             // Lets a fork reuse upstream's objects. Make would misread the relative paths that it causes.
-            environment.extend(
-                (*generator == Generator::Ninja)
-                    .then(|| ("CCACHE_BASEDIR", home.to_string_lossy().into_owned())),
-            );
+            if *generator == Generator::Ninja {
+                environment.set("CCACHE_BASEDIR", home);
+            }
         }
         let source = paths::absolute_from(&self.repository.clone_dir(), project.as_ref());
         BuildTree {
@@ -177,6 +181,7 @@ impl<'a> Workspace<'a> {
             options,
             environment,
             toolchain,
+            hip: Some(hip.clone()),
         }
     }
 
@@ -208,18 +213,25 @@ impl<'a> Workspace<'a> {
     fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
         // Even with no CMake file changed: the version header holds the commit's hash.
         let unused = tree.configure(exec)?;
-        tree.warn_of_unused(exec, &unused, OF_SOME_COMMITS);
-        let dropped = tree.dropped_targets(&self.settings.targets);
-        if !dropped.is_empty() && !exec.is_dry_run() {
-            fail!("this commit's CMake files dropped the GPU target {dropped}"; "leave it out of --gpu-targets, or set ROCM_PATH to a ROCm whose compiler knows it");
-        }
+        // Each of our own options is known to only a part of the history.
+        tree.warn_of_unused(exec, &unused, |_| false);
+        tree.check_toolchain(exec)?;
+        tree.check_targets(exec, &TargetCheck {
+            asked: self.settings.targets.clone(),
+            are_local: false,
+            needs_all: true,
+            projects_reason: "this commit's CMake files change the list; give --gpu-targets one that they keep".to_owned(),
+        })?;
         let installed = self.installed_dir();
         exec.discard(&installed)?;
         tree.compile(exec, name, Some("install"), Some(self.settings.jobs), false)?;
         Ok(Built {
             installed,
             clients: tree.dir.join("clients/staging"),
-            compiler_version: compiler_version(&tree.dir),
+            compiler_version: join(
+                ["_ID", "_VERSION"].iter().filter_map(|fact| tree.identified("CXX", fact)),
+                " ",
+            ),
         })
     }
 }
@@ -248,17 +260,4 @@ fn keep_only_objects(exec: &Executor, dir: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn compiler_version(build_dir: &Path) -> String {
-    let found = paths::matching(build_dir, "CMakeFiles/*/CMakeCXXCompiler.cmake")
-        .first()
-        .map(paths::text_of)
-        .unwrap_or_default();
-    let setting = |name: &str| {
-        found.lines().find_map(|line| {
-            line.strip_prefix(&format!("set(CMAKE_CXX_COMPILER_{name} \""))?.strip_suffix("\")")
-        })
-    };
-    crate::text::join(["ID", "VERSION"].into_iter().filter_map(setting), " ")
 }

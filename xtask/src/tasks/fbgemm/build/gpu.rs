@@ -9,25 +9,31 @@ use crate::compiler_cache::CompilerCache;
 use crate::exec::Executor;
 use crate::gpu::GpuTargets;
 use crate::paths;
-use crate::rocm::Rocm;
+use crate::rocm::{Rocm, Toolchain};
 use crate::tasks::fbgemm::environment::cuda_toolkit;
 use crate::tasks::fbgemm::words::Target;
 use crate::text::{join, list_items};
 use crate::version::Version;
 
 impl SourceBuild<'_> {
+    pub(super) fn hip(&self, exec: &Executor) -> Result<Toolchain> {
+        let stored = self.site.environment.variable("ROCM_PATH").map(PathBuf::from);
+        let rocm = match stored.filter(|root| root.is_dir()) {
+            Some(root) => Rocm::at(root, "ROCM_PATH"),
+            None => Rocm::require(exec)?,
+        };
+        // torch's CMake files look for ROCm only through the variable.
+        Ok(Toolchain { cxx: rocm.compilers()?.cxx, rocm, needs_rocm_path: true })
+    }
+
     pub(super) fn for_rocm(
         &mut self,
         exec: &Executor,
+        hip: &Toolchain,
         targets: Option<&str>,
         cache: Option<CompilerCache>,
     ) -> Result<()> {
-        let environment = &self.site.environment;
-        let stored =
-            environment.variable("ROCM_PATH").map(PathBuf::from).filter(|root| root.is_dir());
-        let rocm = stored
-            .map_or_else(|| Rocm::require(exec), |root| Ok(Rocm { root, origin: "ROCM_PATH" }))?;
-        let compiler = rocm.compilers()?.cxx;
+        let (environment, rocm) = (&self.site.environment, &hip.rocm);
         let version = environment
             .variable("BUILD_ROCM_VERSION")
             .and_then(|text| Version::find(&text))
@@ -50,20 +56,19 @@ impl SourceBuild<'_> {
         targets.warn_of_unknown(exec);
         let targets = join(&targets.0, ",");
         self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &targets);
-        self.variables.extend([
-            ("PYTORCH_ROCM_ARCH", targets),
-            ("BUILD_ROCM_VERSION", version.to_string()),
-            ("ROCM_PATH", rocm.root.display().to_string()),
-        ]);
+        self.variables
+            .extend(&hip.variables(exec, |name| environment.variable(name))?)
+            .set("PYTORCH_ROCM_ARCH", targets)
+            .set("BUILD_ROCM_VERSION", version.to_string());
+        hip.warn_of_foreign_parts(exec);
+        exec.report.fact("ROCm", rocm.describe());
         if let Some(cache) = cache {
-            self.options.text("CMAKE_HIP_COMPILER_LAUNCHER", cache.program);
+            self.options.text("CMAKE_HIP_COMPILER_LAUNCHER", cache.launcher());
             // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
-            self.variables.extend(
-                environment
-                    .find(cache.program)
-                    .map(|path| ("HIP_CLANG_LAUNCHER", path.display().to_string())),
-            );
-            self.variables.push(cache.separated_by(&rocm.toolchain_fingerprint(&compiler)));
+            if let Some(program) = environment.find(cache.program()) {
+                self.variables.set("HIP_CLANG_LAUNCHER", program);
+            }
+            self.variables.extend(&cache.variables(&hip.fingerprint()));
         }
         Ok(())
     }
@@ -111,10 +116,9 @@ impl SourceBuild<'_> {
             join(silenced, ","),
             if is_clang { " -Xcompiler -stdlib=libstdc++" } else { "" }
         );
-        self.variables.extend([
-            ("NVCC_PREPEND_FLAGS", flags),
-            ("TORCH_CUDA_ARCH_LIST", architectures.join(";")),
-        ]);
+        self.variables
+            .set("NVCC_PREPEND_FLAGS", flags)
+            .set("TORCH_CUDA_ARCH_LIST", architectures.join(";"));
 
         let nccl = ["lib/libnccl.so*", "lib/python*/site-packages/nvidia/*/lib/libnccl.so*"]
             .iter()
@@ -134,7 +138,7 @@ impl SourceBuild<'_> {
             .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
             .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
         if let Some(cache) = cache {
-            self.options.text("CMAKE_CUDA_COMPILER_LAUNCHER", cache.program);
+            self.options.text("CMAKE_CUDA_COMPILER_LAUNCHER", cache.launcher());
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::site::Site;
 use super::words::{Build, BuildVariant, Channel, Target, Variant};
 use crate::cmake::{CmakeOptions, UserOptions};
 use crate::compiler_cache::CompilerCache;
-use crate::exec::Executor;
+use crate::exec::{Executor, Variables};
 use crate::git::git;
 use crate::host::{self, Jobs};
 use crate::network;
@@ -57,7 +57,7 @@ pub struct SourceBuild<'a> {
     pub build: Build,
     setup_arguments: Vec<String>,
     options: CmakeOptions,
-    variables: Vec<(&'static str, String)>,
+    variables: Variables,
 }
 
 impl<'a> SourceBuild<'a> {
@@ -113,16 +113,21 @@ impl<'a> SourceBuild<'a> {
             build,
             setup_arguments,
             options: CmakeOptions::new(),
-            variables: Vec::new(),
+            variables: Variables::default(),
         };
-        let cache =
-            CompilerCache::find_with(asked.no_compiler_cache, |program| environment.find(program));
+        let hip = (build.variant == BuildVariant::Rocm).then(|| planned.hip(exec)).transpose()?;
+        let cache = match asked.no_compiler_cache {
+            true => None,
+            false => {
+                CompilerCache::choose(exec, |program| environment.find(program), hip.as_ref())?
+            }
+        };
         if let Some(cache) = cache {
             cache.define_launchers(&mut planned.options);
         }
-        match build.variant {
-            BuildVariant::Rocm => planned.for_rocm(exec, asked.gpu_targets.as_deref(), cache)?,
-            BuildVariant::Cuda => {
+        match (build.variant, &hip) {
+            (_, Some(hip)) => planned.for_rocm(exec, hip, asked.gpu_targets.as_deref(), cache)?,
+            (BuildVariant::Cuda, _) => {
                 planned.for_cuda(exec, asked.gpu_targets.as_deref(), cache, &compiler, is_clang)?
             }
             _ if asked.gpu_targets.is_some() => {
@@ -149,13 +154,12 @@ impl<'a> SourceBuild<'a> {
             .filter(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
         let building =
             environment.variable("SKBUILD_BUILD_OPTIONS").into_iter().chain([format!("-j{jobs}")]);
-        self.variables.extend([
-            (
+        self.variables
+            .set(
                 "SKBUILD_CONFIGURE_OPTIONS",
                 join(inherited.chain(self.options.argv()).map(quote), " "),
-            ),
-            ("SKBUILD_BUILD_OPTIONS", join(building, " ")),
-        ]);
+            )
+            .set("SKBUILD_BUILD_OPTIONS", join(building, " "));
     }
 
     /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run.
@@ -180,13 +184,12 @@ impl<'a> SourceBuild<'a> {
                 .args(["-m", "build", "--wheel", "--no-isolation", "--outdir"])
                 .arg(&fresh)
                 .current_dir(&dir);
-            command
-                .args(
-                    self.setup_arguments
-                        .iter()
-                        .map(|argument| format!("--config-setting=--build-option={argument}")),
-                )
-                .envs(self.variables.iter().cloned());
+            command.args(
+                self.setup_arguments
+                    .iter()
+                    .map(|argument| format!("--config-setting=--build-option={argument}")),
+            );
+            self.variables.apply(&mut command);
             let ninja = self.site.environment.find("ninja").unwrap_or_default();
             let logs = &["_skbuild/*/cmake-build/.ninja_log", "build/temp.*/_skbuild/.ninja_log"];
             let uses_sccache = self.options.value("CMAKE_CXX_COMPILER_LAUNCHER") == Some("sccache");

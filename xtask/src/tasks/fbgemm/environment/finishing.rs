@@ -36,7 +36,8 @@ pub fn finish(
         };
         finishing.variables.insert(name, version.to_string());
     }
-    if let Some(root) = rocm_root {
+    // With ROCM_PATH=/usr, a distribution's hipcc no longer finds its device libraries.
+    if let Some(root) = rocm_root.filter(|root| *root != Path::new("/usr")) {
         finishing.set_path("ROCM_PATH", root);
     }
     if request.compiler != Compiler::None {

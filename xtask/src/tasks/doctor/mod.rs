@@ -1,5 +1,8 @@
 //! `doctor`: what this machine has, and what each command still needs.
 
+mod python;
+mod rocm;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -8,22 +11,11 @@ use serde_json::json;
 
 use crate::conda::{self, Conda};
 use crate::exec::Executor;
-use crate::gpu::LocalGpus;
 use crate::host::{self, install_command};
-use crate::paths::{self, variable};
-use crate::python::fit::{Package, torch_for};
+use crate::paths;
 use crate::python::{Environment, active_prefix};
-use crate::rocm::Rocm;
 use crate::text::{join, size, table};
 use crate::version::Version;
-
-/// Variables that change which GPUs are seen, or what they are called.
-const GPU_VARIABLES: [&str; 4] = [
-    "HSA_OVERRIDE_GFX_VERSION",
-    "ROCR_VISIBLE_DEVICES",
-    "HIP_VISIBLE_DEVICES",
-    "CUDA_VISIBLE_DEVICES",
-];
 
 /// Show what this machine has, and what each command still needs
 #[derive(clap::Args)]
@@ -44,11 +36,14 @@ struct Item {
     detail: String,
     /// How to get it, when it is missing.
     cure: Option<String>,
+    /// The RCCL checkout in the current directory needs it.
+    #[serde(skip)]
+    is_for_checkout: bool,
 }
 
 impl Item {
     fn found(name: &'static str, detail: impl Into<String>) -> Item {
-        Item { name, ok: true, detail: detail.into(), cure: None }
+        Item { name, ok: true, detail: detail.into(), cure: None, is_for_checkout: false }
     }
 
     fn missing(
@@ -56,21 +51,27 @@ impl Item {
         detail: impl Into<String>,
         cure: impl Into<Option<String>>,
     ) -> Item {
-        Item { name, ok: false, detail: detail.into(), cure: cure.into() }
+        Item { name, ok: false, detail: detail.into(), cure: cure.into(), is_for_checkout: false }
     }
 
     fn of_error(name: &'static str, error: &anyhow::Error) -> Item {
         let problem = crate::report::Problem::from(error);
-        Item::missing(name, problem.message, problem.help.into_iter().next())
+        let cause = problem.details.into_iter().next();
+        Item::missing(
+            name,
+            join([problem.message].into_iter().chain(cause), ": "),
+            problem.help.into_iter().next(),
+        )
     }
 }
 
 /// Each command with its needs. A need is met by any one of its items.
 const NEEDS: &[(&str, &[&[&str]])] = &[
-    ("build rccl", &[&["ROCm"], &["HIP compiler"], &["CMake"], &["Make", "Ninja"]]),
+    ("build rccl", &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Make"]]),
+    ("build rccl --ninja", &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Ninja"]]),
     (
         "perf-build rocfft",
-        &[&["ROCm"], &["HIP compiler"], &["CMake"], &["Ninja", "Make"], &["git"]],
+        &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Ninja", "Make"], &["git"]],
     ),
     ("env, matrix fbgemm", &[&["conda"]]),
     ("matrix fbgemm --slurm", &[&["conda"], &["Slurm"]]),
@@ -87,27 +88,28 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         Some(Err(error)) if options.env.is_some() => return Err(error),
         other => other,
     };
-    let rocm = Rocm::require(exec);
     let parts: [&(dyn Fn() -> Vec<Item> + Sync); 4] = [
-        &|| rocm_items(exec, &rocm),
+        &|| rocm::items(exec),
         &|| tool_items(exec),
-        &|| python_items(exec, environment.as_ref()),
+        &|| python::items(exec, environment.as_ref()),
         &capacity_items,
     ];
     let items: Vec<Item> =
         crate::parallel::map(&parts, parts.len(), |_, part| part()).into_iter().flatten().collect();
 
     let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
-    let lacks = |needs: &[&[&'static str]]| {
-        needs
-            .iter()
-            .filter(|choices| !choices.iter().any(is_ok))
-            .map(|choices| choices[0])
-            .collect::<Vec<_>>()
+    let of_checkout = || items.iter().filter(|item| item.is_for_checkout).map(|item| item.name);
+    let lacks = |command: &str, needs: &[&[&'static str]]| {
+        let unmet = needs.iter().filter(|choices| !choices.iter().any(is_ok));
+        let mut lacking: Vec<&str> = unmet.map(|choices| choices[0]).collect();
+        if command.starts_with("build rccl") {
+            lacking.extend(of_checkout());
+        }
+        lacking
     };
     let commands: Vec<_> = NEEDS
         .iter()
-        .map(|(command, needs)| json!({"command": command, "needs": lacks(needs)}))
+        .map(|(command, needs)| json!({"command": command, "needs": lacks(command, needs)}))
         .collect();
     let data = json!({"version": 1, "items": items, "commands": commands});
     if options.json {
@@ -129,7 +131,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             )
             .collect::<Vec<_>>()
     };
-    let readiness = NEEDS.iter().map(|(command, needs)| match lacks(needs) {
+    let readiness = NEEDS.iter().map(|(command, needs)| match lacks(command, needs) {
         lacking if lacking.is_empty() => vec![command.to_string(), "ready".to_owned()],
         lacking => vec![command.to_string(), format!("needs {}", join(lacking, ", "))],
     });
@@ -142,45 +144,6 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         &data,
     );
     Ok(())
-}
-
-fn rocm_items(exec: &Executor, rocm: &Result<Rocm>) -> Vec<Item> {
-    let mut items = match rocm {
-        Err(error) => vec![Item::of_error("ROCm", error)],
-        Ok(rocm) => vec![
-            Item::found("ROCm", format!("{} (from {})", rocm.root.display(), rocm.origin)),
-            rocm.version().map_or(
-                Item::missing("ROCm version", "no file under the root gives it", None),
-                |(version, from)| Item::found("ROCm version", format!("{version} (from {from})")),
-            ),
-            match rocm.compilers() {
-                Ok(compilers) => {
-                    program(exec, "HIP compiler", Some(compilers.cxx), || install_command("hipcc"))
-                }
-                Err(error) => Item::of_error("HIP compiler", &error),
-            },
-        ],
-    };
-    let gpus = LocalGpus::detect(exec, rocm.as_ref().ok());
-    let set = GPU_VARIABLES
-        .iter()
-        .filter_map(|name| Some(format!("; {name}={} is set", variable(name)?)))
-        .collect::<String>();
-    let counted = gpus.targets().0.into_iter().map(|target| {
-        format!("{} x {target}", gpus.devices.iter().filter(|device| **device == target).count())
-    });
-    items.push(match (gpus.devices.is_empty(), gpus.is_blocked) {
-        (true, _) => Item::missing("GPUs", format!("none: {}{set}", gpus.absence), None),
-        (false, true) => Item::missing(
-            "GPUs",
-            format!("{}, but {}{set}", join(counted, ", "), gpus.absence),
-            None,
-        ),
-        (false, false) => {
-            Item::found("GPUs", format!("{} (from {}){set}", join(counted, ", "), gpus.origin))
-        }
-    });
-    items
 }
 
 fn program(
@@ -237,58 +200,6 @@ fn tool_items(exec: &Executor) -> Vec<Item> {
         "pip is used instead; `pip install uv` is faster".to_owned()
     }));
     items
-}
-
-fn python_items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<Item> {
-    let no_torch = |why: String| {
-        vec![Item::missing(
-            "torch",
-            why,
-            "`cargo xtask env create NAME --torch release`, then --env NAME".to_owned(),
-        )]
-    };
-    let environment = match environment {
-        None => return no_torch("no environment is active".to_owned()),
-        Some(Err(error)) => return vec![Item::of_error("torch", error)],
-        Some(Ok(environment)) => environment,
-    };
-    let python = match environment.describe(exec) {
-        Ok(python) => python,
-        Err(error) => return vec![Item::of_error("torch", &error)],
-    };
-    let place = format!("Python {} in {}", python.version, environment.prefix.display());
-    let Some(torch) = &python.torch else { return no_torch(format!("not installed for {place}")) };
-    let owners: Vec<Package> = environment
-        .ask(exec, &["owners", &python.site.to_string_lossy()])
-        .ok()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    let broken = |problem: String| {
-        Item::missing("FBGEMM", problem, "cargo xtask install fbgemm pip release".to_owned())
-    };
-    let fbgemm = match &owners[..] {
-        [] => broken("not installed".to_owned()),
-        [package] => package
-            .variant_mismatch(torch)
-            .or(package.version_mismatch(torch))
-            .map(broken)
-            .unwrap_or_else(|| {
-                let fit = if torch_for(&package.version).is_some() {
-                    "fits this torch"
-                } else {
-                    "only an import can tell whether it fits this torch"
-                };
-                Item::found("FBGEMM", format!("{} {}; {fit}", package.name, package.version))
-            }),
-        several => broken(format!(
-            "{} overwrite each other's files",
-            join(several.iter().map(|package| &package.name), " and ")
-        )),
-    };
-    vec![
-        Item::found("torch", format!("{} for {}; {place}", torch.version, torch.platform())),
-        fbgemm,
-    ]
 }
 
 fn capacity_items() -> Vec<Item> {

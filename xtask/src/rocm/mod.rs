@@ -1,9 +1,13 @@
 //! Finding ROCm: its root, its version and its compilers.
 
+mod packages;
+mod toolchain;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use self::toolchain::Toolchain;
 use crate::exec::Executor;
 use crate::host;
 use crate::paths::{self, text_of, variable};
@@ -18,6 +22,7 @@ const SIGNS: &[&str] = &[
     "bin/amdclang++",
 ];
 
+#[derive(Clone)]
 pub struct Rocm {
     pub root: PathBuf,
     /// What named the root.
@@ -31,6 +36,19 @@ pub struct Compilers {
 }
 
 impl Rocm {
+    /// In AMD's newer layout the top has only links to the tools. The version is in `core`, which
+    /// links to one `core-X.Y` where the package manager has made that link.
+    pub fn at(named: PathBuf, origin: &'static str) -> Rocm {
+        let mut cores = paths::matching(&named, "core-[0-9]*");
+        cores.sort_by_key(|core| std::cmp::Reverse(Version::find(&paths::name_of(core))));
+        // With several releases side by side, the links say which one is meant.
+        let linked = paths::resolve(&named.join("bin"));
+        cores.sort_by_key(|core| !linked.starts_with(paths::resolve(core)));
+        let mut roots = [named.clone(), named.join("core")].into_iter().chain(cores);
+        let has_version = |root: &PathBuf| !paths::matching(root, ".info/version*").is_empty();
+        Rocm { root: roots.find(has_version).unwrap_or(named), origin }
+    }
+
     pub fn find(exec: &Executor) -> Result<Option<Rocm>> {
         for name in ["ROCM_PATH", "ROCM_HOME"] {
             if let Some(value) = variable(name) {
@@ -38,7 +56,7 @@ impl Rocm {
                 if !root.is_dir() {
                     refuse!("{name}={value} is not a directory"; "set it to ROCm's root, or unset it to have ROCm found");
                 }
-                return Ok(Some(Rocm { root, origin: name }));
+                return Ok(Some(Rocm::at(root, name)));
             }
         }
         let from_sdk = host::find("rocm-sdk").and_then(|_| exec.ask(cmd!("rocm-sdk path --root")));
@@ -52,6 +70,19 @@ impl Rocm {
         Rocm::find(exec)?.ok_or_else(|| {
             refusal!("no ROCm was found"; "set ROCM_PATH to its root, or install HIP: {}", host::install_command("hipcc"))
         })
+    }
+
+    /// `defined` is the value of `ROCM_PATH` in `--cmake-options`, which has the last word.
+    pub fn for_cmake(exec: &Executor, defined: Option<&str>) -> Result<Rocm> {
+        match defined.map(Path::new) {
+            None => Rocm::require(exec),
+            Some(root) if root.is_absolute() && root.is_dir() => {
+                Ok(Rocm::at(root.into(), "--cmake-options"))
+            }
+            Some(root) => {
+                refuse!("-DROCM_PATH={} is not the absolute path of a directory", root.display(); "correct it in --cmake-options")
+            }
+        }
     }
 
     /// The version, and the file that gave it.
@@ -106,41 +137,18 @@ impl Rocm {
         })
     }
 
-    /// Changes whenever `compiler` might give other code for the same command line. `hipcc` and
-    /// `amdclang++` only start clang, so neither ccache nor Ninja would see clang being replaced.
-    pub fn toolchain_fingerprint(&self, compiler: &Path) -> String {
-        let inside = [
-            "llvm/bin/clang",
-            "lib/llvm/bin/clang",
-            ".info/version",
-            "include/hip/hip_version.h",
-            "amdgcn/bitcode/ocml.bc",
-        ];
-        let mut files = vec![compiler.to_owned()];
-        files.extend(inside.map(|file| self.root.join(file)));
-        files.extend(paths::matching(&self.root.join("lib"), "llvm-*/bin/clang"));
-        // clang takes its C++ library from the newest GCC.
-        files.extend(paths::matching("/usr/lib/gcc".as_ref(), "*/*/crtbegin.o"));
-        let hidden_flags = [
-            "HIPCC_COMPILE_FLAGS_APPEND",
-            "HIPCC_LINK_FLAGS_APPEND",
-            "HIP_CLANG_PATH",
-            "HIP_DEVICE_LIB_PATH",
-            "DEVICE_LIB_PATH",
-            "HIP_PLATFORM",
-            "HIP_PATH",
-            "HCC_AMDGPU_TARGET",
-            "CCC_OVERRIDE_OPTIONS",
-            "CPATH",
-            "C_INCLUDE_PATH",
-            "CPLUS_INCLUDE_PATH",
-        ];
-        let files = files
-            .iter()
-            .map(|file| format!("{} {}", paths::resolve(file).display(), paths::stamp(file)));
-        crate::text::fingerprint(
-            files.chain(hidden_flags.map(|name| variable(name).unwrap_or_default())),
-        )
+    /// Whether it is a distribution's, spread over `/usr`.
+    pub fn is_system(&self) -> bool {
+        paths::resolve(&self.root) == Path::new("/usr")
+    }
+
+    /// Whether a program or directory is in this ROCm, or is what one of its links leads to.
+    pub fn holds(&self, path: &Path) -> bool {
+        let real = paths::resolve(path);
+        let is_linked = |inside: &str| real.starts_with(paths::resolve(&self.root.join(inside)));
+        path.starts_with(&self.root)
+            || ["", "llvm", "bin/hipcc", "bin/amdclang++"].into_iter().any(is_linked)
+            || paths::resolve(&path.join("bin")) == paths::resolve(&self.root.join("bin"))
     }
 
     pub fn describe(&self) -> String {
@@ -165,11 +173,8 @@ fn guess(
         .filter(is_rocm)
         .max_by_key(|root| Version::find(&paths::name_of(root)));
     let usr = system.join("usr");
-    // TheRock's /opt/rocm has links to the tools, but only /opt/rocm/core knows its version.
-    let core = opt.join("rocm/core");
     let candidates = [
         (sdk, "rocm-sdk"),
-        (Some(core).filter(|_| !opt.join("rocm/.info").exists()), "the standard location"),
         (Some(opt.join("rocm")), "the standard location"),
         (beside_hipconfig.filter(|root| *root != usr), "hipconfig on the PATH"),
         (newest, "the newest /opt/rocm-*"),
@@ -178,7 +183,8 @@ fn guess(
     ];
     candidates
         .into_iter()
-        .find_map(|(root, origin)| Some(Rocm { root: root.filter(is_rocm)?, origin }))
+        .filter_map(|(root, origin)| Some(Rocm::at(root?, origin)))
+        .find(|rocm| is_rocm(&rocm.root))
 }
 
 /// Reads `#define HIP_VERSION_MAJOR 5` and `HIP_VERSION_MAJOR=5` alike.
@@ -216,7 +222,14 @@ mod tests {
             "usr/include/rocm_version.h",
             "#define ROCM_VERSION_MAJOR   6\n#define ROCM_VERSION_MINOR   3\n#define ROCM_VERSION_PATCH   3\n",
         );
-        let cases: [(&[_], _); 7] = [
+        let cases: [(&[_], _); 8] = [
+            (
+                &[
+                    ("opt/rocm/core-7.9/.info/version", "7.9.0"),
+                    ("opt/rocm/core-7.15/.info/version", "7.15.0"),
+                ],
+                "opt/rocm/core-7.15 7.15.0",
+            ),
             (&[("opt/rocm/.info/version", "6.2.0-66\n"), debian], "opt/rocm 6.2.0"),
             (
                 &[("opt/rocm/bin/amdclang++", ""), ("opt/rocm/core/.info/version", "7.15.0\n")],

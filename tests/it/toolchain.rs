@@ -1,0 +1,162 @@
+//! The ROCm that the summary names is the one that is used, its compiler keeps working, and the cache is right.
+
+use crate::rccl::checkout_that_runs;
+use crate::rocfft;
+use crate::support::{Sandbox, tool};
+
+const LIBRARY: &str = "build/release/librccl.so";
+
+/// Gives the prefix a HIP package that says where it is.
+fn with_hip_package(sandbox: &Sandbox, prefix: &str) {
+    let config = format!("message(STATUS \"HIP of {prefix}.\")");
+    sandbox
+        .write(&format!("../{prefix}/lib/cmake/hip/hip-config.cmake"), config)
+        .write(&format!("../{prefix}/bin/tool"), "");
+}
+
+#[test]
+fn the_distributions_compiler_works_whoever_sets_rocm_path() {
+    let rccl = Sandbox::rccl();
+    rccl.xtask("build rccl").succeeds().never_says(" ROCM_PATH=/usr");
+    rccl.bash("ROCM_PATH=/usr $XTASK build rccl --no-compiler-cache").succeeds();
+    rccl.bash("ROCM_PATH=/usr $XTASK doctor").succeeds().says("compiles and links");
+    // As the newest RCCL does.
+    rccl.replace("CMakeLists.txt", "project(", "set(ENV{ROCM_PATH} ${ROCM_PATH})\nproject(");
+    rccl.xtask("build rccl").succeeds();
+    assert_eq!(rccl.device_code(LIBRARY), ["gfx90a"]);
+
+    let rocfft = Sandbox::new().with_fixture("rocfft", "repo");
+    rocfft.sh("git init -q repo");
+    rocfft::commit(&rocfft, "one");
+    rocfft.xtask("perf-build rocfft one --repo repo --gpu-targets gfx90a").succeeds();
+    assert_eq!(rocfft.device_code("build-one/lib/librocfft.so"), ["gfx90a"]);
+}
+
+#[test]
+fn hip_comes_from_the_named_rocm_whatever_the_search_paths_say() {
+    let rocfft = rocfft::history();
+    rocfft::commit(
+        rocfft.append("repo/CMakeLists.txt", "find_package(HIP CONFIG REQUIRED)\n"),
+        "two",
+    );
+    with_hip_package(&rocfft, "rocm");
+    with_hip_package(&rocfft, "other");
+    let other = "other=$(realpath ../other); PATH=$other/bin:$PATH CMAKE_PREFIX_PATH=$other";
+    let run = rocfft.bash(&format!("{other} $XTASK perf-build rocfft two --repo repo"));
+    run.succeeds().says("HIP of rocm.").never_says("HIP of other.");
+}
+
+#[test]
+fn a_hip_package_from_elsewhere_fails_the_build_unless_the_user_named_it() {
+    let rccl = checkout_that_runs("true").with_amd_layout();
+    with_hip_package(&rccl, "other");
+    rccl.append("CMakeLists.txt", "list(APPEND CMAKE_PREFIX_PATH ${CMAKE_SOURCE_DIR}/../other)\nfind_package(hip CONFIG REQUIRED)\n");
+    let run =
+        rccl.xtask("build rccl").exits(1).says("CMake took HIP from").never_says("==> compile");
+    let cure = run.stderr.split_once("add --cmake-options").unwrap().1.lines().next().unwrap();
+    rccl.xtask(&format!("build rccl --cmake-options {cure}"))
+        .succeeds()
+        .says("warning: CMake took HIP from");
+}
+
+#[test]
+fn a_compiler_from_elsewhere_fails_the_build_unless_the_user_named_it() {
+    let rccl = checkout_that_runs("true").with_amd_layout();
+    rccl.replace("CMakeLists.txt", "NONE", "CXX").write(
+        "toolchain-linux.cmake",
+        "set(CMAKE_CXX_COMPILER $ENV{ROCM_PATH}/bin/amdclang++ CACHE PATH \"\")",
+    );
+    rccl.bash("$XTASK build rccl --cmake-options -DCMAKE_CXX_COMPILER=$(command -v g++)")
+        .succeeds()
+        .says("warning: the compiler");
+    rccl.xtask("build rccl --no_clean")
+        .exits(1)
+        .says("CMake chose the compiler")
+        .says("build clean");
+    rccl.xtask("build rccl").succeeds().never_says("not part of");
+}
+
+#[test]
+fn amds_newer_layout_works_however_its_root_is_named() {
+    let rccl = checkout_that_runs("true").with_amd_layout();
+    rccl.append("CMakeLists.txt", "file(STRINGS ${ROCM_PATH}/.info/version release)\nmessage(STATUS \"release ${release}\")\n");
+    rccl.sh("cd ..; mkdir -p top/core-9.9/.info; echo 9.9.0 > top/core-9.9/.info/version; mv rocm top/core-5.2; ln -s core-5.2/bin top/bin");
+    for link in ["true", "ln -s core-5.2 ../top/core"] {
+        rccl.sh(link);
+        for naming in
+            ["ROCM_PATH=../top", "ROCM_PATH= ROCM_HOME=../top", "ROCM_PATH=../top/core-5.2"]
+        {
+            rccl.bash(&format!("{naming} $XTASK build rccl")).succeeds().says("-- release 5.2.3");
+        }
+    }
+    rccl.bash(
+        "$XTASK build rccl --dry-run --cmake-options -DROCM_PATH=$(realpath ../top/core-5.2)",
+    )
+    .succeeds();
+}
+
+#[test]
+fn doctor_says_ready_only_when_a_kernel_compiles_and_links() {
+    let machine = Sandbox::new().with_amd_layout();
+    machine
+        .xtask("doctor")
+        .succeeds()
+        .says("a kernel for gfx90a compiles and links")
+        .never_says("needs HIP");
+    let run = machine.bash("CXXFLAGS=--rocm-device-lib-path=/none $XTASK doctor").succeeds();
+    run.says("cannot find ROCm device library").says("rocm-device-libs").says("needs HIP build");
+}
+
+#[test]
+fn a_header_of_device_code_takes_effect_though_the_user_has_ccache_in_depend_mode() {
+    let rccl = Sandbox::rccl().with("CCACHE_DEPEND", "1");
+    rccl.append(
+        "src/all_reduce.cpp",
+        "#ifdef __HIP_DEVICE_COMPILE__\n#include \"device.h\"\n#endif\n",
+    );
+    for word in ["word-one", "word-two"] {
+        rccl.write("src/device.h", format!("__device__ char word[] = \"{word}\";"))
+            .sh("touch -d '1 minute ago' src/*");
+        rccl.xtask("build rccl").succeeds();
+        assert!(rccl.read(LIBRARY).contains(word));
+    }
+}
+
+#[test]
+fn a_cache_that_cannot_be_right_is_off_with_a_note() {
+    tool("sccache");
+    let rccl = Sandbox::rccl().without(&["ccache"]);
+    rccl.xtask("build rccl")
+        .succeeds()
+        .says("note: sccache is not used: it makes hipcc")
+        .never_says("LAUNCHER");
+    let rccl = Sandbox::rccl().without(&["sccache"]);
+    rccl.sh("rm ../without-*/ccache; printf '#!/bin/sh\\necho ccache version 3.7.7' > ../without-sccache/ccache; chmod +x ../without-*/ccache");
+    rccl.xtask("build rccl --dry-run")
+        .succeeds()
+        .says("note: ccache is not used: 3.7.7")
+        .never_says("LAUNCHER");
+}
+
+#[test]
+#[ignore = "needs a compiler that compresses device code; scripts/test-current.sh runs it"]
+fn an_old_ccache_sees_a_header_edit_behind_compressed_device_code_also_under_plain_make() {
+    let old_ccache = std::env::var("OLD_CCACHE").expect("scripts/test-current.sh sets it");
+    let rccl = Sandbox::rccl();
+    rccl.sh(&format!("ln -s '{old_ccache}' ../bin/ccache"));
+    rccl.append("CMakeLists.txt", "target_compile_options(rccl PRIVATE --offload-compress)\n")
+        .append("src/all_reduce.cpp", "#include \"word.h\"\nconst char* word = WORD;\n");
+    let plain_make = "rm build/release/CMakeFiles/rccl.dir/src/*.o; make -C build/release";
+    for (word, build) in [
+        ("word-1", "$XTASK build rccl"),
+        ("word-2", "$XTASK build rccl"),
+        ("word-3", plain_make),
+        ("word-4", plain_make),
+    ] {
+        // ccache does not trust a file that is as new as the compile.
+        rccl.write("src/word.h", format!("#define WORD \"{word}\"")).sh("sleep 1.1");
+        rccl.bash(build).succeeds();
+        assert!(rccl.read(LIBRARY).contains(word), "{word}");
+    }
+    rccl.xtask("build rccl").succeeds().says("its direct mode is off").says("100% hits");
+}

@@ -1,0 +1,61 @@
+//! ROCm's CMake packages: leading CMake to them, and telling them from another ROCm's.
+
+use std::path::{Path, PathBuf};
+
+use super::Rocm;
+use crate::exec::Variables;
+use crate::paths;
+
+const HIP_HEADER: &str = "include/hip/hip_version.h";
+
+/// Where the package `name` is under `prefix`, in any layout.
+fn package_dirs(prefix: &Path, name: &str) -> Vec<PathBuf> {
+    let parents =
+        ["lib/cmake", "lib64/cmake", "lib/*-linux-*/cmake", "share/cmake", "hip/lib/cmake"];
+    parents.iter().flat_map(|parent| paths::matching(prefix, &format!("{parent}/{name}"))).collect()
+}
+
+fn split(prefix_path: Option<String>) -> Vec<PathBuf> {
+    prefix_path.iter().flat_map(std::env::split_paths).collect()
+}
+
+impl Rocm {
+    /// Without these CMake takes the packages of whichever ROCm is on the PATH.
+    pub(super) fn package_variables(&self, prefix_path: Option<String>) -> Variables {
+        let mut variables = Variables::default();
+        // CMake tries these before CMAKE_PREFIX_PATH. Projects spell the name both ways.
+        variables.set("hip_DIR", &self.root).set("HIP_DIR", &self.root);
+        // As a prefix, /usr would also put its programs before those on the PATH.
+        if !self.is_system() {
+            // The user's own builds of a library still win, and another whole ROCm does not.
+            let mut prefixes = split(prefix_path);
+            let other_rocm = prefixes.iter().position(|dir| !package_dirs(dir, "hip").is_empty());
+            prefixes.insert(other_rocm.unwrap_or(prefixes.len()), self.root.clone());
+            if let Ok(joined) = std::env::join_paths(prefixes) {
+                variables.set("CMAKE_PREFIX_PATH", joined);
+            }
+        }
+        variables
+    }
+
+    /// Whether CMake will find the package in this ROCm, the user's prefixes or the system.
+    pub fn sees_package(&self, name: &str) -> bool {
+        self.prefixes().iter().any(|prefix| !package_dirs(prefix, name).is_empty())
+    }
+
+    /// Where CMake looks for programs, headers and packages.
+    pub fn prefixes(&self) -> Vec<PathBuf> {
+        let own_and_system = [self.root.clone(), "/usr/local".into(), "/usr".into()];
+        split(paths::variable("CMAKE_PREFIX_PATH")).into_iter().chain(own_and_system).collect()
+    }
+
+    /// Whether the HIP package in `dir` is this ROCm's. A root made of links may have only its headers.
+    pub fn owns_hip_package(&self, dir: &Path) -> bool {
+        let dir = paths::resolve(dir);
+        let header = paths::resolve(&self.root.join(HIP_HEADER));
+        let header_beside =
+            dir.ancestors().map(|top| top.join(HIP_HEADER)).find(|file| file.exists());
+        package_dirs(&self.root, "hip").iter().any(|own| paths::resolve(own) == dir)
+            || header_beside.is_some_and(|file| paths::resolve(&file) == header)
+    }
+}

@@ -1,0 +1,169 @@
+//! A ROCm with the compiler that a build will use, and the variables that keep both in use.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Rocm;
+use crate::exec::{Executor, Variables};
+use crate::gpu::GpuTarget;
+use crate::paths::{self, variable};
+use crate::report::Circumstances;
+
+/// Every HIP compiler knows it. Without a target, `hipcc` would go looking for a GPU.
+const ANY_TARGET: &str = "--offload-arch=gfx900";
+
+/// Uses the C++ library, the HIP runtime and the device libraries.
+const TRIAL_PROGRAM: &str = "\
+#include <cmath>
+#include <hip/hip_runtime.h>
+__global__ void wave(float* x) { x[threadIdx.x] = sinf(max(x[0], 1.0f)); }
+int main() { wave<<<1, 1>>>(nullptr); }
+";
+
+/// The compiler reads these, and neither ccache nor the build tool can see that.
+const HIDDEN_INPUTS: [&str; 12] = [
+    "HIPCC_COMPILE_FLAGS_APPEND",
+    "HIPCC_LINK_FLAGS_APPEND",
+    "HIP_CLANG_PATH",
+    "HIP_DEVICE_LIB_PATH",
+    "DEVICE_LIB_PATH",
+    "HIP_PLATFORM",
+    "HIP_PATH",
+    "HCC_AMDGPU_TARGET",
+    "CCC_OVERRIDE_OPTIONS",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+];
+
+#[derive(Clone)]
+pub struct Toolchain {
+    pub rocm: Rocm,
+    pub cxx: PathBuf,
+    /// Whether the project's own files hand `ROCM_PATH` to the compiler, or cannot do without it.
+    pub needs_rocm_path: bool,
+}
+
+impl Toolchain {
+    /// A distribution's compiler knows where its parts are, and `ROCM_PATH` only misleads it.
+    pub fn exports_rocm_path(&self) -> bool {
+        self.needs_rocm_path || !self.rocm.is_system() || variable("ROCM_PATH").is_some()
+    }
+
+    /// For CMake, the build tool and the compiler alike, on top of what they `inherit`.
+    pub fn variables(
+        &self,
+        exec: &Executor,
+        inherit: impl Fn(&str) -> Option<String>,
+    ) -> Result<Variables> {
+        let mut variables = self.rocm.package_variables(inherit("CMAKE_PREFIX_PATH"));
+        if self.exports_rocm_path() {
+            variables.set("ROCM_PATH", &self.rocm.root);
+            let are_named = inherit("HIP_DEVICE_LIB_PATH").or(inherit("DEVICE_LIB_PATH")).is_some();
+            if !are_named && let Some(dir) = self.device_libraries_that_rocm_path_hides(exec)? {
+                variables.set("HIP_DEVICE_LIB_PATH", dir);
+            }
+        }
+        Ok(variables)
+    }
+
+    /// Given `ROCM_PATH`, clang looks for them only in its `amdgcn`. Debian and AMD's wheels keep
+    /// them elsewhere, where clang finds them only when left alone.
+    fn device_libraries_that_rocm_path_hides(&self, exec: &Executor) -> Result<Option<PathBuf>> {
+        if self.rocm.root.join("amdgcn/bitcode/ocml.bc").exists() {
+            return Ok(None);
+        }
+        let plan = exec.probe(self.planning(ANY_TARGET).env_remove("ROCM_PATH"))?.stderr;
+        Ok(plan.split('"').find_map(|word| word.strip_suffix("/ocml.bc")).map(PathBuf::from))
+    }
+
+    /// Prints what a compile would run, and runs none of it.
+    fn planning(&self, flag: &str) -> Command {
+        let cxx = &self.cxx;
+        let target = (!flag.starts_with("--offload-arch")).then_some(ANY_TARGET);
+        cmd!("{cxx} '-###' -x hip {target...} {flag} -c /dev/null")
+    }
+
+    /// True only when the compiler's own error names the flag or its value.
+    pub fn rejects(&self, exec: &Executor, flag: &str) -> Result<bool> {
+        let value = flag.trim_start_matches("--offload-arch=");
+        let said = exec.probe(self.planning(flag))?.stderr;
+        Ok(said
+            .lines()
+            .any(|line| line.contains("error: ") && line.contains(&format!("'{value}'"))))
+    }
+
+    pub fn rejects_target(&self, exec: &Executor, target: &GpuTarget) -> Result<bool> {
+        self.rejects(exec, &format!("--offload-arch={target}"))
+    }
+
+    pub fn may_compress_device_code(&self, exec: &Executor) -> Result<bool> {
+        // No clang of that age does, and asking its `hipcc` takes as long as an idle build.
+        let is_ancient = self.rocm.version().is_some_and(|(version, _)| version.series() < (5, 7));
+        if is_ancient && self.rocm.holds(&self.cxx) && variable("HIP_CLANG_PATH").is_none() {
+            return Ok(false);
+        }
+        Ok(!self.rejects(exec, "--offload-compress")?)
+    }
+
+    pub fn is_hipcc(&self) -> bool {
+        paths::name_of(&self.cxx).starts_with("hipcc")
+    }
+
+    /// Compiles and links a small program, as a build would.
+    pub fn try_out(&self, exec: &Executor, target: &GpuTarget) -> Result<()> {
+        let dir = exec.scratch_dir(&[("trial.cpp", TRIAL_PROGRAM)])?;
+        let (cxx, target) = (&self.cxx, target.to_string());
+        let (lib, lib64) = (self.rocm.root.join("lib"), self.rocm.root.join("lib64"));
+        let flags = ["CXXFLAGS", "LDFLAGS"].into_iter().filter_map(variable);
+        let flags = flags.flat_map(|flags| shlex::split(&flags).unwrap_or_default());
+        let mut command = cmd!(
+            "{cxx} {flags...} -x hip --offload-arch={target} trial.cpp --hip-link -L{lib} -L{lib64} -lamdhip64"
+        );
+        self.variables(exec, variable)?.apply(&mut command).current_dir(dir.path());
+        let circumstances = Circumstances { rocm: Some(&self.rocm.root), ..Default::default() };
+        exec.read_in(command, &circumstances).map(drop)
+    }
+
+    /// Says what the summary's ROCm does not cover: the parts that the user took from elsewhere.
+    pub fn warn_of_foreign_parts(&self, exec: &Executor) {
+        let root = self.rocm.root.display();
+        if !self.rocm.holds(&self.cxx) {
+            let cxx = self.cxx.display();
+            exec.report.warn(format!("the compiler {cxx} is not part of the ROCm at {root}"));
+        }
+        for name in ["HIP_PATH", "HIP_CLANG_PATH"] {
+            if let Some(value) = variable(name).filter(|value| !self.rocm.holds(value.as_ref())) {
+                exec.report.warn(format!(
+                    "{name}={value} takes the compiler outside the ROCm at {root}; unset it unless you mean that"
+                ));
+            }
+        }
+    }
+
+    /// Changes whenever the compiler might give other code for the same command line. `hipcc` and
+    /// `amdclang++` only start clang, so neither ccache nor Ninja would see clang being replaced.
+    pub fn fingerprint(&self) -> String {
+        let inside = [
+            "llvm/bin/clang",
+            "lib/llvm/bin/clang",
+            ".info/version",
+            "include/hip/hip_version.h",
+            "amdgcn/bitcode/ocml.bc",
+        ];
+        let root = &self.rocm.root;
+        let mut files = vec![self.cxx.clone()];
+        files.extend(inside.map(|file| root.join(file)));
+        files.extend(paths::matching(&root.join("lib"), "llvm-*/bin/clang"));
+        // clang takes its C++ library from the newest GCC.
+        files.extend(paths::matching(Path::new("/usr/lib/gcc"), "*/*/crtbegin.o"));
+        let files = files
+            .iter()
+            .map(|file| format!("{} {}", paths::resolve(file).display(), paths::stamp(file)));
+        crate::text::fingerprint(
+            files.chain(HIDDEN_INPUTS.map(|name| variable(name).unwrap_or_default())),
+        )
+    }
+}

@@ -1,0 +1,100 @@
+//! ROCm, its compiler, the GPUs, and what the checkout in the current directory needs of them.
+
+use anyhow::Result;
+
+use super::{Item, program};
+use crate::exec::Executor;
+use crate::gpu::{GpuTarget, LocalGpus};
+use crate::host::install_command;
+use crate::paths::variable;
+use crate::rocm::{Rocm, Toolchain};
+use crate::tasks::rccl::{self, Lack};
+use crate::text::join;
+
+/// For a machine with no GPU. Every HIP compiler since ROCm 4.2 knows it.
+const USUAL_TARGET: &str = "gfx90a";
+
+/// Variables that change which GPUs are seen, or what they are called.
+const GPU_VARIABLES: [&str; 4] = [
+    "HSA_OVERRIDE_GFX_VERSION",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+];
+
+pub fn items(exec: &Executor) -> Vec<Item> {
+    let rocm = Rocm::require(exec);
+    let gpus = LocalGpus::detect(exec, rocm.as_ref().ok());
+    let rocm = match rocm {
+        Ok(rocm) => rocm,
+        Err(error) => return vec![Item::of_error("ROCm", &error), gpu_item(&gpus)],
+    };
+    let mut items = vec![
+        Item::found("ROCm", format!("{} (from {})", rocm.root.display(), rocm.origin)),
+        match rocm.version() {
+            Some((version, from)) => {
+                Item::found("ROCm version", format!("{version} (from {from})"))
+            }
+            None => Item::missing("ROCm version", "no file under the root gives it", None),
+        },
+    ];
+    match toolchain(exec, rocm) {
+        Ok((hip, lacks)) => {
+            items.push(program(exec, "HIP compiler", Some(hip.cxx.clone()), || {
+                install_command("hipcc")
+            }));
+            items.push(match trial(exec, &hip, &gpus) {
+                Ok(target) => {
+                    Item::found("HIP build", format!("a kernel for {target} compiles and links"))
+                }
+                Err(error) => Item::of_error("HIP build", &error),
+            });
+            items.extend(lacks.into_iter().map(|Lack { name, problem, cure, .. }| Item {
+                is_for_checkout: true,
+                ..Item::missing(name, format!("missing for this checkout: {problem}"), cure)
+            }));
+        }
+        Err(error) => items.push(Item::of_error("HIP compiler", &error)),
+    }
+    items.push(gpu_item(&gpus));
+    items
+}
+
+fn toolchain(exec: &Executor, rocm: Rocm) -> Result<(Toolchain, Vec<Lack>)> {
+    match rccl::survey(exec, &rocm)? {
+        Some(surveyed) => Ok(surveyed),
+        None => {
+            Ok((Toolchain { cxx: rocm.compilers()?.cxx, rocm, needs_rocm_path: false }, Vec::new()))
+        }
+    }
+}
+
+/// For a local GPU, if the compiler knows one: a build machine's own GPU need not be a target.
+fn trial(exec: &Executor, hip: &Toolchain, gpus: &LocalGpus) -> Result<GpuTarget> {
+    let target = match gpus.devices.first() {
+        Some(local) if !hip.rejects_target(exec, local)? => local.clone(),
+        _ => USUAL_TARGET.parse().map_err(anyhow::Error::msg)?,
+    };
+    hip.try_out(exec, &target).map(|()| target)
+}
+
+fn gpu_item(gpus: &LocalGpus) -> Item {
+    let set = GPU_VARIABLES
+        .iter()
+        .filter_map(|name| Some(format!("; {name}={} is set", variable(name)?)))
+        .collect::<String>();
+    let counted = gpus.targets().0.into_iter().map(|target| {
+        format!("{} x {target}", gpus.devices.iter().filter(|device| **device == target).count())
+    });
+    match (gpus.devices.is_empty(), gpus.is_blocked) {
+        (true, _) => Item::missing("GPUs", format!("none: {}{set}", gpus.absence), None),
+        (false, true) => Item::missing(
+            "GPUs",
+            format!("{}, but {}{set}", join(counted, ", "), gpus.absence),
+            None,
+        ),
+        (false, false) => {
+            Item::found("GPUs", format!("{} (from {}){set}", join(counted, ", "), gpus.origin))
+        }
+    }
+}

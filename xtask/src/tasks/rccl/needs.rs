@@ -1,0 +1,192 @@
+//! What a checkout will look for and not find. `doctor` lists all of it, and a build refuses what is certain.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::checkout::Checkout;
+use crate::exec::Executor;
+use crate::failure::{Failure, Kind};
+use crate::paths::{self, variable};
+use crate::report::{HIPIFY_CURE, PARALLEL_JOBS_CURE, header_cure};
+use crate::rocm::Toolchain;
+use crate::text::{join, quote};
+use crate::{git, host};
+
+/// Each CMake package, with its cure.
+const PACKAGES: [(&str, &str); 3] = [
+    (
+        "hsa-runtime64",
+        "install it: AMD's package is hsa-rocr-dev, and Debian's is libhsa-runtime-dev",
+    ),
+    ("rocm_smi", "install it: AMD's package is rocm-smi-lib, and Debian's is librocm-smi-dev"),
+    ("rocprofiler-register", "install it, or add --cmake-options -DRCCL_ROCPROFILER_REGISTER=OFF"),
+];
+
+/// Through any of these the compiler may find a header that is not in ROCm.
+const INCLUDE_VARIABLES: [&str; 4] =
+    ["CPATH", "CPLUS_INCLUDE_PATH", "CXXFLAGS", "HIPCC_COMPILE_FLAGS_APPEND"];
+
+pub struct Lack {
+    pub name: &'static str,
+    pub problem: String,
+    pub cure: String,
+    /// Whether the build cannot succeed, whichever of the checkout's options are on.
+    is_certain: bool,
+}
+
+pub struct Survey<'a> {
+    pub checkout: &'a Checkout,
+    pub hip: &'a Toolchain,
+    /// Whether CMake will have a value for an option, from the user or from a kept cache.
+    pub is_set: &'a dyn Fn(&str) -> bool,
+}
+
+impl Survey<'_> {
+    pub fn lacks(&self, exec: &Executor) -> Result<Vec<Lack>> {
+        let lacks = [
+            self.version_file(),
+            self.version_header(),
+            self.hipify(),
+            self.python(),
+            self.submodules(),
+            self.parallel_jobs(exec)?,
+        ];
+        Ok(lacks.into_iter().flatten().chain(self.packages()).collect())
+    }
+
+    /// Names them all at once, so that one round of installing is enough.
+    pub fn refuse_certain_lacks(&self, exec: &Executor) -> Result<()> {
+        let certain: Vec<Lack> =
+            self.lacks(exec)?.into_iter().filter(|lack| lack.is_certain).collect();
+        if certain.is_empty() {
+            return Ok(());
+        }
+        let names = join(certain.iter().map(|lack| lack.name), ", ");
+        let (details, help) = certain.into_iter().map(|lack| (lack.problem, lack.cure)).unzip();
+        let message = format!("this checkout needs what is not here: {names}");
+        Err(Failure { kind: Kind::Refused, message, details, help }.into())
+    }
+
+    fn version_file(&self) -> Option<Lack> {
+        let Survey { checkout, hip, is_set } = self;
+        let file = hip.rocm.root.join(".info/version");
+        let is_given = is_set("EXPLICIT_ROCM_VERSION") || is_set("ROCMCORE_PATH");
+        if !checkout.mentions(".info/version") || file.exists() || is_given {
+            return None;
+        }
+        let version = match hip.rocm.version() {
+            Some((version, _)) if version.parts().len() > 2 => version.to_string(),
+            Some((version, _)) => format!("{}.{}.0", version.series().0, version.series().1),
+            None => "X.Y.Z".to_owned(),
+        };
+        let takes_version = checkout.mentions("EXPLICIT_ROCM_VERSION");
+        let cure = if takes_version {
+            format!("add --cmake-options -DEXPLICIT_ROCM_VERSION={version}")
+        } else {
+            let dir = quote(hip.rocm.root.join(".info"));
+            format!(
+                "install AMD's rocm-core, or as the owner of ROCm write the file: `mkdir -p {dir} && echo {version} > {}`",
+                quote(&file)
+            )
+        };
+        Some(Lack {
+            name: "version file",
+            problem: format!("it reads ROCm's version from {}", file.display()),
+            cure,
+            is_certain: takes_version || !checkout.tests_for(".info/version"),
+        })
+    }
+
+    fn version_header(&self) -> Option<Lack> {
+        let Survey { checkout, hip, is_set } = self;
+        let includer = paths::text_of(checkout.root.join("src/include/hip_rocm_version_info.h"));
+        let version = hip.rocm.version()?.0.series();
+        let header = if version >= (6, 0) { "rocm-core/rocm_version.h" } else { "rocm_version.h" };
+        let listed = INCLUDE_VARIABLES[..2].iter().filter_map(|name| variable(name));
+        let listed = listed.flat_map(|dirs| std::env::split_paths(&dirs).collect::<Vec<_>>());
+        let mut dirs =
+            hip.rocm.prefixes().into_iter().map(|prefix| prefix.join("include")).chain(listed);
+        if !includer.contains(&format!("<{header}>")) || dirs.any(|dir| dir.join(header).exists()) {
+            return None;
+        }
+        let may_be_elsewhere = INCLUDE_VARIABLES.into_iter().any(|name| variable(name).is_some())
+            || ["CMAKE_CXX_FLAGS", "ROCMCORE_PATH", "EXPLICIT_ROCM_VERSION"]
+                .into_iter()
+                .any(is_set);
+        Some(Lack {
+            name: "version header",
+            problem: format!("it includes <{header}>"),
+            cure: header_cure(header, Some(&hip.rocm.root))?,
+            is_certain: !may_be_elsewhere && !includer.contains("__has_include"),
+        })
+    }
+
+    fn hipify(&self) -> Option<Lack> {
+        let is_wanted = self.checkout.has_code("find_program(hipify-perl_executable");
+        let is_there = (self.is_set)("hipify-perl_executable") || self.finds("hipify-perl");
+        (is_wanted && !is_there).then(|| Lack {
+            name: "hipify-perl",
+            problem: "it translates its sources with hipify-perl".to_owned(),
+            cure: HIPIFY_CURE.to_owned(),
+            is_certain: true,
+        })
+    }
+
+    fn python(&self) -> Option<Lack> {
+        let is_wanted = self.checkout.has_code("find_package(python3");
+        let is_there = (self.is_set)("Python3_EXECUTABLE") || self.finds("python3");
+        (is_wanted && !is_there).then(|| Lack {
+            name: "Python",
+            problem: "its kernel generator runs with python3".to_owned(),
+            cure: host::install_command("python3"),
+            // CMake also tries names such as python3.11.
+            is_certain: false,
+        })
+    }
+
+    /// Only MSCCL++ needs them, and in a git checkout CMake fetches them by itself.
+    fn submodules(&self) -> Option<Lack> {
+        let empty = git::empty_submodules(&self.checkout.root);
+        (!empty.is_empty()).then(|| Lack {
+            name: "submodules",
+            problem: format!("nothing is in {}", join(&empty, ", ")),
+            cure: git::submodule_cure(&self.checkout.root),
+            is_certain: false,
+        })
+    }
+
+    fn parallel_jobs(&self, exec: &Executor) -> Result<Option<Lack>> {
+        let is_always_passed = self.checkout.has_code("(rcclprivate-parallel-jobs=")
+            && !self.checkout.mentions("HAVE_PARALLEL_JOBS");
+        let is_lacking = is_always_passed && self.hip.rejects(exec, "-parallel-jobs=1")?;
+        Ok(is_lacking.then(|| Lack {
+            name: "AMD's clang",
+            problem: format!("it passes -parallel-jobs, which {} rejects", self.hip.cxx.display()),
+            cure: PARALLEL_JOBS_CURE.to_owned(),
+            is_certain: true,
+        }))
+    }
+
+    fn packages(&self) -> impl Iterator<Item = Lack> {
+        let is_lacking = |(name, _): &(&str, &str)| {
+            self.checkout.has_code(&format!("find_package({name}"))
+                && !self.hip.rocm.sees_package(name)
+        };
+        PACKAGES.into_iter().filter(is_lacking).map(|(name, cure)| Lack {
+            name,
+            problem: "it looks for this CMake package".to_owned(),
+            cure: cure.to_owned(),
+            is_certain: false,
+        })
+    }
+
+    /// As CMake's `find_program` would.
+    fn finds(&self, program: &str) -> bool {
+        let is_in = |prefix: &Path| paths::is_executable(&prefix.join("bin").join(program));
+        let is_steered = ["CMAKE_PREFIX_PATH", "CMAKE_PROGRAM_PATH"].into_iter().any(self.is_set);
+        is_steered
+            || self.hip.rocm.tool(program).or_else(|| host::find(program)).is_some()
+            || self.hip.rocm.prefixes().iter().any(|prefix| is_in(prefix))
+    }
+}

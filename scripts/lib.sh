@@ -11,9 +11,17 @@ exec_xtask() {
     exec cargo run --quiet --locked --manifest-path "$project/Cargo.toml" --bin xtask -- "$@"
 }
 
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        sudo "$@"
+    fi
+}
+
 # Installs those of the named Debian packages that are missing, saying so first.
 install_packages() {
-    local package missing=() as_root=()
+    local package missing=()
     if ! command -v dpkg-query >/dev/null; then
         echo "This is not Debian or Ubuntu; going on as if these were installed: $*" >&2
         return
@@ -26,17 +34,14 @@ install_packages() {
     if ((${#missing[@]} == 0)); then
         return
     fi
-    if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            echo "error: packages are missing, and there is no sudo" >&2
-            echo "help: as root, run: apt-get install --no-install-recommends ${missing[*]}" >&2
-            exit 2
-        fi
-        as_root=(sudo)
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        echo "error: packages are missing, and there is no sudo" >&2
+        echo "help: as root, run: apt-get install --no-install-recommends ${missing[*]}" >&2
+        exit 2
     fi
     echo "Installing with apt-get: ${missing[*]}" >&2
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
 }
 
 install_hip_toolchain() {

@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Runs a command in another Debian release, which has that release's HIP, clang, CMake and ccache.
+#
+#     scripts/in-debian.sh testing scripts/quickstart.sh
+#
+# The first call makes its root under target/debian from this machine's apt mirror. Needs root or sudo.
+# The command sees this checkout, the current directory, /tmp and the Rust toolchain.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$(readlink -f "$0")")/lib.sh"
+
+if (($# < 2)) || [[ ! $1 =~ ^[a-z]+$ ]]; then
+    echo "usage: $0 RELEASE COMMAND..., as in: $0 testing hipcc --version" >&2
+    exit 2
+fi
+release=$1
+shift
+root=$project/target/debian/$release
+packages=(
+    ca-certificates g++ make cmake ninja-build ccache git hipcc rocm-cmake rocminfo
+    sccache mount procps python3 bsdutils
+)
+
+make_root() {
+    local mirror checks_dates=true
+    install_packages mmdebstrap debian-archive-keyring
+    as_root apt-get update -qq
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    if [[ -z $mirror ]]; then
+        echo "error: this machine's apt has no Debian mirror to make the root from" >&2
+        exit 2
+    fi
+    # A mirror of dated snapshots works only with the machine's own setting.
+    eval "$(apt-config shell checks_dates Acquire::Check-Valid-Until)"
+    echo "Making a Debian $release root in target/debian/$release" >&2
+    as_root rm -rf --one-file-system "$root"
+    mkdir -p "$(dirname "$root")"
+    as_root mmdebstrap --quiet --variant=apt --include="${packages[*]}" \
+        --aptopt="Acquire::Check-Valid-Until \"$checks_dates\"" "$release" "$root" "deb $mirror $release main" >&2
+    echo "${packages[*]}" >"$root.packages"
+}
+
+if [[ ! -d $root || ! -f $root.packages || $(<"$root.packages") != "${packages[*]}" ]]; then
+    rm -f "$root.packages"
+    make_root
+fi
+install_packages bubblewrap
+
+cargo_home=${CARGO_HOME:-$HOME/.cargo}
+rust=$(rustc --print sysroot)
+shared=()
+for dir in /tmp "$project" "$PWD" "$cargo_home" "$rust"; do
+    # A distribution's Rust lives in /usr, which must stay the root's own.
+    if [[ $dir != /usr && $dir != / ]]; then
+        shared+=(--bind "$dir" "$dir")
+    fi
+done
+mkdir -p "$root.home"
+# Only the mounts need root. The command runs as the caller, so that what it writes is the caller's.
+as_root bwrap --bind "$root" / --dev-bind /dev /dev --proc /proc --ro-bind /sys /sys "${shared[@]}" \
+    --die-with-parent --chdir "$PWD" setpriv --reuid "$(id -u)" --regid "$(id -g)" --clear-groups \
+    env -i HOME="$root.home" LANG=C.UTF-8 PATH="/usr/bin:/usr/sbin:$rust/bin" \
+    CARGO_HOME="$cargo_home" CARGO_NET_OFFLINE=true "$@"

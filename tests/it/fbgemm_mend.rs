@@ -252,6 +252,9 @@ fn torch_is_never_replaced() {
         let before = machine.damage("unfinish torch; rm torch/distributed.py").listing();
         machine.sandbox.xtask(TEST).exits(1).says("never replaces torch");
         assert_eq!(machine.listing(), before);
+
+        machine.damage("mkdir torch-2.3.0.dist-info; touch torch-2.3.0.dist-info/REQUESTED");
+        machine.sandbox.xtask(TEST).succeeds().never_says("installing torch");
     });
 }
 
@@ -264,10 +267,14 @@ fn a_package_that_the_index_lacks_or_that_nothing_asks_for_stops_no_run() {
         machine.install("rare");
         sandbox.sh(&format!("rm {rare}"));
         machine.in_site("mv rare '~are'; mv rare-1.dist-info '~are-1.dist-info'");
-        machine.in_site("mkdir private-1.dist-info");
+        sandbox.wheel("wheels", "removed", "1", &[("removed.py", "")]);
+        machine.install("removed");
+        machine.in_site("rm removed.py; mv removed-1.dist-info '~emoved-1.dist-info'");
+        machine.in_site("mkdir private-1.dist-info condas-1.dist-info; echo conda > condas-1.dist-info/INSTALLER");
         let run = sandbox.xtask(TEST).succeeds();
         run.says("rare 1 is not whole").says("clearing the half-made private 1");
         assert!(sandbox.has("site/~are/only_copy.py") && !sandbox.has("site/private.py"));
+        assert!(sandbox.has("site/condas-1.dist-info") && !sandbox.has("site/removed.py"));
         sandbox.xtask(TEST).succeeds().never_says("cut short");
     });
 }

@@ -31,13 +31,16 @@ pub struct Inspection<'a> {
 impl Inspection<'_> {
     pub fn damage(&self) -> Option<Damage> {
         let info = self.info;
-        if !info.has_metadata() {
-            return Some(Damage::HalfMade);
-        }
         if info.installer.as_deref().is_some_and(|name| !["pip", "uv"].contains(&name)) {
             return None;
         }
-        let damage = if info.is_finished() { self.cut_removal() } else { self.cut_arrival() };
+        let damage = if !info.has_metadata() {
+            Some(Damage::HalfMade)
+        } else if info.is_finished() {
+            self.cut_removal()
+        } else {
+            self.cut_arrival()
+        };
         damage.filter(|_| !self.is_editable() && !self.is_condas())
     }
 

@@ -45,7 +45,7 @@ impl Mend<'_> {
         let (exec, file) = (self.exec, Journal::file(&self.environment.prefix));
         let earlier = Journal::load(&file)?;
         let mut survey = self.survey(earlier.as_ref());
-        self.spare_what_is_not_ours(&mut survey)?;
+        self.spare_what_is_not_ours(&mut survey, earlier.as_ref())?;
 
         let owed = self.owed(&survey, earlier.as_ref());
         let has_work = earlier.is_some()
@@ -76,15 +76,25 @@ impl Mend<'_> {
     }
 
     /// A name that nothing asks for may be private, and mean another package on the index.
-    fn may_fetch(&self, survey: &Survey, package: &Distribution) -> bool {
-        if package.is_finished {
-            return package.is_from_index;
+    fn may_fetch(
+        &self,
+        survey: &Survey,
+        earlier: Option<&Journal>,
+        package: &Distribution,
+    ) -> bool {
+        let is_asked_for = self.wanted.contains(&package.name) || survey.is_required(&package.name);
+        if !package.is_finished {
+            return is_asked_for;
         }
-        self.wanted.contains(&package.name) || survey.is_required(&package.name)
+        package.is_from_index && (is_asked_for || earlier.is_some())
     }
 
     /// Warns of the damage that only the user can put right, and marks it as doubtful.
-    fn spare_what_is_not_ours(&self, survey: &mut Survey) -> Result<()> {
+    fn spare_what_is_not_ours(&self, survey: &mut Survey, earlier: Option<&Journal>) -> Result<()> {
+        let has_whole_torch = survey
+            .found
+            .iter()
+            .any(|found| found.distribution.name == TORCH && found.damage.is_none());
         for at in 0..survey.found.len() {
             let Found { distribution, info, damage: Some(damage) } = &survey.found[at] else {
                 continue;
@@ -92,13 +102,14 @@ impl Mend<'_> {
             let Distribution { name, version, .. } = distribution;
             let cure = format!("delete {}, and install {name} again", quote(&info.dir));
             let reason = match damage {
+                Damage::HalfMade if name == TORCH && has_whole_torch => continue,
                 _ if name == TORCH && !info.has_metadata() => {
                     refuse!("torch {version} is half-installed, and this command never replaces torch"; "{cure}")
                 }
                 _ if name == TORCH => "this command never replaces torch",
                 Damage::Doubtful => "it may have been changed by hand",
-                Damage::Incomplete if !self.may_fetch(survey, distribution) => {
-                    "it is not known to come from an index"
+                Damage::Incomplete if !self.may_fetch(survey, earlier, distribution) => {
+                    "nothing here takes it from an index"
                 }
                 _ => continue,
             };
@@ -119,7 +130,8 @@ impl Mend<'_> {
         let installed = survey.installed();
         let mut gone = BTreeMap::new();
         for package in stashed.chain(remembered) {
-            gone.insert(package.name.clone(), package);
+            let is_from_index = package.is_from_index && self.may_fetch(survey, earlier, &package);
+            gone.insert(package.name.clone(), Distribution { is_from_index, ..package });
         }
         for package in promised {
             gone.insert(package.name.clone(), Distribution { is_from_index: true, ..package });
@@ -128,7 +140,7 @@ impl Mend<'_> {
             let Distribution { name, version, .. } = distribution;
             if let Some(package) = gone.get_mut(name) {
                 package.version = version.clone();
-            } else if self.may_fetch(survey, distribution) {
+            } else if self.may_fetch(survey, earlier, distribution) {
                 let package = Distribution { is_from_index: true, ..distribution.clone() };
                 gone.insert(name.clone(), package);
             }

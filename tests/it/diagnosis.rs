@@ -107,8 +107,9 @@ fn a_gcc_without_its_cxx_library_shows_the_linkers_line_and_not_where_cmake_went
     let rccl = rccl();
     rccl.sh("gcc=$(dirname $(gcc -print-file-name=crtbegin.o)); bare=usr/lib/gcc/$(gcc -dumpmachine)/99; mkdir -p $bare; ln -s $gcc/crt*.o $gcc/libgcc* $bare");
     let line = "CXXFLAGS=--gcc-toolchain=$PWD/usr $XTASK build rccl";
-    let run = explains(&rccl, line, "ld: cannot find -lstdc++", "install libstdc++-");
-    assert!(!run.stderr.rsplit_once("==> summary").unwrap().1.contains("Change Dir"));
+    let run = explains(&rccl, line, "output:\n      /usr/bin/", "install libstdc++-");
+    let ending = run.stderr.rsplit_once("==> summary").unwrap().1;
+    assert!(ending.contains("cannot find -lstdc++") && !ending.contains("Change Dir"), "{ending}");
 }
 
 #[test]

@@ -186,7 +186,6 @@ fn gpu_builds_are_told_what_upstream_tells_them() {
     rocm.says("--build-variant=rocm")
         .says(" -DAMDGPU_TARGETS=gfx90a,gfx942")
         .says("PYTORCH_ROCM_ARCH=gfx90a,gfx942")
-        .says("/amdgcn/bitcode ")
         .says("'-DX=a b'");
     plan("cuda = '12.9'", "--target hstu")
         .says("--build-target=hstu")

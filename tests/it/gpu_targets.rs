@@ -32,6 +32,8 @@ fn targets_go_to_the_variable_from_which_the_checkout_makes_the_sanitizers() {
     assert_eq!(rccl.device_code(LIBRARY), ["gfx908:xnack+"]);
     rccl.xtask("build rccl --address-sanitizer --amdgpu_targets gfx90a:xnack-")
         .refuses("needs xnack");
+    rccl.xtask("build rccl --address-sanitizer --amdgpu_targets gfx1030")
+        .refuses("which gfx1030 lacks");
     rccl.xtask("build rccl --address-sanitizer --cmake-options -DGPU_TARGETS=gfx90a")
         .succeeds()
         .says("dropped the GPU target gfx90a:xnack+")
@@ -39,14 +41,10 @@ fn targets_go_to_the_variable_from_which_the_checkout_makes_the_sanitizers() {
 }
 
 #[test]
-fn a_kept_cache_that_builds_only_the_earlier_gpu_fails_before_compiling() {
+fn a_kept_cache_takes_the_new_gpu() {
     let rccl = with_the_old_input();
     rccl.xtask("build rccl").succeeds();
-    let run = rccl.xtask("build rccl --no_clean --amdgpu_targets gfx90a").exits(1);
-    run.says("builds for gfx906, which was not asked for")
-        .says("or with --incremental")
-        .never_says("==> compile");
-    rccl.xtask("build rccl --incremental --amdgpu_targets gfx90a").succeeds();
+    rccl.xtask("build rccl --no_clean --amdgpu_targets gfx90a").succeeds();
     assert_eq!(rccl.device_code(LIBRARY), ["gfx90a"]);
 }
 

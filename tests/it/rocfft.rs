@@ -75,6 +75,10 @@ fn nothing_is_built_twice_unless_an_input_or_the_destination_changed() {
 }
 
 fn history_that_leaves_things_behind(rocfft: &Sandbox) {
+    // A current clang names a symbol after the whole command line, with macros that the file never uses.
+    rocfft.append("repo/library/CMakeLists.txt", "foreach(file ${sources})\nget_filename_component(name ${file} NAME)\nset_property(SOURCE ${file} PROPERTY COMPILE_OPTIONS -cuid=${name})\nendforeach()\n");
+    rocfft.sh("git -C repo tag -d one");
+    commit(rocfft, "one");
     rocfft.write("repo/library/extra.cpp", "int extra() { return 1; }").replace(
         "repo/CMakeLists.txt",
         "speed\" OFF",

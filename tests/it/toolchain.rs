@@ -33,6 +33,19 @@ fn the_distributions_compiler_works_whoever_sets_rocm_path() {
 }
 
 #[test]
+fn the_distributions_compiler_works_with_the_variables_of_fbgemms_source_build() {
+    let fbgemm = Sandbox::rccl().with_fixture("fbgemm", "repo");
+    fbgemm.sh(r#"python3 -m venv --without-pip venv; cd venv/lib/*/site-packages; mkdir pip torch
+        printf '__version__ = "2.13.0"\nhip = "6.4"\n' > torch/version.py"#);
+    let plan = fbgemm.xtask("install fbgemm wheel --env venv --source repo --dry-run").succeeds();
+    let line = plan.stdout.lines().find(|line| line.contains("-m build")).unwrap();
+    let is_for_hip = |word: &&str| word.starts_with("ROCM_PATH=") || word.starts_with("HIP_");
+    let variables = line.split(' ').filter(is_for_hip).collect::<Vec<_>>().join(" ");
+    assert!(variables.contains("ROCM_PATH=/usr"), "{line}");
+    fbgemm.sh(&format!("{variables} hipcc --offload-arch=gfx90a -c src/all_reduce.cpp"));
+}
+
+#[test]
 fn hip_comes_from_the_named_rocm_whatever_the_search_paths_say() {
     let rocfft = rocfft::history();
     rocfft::commit(
@@ -57,6 +70,10 @@ fn a_hip_package_from_elsewhere_fails_the_build_unless_the_user_named_it() {
     rccl.xtask(&format!("build rccl --cmake-options {cure}"))
         .succeeds()
         .says("warning: CMake took HIP from");
+    for variable in ["hip_DIR", "CMAKE_PREFIX_PATH"] {
+        let run = rccl.bash(&format!("{variable}=$(realpath ../other) $XTASK build rccl"));
+        run.succeeds().says("warning: CMake took HIP from");
+    }
 }
 
 #[test]
@@ -89,10 +106,8 @@ fn amds_newer_layout_works_however_its_root_is_named() {
             rccl.bash(&format!("{naming} $XTASK build rccl")).succeeds().says("-- release 5.2.3");
         }
     }
-    rccl.bash(
-        "$XTASK build rccl --dry-run --cmake-options -DROCM_PATH=$(realpath ../top/core-5.2)",
-    )
-    .succeeds();
+    let defined = "ROCM_PATH= $XTASK build rccl --cmake-options -DROCM_PATH=$(realpath ../top)";
+    rccl.bash(defined).succeeds().says("-- release 5.2.3");
 }
 
 #[test]
@@ -105,6 +120,21 @@ fn doctor_says_ready_only_when_a_kernel_compiles_and_links() {
         .never_says("needs HIP");
     let run = machine.bash("CXXFLAGS=--rocm-device-lib-path=/none $XTASK doctor").succeeds();
     run.says("cannot find ROCm device library").says("rocm-device-libs").says("needs HIP build");
+}
+
+#[test]
+fn doctor_tries_the_compiler_that_cxx_names_for_rccl_alone() {
+    let rccl = Sandbox::rccl().with_amd_layout();
+    let needs = |cxx: &str| {
+        let run = rccl.bash(&format!("CXX='{cxx}' $XTASK doctor --json")).succeeds();
+        let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+        let commands = report["commands"].as_array().unwrap();
+        ["build rccl", "perf-build rocfft"].map(|name| {
+            commands.iter().find(|one| one["command"] == name).unwrap()["needs"].to_string()
+        })
+    };
+    assert_eq!(needs("ccache ../rocm/bin/hipcc -O1"), ["[]", "[]"]);
+    assert_eq!(needs("g++"), [r#"["RCCL build"]"#, "[]"]);
 }
 
 #[test]
@@ -130,6 +160,8 @@ fn a_cache_that_cannot_be_right_is_off_with_a_note() {
         .succeeds()
         .says("note: sccache is not used: it makes hipcc")
         .never_says("LAUNCHER");
+    let chosen = rccl.bash("CMAKE_CXX_COMPILER_LAUNCHER=sccache $XTASK build rccl --dry-run");
+    chosen.succeeds().says("warning: CMAKE_CXX_COMPILER_LAUNCHER names sccache");
     let rccl = Sandbox::rccl().without(&["sccache"]);
     rccl.sh("rm ../without-*/ccache; printf '#!/bin/sh\\necho ccache version 3.7.7' > ../without-sccache/ccache; chmod +x ../without-*/ccache");
     rccl.xtask("build rccl --dry-run")
@@ -158,5 +190,6 @@ fn an_old_ccache_sees_a_header_edit_behind_compressed_device_code_also_under_pla
         rccl.bash(build).succeeds();
         assert!(rccl.read(LIBRARY).contains(word), "{word}");
     }
-    rccl.xtask("build rccl").succeeds().says("its direct mode is off").says("100% hits");
+    rccl.xtask("build rccl").succeeds().says("its direct mode is off");
+    rccl.xtask("build rccl").succeeds().says("100% hits");
 }

@@ -39,10 +39,23 @@ impl CompilerCache {
             let Some(program) = find(cache.program()) else { continue };
             match cache.adapted(exec, &program, hip)? {
                 Ok(cache) => return Ok(Some(cache)),
-                Err(fault) => exec.report.note(format!("{} is not used: {fault}", cache.program())),
+                Err(fault) => cache.report_unfit(exec, &fault),
             }
         }
         Ok(None)
+    }
+
+    fn report_unfit(self, exec: &Executor, fault: &str) {
+        let program = self.program();
+        let names_it = |name: &&str| {
+            paths::variable(name).is_some_and(|value| paths::name_of(value.as_ref()) == program)
+        };
+        match LAUNCHER_VARIABLES.into_iter().find(names_it) {
+            Some(name) => exec.report.warn(format!(
+                "{name} names {program}, which may be wrong here: {fault}, and unset it"
+            )),
+            None => exec.report.note(format!("{program} is not used: {fault}")),
+        }
     }
 
     /// The inner error says why the cache cannot be made right.

@@ -1,16 +1,29 @@
-//! Checking that CMake has chosen the ROCm that the summary names.
+//! Choosing the ROCm that the summary names, and checking that CMake has chosen the same.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{BuildTree, Cache};
+use super::{BuildTree, Cache, UserOptions};
 use crate::exec::Executor;
 use crate::paths;
-use crate::rocm::Toolchain;
+use crate::rocm::{Rocm, Toolchain};
 
 const HIP_PACKAGE: [&str; 2] = ["hip_DIR", "HIP_DIR"];
 const KEPT_TREE: &str = "a kept build directory remembers its first choice, so build clean";
+
+/// A `ROCM_PATH` in the user's options has the last word, and is corrected there if the root lies below it.
+pub fn choose_rocm(exec: &Executor, user: &mut UserOptions) -> Result<Rocm> {
+    let defined = user.value("ROCM_PATH").map(PathBuf::from);
+    let Some(named) = defined.filter(|root| root.is_absolute() && root.is_dir()) else {
+        return Rocm::require(exec);
+    };
+    let rocm = Rocm::at(named.clone(), "--cmake-options");
+    if rocm.root != named {
+        user.redefine("ROCM_PATH", &rocm.root.to_string_lossy());
+    }
+    Ok(rocm)
+}
 
 impl BuildTree {
     /// Fails for a compiler or a HIP package from elsewhere, unless the user's own options led there.
@@ -44,9 +57,15 @@ impl BuildTree {
     fn check_hip_package(&self, exec: &Executor, hip: &Toolchain) -> Result<()> {
         let foreign = self.hip_package().filter(|(_, dir)| !hip.rocm.owns_hip_package(dir));
         let Some((name, dir)) = foreign else { return Ok(()) };
+        let naming = [name, "hip_ROOT", "HIP_ROOT", "CMAKE_PREFIX_PATH"];
+        let mut values = naming.into_iter().filter_map(paths::variable);
+        let is_exported = values.any(|dirs| {
+            std::env::split_paths(&dirs)
+                .any(|prefix| prefix.is_absolute() && dir.starts_with(prefix))
+        });
         let (dir, root) = (dir.display(), hip.rocm.root.display());
         let problem = format!("CMake took HIP from {dir}, which is not part of the ROCm at {root}");
-        if !self.user_steers(&[name, "hip_ROOT", "HIP_ROOT", "CMAKE_PREFIX_PATH"]) {
+        if !is_exported && !self.user_steers(&naming) {
             fail!("{problem}";
                 "install HIP's development files in {root}, or set ROCM_PATH to the ROCm that has them; {KEPT_TREE}; or if you mean that HIP, add --cmake-options -D{name}={dir}");
         }

@@ -10,6 +10,7 @@ mod tree;
 mod user;
 
 pub use self::cache::Cache;
+pub use self::chosen::choose_rocm;
 pub use self::options::CmakeOptions;
 pub use self::reuse::Reuse;
 pub use self::targets::TargetCheck;

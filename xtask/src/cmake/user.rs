@@ -50,6 +50,13 @@ impl UserOptions {
         self.definitions().filter(|(known, _)| *known == name).last().map(|(_, value)| value)
     }
 
+    pub fn redefine(&mut self, name: &str, value: &str) {
+        let defines_it = |word: &&mut String| {
+            word.strip_prefix("-D").and_then(|rest| rest.split([':', '=']).next()) == Some(name)
+        };
+        self.0.iter_mut().filter(defines_it).for_each(|word| *word = format!("-D{name}={value}"));
+    }
+
     pub fn generator(&self) -> Option<&str> {
         self.0.iter().rev().find_map(|word| word.strip_prefix("-G"))
     }

@@ -41,6 +41,10 @@ impl GpuTarget {
         self.features().iter().any(|own| own.starts_with(name))
     }
 
+    pub fn can_have_no_features(&self) -> bool {
+        WITHOUT_FEATURES.iter().any(|start| self.processor().starts_with(start))
+    }
+
     pub fn forbids_xnack(&self) -> bool {
         self.features().contains("xnack-")
     }
@@ -138,9 +142,7 @@ impl GpuTargets {
     fn check_combination(&self) -> Result<(), String> {
         for target in &self.0 {
             let processor = target.processor();
-            if !target.features().is_empty()
-                && WITHOUT_FEATURES.iter().any(|start| processor.starts_with(start))
-            {
+            if !target.features().is_empty() && target.can_have_no_features() {
                 return Err(format!(
                     "clang rejects {target}, as {processor} has no such feature; write {processor}"
                 ));

@@ -78,7 +78,7 @@ impl Cause {
 
 /// From a compiler, a linker or CMake.
 pub fn is_tools_error(line: &str) -> bool {
-    let marks = [": error: ", ": fatal error: ", "undefined reference to", "ld: cannot find "];
+    let marks = [": error: ", ": fatal error: ", "undefined reference to", ": cannot find -l"];
     line.starts_with("CMake Error")
         || line.starts_with("LLVM ERROR")
         || marks.iter().any(|mark| line.contains(mark))

@@ -1,5 +1,6 @@
 //! The failures that ROCm users meet, recognised by the tools' own words.
 
+use std::env::consts::ARCH;
 use std::path::Path;
 
 use crate::header_moves::Header;
@@ -168,12 +169,13 @@ pub fn memory_cure(circumstances: &Circumstances) -> String {
 
 /// `gcc_dir` holds a directory for each machine, and in that one for each GCC.
 fn cxx_library_cure(gcc_dir: &Path) -> String {
-    let mut installed = paths::matching(gcc_dir, "*/*/crtbegin.o");
+    let mut installed = paths::matching(gcc_dir, &format!("{ARCH}-*/*/crtbegin.o"));
     installed.sort_by_key(|file| Version::find(&paths::name_of(file.parent().unwrap_or(file))));
     let dirs = || installed.iter().rev().filter_map(|file| file.parent());
     let is_whole = |dir: &&Path| dir.join("libstdc++.so").exists();
-    let number =
-        dirs().next().filter(|newest| !is_whole(newest)).map_or("N".to_owned(), paths::name_of);
+    let Some(number) = dirs().next().filter(|newest| !is_whole(newest)).map(paths::name_of) else {
+        return "clang takes its C++ library from a GCC that has none; `hipcc -v` names the GCC, so install libstdc++-VERSION-dev or libstdc++-devel for it".to_owned();
+    };
     let other_way = dirs().find(is_whole).map(|whole| {
         format!(", or from clang 16 on `export CXXFLAGS=--gcc-install-dir={}`", quote(whole))
     });
@@ -264,9 +266,15 @@ mod tests {
 
     #[test]
     fn the_gcc_that_lacks_its_library_is_named_with_one_that_has_it() {
-        let gcc =
-            tree(&[("x/9/crtbegin.o", ""), ("x/9/libstdc++.so", ""), ("x/12/crtbegin.o", "")]);
+        let files = ["9/crtbegin.o", "9/libstdc++.so", "12/crtbegin.o"]
+            .map(|file| format!("{ARCH}-linux/{file}"));
+        let gcc = tree(&[
+            (&files[0], ""),
+            (&files[1], ""),
+            (&files[2], ""),
+            ("arm-none-eabi/13/crtbegin.o", ""),
+        ]);
         let cure = cxx_library_cure(gcc.path());
-        assert!(cure.contains("install libstdc++-12-dev") && cure.ends_with("/x/9`"), "{cure}");
+        assert!(cure.contains("install libstdc++-12-dev") && cure.ends_with("-linux/9`"), "{cure}");
     }
 }

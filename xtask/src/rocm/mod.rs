@@ -22,7 +22,7 @@ const SIGNS: &[&str] = &[
     "bin/amdclang++",
 ];
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Rocm {
     pub root: PathBuf,
     /// What named the root.
@@ -70,19 +70,6 @@ impl Rocm {
         Rocm::find(exec)?.ok_or_else(|| {
             refusal!("no ROCm was found"; "set ROCM_PATH to its root, or install HIP: {}", host::install_command("hipcc"))
         })
-    }
-
-    /// `defined` is the value of `ROCM_PATH` in `--cmake-options`, which has the last word.
-    pub fn for_cmake(exec: &Executor, defined: Option<&str>) -> Result<Rocm> {
-        match defined.map(Path::new) {
-            None => Rocm::require(exec),
-            Some(root) if root.is_absolute() && root.is_dir() => {
-                Ok(Rocm::at(root.into(), "--cmake-options"))
-            }
-            Some(root) => {
-                refuse!("-DROCM_PATH={} is not the absolute path of a directory", root.display(); "correct it in --cmake-options")
-            }
-        }
     }
 
     /// The version, and the file that gave it.

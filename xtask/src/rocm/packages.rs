@@ -24,7 +24,11 @@ impl Rocm {
     pub(super) fn package_variables(&self, prefix_path: Option<String>) -> Variables {
         let mut variables = Variables::default();
         // CMake tries these before CMAKE_PREFIX_PATH. Projects spell the name both ways.
-        variables.set("hip_DIR", &self.root).set("HIP_DIR", &self.root);
+        for name in
+            ["hip_DIR", "HIP_DIR"].into_iter().filter(|name| paths::variable(name).is_none())
+        {
+            variables.set(name, &self.root);
+        }
         // As a prefix, /usr would also put its programs before those on the PATH.
         if !self.is_system() {
             // The user's own builds of a library still win, and another whole ROCm does not.

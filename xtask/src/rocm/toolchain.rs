@@ -38,15 +38,21 @@ const HIDDEN_INPUTS: [&str; 12] = [
     "CPLUS_INCLUDE_PATH",
 ];
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Toolchain {
     pub rocm: Rocm,
     pub cxx: PathBuf,
+    /// What follows the compiler's name in `CXX`.
+    pub cxx_arguments: Vec<String>,
     /// Whether the project's own files hand `ROCM_PATH` to the compiler, or cannot do without it.
     pub needs_rocm_path: bool,
 }
 
 impl Toolchain {
+    pub fn new(rocm: Rocm, cxx: PathBuf) -> Toolchain {
+        Toolchain { rocm, cxx, cxx_arguments: Vec::new(), needs_rocm_path: false }
+    }
+
     /// A distribution's compiler knows where its parts are, and `ROCM_PATH` only misleads it.
     pub fn exports_rocm_path(&self) -> bool {
         self.needs_rocm_path || !self.rocm.is_system() || variable("ROCM_PATH").is_some()
@@ -81,9 +87,9 @@ impl Toolchain {
 
     /// Prints what a compile would run, and runs none of it.
     fn planning(&self, flag: &str) -> Command {
-        let cxx = &self.cxx;
+        let Toolchain { cxx, cxx_arguments, .. } = self;
         let target = (!flag.starts_with("--offload-arch")).then_some(ANY_TARGET);
-        cmd!("{cxx} '-###' -x hip {target...} {flag} -c /dev/null")
+        cmd!("{cxx} {cxx_arguments...} '-###' -x hip {target...} {flag} -c /dev/null")
     }
 
     /// True only when the compiler's own error names the flag or its value.
@@ -119,6 +125,7 @@ impl Toolchain {
         let (lib, lib64) = (self.rocm.root.join("lib"), self.rocm.root.join("lib64"));
         let flags = ["CXXFLAGS", "LDFLAGS"].into_iter().filter_map(variable);
         let flags = flags.flat_map(|flags| shlex::split(&flags).unwrap_or_default());
+        let flags = self.cxx_arguments.iter().cloned().chain(flags);
         let mut command = cmd!(
             "{cxx} {flags...} -x hip --offload-arch={target} trial.cpp --hip-link -L{lib} -L{lib64} -lamdhip64"
         );

@@ -67,8 +67,14 @@ impl Item {
 
 /// Each command with its needs. A need is met by any one of its items.
 const NEEDS: &[(&str, &[&[&str]])] = &[
-    ("build rccl", &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Make"]]),
-    ("build rccl --ninja", &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Ninja"]]),
+    (
+        "build rccl",
+        &[&["ROCm"], &["HIP compiler"], &["HIP build", "RCCL build"], &["CMake"], &["Make"]],
+    ),
+    (
+        "build rccl --ninja",
+        &[&["ROCm"], &["HIP compiler"], &["HIP build", "RCCL build"], &["CMake"], &["Ninja"]],
+    ),
     (
         "perf-build rocfft",
         &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Ninja", "Make"], &["git"]],
@@ -98,7 +104,8 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         crate::parallel::map(&parts, parts.len(), |_, part| part()).into_iter().flatten().collect();
 
     let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
-    let of_checkout = || items.iter().filter(|item| item.is_for_checkout).map(|item| item.name);
+    let of_checkout =
+        || items.iter().filter(|item| item.is_for_checkout && !item.ok).map(|item| item.name);
     let lacks = |command: &str, needs: &[&[&'static str]]| {
         let unmet = needs.iter().filter(|choices| !choices.iter().any(is_ok));
         let mut lacking: Vec<&str> = unmet.map(|choices| choices[0]).collect();

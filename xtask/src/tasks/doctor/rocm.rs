@@ -38,34 +38,53 @@ pub fn items(exec: &Executor) -> Vec<Item> {
             None => Item::missing("ROCm version", "no file under the root gives it", None),
         },
     ];
-    match toolchain(exec, rocm) {
-        Ok((hip, lacks)) => {
+    let own = rocm.compilers().map(|compilers| Toolchain::new(rocm.clone(), compilers.cxx));
+    match &own {
+        Ok(hip) => {
             items.push(program(exec, "HIP compiler", Some(hip.cxx.clone()), || {
                 install_command("hipcc")
             }));
-            items.push(match trial(exec, &hip, &gpus) {
-                Ok(target) => {
-                    Item::found("HIP build", format!("a kernel for {target} compiles and links"))
-                }
-                Err(error) => Item::of_error("HIP build", &error),
-            });
-            items.extend(lacks.into_iter().map(|Lack { name, problem, cure, .. }| Item {
-                is_for_checkout: true,
-                ..Item::missing(name, format!("missing for this checkout: {problem}"), cure)
-            }));
+            items.push(trial_item(exec, "HIP build", hip, &gpus));
         }
-        Err(error) => items.push(Item::of_error("HIP compiler", &error)),
+        Err(error) => items.push(Item::of_error("HIP compiler", error)),
     }
+    let of_checkout = checkout_items(exec, &rocm, own.as_ref().ok(), &gpus);
+    items.extend(of_checkout.into_iter().map(|item| Item { is_for_checkout: true, ..item }));
     items.push(gpu_item(&gpus));
     items
 }
 
-fn toolchain(exec: &Executor, rocm: Rocm) -> Result<(Toolchain, Vec<Lack>)> {
-    match rccl::survey(exec, &rocm)? {
-        Some(surveyed) => Ok(surveyed),
-        None => {
-            Ok((Toolchain { cxx: rocm.compilers()?.cxx, rocm, needs_rocm_path: false }, Vec::new()))
+/// `tried` is the toolchain that has had its trial already.
+fn checkout_items(
+    exec: &Executor,
+    rocm: &Rocm,
+    tried: Option<&Toolchain>,
+    gpus: &LocalGpus,
+) -> Vec<Item> {
+    let (hip, lacks) = match rccl::survey(exec, rocm) {
+        Ok(Some(surveyed)) => surveyed,
+        Ok(None) => return Vec::new(),
+        Err(error) => return vec![Item::of_error("RCCL build", &error)],
+    };
+    let mut items = Vec::new();
+    if tried != Some(&hip) {
+        let mut item = trial_item(exec, "RCCL build", &hip, gpus);
+        item.detail = format!("with {}: {}", hip.cxx.display(), item.detail);
+        if !item.ok && item.cure.is_none() && variable("CXX").is_some() {
+            item.cure = Some("RCCL takes its compiler from CXX; unset that".to_owned());
         }
+        items.push(item);
+    }
+    items.extend(lacks.into_iter().map(|Lack { name, problem, cure, .. }| {
+        Item::missing(name, format!("missing for this checkout: {problem}"), cure)
+    }));
+    items
+}
+
+fn trial_item(exec: &Executor, name: &'static str, hip: &Toolchain, gpus: &LocalGpus) -> Item {
+    match trial(exec, hip, gpus) {
+        Ok(target) => Item::found(name, format!("a kernel for {target} compiles and links")),
+        Err(error) => Item::of_error(name, &error),
     }
 }
 

@@ -7,19 +7,23 @@ use anyhow::Result;
 use super::checkout::Checkout;
 use crate::cmake::CmakeOptions;
 use crate::host;
-use crate::paths::variable;
+use crate::paths::{self, variable};
 use crate::rocm::{Rocm, Toolchain};
+
+const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 
 /// Also defines the compilers where the checkout would not find them by itself.
 pub fn choose(options: &mut CmakeOptions, checkout: &Checkout, rocm: Rocm) -> Result<Toolchain> {
     let users = users_compiler(options, checkout)?;
     let name = checkout.compiler_name();
-    let cxx = match (&users, rocm.hipcc()) {
+    let (cxx, cxx_arguments) = match (&users, rocm.hipcc()) {
         (Some(users), _) => users.clone(),
-        (None, Some(hipcc)) if name == Some("hipcc") || !checkout.has_toolchain_file() => hipcc.cxx,
-        (None, _) => rocm.compilers()?.cxx,
+        (None, Some(hipcc)) if name == Some("hipcc") || !checkout.has_toolchain_file() => {
+            (hipcc.cxx, Vec::new())
+        }
+        (None, _) => (rocm.compilers()?.cxx, Vec::new()),
     };
-    let hip = Toolchain { rocm, cxx, needs_rocm_path: checkout.exports_rocm_path() };
+    let hip = Toolchain { rocm, cxx, cxx_arguments, needs_rocm_path: checkout.exports_rocm_path() };
 
     // The toolchain file looks in the `bin` of the variable ROCM_PATH, or else in /opt/rocm.
     let by_itself = |name: &str| {
@@ -36,15 +40,24 @@ pub fn choose(options: &mut CmakeOptions, checkout: &Checkout, rocm: Rocm) -> Re
     Ok(hip)
 }
 
-fn users_compiler(options: &CmakeOptions, checkout: &Checkout) -> Result<Option<PathBuf>> {
+/// The program and its arguments, without a launcher before them.
+fn users_compiler(
+    options: &CmakeOptions,
+    checkout: &Checkout,
+) -> Result<Option<(PathBuf, Vec<String>)>> {
     // The scripts of older checkouts set CXX themselves, so the user's does not count there.
     let from_environment = if checkout.has_toolchain_file() { variable("CXX") } else { None };
     let Some(chosen) = options.value("CMAKE_CXX_COMPILER").map(str::to_owned).or(from_environment)
     else {
         return Ok(None);
     };
-    match host::find(&chosen).or_else(|| host::find(chosen.split_whitespace().next()?)) {
-        Some(program) => Ok(Some(program)),
+    if let Some(program) = host::find(&chosen) {
+        return Ok(Some((program, Vec::new())));
+    }
+    let is_launcher = |word: &&str| LAUNCHERS.contains(&paths::name_of(word.as_ref()).as_str());
+    let mut words = chosen.split_whitespace().skip_while(is_launcher);
+    match words.next().and_then(host::find) {
+        Some(program) => Ok(Some((program, words.map(str::to_owned).collect()))),
         None => {
             refuse!("the C++ compiler {chosen} was not found"; "correct CXX or CMAKE_CXX_COMPILER, or unset it")
         }

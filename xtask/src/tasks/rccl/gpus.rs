@@ -33,6 +33,9 @@ pub fn define(
         if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
             refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
         }
+        if !named.is_empty() && named.0.iter().all(GpuTarget::can_have_no_features) {
+            refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx90a or gfx942");
+        }
         // Some checkouts would add it a second time, and then drop the target as malformed.
         named = GpuTargets(unique(named.0.iter().map(GpuTarget::without_xnack)));
     }
@@ -48,6 +51,15 @@ pub fn define(
     };
     if are_local && !has_local_switch {
         options.list(variable, &asked.0);
+    }
+
+    if is_cache_kept && !asked.is_empty() {
+        // The checkout and HIP derive these from the list, and would keep them from the last one.
+        for derived in
+            ["GPU_TARGETS", "GPU_BUILD_TARGETS"].into_iter().filter(|name| *name != variable)
+        {
+            options.raw(format!("-U{derived}"));
+        }
     }
 
     let plain_names = join(asked.0.iter().map(GpuTarget::processor), ",");

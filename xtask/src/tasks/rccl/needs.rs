@@ -14,7 +14,8 @@ use crate::text::{join, quote};
 use crate::{git, host};
 
 /// Each CMake package, with its cure.
-const PACKAGES: [(&str, &str); 3] = [
+const PACKAGES: [(&str, &str); 4] = [
+    ("hip", "install it: AMD's package is hip-dev, and Debian's is libamdhip64-dev"),
     (
         "hsa-runtime64",
         "install it: AMD's package is hsa-rocr-dev, and Debian's is libhsa-runtime-dev",

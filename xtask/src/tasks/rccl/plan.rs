@@ -68,8 +68,8 @@ pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan
         exec.report
             .warn("only the last --cmake-options counts, as in install.sh; put them all in one");
     }
-    let user = flags.cmake_options.last().cloned().unwrap_or_default();
-    let rocm = Rocm::for_cmake(exec, user.value("ROCM_PATH"))?;
+    let mut user = flags.cmake_options.last().cloned().unwrap_or_default();
+    let rocm = cmake::choose_rocm(exec, &mut user)?;
     let is_kept = start == Start::AsItIs;
 
     let Definitions { mut options, asked_by } = Definitions::of(exec, flags, checkout, &dir);
@@ -81,7 +81,14 @@ pub fn resolve(exec: &Executor, all: &Flags, checkout: &Checkout) -> Result<Plan
         .path("ROCM_PATH", &rocm.root)
         .path_if("CMAKE_INSTALL_PREFIX", names_prefix.then(|| prefix(flags, &rocm)))
         .user(&user);
-    let targets = gpus::define(exec, flags, checkout, &rocm, &mut options, is_kept)?;
+    let targets = gpus::define(
+        exec,
+        flags,
+        checkout,
+        &rocm,
+        &mut options,
+        is_kept && Cache::file(&dir).exists(),
+    )?;
     let needs_rocshmem =
         [ROCSHMEM, ROCSHMEM_GIN].iter().any(|option| asked_by.contains_key(option));
     let rocshmem = needs_rocshmem.then(|| Rocshmem::resolve(exec, checkout)).transpose()?;

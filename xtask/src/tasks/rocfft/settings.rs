@@ -57,7 +57,7 @@ pub struct Inputs {
 
 impl Settings {
     pub fn resolve(exec: &Executor, asked: &Options) -> Result<Settings> {
-        let user = UserOptions::joined(&asked.cmake_options);
+        let mut user = UserOptions::joined(&asked.cmake_options);
         if user.value("CMAKE_INSTALL_PREFIX").is_some() {
             refuse!("--cmake-options sets CMAKE_INSTALL_PREFIX"; "choose the destination with --dest");
         }
@@ -65,7 +65,7 @@ impl Settings {
         if let Some(file) = files.iter().find(|file| !(file.is_absolute() && file.is_file())) {
             refuse!("--cmake-options names {}, which CMake will not find from the cache", file.display(); "give the absolute path of an existing file");
         }
-        let rocm = Rocm::for_cmake(exec, user.value("ROCM_PATH"))?;
+        let rocm = cmake::choose_rocm(exec, &mut user)?;
         let targets = targets(exec, asked, &user, &rocm)?;
         let compilers = rocm.compilers()?;
         let bench = BENCH.iter().find_map(|name| user.value(name)).unwrap_or("ON");
@@ -83,7 +83,7 @@ impl Settings {
             options.list(targets_name, &targets.0).text(bench_name, bench);
         }
         let compiler = host::require(options.value("CMAKE_CXX_COMPILER").unwrap_or_default())?;
-        let hip = Toolchain { rocm: rocm.clone(), cxx: compiler.clone(), needs_rocm_path: false };
+        let hip = Toolchain::new(rocm.clone(), compiler.clone());
         hip.warn_of_foreign_parts(exec);
         let inputs = Inputs {
             toolchain: fingerprint(files.iter().map(paths::text_of).chain([hip.fingerprint()])),

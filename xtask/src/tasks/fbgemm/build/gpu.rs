@@ -23,7 +23,8 @@ impl SourceBuild<'_> {
             None => Rocm::require(exec)?,
         };
         // torch's CMake files look for ROCm only through the variable.
-        Ok(Toolchain { cxx: rocm.compilers()?.cxx, rocm, needs_rocm_path: true })
+        let cxx = rocm.compilers()?.cxx;
+        Ok(Toolchain { needs_rocm_path: true, ..Toolchain::new(rocm, cxx) })
     }
 
     pub(super) fn for_rocm(

@@ -21,6 +21,7 @@ mod rccl_parity;
 mod reporting;
 mod resilience;
 mod rocfft;
+mod snapshots;
 mod support;
 mod surface;
 mod timings;

@@ -8,7 +8,7 @@ use crate::rccl::checkout_that_runs;
 use crate::support::{PROJECT, Sandbox};
 
 /// Each command with its help.
-fn commands(sandbox: &Sandbox, path: &str) -> Vec<(String, String)> {
+pub fn commands(sandbox: &Sandbox, path: &str) -> Vec<(String, String)> {
     let help = sandbox.xtask(&format!("{path} --help")).succeeds().stdout;
     let listed = help
         .split_once("Commands:\n")

@@ -16,7 +16,7 @@ EXTENSIONS = "c,cc,cpp,cxx,h,hh,hpp,hxx,cu,cuh,hip,inc,inl,ipp,tpp,tcc,cmake"
 
 def run() -> None:
     shutil.copytree(os.environ.get("BENCHMARK_TREE", "/usr/include"), "one/tree", symlinks=True)
-    rows = (PROJECT / "xtask/src/header_moves.tsv").read_text().splitlines()
+    rows = (PROJECT / "xtask/src/diagnose/header_moves.tsv").read_text().splitlines()
     names = [row.split("\t")[0] for row in rows if not row.startswith("#")]
     Path("names").write_text("\n".join([*names, "__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_NVCC__"]))
     ripgrep = f"rg --type-add 'sources:*.{{{EXTENSIONS}}}' --type sources"

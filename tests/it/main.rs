@@ -12,6 +12,7 @@ mod fbgemm_test;
 mod gpu_targets;
 mod headers;
 mod hip_tpl;
+mod layers;
 mod matrix;
 mod packaging;
 mod rccl;

@@ -9,7 +9,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::exec::Executor;
 use crate::report::{Color, Style};
-use crate::tasks::{cache, doctor, fbgemm, headers, hip_tpl, matrix, rccl, rocfft};
+use crate::tasks::fbgemm::{self, matrix};
+use crate::tasks::{cache, doctor, headers, hip_tpl, rccl, rocfft};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -122,7 +123,7 @@ enum Check {
 pub fn parse(mut words: Vec<OsString>) -> Cli {
     // CI systems set a variable that has no value to the empty string, which clap would try to parse.
     for name in ["XTASK_REPORTER", "XTASK_INDEX", "BUILD_PARALLELISM"] {
-        if crate::paths::variable(name).is_none() {
+        if crate::base::variables::variable(name).is_none() {
             // SAFETY: no other thread has started yet.
             unsafe { std::env::remove_var(name) };
         }
@@ -153,7 +154,7 @@ pub fn parse(mut words: Vec<OsString>) -> Cli {
 impl Cli {
     pub fn run(self, exec: &Executor) -> Result<()> {
         if let Some(dir) = &exec.timings_dir {
-            crate::paths::require_writable_dir(
+            crate::base::paths::require_writable_dir(
                 dir,
                 "the timings directory",
                 "choose another with --timings=DIR",

@@ -3,40 +3,25 @@
 //! The command line is the product. This library only lets two executables share it.
 
 #[macro_use]
-mod failure;
+mod base;
 #[macro_use]
 mod exec;
 
 mod cli;
 mod cmake;
-mod compiler_cache;
-mod conda;
-mod elf;
-mod git;
-mod gpu;
-mod header_moves;
+mod diagnose;
 mod host;
-mod junit;
-mod markup;
-mod network;
-mod page;
-mod parallel;
-mod paths;
 mod python;
-mod record;
 mod report;
 mod rocm;
-mod slurm;
 mod tasks;
-mod text;
-mod timings;
-mod version;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use crate::base::failure::{Kind, kind_of};
+use crate::base::paths;
 use crate::exec::Executor;
-use crate::failure::{Kind, kind_of};
 use crate::report::Reporter;
 
 /// Runs the command that `words` spell; they do not include the program's name.

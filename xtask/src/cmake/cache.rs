@@ -11,7 +11,7 @@ impl Cache {
 
     /// Empty for a tree that was never configured.
     pub fn of(build_dir: &Path) -> Cache {
-        Cache(crate::paths::text_of(Cache::file(build_dir)))
+        Cache(crate::base::files::text_of(Cache::file(build_dir)))
     }
 
     /// Each entry's name, and its whole line.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{BuildTree, Cache, UserOptions};
+use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::paths;
 use crate::rocm::{Rocm, Toolchain};
 
 const HIP_PACKAGE: [&str; 2] = ["hip_DIR", "HIP_DIR"];
@@ -34,7 +35,7 @@ impl BuildTree {
     }
 
     fn check_compilers(&self, exec: &Executor, hip: &Toolchain) -> Result<()> {
-        for (language, variable) in [("CXX", "CXX"), ("HIP", "HIPCXX")] {
+        for (language, naming_variable) in [("CXX", "CXX"), ("HIP", "HIPCXX")] {
             let Some(chosen) = self.identified(language, "") else { continue };
             let path = Path::new(&chosen);
             if hip.rocm.holds(path) || paths::resolve(path) == paths::resolve(&hip.cxx) {
@@ -44,10 +45,10 @@ impl BuildTree {
                 "CMake chose the compiler {chosen}, which is not part of the ROCm at {}",
                 hip.rocm.root.display()
             );
-            let is_named = paths::variable(variable).and_then(|name| crate::host::find(&name));
+            let is_named = variable(naming_variable).and_then(|name| crate::host::find(&name));
             let option = format!("CMAKE_{language}_COMPILER");
             if is_named.as_deref() != Some(path) && !self.user_steers(&[&option]) {
-                fail!("{problem}"; "{KEPT_TREE}; or if you mean that compiler, name it in {variable}");
+                fail!("{problem}"; "{KEPT_TREE}; or if you mean that compiler, name it in {naming_variable}");
             }
             exec.report.warn(problem);
         }
@@ -58,7 +59,7 @@ impl BuildTree {
         let foreign = self.hip_package().filter(|(_, dir)| !hip.rocm.owns_hip_package(dir));
         let Some((name, dir)) = foreign else { return Ok(()) };
         let naming = [name, "hip_ROOT", "HIP_ROOT", "CMAKE_PREFIX_PATH"];
-        let mut values = naming.into_iter().filter_map(paths::variable);
+        let mut values = naming.into_iter().filter_map(variable);
         let is_exported = values.any(|dirs| {
             std::env::split_paths(&dirs)
                 .any(|prefix| prefix.is_absolute() && dir.starts_with(prefix))
@@ -92,13 +93,13 @@ impl BuildTree {
     /// What CMake found out about a language's compiler: its path, or with `_ID` or `_VERSION` those.
     pub fn identified(&self, language: &str, property: &str) -> Option<String> {
         let files =
-            paths::matching(&self.dir, &format!("CMakeFiles/*/CMake{language}Compiler.cmake"));
+            files::matching(&self.dir, &format!("CMakeFiles/*/CMake{language}Compiler.cmake"));
         // Each CMake that ever ran here has left one.
         let newest = files
             .iter()
             .max_by_key(|file| file.metadata().and_then(|file| file.modified()).ok())?;
         let start = format!("set(CMAKE_{language}_COMPILER{property} \"");
-        let text = paths::text_of(newest);
+        let text = files::text_of(newest);
         text.lines()
             .find_map(|line| line.strip_prefix(&start)?.strip_suffix("\")"))
             .map(str::to_owned)

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{BuildTree, Cache, Reuse};
+use crate::base::files;
 use crate::exec::Executor;
-use crate::paths;
 
 /// After `CMAKE_`: the cache entries that only identification makes.
 const ENTRIES: &[&str] = &[
@@ -49,8 +49,8 @@ impl BuildTree {
     /// has changed since they were. Returns the definitions that the project never read.
     pub fn configure_anew(&self, exec: &Executor) -> Result<Vec<String>> {
         let is_unchanged = !exec.is_dry_run() && matches!(self.reuse(), Ok(Reuse::Everything(_)));
-        let read = |file: PathBuf| (paths::text_of(&file), file);
-        let files: Vec<_> = paths::matching(&self.dir, "CMakeFiles/[0-9]*/CMake*.cmake")
+        let read = |file: PathBuf| (files::text_of(&file), file);
+        let files: Vec<_> = files::matching(&self.dir, "CMakeFiles/[0-9]*/CMake*.cmake")
             .into_iter()
             .map(read)
             .collect();

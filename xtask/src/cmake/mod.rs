@@ -2,10 +2,12 @@
 
 mod cache;
 mod chosen;
+pub mod compiler_cache;
 mod identification;
 mod options;
 mod reuse;
 mod targets;
+pub mod timings;
 mod tree;
 mod user;
 

@@ -48,7 +48,7 @@ impl CmakeOptions {
     /// An empty list defines nothing: an empty `GPU_TARGETS` would build for the compiler's default.
     pub fn list<T: ToString>(&mut self, name: &str, items: &[T]) -> &mut Self {
         let items = items.iter().map(T::to_string);
-        if items.len() == 0 { self } else { self.text(name, crate::text::join(items, ";")) }
+        if items.len() == 0 { self } else { self.text(name, crate::base::text::join(items, ";")) }
     }
 
     /// An argument that is no definition, such as a toolchain file.

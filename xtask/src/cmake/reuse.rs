@@ -11,10 +11,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{BuildTree, Cache, Generator};
+use crate::base::files::{self, text_of};
+use crate::base::fingerprint::fingerprint;
+use crate::base::paths;
+use crate::base::variables::variable;
+use crate::exec::record::Record;
 use crate::exec::{Ended, Executor};
-use crate::paths::{self, text_of};
-use crate::record::Record;
-use crate::text::fingerprint;
 
 const RECORD: &str = "xtask-configure.json";
 /// Exists while the build tool runs.
@@ -85,7 +87,7 @@ impl BuildTree {
             Reuse::Objects("the options changed")
         } else if last.cache != Some(self.cache_fingerprint()) {
             Reuse::Objects("the cache is not as this tool left it")
-        } else if last.inputs.iter().any(|(file, stamp)| paths::stamp(file) != *stamp) {
+        } else if last.inputs.iter().any(|(file, stamp)| files::stamp(file) != *stamp) {
             Reuse::Objects("a CMake file changed")
         } else {
             Reuse::Everything(last.unused)
@@ -95,7 +97,7 @@ impl BuildTree {
     /// Makes the next `configure` start from nothing, and keeps the objects.
     pub fn drop_cache(&self, exec: &Executor) -> Result<()> {
         exec.delete(&Cache::file(&self.dir))?;
-        paths::matching(&self.dir, "CMakeFiles/[0-9]*.[0-9]*")
+        files::matching(&self.dir, "CMakeFiles/[0-9]*.[0-9]*")
             .iter()
             .try_for_each(|dir| exec.delete(dir))
     }
@@ -149,16 +151,15 @@ impl BuildTree {
             inputs: self
                 .cmake_files()
                 .into_iter()
-                .map(|file| (file.clone(), paths::stamp(&file)))
+                .map(|file| (file.clone(), files::stamp(&file)))
                 .collect(),
             unused: unused.to_vec(),
         }
     }
 
     fn environment_fingerprint(&self) -> String {
-        let inherited =
-            CACHED_VARIABLES.iter().map(|name| paths::variable(name).unwrap_or_default());
-        let cmake = crate::host::find(self.cmake).map(|cmake| paths::stamp(&cmake));
+        let inherited = CACHED_VARIABLES.iter().map(|name| variable(name).unwrap_or_default());
+        let cmake = crate::host::find(self.cmake).map(|cmake| files::stamp(&cmake));
         fingerprint(inherited.chain(cmake))
     }
 
@@ -174,7 +175,7 @@ impl BuildTree {
     }
 
     fn cmake_files(&self) -> Vec<PathBuf> {
-        let replies = paths::matching(&self.dir.join(FILE_API), "reply/cmakeFiles-v1-*.json");
+        let replies = files::matching(&self.dir.join(FILE_API), "reply/cmakeFiles-v1-*.json");
         let reply: serde_json::Value = replies
             .first()
             .and_then(|file| serde_json::from_str(&text_of(file)).ok())

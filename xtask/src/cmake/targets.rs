@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{BuildTree, Generator};
+use crate::base::failure::{Failure, Kind};
+use crate::base::files::text_of;
+use crate::base::text::unique;
 use crate::exec::Executor;
-use crate::failure::{Failure, Kind};
-use crate::gpu::{GpuTarget, GpuTargets};
-use crate::paths::text_of;
-use crate::text::unique;
+use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
 /// Each takes whole targets, with their features.
 const COMPILER_FLAGS: [&str; 3] = ["--offload-arch=", "--amdgpu-target=", "--cuda-gpu-arch="];
@@ -158,7 +158,8 @@ fn targets_after(flags: &[&str], rules: &str) -> Vec<GpuTarget> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::{join, random};
+    use crate::base::random;
+    use crate::base::text::join;
 
     #[test]
     fn a_target_counts_exactly_where_a_flag_names_it() {

@@ -6,12 +6,12 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::{Cache, CmakeOptions};
+use crate::base::variables::variable;
+use crate::cmake::timings::Measured;
+use crate::diagnose::Circumstances;
 use crate::exec::{Ended, Executor, Variables, Watch};
-use crate::host::{self, Jobs};
-use crate::report::Circumstances;
+use crate::host::{self, Jobs, git};
 use crate::rocm::Toolchain;
-use crate::timings::Measured;
-use crate::{git, paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Generator {
@@ -166,7 +166,7 @@ impl BuildTree {
         self.in_tree(&mut command).envs(variables.iter().cloned());
         if self.generator == Generator::Make {
             // Keeps each command's output in one piece. A Make too old for that does not read this variable.
-            let users = paths::variable("GNUMAKEFLAGS").unwrap_or_default();
+            let users = variable("GNUMAKEFLAGS").unwrap_or_default();
             command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
         }
         let ended =
@@ -213,10 +213,13 @@ impl BuildTree {
                 .lines()
                 .map(|(name, _)| name)
                 .filter(|known| !unused.iter().any(|name| name == known));
-            let nearest = crate::text::nearest(name, declared);
+            let nearest = crate::base::text::nearest(name, declared);
             let guess = match strsim::osa_distance(&name.to_lowercase(), &nearest.to_lowercase()) {
                 0..=2 => format!("did you mean {nearest}?"),
-                _ => format!("`cmake -LH -N {}` lists its options", crate::text::quote(&self.dir)),
+                _ => format!(
+                    "`cmake -LH -N {}` lists its options",
+                    crate::base::text::quote(&self.dir)
+                ),
             };
             exec.report.warn(format!("this checkout never read the option {name}; {guess}"));
         }

@@ -123,7 +123,8 @@ fn check(word: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::{quote, random};
+    use crate::base::random;
+    use crate::base::text::quote;
 
     #[test]
     fn any_quoted_value_arrives_whole() {

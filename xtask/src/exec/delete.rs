@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Executor;
-use crate::paths;
+use crate::base::{files, paths};
 use crate::report::Action;
 
 impl Executor {
@@ -84,6 +84,6 @@ fn remove_tree(dir: &Path) -> io::Result<()> {
 fn make_writable(dir: &Path) {
     if dir.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
         let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
-        paths::entries(dir).iter().for_each(|entry| make_writable(entry));
+        files::entries(dir).iter().for_each(|entry| make_writable(entry));
     }
 }

@@ -48,7 +48,7 @@ impl Executor {
         }
         self.report.note(format!(
             "waiting for another run, or what a killed one left running; `fuser -v {}` names it",
-            crate::text::quote(file)
+            crate::base::text::quote(file)
         ));
         signals::listen();
         loop {

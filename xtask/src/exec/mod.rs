@@ -6,12 +6,15 @@
 #![allow(clippy::disallowed_methods)]
 
 mod delete;
-mod files;
+
+mod environment;
 mod lock;
+pub mod network;
 mod process;
 mod pump;
+pub mod record;
 mod signals;
-mod variables;
+mod write;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -19,11 +22,11 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+pub use self::environment::Variables;
 pub use self::lock::Lock;
 pub use self::process::{Ended, Watch};
-pub use self::variables::Variables;
-use crate::failure::{Kind, kind_of};
-use crate::paths;
+use crate::base::failure::{Kind, kind_of};
+use crate::base::{dirs, files, paths};
 use crate::report::{Event, Outcome, Reporter};
 
 const LOGS_KEPT: usize = 50;
@@ -153,9 +156,9 @@ impl Executor {
 
     /// Logs to a new file among the user's logs, for a command with no directory of its own.
     pub fn log_as(&self, command: &str) {
-        let dir = paths::state_dir().join("logs");
+        let dir = dirs::state_dir().join("logs");
         if !self.dry_run {
-            for old in paths::matching(&dir, "*.log").iter().rev().skip(LOGS_KEPT) {
+            for old in files::matching(&dir, "*.log").iter().rev().skip(LOGS_KEPT) {
                 let _ = std::fs::remove_file(old);
             }
         }

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::{Executor, pump, signals};
-use crate::failure::{Failure, Kind};
-use crate::report::{Circumstances, Digest, Event, redact};
-use crate::text::{join, quote};
+use crate::base::failure::{Failure, Kind, is_interruption, kind_of};
+use crate::base::text::{join, quote};
+use crate::diagnose::{Circumstances, Digest};
+use crate::report::{Event, redact};
 
 /// How to watch over a command.
 #[derive(Clone, Copy, Default)]
@@ -57,7 +58,7 @@ impl Ended {
         failure.help = self.digest.hints(circumstances);
         if self.status.signal() == Some(libc::SIGKILL) && !self.timed_out && failure.help.is_empty()
         {
-            failure.help.push(crate::report::memory_cure(circumstances));
+            failure.help.push(crate::diagnose::memory_cure(circumstances));
         }
         failure
     }
@@ -113,8 +114,23 @@ impl Executor {
         Ok(answer.stdout.trim_end_matches('\n').to_owned())
     }
 
-    /// The output of a probe that may fail.
-    pub fn ask(&self, command: impl BorrowMut<Command>) -> Option<String> {
+    /// For a probe whose status 1 means "no", as git's does. Any other failure is an error.
+    pub fn ask(&self, command: impl BorrowMut<Command>) -> Result<Option<String>> {
+        match self.read(command) {
+            Err(error) if kind_of(&error) == Some(Kind::Tool(1)) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// For a probe that the caller can do without. The outer error is an interruption.
+    pub fn try_read(&self, command: impl BorrowMut<Command>) -> Result<Result<String>> {
+        match self.read(command) {
+            Err(error) if is_interruption(&error) => Err(error),
+            result => Ok(result),
+        }
+    }
+
+    pub fn ask_blindly(&self, command: impl BorrowMut<Command>) -> Option<String> {
         self.read(command).ok()
     }
 
@@ -189,7 +205,7 @@ fn cannot_start(command: &Command) -> String {
 }
 
 fn program_name(command: &Command) -> String {
-    crate::paths::name_of(command.get_program().as_ref())
+    crate::base::paths::name_of(command.get_program().as_ref())
 }
 
 /// A line that does the same when pasted into a shell.

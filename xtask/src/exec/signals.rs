@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
-use crate::failure::{Failure, Kind};
-use crate::paths;
+use crate::base::failure::{Failure, Kind};
+use crate::base::{files, paths};
 
 /// How long Make and Ninja get to delete half-written files.
 const GRACE: Duration = Duration::from_secs(5);
@@ -119,14 +119,14 @@ pub fn end_tree(root: i32) {
 fn living_tree(root: i32, known: &[i32]) -> Vec<i32> {
     let parent_of = |dir: &std::path::PathBuf| {
         let pid: i32 = paths::name_of(dir).parse().ok()?;
-        let stat = paths::text_of(dir.join("stat"));
+        let stat = files::text_of(dir.join("stat"));
         // The name in brackets may hold anything, so read from its end.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         fields.next().filter(|state| *state != "Z")?;
         Some((pid, fields.next()?.parse::<i32>().ok()?))
     };
     let parents: HashMap<i32, i32> =
-        paths::entries("/proc".as_ref()).iter().filter_map(parent_of).collect();
+        files::entries("/proc".as_ref()).iter().filter_map(parent_of).collect();
     let is_member = |pid: i32| {
         std::iter::successors(Some(pid), |pid| parents.get(pid).copied())
             .take(parents.len())

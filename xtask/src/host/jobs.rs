@@ -6,9 +6,10 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
+use crate::base::files::text_of;
+use crate::base::format::size;
+use crate::base::variables::variable;
 use crate::exec::Executor;
-use crate::paths::{text_of, variable};
-use crate::text::size;
 
 /// A guess: nobody has published what one HIP compile of these libraries needs.
 const DEFAULT_GIB_PER_JOB: f64 = 2.0;
@@ -103,7 +104,7 @@ fn memory_under(root: &Path) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::paths::scratch::tree;
+    use crate::base::scratch::tree;
 
     const MEMINFO: (&str, &str) = ("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:    8 kB\n");
 

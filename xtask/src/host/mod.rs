@@ -1,6 +1,9 @@
 //! This machine: its programs, its distribution and its capacity.
 
+pub mod elf;
+pub mod git;
 mod jobs;
+pub mod slurm;
 mod tools;
 
 pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::paths;
+use crate::base::{files, paths};
 
 pub fn find(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
@@ -29,7 +29,7 @@ pub fn require(program: &str) -> Result<PathBuf> {
 
 /// The first line that `program --version` prints.
 pub fn version_line(exec: &crate::exec::Executor, program: &std::path::Path) -> Option<String> {
-    let said = exec.ask(cmd!("{program} --version"))?;
+    let said = exec.ask_blindly(cmd!("{program} --version"))?;
     said.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned)
 }
 
@@ -59,14 +59,14 @@ const INSTALLERS: [(&[&str], &str); 4] = [
 ];
 
 pub fn install_command(program: &str) -> String {
-    install_command_on(&paths::text_of("/etc/os-release"), program)
+    install_command_on(&files::text_of("/etc/os-release"), program)
 }
 
 fn install_command_on(os_release: &str, program: &str) -> String {
     let families = os_release
         .lines()
         .filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
-    let families: Vec<&str> = families.flat_map(crate::text::list_items).collect();
+    let families: Vec<&str> = families.flat_map(crate::base::text::list_items).collect();
     let Some(column) =
         INSTALLERS.iter().position(|(ids, _)| ids.iter().any(|id| families.contains(id)))
     else {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::dist_info::{DistInfo, Listed};
 use super::stash;
-use crate::paths;
+use crate::base::{files, paths};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Damage {
@@ -58,7 +58,7 @@ impl Inspection<'_> {
         } else if info.installer.is_some() {
             // INSTALLER arrives after every file, and leaves before RECORD.
             return None;
-        } else if paths::entries(&info.dir).len() == 1 {
+        } else if files::entries(&info.dir).len() == 1 {
             // A lone METADATA is also how people tell pip that they have a package.
             Damage::Doubtful
         } else if info.record.is_none() || self.files_in_site().any(is_lacking) {
@@ -129,7 +129,7 @@ impl Inspection<'_> {
     }
 
     fn is_editable(&self) -> bool {
-        let origin = paths::text_of(self.info.dir.join("direct_url.json"));
+        let origin = files::text_of(self.info.dir.join("direct_url.json"));
         serde_json::from_str::<serde_json::Value>(&origin)
             .is_ok_and(|origin| origin["dir_info"]["editable"] == true)
     }
@@ -137,8 +137,8 @@ impl Inspection<'_> {
     /// Many of conda's packages say that pip installed them, and have a RECORD from their build.
     fn is_condas(&self) -> bool {
         let listed = format!("site-packages/{}/", paths::name_of(&self.info.dir));
-        let records = paths::matching(self.prefix, "conda-meta/*.json");
-        records.iter().any(|record| paths::text_of(record).contains(&listed))
+        let records = files::matching(self.prefix, "conda-meta/*.json");
+        records.iter().any(|record| files::text_of(record).contains(&listed))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::paths;
+use crate::base::files;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Distribution {
@@ -111,7 +111,7 @@ impl DistInfo {
     pub fn commands(&self) -> Vec<String> {
         let mut section = "";
         let mut names = Vec::new();
-        let entry_points = paths::text_of(self.dir.join("entry_points.txt"));
+        let entry_points = files::text_of(self.dir.join("entry_points.txt"));
         for line in entry_points.lines().map(str::trim) {
             if line.starts_with('[') {
                 section = line;

@@ -9,9 +9,8 @@ use anyhow::Result;
 use super::Environment;
 use super::journal::Journal;
 use super::pip_settings::PipSettings;
-use crate::exec::Executor;
-use crate::failure::Failure;
-use crate::network;
+use crate::base::failure::Failure;
+use crate::exec::{Executor, network};
 
 /// How pip and uv say that the index cannot meet a request.
 const NO_SOLUTION: &[&str] =
@@ -28,7 +27,7 @@ impl<'a> Installer<'a> {
         let is_made = environment.interpreter().exists();
         if uv.is_none()
             && is_made
-            && crate::paths::matching(&environment.prefix, "lib*/python*/site-packages/pip")
+            && crate::base::files::matching(&environment.prefix, "lib*/python*/site-packages/pip")
                 .is_empty()
         {
             refuse!("{} has no pip, and uv is not on the PATH", environment.prefix.display(); "install uv, or run `{} -m ensurepip`", environment.interpreter().display());

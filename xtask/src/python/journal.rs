@@ -9,7 +9,7 @@ use super::Environment;
 use super::dist_info::Distribution;
 use super::survey::Survey;
 use crate::exec::Executor;
-use crate::record::Record;
+use crate::exec::record::Record;
 
 #[derive(Serialize, Deserialize)]
 pub struct Journal {

@@ -13,9 +13,9 @@ use super::dist_info::{DistInfo, Distribution};
 use super::journal::Journal;
 use super::survey::{Found, Survey};
 use super::{Description, Environment, Installer};
+use crate::base::text::quote;
 use crate::exec::Executor;
-use crate::record::Record;
-use crate::text::quote;
+use crate::exec::record::Record;
 
 /// The index and the variant that it came from are not known, so it is never fetched here.
 const TORCH: &str = "torch";

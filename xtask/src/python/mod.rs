@@ -1,8 +1,8 @@
 //! A Python environment: finding it, entering it, and asking it questions.
 
+pub mod conda;
 mod damage;
 mod dist_info;
-pub mod fit;
 mod installer;
 mod journal;
 mod mend;
@@ -23,10 +23,11 @@ pub use self::dist_info::required_name;
 pub use self::installer::Installer;
 pub use self::mend::mend;
 pub use self::versions::available_versions;
+use crate::base::failure::{Failure, Kind};
+use crate::base::variables::variable;
+use crate::base::version::Version;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::failure::{Failure, Kind};
-use crate::paths::{self, variable};
-use crate::version::Version;
 
 const HELPER: &str = include_str!("helper.py");
 const ANSWER_MARK: &str = "xtask-answer:";
@@ -71,7 +72,7 @@ impl Environment {
     pub fn choose(exec: &Executor, chosen: Option<&str>) -> Result<Environment> {
         let prefix = match chosen {
             Some(dir) if is_environment(&paths::absolute(dir)) => paths::resolve(&paths::absolute(dir)),
-            Some(name) => crate::conda::prefix_of(exec, name)?,
+            Some(name) => crate::python::conda::prefix_of(exec, name)?,
             None => active_prefix().ok_or_else(|| refusal!("no environment is active"; "activate one, or name one with --env; `cargo xtask env create` makes one"))?,
         };
         if !paths::is_executable(&prefix.join("bin/python")) {
@@ -96,7 +97,7 @@ impl Environment {
     /// What `conda run` does, without starting conda for each command.
     fn activate_conda(&mut self, exec: &Executor) -> Result<()> {
         let state: serde_json::Value =
-            serde_json::from_str(&paths::text_of(self.prefix.join("conda-meta/state")))
+            serde_json::from_str(&files::text_of(self.prefix.join("conda-meta/state")))
                 .unwrap_or_default();
         let stored = state["env_vars"].as_object().into_iter().flatten();
         let stored = stored.filter_map(|(name, value)| {
@@ -106,7 +107,7 @@ impl Environment {
         self.variables
             .insert("CONDA_PREFIX".to_owned(), self.prefix.to_string_lossy().into_owned());
 
-        let scripts = paths::matching(&self.prefix, "etc/conda/activate.d/*.sh");
+        let scripts = files::matching(&self.prefix, "etc/conda/activate.d/*.sh");
         let source_all = r#"scripts=("$@"); set --; for script in "${scripts[@]}"; do . "$script" >&2; done; env -0"#;
         let dump =
             exec.read(cmd!("bash -c {source_all} activate {scripts...}").envs(&self.variables))?;
@@ -139,7 +140,7 @@ impl Environment {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = cmd!("{program}");
         command.envs(&self.variables);
-        crate::git::leave_callers_repository(&mut command);
+        crate::host::git::leave_callers_repository(&mut command);
         command
     }
 
@@ -169,7 +170,7 @@ impl Environment {
             answer.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
         let last_words = lines[lines.len().saturating_sub(6)..]
             .iter()
-            .map(|line| crate::text::without_colour(line));
+            .map(|line| crate::base::text::without_colour(line));
         Ok(Err(Failure::new(Kind::Failed, problem).details(last_words)))
     }
 }

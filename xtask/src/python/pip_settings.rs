@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::paths::{self, variable};
+use crate::base::variables::variable;
+use crate::base::{dirs, files, paths};
 
 /// A pip setting, the variable that tells uv the same, and the user's own variables that outrank it.
 const TRANSLATIONS: &[(&str, &str, &[&str])] = &[
@@ -28,14 +29,14 @@ impl PipSettings {
             std::env::split_paths(&shared).map(|dir| dir.join("pip/pip.conf")).collect();
         files.push("/etc/pip.conf".into());
         if !chosen.as_ref().is_some_and(|file| file.exists()) {
-            let config = paths::config_home();
+            let config = dirs::config_home();
             files.extend([paths::home().join(".pip/pip.conf"), config.join("pip/pip.conf")]);
         }
         files.push(prefix.join("pip.conf"));
         files.extend(chosen.clone());
         files.retain(|_| chosen.as_deref() != Some("/dev/null".as_ref()));
 
-        let texts: Vec<String> = files.iter().map(paths::text_of).collect();
+        let texts: Vec<String> = files.iter().map(files::text_of).collect();
         let mut settings: BTreeMap<_, _> = ["global", "install"]
             .iter()
             .flat_map(|name| texts.iter().flat_map(|text| section(text, name)))
@@ -81,14 +82,14 @@ impl PipSettings {
                 let separator = if *setting == "find-links" { "," } else { " " };
                 variables.insert(
                     *name,
-                    crate::text::join(value.split_whitespace().filter(is_usable), separator),
+                    crate::base::text::join(value.split_whitespace().filter(is_usable), separator),
                 );
             }
         }
         variables.extend(self.certificates().map(|file| ("SSL_CERT_FILE", file)));
         // A variable would outrank the index that the user gave uv in its own file.
-        let uv_files = [paths::config_home().join("uv/uv.toml"), "/etc/uv/uv.toml".into()];
-        let has_own_index = uv_files.iter().any(|file| paths::text_of(file).contains("index"));
+        let uv_files = [dirs::config_home().join("uv/uv.toml"), "/etc/uv/uv.toml".into()];
+        let has_own_index = uv_files.iter().any(|file| files::text_of(file).contains("index"));
         variables
             .retain(|name, value| !(value.is_empty() || has_own_index && name.contains("INDEX")));
         if variables.contains_key("UV_EXTRA_INDEX_URL") && variable("UV_INDEX_STRATEGY").is_none() {
@@ -135,7 +136,7 @@ mod tests {
 
     #[test]
     fn comments_blank_lines_and_line_ends_change_nothing() {
-        for noise in crate::text::random::texts(&["\n", "\r", "\r\n", "# a = b\n", "  ; c\n"], 3) {
+        for noise in crate::base::random::texts(&["\n", "\r", "\r\n", "# a = b\n", "  ; c\n"], 3) {
             let lines = [
                 "[global]\r\n",
                 "Index_URL: http://a/b?c=d\n",

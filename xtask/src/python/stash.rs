@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::paths;
+use crate::base::{files, paths};
 
 /// pip writes these over the start of a name, after a `~`, until it has a name that is free.
 const FILLERS: &str = "-~.=%0123456789";
 
 pub fn all_in(site: &Path) -> Vec<PathBuf> {
     let is_directory = |path: &PathBuf| path.is_dir() && !path.is_symlink();
-    paths::matching(site, "~*").into_iter().filter(is_directory).collect()
+    files::matching(site, "~*").into_iter().filter(is_directory).collect()
 }
 
 pub fn is_of(stash: &Path, original: &str) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::damage::{Damage, Inspection, unit};
 use super::dist_info::{DistInfo, Distribution, normalised};
 use super::stash;
-use crate::paths;
+use crate::base::files;
 
 pub struct Found {
     pub distribution: Distribution,
@@ -24,7 +24,7 @@ impl Survey {
     /// `before` is what was there when an install began that did not finish.
     pub fn take(prefix: &Path, site: &Path, before: Option<&[Distribution]>) -> Survey {
         let mut survey = Survey { found: vec![], others: vec![], stashes: stash::all_in(site) };
-        for dir in paths::matching(site, "[!~]*.*-info") {
+        for dir in files::matching(site, "[!~]*.*-info") {
             let is_ours_to_judge = is_dist_info(&dir) && !dir.is_symlink();
             let Some(info) = DistInfo::read(&dir).ok().filter(|_| is_ours_to_judge) else {
                 survey.others.extend(named_after(&dir));

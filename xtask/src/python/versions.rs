@@ -4,10 +4,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::exec::Executor;
-use crate::failure::{Failure, Kind};
-use crate::version::Version;
-use crate::{host, network};
+use crate::base::failure::{Failure, Kind};
+use crate::base::version::Version;
+use crate::exec::{Executor, network};
+use crate::host;
 
 /// The versions of `name` with a wheel for `python` on this platform, newest first.
 pub fn available_versions(

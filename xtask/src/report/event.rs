@@ -3,7 +3,8 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::failure::Failure;
+use crate::base::annotation::Annotation;
+use crate::base::failure::Failure;
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -97,31 +98,6 @@ impl Action {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Level {
-    Warning,
-    Error,
-}
-
-impl Level {
-    pub fn word(self) -> &'static str {
-        match self {
-            Level::Warning => "warning",
-            Level::Error => "error",
-        }
-    }
-}
-
-/// A message that belongs on a line of a file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Annotation {
-    pub level: Level,
-    pub file: String,
-    pub line: usize,
-    pub message: String,
-}
-
 #[derive(Serialize)]
 pub struct Problem {
     pub message: String,
@@ -147,7 +123,7 @@ impl From<&anyhow::Error> for Problem {
             Some(failure) => (failure.details.clone(), failure.help.clone()),
             None => (
                 Vec::new(),
-                super::hints::for_line(&message, &Default::default()).into_iter().collect(),
+                crate::diagnose::for_line(&message, &Default::default()).into_iter().collect(),
             ),
         };
         Problem { message, details, help }

@@ -5,10 +5,13 @@ use std::path::Path;
 
 use super::ci::{CiLog, inert};
 use super::event::Summary;
-use super::{Annotation, Event, Problem, Renderer, redact};
-use crate::markup::{escape_markdown, markdown_table};
-use crate::paths::{self, variable};
-use crate::text::{duration, join};
+use super::{Event, Problem, Renderer, redact};
+use crate::base::annotation::Annotation;
+use crate::base::format::duration;
+use crate::base::paths;
+use crate::base::text::join;
+use crate::base::variables::variable;
+use crate::report::markup::{escape_markdown, markdown_table};
 
 #[derive(Default)]
 pub struct Github {
@@ -29,7 +32,7 @@ impl Renderer for Github {
             Event::Annotation(annotation) => self.log.command(&workflow_command(annotation)),
             // A diff must arrive unchanged; `patch` and `git apply` pass over the two extra lines.
             Event::Document { text } if text.starts_with(b"--- ") => {
-                let token = crate::text::fingerprint([text]);
+                let token = crate::base::fingerprint::fingerprint([text]);
                 let fenced = [
                     format!("::stop-commands::{token}\n").as_bytes(),
                     text,

@@ -39,7 +39,7 @@ mod tests {
     #[test]
     fn no_command_gets_through_and_nothing_else_is_lost() {
         let mut rng = fastrand::Rng::with_seed(6);
-        for text in crate::text::random::texts(
+        for text in crate::base::random::texts(
             &["@", "@@@", ":", "::", "#", "##[", "\n", "\r", " ", "\u{a0}", "a"],
             12,
         ) {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Event;
-use crate::text::duration;
+use crate::base::format::duration;
 
 /// Under a minute, also on a machine that is busy.
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);

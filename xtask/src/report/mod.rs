@@ -1,15 +1,15 @@
 //! One stream of events, kept in the log and shown by one renderer.
 
 mod buildbot;
-mod cause;
 mod ci;
-mod digest;
 mod event;
 mod github;
 mod guard;
-mod hints;
 mod json;
+pub mod junit;
 mod life;
+pub mod markup;
+pub mod page;
 mod plain;
 mod secrets;
 mod stream;
@@ -21,17 +21,16 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-pub use self::digest::Digest;
-pub use self::event::{Action, Annotation, Event, Level, Outcome, Problem};
+pub use self::event::{Action, Event, Outcome, Problem};
 use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
-pub use self::hints::{
-    Circumstances, HIPIFY_CURE, KFD_CURE, PARALLEL_JOBS_CURE, header_cure, memory_cure,
-};
 pub use self::json::inert_json;
 use self::life::Silence;
 pub use self::secrets::{redact, redact_text};
-use crate::paths;
+use crate::base::annotation::Annotation;
+use crate::base::paths;
+use crate::base::variables::variable;
+use crate::diagnose::Digest;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Style {
@@ -43,15 +42,14 @@ pub enum Style {
 
 /// The master sets this for every script that it starts.
 pub fn is_on_buildbot() -> bool {
-    paths::variable("BUILDBOT_BUILDERNAME").is_some()
+    variable("BUILDBOT_BUILDERNAME").is_some()
 }
 
 impl Style {
     fn from_environment() -> Style {
         if is_on_buildbot() {
             Style::Buildbot
-        } else if paths::variable("GITHUB_ACTIONS")
-            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        } else if variable("GITHUB_ACTIONS").is_some_and(|value| value.eq_ignore_ascii_case("true"))
         {
             Style::Github
         } else {

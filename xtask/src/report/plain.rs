@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use super::event::{Action, Event, Outcome, Problem, Summary};
-use crate::text::{duration, quote, table};
+use crate::base::format::{duration, table};
+use crate::base::text::quote;
 
 const BOLD: &str = "1";
 const DIM: &str = "2";

@@ -49,7 +49,7 @@ mod tests {
             "é",
             "@",
         ];
-        for text in crate::text::random::texts(PIECES, 6) {
+        for text in crate::base::random::texts(PIECES, 6) {
             assert!(!redact_text(&text).contains("s3cret"), "{text}");
         }
     }

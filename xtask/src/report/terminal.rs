@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::stream::{self, Progress};
 use super::{Color, Event, Renderer, plain, redact};
-use crate::paths::variable;
-use crate::text::{duration, join, quote, without_colour};
+use crate::base::format::duration;
+use crate::base::text::{join, quote, without_colour};
+use crate::base::variables::variable;
 
 const LONGEST_PREAMBLE: usize = 1000;
 

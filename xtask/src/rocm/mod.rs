@@ -1,5 +1,6 @@
 //! Finding ROCm: its root, its version and its compilers.
 
+pub mod gpu;
 mod packages;
 mod toolchain;
 
@@ -8,10 +9,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::toolchain::Toolchain;
+use crate::base::files::{self, text_of};
+use crate::base::paths;
+use crate::base::variables::variable;
+use crate::base::version::Version;
 use crate::exec::Executor;
 use crate::host;
-use crate::paths::{self, text_of, variable};
-use crate::version::Version;
 
 /// A guessed root must hold one of these.
 const SIGNS: &[&str] = &[
@@ -39,13 +42,13 @@ impl Rocm {
     /// In AMD's newer layout the top has only links to the tools. The version is in `core`, which
     /// links to one `core-X.Y` where the package manager has made that link.
     pub fn at(named: PathBuf, origin: &'static str) -> Rocm {
-        let mut cores = paths::matching(&named, "core-[0-9]*");
+        let mut cores = files::matching(&named, "core-[0-9]*");
         cores.sort_by_key(|core| std::cmp::Reverse(Version::find(&paths::name_of(core))));
         // With several releases side by side, the links say which one is meant.
         let linked = paths::resolve(&named.join("bin"));
         cores.sort_by_key(|core| !linked.starts_with(paths::resolve(core)));
         let mut roots = [named.clone(), named.join("core")].into_iter().chain(cores);
-        let has_version = |root: &PathBuf| !paths::matching(root, ".info/version*").is_empty();
+        let has_version = |root: &PathBuf| !files::matching(root, ".info/version*").is_empty();
         Rocm { root: roots.find(has_version).unwrap_or(named), origin }
     }
 
@@ -59,7 +62,8 @@ impl Rocm {
                 return Ok(Some(Rocm::at(root, name)));
             }
         }
-        let from_sdk = host::find("rocm-sdk").and_then(|_| exec.ask(cmd!("rocm-sdk path --root")));
+        let from_sdk =
+            host::find("rocm-sdk").and_then(|_| exec.ask_blindly(cmd!("rocm-sdk path --root")));
         let beside_hipconfig = host::find("hipconfig")
             .and_then(|tool| Some(paths::resolve(&tool).parent()?.parent()?.to_owned()));
         let conda = variable("CONDA_PREFIX").map(PathBuf::from);
@@ -155,7 +159,7 @@ fn guess(
 ) -> Option<Rocm> {
     let opt = system.join("opt");
     let is_rocm = |root: &PathBuf| SIGNS.iter().any(|sign| root.join(sign).exists());
-    let newest = paths::matching(&opt, "rocm-[0-9]*")
+    let newest = files::matching(&opt, "rocm-[0-9]*")
         .into_iter()
         .filter(is_rocm)
         .max_by_key(|root| Version::find(&paths::name_of(root)));
@@ -182,13 +186,15 @@ fn defined_version(text: &str, prefix: &str, parts: usize) -> Option<Version> {
             line.split_once(&name)?.1.trim_matches([' ', '\t', '=', '\r']).parse::<u32>().ok()
         })
     };
-    crate::text::join(["MAJOR", "MINOR", "PATCH"][..parts].iter().map_while(part), ".").parse().ok()
+    crate::base::text::join(["MAJOR", "MINOR", "PATCH"][..parts].iter().map_while(part), ".")
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::paths::scratch::tree;
+    use crate::base::scratch::tree;
 
     const HIP_HEADER: &str = "#define HIP_VERSION_MAJOR 5\n#define HIP_VERSION_MINOR 7\n#define HIP_VERSION_PATCH 31921\n";
 

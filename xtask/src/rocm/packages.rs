@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Rocm;
+use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::exec::Variables;
-use crate::paths;
 
 const HIP_HEADER: &str = "include/hip/hip_version.h";
 
@@ -12,7 +13,7 @@ const HIP_HEADER: &str = "include/hip/hip_version.h";
 fn package_dirs(prefix: &Path, name: &str) -> Vec<PathBuf> {
     let parents =
         ["lib/cmake", "lib64/cmake", "lib/*-linux-*/cmake", "share/cmake", "hip/lib/cmake"];
-    parents.iter().flat_map(|parent| paths::matching(prefix, &format!("{parent}/{name}"))).collect()
+    parents.iter().flat_map(|parent| files::matching(prefix, &format!("{parent}/{name}"))).collect()
 }
 
 fn split(prefix_path: Option<String>) -> Vec<PathBuf> {
@@ -24,9 +25,7 @@ impl Rocm {
     pub(super) fn package_variables(&self, prefix_path: Option<String>) -> Variables {
         let mut variables = Variables::default();
         // CMake tries these before CMAKE_PREFIX_PATH. Projects spell the name both ways.
-        for name in
-            ["hip_DIR", "HIP_DIR"].into_iter().filter(|name| paths::variable(name).is_none())
-        {
+        for name in ["hip_DIR", "HIP_DIR"].into_iter().filter(|name| variable(name).is_none()) {
             variables.set(name, &self.root);
         }
         // As a prefix, /usr would also put its programs before those on the PATH.
@@ -50,7 +49,7 @@ impl Rocm {
     /// Where CMake looks for programs, headers and packages.
     pub fn prefixes(&self) -> Vec<PathBuf> {
         let own_and_system = [self.root.clone(), "/usr/local".into(), "/usr".into()];
-        split(paths::variable("CMAKE_PREFIX_PATH")).into_iter().chain(own_and_system).collect()
+        split(variable("CMAKE_PREFIX_PATH")).into_iter().chain(own_and_system).collect()
     }
 
     /// Whether the HIP package in `dir` is this ROCm's. A root made of links may have only its headers.

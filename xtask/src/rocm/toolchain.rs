@@ -6,10 +6,11 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Rocm;
+use crate::base::variables::variable;
+use crate::base::{files, paths};
+use crate::diagnose::Circumstances;
 use crate::exec::{Executor, Variables};
-use crate::gpu::GpuTarget;
-use crate::paths::{self, variable};
-use crate::report::Circumstances;
+use crate::rocm::gpu::GpuTarget;
 
 /// Every HIP compiler knows it. Without a target, `hipcc` would go looking for a GPU.
 const ANY_TARGET: &str = "--offload-arch=gfx900";
@@ -163,13 +164,13 @@ impl Toolchain {
         let root = &self.rocm.root;
         let mut files = vec![self.cxx.clone()];
         files.extend(inside.map(|file| root.join(file)));
-        files.extend(paths::matching(&root.join("lib"), "llvm-*/bin/clang"));
+        files.extend(files::matching(&root.join("lib"), "llvm-*/bin/clang"));
         // clang takes its C++ library from the newest GCC.
-        files.extend(paths::matching(Path::new("/usr/lib/gcc"), "*/*/crtbegin.o"));
+        files.extend(files::matching(Path::new("/usr/lib/gcc"), "*/*/crtbegin.o"));
         let files = files
             .iter()
-            .map(|file| format!("{} {}", paths::resolve(file).display(), paths::stamp(file)));
-        crate::text::fingerprint(
+            .map(|file| format!("{} {}", paths::resolve(file).display(), files::stamp(file)));
+        crate::base::fingerprint::fingerprint(
             files.chain(HIDDEN_INPUTS.map(|name| variable(name).unwrap_or_default())),
         )
     }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::base::format::{size, table};
+use crate::base::{dirs, files};
 use crate::exec::Executor;
-use crate::paths;
-use crate::text::{size, table};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,9 +45,9 @@ struct Entry {
 
 fn entries() -> Vec<Entry> {
     let describe = |dir: PathBuf| Entry {
-        purpose: match paths::text_of(dir.join("address")) {
+        purpose: match files::text_of(dir.join("address")) {
             address if address.is_empty() => {
-                dir.strip_prefix(paths::cache_dir()).unwrap_or(&dir).display().to_string()
+                dir.strip_prefix(dirs::cache_dir()).unwrap_or(&dir).display().to_string()
             }
             address => format!("rocFFT from {address}"),
         },
@@ -61,7 +61,7 @@ fn entries() -> Vec<Entry> {
     };
     let dirs = ["rocfft/*", "rocfft-destinations"]
         .iter()
-        .flat_map(|pattern| paths::matching(&paths::cache_dir(), pattern));
+        .flat_map(|pattern| files::matching(&dirs::cache_dir(), pattern));
     dirs.filter(|dir| dir.is_dir()).map(describe).collect()
 }
 
@@ -86,7 +86,7 @@ fn show(exec: &Executor) {
             ]
         })
         .collect();
-    rows.push(vec![size(total), format!("in all, in {}", paths::cache_dir().display())]);
+    rows.push(vec![size(total), format!("in all, in {}", dirs::cache_dir().display())]);
     let data = entries.iter().map(|entry| json!({"path": entry.dir.to_string_lossy(), "purpose": entry.purpose, "bytes": entry.bytes, "idle_days": entry.idle_days}));
     exec.report.result(&table(&rows), &json!({"caches": data.collect::<Vec<_>>(), "bytes": total}));
     if crate::host::find("ccache").is_some() {

@@ -5,6 +5,5 @@ pub mod doctor;
 pub mod fbgemm;
 pub mod headers;
 pub mod hip_tpl;
-pub mod matrix;
 pub mod rccl;
 pub mod rocfft;

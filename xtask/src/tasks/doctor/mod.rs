@@ -9,13 +9,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::conda::{self, Conda};
+use crate::base::dirs;
+use crate::base::format::{size, table};
+use crate::base::text::join;
+use crate::base::version::Version;
 use crate::exec::Executor;
 use crate::host::{self, install_command};
-use crate::paths;
+use crate::python::conda::{self, Conda};
 use crate::python::{Environment, active_prefix};
-use crate::text::{join, size, table};
-use crate::version::Version;
 
 /// Show what this machine has, and what each command still needs
 #[derive(clap::Args)]
@@ -100,8 +101,10 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         &|| python::items(exec, environment.as_ref()),
         &capacity_items,
     ];
-    let items: Vec<Item> =
-        crate::parallel::map(&parts, parts.len(), |_, part| part()).into_iter().flatten().collect();
+    let items: Vec<Item> = crate::base::parallel::map(&parts, parts.len(), |_, part| part())
+        .into_iter()
+        .flatten()
+        .collect();
 
     let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
     let of_checkout =
@@ -219,7 +222,7 @@ fn capacity_items() -> Vec<Item> {
             format!(
                 "{} free here, {} for the cache",
                 amount(host::free_space(Path::new("."))),
-                amount(host::free_space(&paths::cache_dir()))
+                amount(host::free_space(&dirs::cache_dir()))
             ),
         ),
     ]

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::Item;
+use crate::base::text::join;
 use crate::exec::Executor;
 use crate::python::Environment;
-use crate::python::fit::{Package, torch_for};
-use crate::text::join;
+use crate::tasks::fbgemm::fit::{Package, torch_for};
 
 pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<Item> {
     let no_torch = |why: String| {

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::{Item, program};
+use crate::base::text::join;
+use crate::base::variables::variable;
 use crate::exec::Executor;
-use crate::gpu::{GpuTarget, LocalGpus};
 use crate::host::install_command;
-use crate::paths::variable;
+use crate::rocm::gpu::{GpuTarget, LocalGpus};
 use crate::rocm::{Rocm, Toolchain};
 use crate::tasks::rccl::{self, Lack};
-use crate::text::join;
 
 /// For a machine with no GPU. Every HIP compiler since ROCm 4.2 knows it.
 const USUAL_TARGET: &str = "gfx90a";

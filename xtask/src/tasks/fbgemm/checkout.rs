@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::words::{Build, BuildVariant, Target};
+use crate::base::fingerprint::fingerprint;
+use crate::base::text::unique;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::git::git;
-use crate::paths;
+use crate::host::git::git;
 use crate::python::required_name;
-use crate::text::{fingerprint, unique};
 
 pub const TEST_TOOLS: &[&str] = &["pytest", "expecttest"];
 
@@ -52,7 +53,7 @@ impl Checkout {
 
     /// The packages that its requirements and its tests take from an index.
     pub fn required_names(&self) -> Vec<String> {
-        let text = self.requirements().map(paths::text_of).unwrap_or_default();
+        let text = self.requirements().map(files::text_of).unwrap_or_default();
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         let by_name = lines.filter(|line| !line.contains('@'));
         by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect()
@@ -77,7 +78,7 @@ impl Checkout {
             let applies = |path: &PathBuf| {
                 path.is_file() && !ignored(build).any(|ignored| *path == dir.join(ignored))
             };
-            let files = paths::matching(dir, "**/*_test.py").into_iter().filter(applies);
+            let files = files::matching(dir, "**/*_test.py").into_iter().filter(applies);
             files.map(|path| TestFile { dir: dir.clone(), path }).collect::<Vec<_>>()
         };
         let files: Vec<TestFile> = dirs.iter().flat_map(in_dir).collect();
@@ -112,7 +113,7 @@ impl Checkout {
             file.strip_prefix(&self.root).unwrap_or(file).as_os_str().as_encoded_bytes()
         }));
         for dir in self.test_dirs(build) {
-            let tracked = exec.ask(git(&dir, ["ls-files", "-z"])).unwrap_or_default();
+            let tracked = exec.ask_blindly(git(&dir, ["ls-files", "-z"])).unwrap_or_default();
             files.extend(tracked.split_terminator('\0').map(|file| dir.join(file)));
             let is_source = |file: &PathBuf| {
                 let is_hidden = file.strip_prefix(&dir).is_ok_and(|inside| {
@@ -123,7 +124,7 @@ impl Checkout {
                         .extension()
                         .is_some_and(|extension| extension == "py" || extension == "json")
             };
-            files.extend(paths::files_under(&dir).into_iter().filter(is_source));
+            files.extend(files::files_under(&dir).into_iter().filter(is_source));
         }
         fingerprint(
             unique(files)
@@ -154,7 +155,7 @@ impl Checkout {
 
     /// The Triton that upstream builds with, as `CHANNEL/VERSION`.
     pub fn triton_pin(&self) -> Option<super::Release> {
-        let script = paths::text_of(self.root.join(".github/scripts/utils_triton.bash"));
+        let script = files::text_of(self.root.join(".github/scripts/utils_triton.bash"));
         script.lines().find_map(|line| {
             line.trim().strip_prefix("local triton_version=")?.trim_matches('"').parse().ok()
         })

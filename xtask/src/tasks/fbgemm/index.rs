@@ -6,9 +6,9 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use super::words::{Backend, Channel, Release, Variant};
+use crate::base::version::Version;
 use crate::exec::Executor;
 use crate::report::redact_text;
-use crate::version::Version;
 
 const PYTORCH: &str = "https://download.pytorch.org/whl";
 
@@ -36,7 +36,7 @@ impl FromStr for Index {
             }
             word => Err(format!(
                 "did you mean {}? Give pytorch, pypi, or a URL with its scheme",
-                crate::text::nearest(word, ["pytorch", "pypi"])
+                crate::base::text::nearest(word, ["pytorch", "pypi"])
             )),
         }
     }

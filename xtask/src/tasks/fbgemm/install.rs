@@ -10,9 +10,9 @@ use super::environment::IndexOption;
 use super::site::{Expected, Site};
 use super::testing::{self, TestRun};
 use super::words::{Release, Variant};
+use crate::base::failure::no_longer_a_refusal;
+use crate::base::{dirs, paths};
 use crate::exec::Executor;
-use crate::failure::no_longer_a_refusal;
-use crate::paths;
 use crate::python::{Environment, Installer};
 
 const EXAMPLES: &str = "\
@@ -109,7 +109,7 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         (Command::Wheel { wheel: None, building, .. }, Some(checkout)) => {
             let source = SourceBuild::resolve(exec, building, &site, checkout)?;
             let expected = Expected { is_built_here: true, ..expecting(Some(source.build))? };
-            let _lock = exec.lock(&paths::lock_file_for(&checkout.root))?;
+            let _lock = exec.lock(&dirs::lock_file_for(&checkout.root))?;
             exec.log_as("install");
             let Some(wheel) = source.run(exec, &common.wheels.index)? else { return Ok(()) };
             site.check_wheel(exec, &wheel, expected).map_err(no_longer_a_refusal)?;

@@ -3,8 +3,10 @@
 mod build;
 mod checkout;
 pub mod environment;
+pub mod fit;
 mod index;
 pub mod install;
+pub mod matrix;
 mod site;
 mod swap;
 mod test_file;

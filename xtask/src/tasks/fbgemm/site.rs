@@ -11,12 +11,12 @@ use super::index::{Index, Requirement};
 use super::swap::Swap;
 use super::verify::{Verified, verify};
 use super::words::{Build, Channel, Release, Variant};
+use crate::base::failure::{Failure, Kind};
+use crate::base::text::quote;
+use crate::base::{dirs, paths};
 use crate::exec::{Executor, Lock};
-use crate::failure::{Failure, Kind};
-use crate::paths;
-use crate::python::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
 use crate::python::{Description, Environment, Installer, Torch, mend, required_name};
-use crate::text::quote;
+use crate::tasks::fbgemm::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
 
 /// An environment that has torch.
 pub struct Site {
@@ -46,7 +46,7 @@ impl Site {
         environment: Environment,
         checkout: Option<&Checkout>,
     ) -> Result<(Site, Lock)> {
-        let lock = exec.lock(&paths::lock_file_for(&environment.prefix))?;
+        let lock = exec.lock(&dirs::lock_file_for(&environment.prefix))?;
         require_finished(&environment.prefix)?;
         let python = environment.describe(exec)?;
         let Some(torch) = python.torch.clone() else {
@@ -239,7 +239,7 @@ impl Site {
     }
 
     fn explain_absence(&self, mut error: anyhow::Error) -> anyhow::Error {
-        let is_network = error.is::<crate::network::Unreachable>();
+        let is_network = error.is::<crate::exec::network::Unreachable>();
         if let Some(failure) = error
             .downcast_mut::<Failure>()
             .filter(|failure| matches!(failure.kind, Kind::Tool(_)) && !is_network)

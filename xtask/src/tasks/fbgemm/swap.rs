@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::base::text::unique;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::paths;
 use crate::python::Environment;
-use crate::python::fit::Package;
-use crate::text::unique;
+use crate::tasks::fbgemm::fit::Package;
 
 const PACKAGE: &str = "fbgemm_gpu";
 
@@ -90,7 +90,7 @@ impl Swap<'_> {
                 .try_for_each(|file| exec.discard(&self.site.join(file)))?;
             exec.rename(&previous, &moving)?;
         }
-        for file in paths::files_under(&moving) {
+        for file in files::files_under(&moving) {
             exec.rename(&file, &self.site.join(file.strip_prefix(&moving)?))?;
         }
         exec.discard(&self.scratch(""))

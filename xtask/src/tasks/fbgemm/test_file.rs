@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::exec::{Ended, Executor, Watch};
-use crate::junit::{Case, Verdict};
+use crate::report::junit::{Case, Verdict};
 use crate::report::redact_text;
 
 const RETRIES: usize = 3;

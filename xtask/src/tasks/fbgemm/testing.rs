@@ -12,13 +12,15 @@ use super::site::Site;
 use super::test_file::{self, FileOutcome, FileResult};
 use super::verify::{Verified, verify};
 use super::words::BuildVariant;
+use crate::base::format::{count, duration, table};
+use crate::base::text::join;
+use crate::base::version::Version;
+use crate::base::{parallel, paths};
 use crate::exec::{Executor, Watch};
 use crate::host::Jobs;
 use crate::python::Environment;
+use crate::report::junit;
 use crate::rocm::Rocm;
-use crate::text::{count, duration, join, table};
-use crate::version::Version;
-use crate::{junit, parallel, paths};
 
 pub const DEFAULT_TIMEOUT: &str = "3600";
 

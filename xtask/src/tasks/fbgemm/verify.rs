@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::words::Build;
+use crate::base::text::quote;
 use crate::exec::Executor;
-use crate::python::fit::{Package, fbgemm_for};
 use crate::python::{Environment, Torch};
-use crate::text::quote;
+use crate::tasks::fbgemm::fit::{Package, fbgemm_for};
 
 #[derive(Deserialize)]
 pub struct Verified {

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::{join, nearest};
+use crate::base::version::Version;
 use crate::python::Torch;
-use crate::text::{join, nearest};
-use crate::version::Version;
 
 /// An enum whose values are words on the command line and in records.
 macro_rules! words {
@@ -225,7 +225,7 @@ mod tests {
             "CUDA", "rocm", "cpu", "genai", "Test", "nightly", "/", "12", ".", "9", " ", "+", "v",
             "none", ";",
         ];
-        for text in crate::text::random::texts(PIECES, 5) {
+        for text in crate::base::random::texts(PIECES, 5) {
             text.parse::<Variant>()
                 .into_iter()
                 .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));

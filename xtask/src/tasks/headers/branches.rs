@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::condition::{Context, DEEPEST, Macro, TooDeep, evaluate};
 use super::releases::{Range, Release, Set};
-use crate::header_moves::Header;
+use crate::diagnose::header_moves::Header;
 
 pub struct Branches<'a> {
     range: &'a Range,

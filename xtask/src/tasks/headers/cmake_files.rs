@@ -3,8 +3,8 @@
 use super::finding::{Finding, Rule, is_silenced};
 use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORM_MACROS};
 use super::releases::Range;
-use crate::header_moves::{Kind, MOVES, Series};
-use crate::report::Level;
+use crate::base::annotation::Level;
+use crate::diagnose::header_moves::{Kind, MOVES, Series};
 
 /// Only warnings: CMake allows a missing include directory, and projects keep old ones as fallbacks.
 pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
@@ -144,7 +144,7 @@ mod tests {
             "a([[\"]] \\\" é)\n",
         ];
         let range = Range::new(Series(5, 7), None).unwrap();
-        for text in crate::text::random::texts(LINES, 6) {
+        for text in crate::base::random::texts(LINES, 6) {
             assert_eq!(
                 check(text.as_bytes(), &range).len(),
                 text.matches("/hip/").count() + text.matches("/hsa/").count(),

@@ -307,7 +307,7 @@ mod tests {
             "9999999999999999999 ",
         ];
         let mut known = 0;
-        for text in crate::text::random::texts(PIECES, 6) {
+        for text in crate::base::random::texts(PIECES, 6) {
             if let Some(value) = evaluate(&text, &WithX(None)).unwrap() {
                 known += 1;
                 assert!(

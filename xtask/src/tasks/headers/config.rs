@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::header_moves::Series;
-use crate::text::{list_items, nearest};
-use crate::version::Version;
+use crate::base::text::{list_items, nearest};
+use crate::base::version::Version;
+use crate::diagnose::header_moves::Series;
 
 pub const FILE: &str = ".rocm-headers";
 const KEYS: [&str; 3] = ["min-rocm", "max-rocm", "exclude"];
@@ -110,7 +110,7 @@ mod tests {
             newest: Some(Series(7, 12)),
             exclude: ["/a/", "b c", "*.cu"].map(str::to_owned).into(),
         };
-        for gap in crate::text::random::texts(&["\n", "\r\n", "\r", " # note\n", "\t", "\u{a0}"], 4)
+        for gap in crate::base::random::texts(&["\n", "\r\n", "\r", " # note\n", "\t", "\u{a0}"], 4)
         {
             let lines = [
                 "\u{feff}MIN_ROCM=\"5.6\"",

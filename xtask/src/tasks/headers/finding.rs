@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::report::Level;
+use crate::base::annotation::Level;
 
 /// A comment with this in it silences its line.
 pub const SILENCER: &str = "rocm-headers: ignore";

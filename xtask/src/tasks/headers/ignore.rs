@@ -29,7 +29,10 @@ impl Patterns {
     }
 
     pub fn read(base: &Path, file: &Path) -> Patterns {
-        Patterns::new(base, crate::paths::text_of(file).trim_start_matches('\u{feff}').lines())
+        Patterns::new(
+            base,
+            crate::base::files::text_of(file).trim_start_matches('\u{feff}').lines(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {

@@ -22,12 +22,13 @@ use anyhow::{Context, Result};
 use self::finding::{Edit, Finding, LineCounter};
 use self::output::{Format, Located};
 use self::project::{Language, Project, language_of, root_of};
+use crate::base::annotation::Level;
+use crate::base::failure::{Failure, Kind};
+use crate::base::format::count;
+use crate::base::{parallel, paths};
+use crate::diagnose::header_moves::Series;
 use crate::exec::Executor;
-use crate::failure::{Failure, Kind};
-use crate::header_moves::Series;
-use crate::report::Level;
-use crate::text::count;
-use crate::{host, parallel, paths};
+use crate::host;
 
 const AFTER_HELP: &str = "\
 A file called .rocm-headers at the top of a repository can set min-rocm, max-rocm and exclude.
@@ -162,7 +163,7 @@ fn gather(options: &Options) -> Result<Vec<(Project, Vec<PathBuf>)>> {
                 files.push(path.clone());
             }
         }
-        Ok((project, if paths.len() > 1 { crate::text::unique(files) } else { files }))
+        Ok((project, if paths.len() > 1 { crate::base::text::unique(files) } else { files }))
     };
     by_root.into_iter().map(expand).collect()
 }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::finding::{Finding, Rule};
+use crate::base::annotation::Annotation;
 use crate::exec::Executor;
-use crate::report::{Annotation, Event, inert_json, workflow_command};
+use crate::report::{Event, inert_json, workflow_command};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -3,8 +3,8 @@
 use super::finding::{Finding, Rule};
 use super::releases::{Range, Set};
 use super::scanner::Directive;
-use crate::header_moves::Series;
-use crate::report::Level;
+use crate::base::annotation::Level;
+use crate::diagnose::header_moves::Series;
 
 /// Each old macro with its successor.
 pub const PLATFORM_MACROS: [(&str, &str); 2] = [

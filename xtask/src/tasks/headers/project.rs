@@ -10,8 +10,9 @@ use super::config::{self, Config};
 use super::ignore::Patterns;
 use super::releases::{DEFAULT_OLDEST, Range};
 use super::sources::Own;
-use crate::header_moves::{MOVES, Series};
-use crate::{host, parallel, paths};
+use crate::base::{dirs, parallel, paths};
+use crate::diagnose::header_moves::{MOVES, Series};
+use crate::host;
 
 /// `.pre-commit-hooks.yaml` has the same list.
 const SOURCE_EXTENSIONS: &[&str] = &[
@@ -174,7 +175,7 @@ fn ignores_above(dir: &Path) -> Ignores {
     let Some(top) = dir.ancestors().find(|dir| dir.join(".git").exists()) else {
         return Vec::new();
     };
-    let config = paths::config_home();
+    let config = dirs::config_home();
     let general = [config.join("git/ignore"), top.join(".git/info/exclude")]
         .map(|file| Patterns::read(top, &file));
     let parents: Vec<&Path> =

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::header_moves::{Header, Series};
-use crate::text::join;
+use crate::base::text::join;
+use crate::diagnose::header_moves::{Header, Series};
 
 pub const DEFAULT_OLDEST: Series = Series(5, 7);
 
@@ -66,7 +66,7 @@ impl Range {
             .flat_map(|(major, minors)| minors.iter().map(|minor| Series(*major, *minor)));
         let inside =
             known.filter(|series| *series > oldest && newest.is_none_or(|newest| *series < newest));
-        let all = crate::text::unique([oldest].into_iter().chain(inside).chain(newest));
+        let all = crate::base::text::unique([oldest].into_iter().chain(inside).chain(newest));
         let releases = all
             .into_iter()
             .flat_map(|series| [0, 1].map(|patch| Release { series, patch }))
@@ -93,7 +93,7 @@ impl Range {
 
     pub fn series_in(&self, set: Set) -> Vec<String> {
         let members = self.releases.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
-        crate::text::unique(members.map(|(_, release)| release.series.to_string()))
+        crate::base::text::unique(members.map(|(_, release)| release.series.to_string()))
     }
 
     /// `5.4 to 5.6`, `6.0 and later`.

@@ -198,7 +198,7 @@ mod tests {
             "#", "%:", "include", "\\", "\n", "\r", "/", "*", "\"", "'", "R\"", "(", ")", "1", " ",
             "<a.h>", "é", "\u{feff}", "\0",
         ];
-        for source in crate::text::random::texts(PIECES, 40) {
+        for source in crate::base::random::texts(PIECES, 40) {
             let mut reached = 0;
             for directive in Scanner::new(source.as_bytes()) {
                 assert!(

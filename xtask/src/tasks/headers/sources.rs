@@ -11,8 +11,8 @@ use super::fix::{self, Include};
 use super::platform_macros::{PLATFORM_MACROS, PlatformTests};
 use super::releases::{Range, Set};
 use super::scanner::{Scanner, is_word};
-use crate::header_moves::{Header, Kind};
-use crate::report::Level;
+use crate::base::annotation::Level;
+use crate::diagnose::header_moves::{Header, Kind};
 
 /// Whether the project has a header of an included name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -164,14 +164,14 @@ fn check_include(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::header_moves::Series;
+    use crate::diagnose::header_moves::Series;
 
     /// Each finding's releases, for ROCm 5.5 to 6.1.
     fn broken(source: &str) -> String {
         let range = Range::new(Series(5, 5), Some(Series(6, 1))).unwrap();
         let findings = check(source.as_bytes(), &range, &|_| Own::No).unwrap();
         assert!(findings.is_empty() || may_have_findings(source.as_bytes(), &range), "{source:?}");
-        crate::text::join(findings.iter().map(|finding| finding.releases.join(",")), " ")
+        crate::base::text::join(findings.iter().map(|finding| finding.releases.join(",")), " ")
     }
 
     #[test]
@@ -257,7 +257,7 @@ mod tests {
             "\n#include <rccl.h>",
         ];
         assert!(
-            crate::text::random::texts(PIECES, 14)
+            crate::base::random::texts(PIECES, 14)
                 .filter(|source| !broken(source).is_empty())
                 .count()
                 > 100

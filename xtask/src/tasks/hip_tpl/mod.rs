@@ -9,13 +9,14 @@ use anyhow::Result;
 pub use self::options::Options;
 use self::places::{Places, empty};
 use self::suite::KOKKOS_SWITCHES;
+use crate::base::failure::is_interruption;
+use crate::base::variables::variable;
+use crate::base::{dirs, files, paths};
+use crate::cmake::timings::Measured;
 use crate::cmake::{self, BuildTree, CmakeOptions, Generator, Reuse};
 use crate::exec::{Executor, Variables};
-use crate::failure::is_interruption;
 use crate::host::{self, Jobs};
-use crate::paths;
 use crate::report::is_on_buildbot;
-use crate::timings::Measured;
 
 const NINJA_STATUS: (&str, &str) = ("NINJA_STATUS", "[%p/%es :: %u->%r->%f (of %t)] ");
 const LISTED_TOOLS: &[&str] = &[
@@ -45,8 +46,8 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         &places.llvm_build,
         CmakeOptions::new().initial_cache(&places.cache_file),
     )?;
-    let _workdir = exec.lock(&paths::lock_file_for(&paths::resolve(&places.workdir)))?;
-    let _suite = exec.lock(&paths::lock_file_for(&paths::resolve(&places.suite)))?;
+    let _workdir = exec.lock(&dirs::lock_file_for(&paths::resolve(&places.workdir)))?;
+    let _suite = exec.lock(&dirs::lock_file_for(&paths::resolve(&places.suite)))?;
     exec.log_as("hip-tpl");
 
     let mut failed = Vec::new();
@@ -62,7 +63,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     non_halting_step("platform-info", &|| show_platform(exec))?;
     if options.cleans() {
         non_halting_step("clean", &|| {
-            paths::entries(&places.workdir).iter().try_for_each(|entry| exec.delete(entry))
+            files::entries(&places.workdir).iter().try_for_each(|entry| exec.delete(entry))
         })?;
     } else if !options.incremental {
         non_halting_step("clobber", &|| {
@@ -97,7 +98,7 @@ fn require_tools() -> Result<()> {
     ["ninja", "git", cmake::program()?]
         .into_iter()
         .try_for_each(|program| host::require(program).map(drop))?;
-    if paths::variable("CXX").is_none() && host::find_any(&["c++", "g++", "clang++"]).is_none() {
+    if variable("CXX").is_none() && host::find_any(&["c++", "g++", "clang++"]).is_none() {
         host::require("c++")?;
     }
     Ok(())
@@ -105,7 +106,7 @@ fn require_tools() -> Result<()> {
 
 /// The bot's cache file asks for ccache, whose absence CMake would not notice.
 fn require_launchers(places: &Places) -> Result<()> {
-    let text = paths::text_of(&places.cache_file);
+    let text = files::text_of(&places.cache_file);
     let settings = text.lines().filter_map(|line| {
         line.strip_prefix("set(")?.split_once("_COMPILER_LAUNCHER")?.1.split_whitespace().next()
     });
@@ -131,13 +132,13 @@ fn tree(
         options: options.clone(),
         environment,
         hip: None,
-        toolchain: crate::text::fingerprint([paths::text_of(&places.cache_file)]),
+        toolchain: crate::base::fingerprint::fingerprint([files::text_of(&places.cache_file)]),
     })
 }
 
 fn show_platform(exec: &Executor) -> Result<()> {
     let field = |file, name| {
-        paths::text_of(file).lines().find_map(|line: &str| {
+        files::text_of(file).lines().find_map(|line: &str| {
             Some(line.strip_prefix(name)?.trim_matches([' ', '\t', ':', '=', '"']).to_owned())
         })
     };

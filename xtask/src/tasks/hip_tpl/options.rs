@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::gpu::GpuTargets;
+use crate::base::variables::variable;
 use crate::host::Jobs;
-use crate::paths::variable;
+use crate::rocm::gpu::GpuTargets;
 
 const DEFAULT_JOBS: usize = 32;
 
@@ -85,7 +85,7 @@ impl Options {
     pub fn architectures(&self, exec: &crate::exec::Executor) -> Result<Vec<String>> {
         let typed = self.amdgpu_arch.to_lowercase();
         let (native, named): (Vec<&str>, Vec<&str>) =
-            crate::text::list_items(&typed).partition(|name| *name == "native");
+            crate::base::text::list_items(&typed).partition(|name| *name == "native");
         let targets: GpuTargets = named
             .join(",")
             .parse()

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::options::Options;
+use crate::base::files;
+use crate::base::paths::{self, absolute, absolute_from, resolve};
 use crate::cmake::Cache;
 use crate::exec::Executor;
-use crate::git::git;
-use crate::paths::{self, absolute, absolute_from, resolve};
+use crate::host::git::git;
 
 pub struct Places {
     pub llvm: PathBuf,
@@ -102,7 +103,7 @@ impl Places {
         let is_build_tree = || {
             Cache::file(&real).exists()
                 || real.join("CMakeFiles").exists()
-                || paths::entries(&real).is_empty()
+                || files::entries(&real).is_empty()
         };
         if real.components().any(|part| part.as_os_str() == ".git") {
             Some("is in a .git directory".to_owned())
@@ -110,7 +111,8 @@ impl Places {
             Some("is part of the externals".to_owned())
         } else if let Some(repository) = repository_under(&real) {
             Some(format!("holds {}", repository.display()))
-        } else if exec.ask(git(&real, ["ls-files"])).is_some_and(|files| !files.is_empty()) {
+        } else if exec.ask_blindly(git(&real, ["ls-files"])).is_some_and(|files| !files.is_empty())
+        {
             Some("holds files that git tracks".to_owned())
         } else {
             (dir.is_symlink() && dir != self.workdir && !is_build_tree())
@@ -137,7 +139,7 @@ fn repository_under(dir: &Path) -> Option<PathBuf> {
     if Cache::file(dir).exists() {
         return None;
     }
-    paths::entries(dir)
+    files::entries(dir)
         .into_iter()
         .filter(|entry| !entry.is_symlink() && entry.is_dir())
         .find_map(|entry| repository_under(&entry))
@@ -150,7 +152,7 @@ pub fn empty(exec: &Executor, dir: &Path) -> Result<()> {
         return exec.delete(dir);
     }
     exec.report.note(format!("emptying {}", dir.display()));
-    let mut entries = paths::entries(dir);
+    let mut entries = files::entries(dir);
     entries.sort_by_key(|entry| *entry == Cache::file(dir));
     entries.iter().try_for_each(|entry| exec.discard(entry))
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::base::text::quote;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::git::{self, git};
-use crate::paths;
-use crate::text::quote;
+use crate::host::git::{self, git};
 
 /// The switch, and its earlier name.
 pub const KOKKOS_SWITCHES: [&str; 2] = ["ENABLE_HIP_KOKKOS_TESTS", "EXTERNAL_HIP_TESTS_KOKKOS"];
@@ -39,7 +39,7 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
 
 pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     // LLVM took hours, in which somebody may have started to edit.
-    check_updatable(exec, suite, may_discard).map_err(crate::failure::no_longer_a_refusal)?;
+    check_updatable(exec, suite, may_discard).map_err(crate::base::failure::no_longer_a_refusal)?;
     // A master ends a build with SIGKILL, and git's lock files would then stop every later one.
     let git_dir =
         std::path::PathBuf::from(exec.read(git(suite, ["rev-parse", "--absolute-git-dir"]))?);
@@ -49,12 +49,12 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     }
     exec.write(&mark, "")?;
     let reset = exec.run(git(suite, ["reset", "--hard", "origin/main"]));
-    let updated = reset.and_then(|()| crate::network::run(exec, &mut git(suite, ["pull"])));
+    let updated = reset.and_then(|()| crate::exec::network::run(exec, &mut git(suite, ["pull"])));
     exec.discard(&mark).and(updated)
 }
 
 pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> bool {
-    exec.ask(git(
+    exec.ask_blindly(git(
         suite,
         ["grep", "--quiet", "--fixed-strings", name, "--", "*CMakeLists.txt", "*.cmake"],
     ))
@@ -63,7 +63,8 @@ pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> bool {
 
 /// Fails unless `test-kokkos` exists and does more than build.
 pub fn require_kokkos(exec: &Executor, build_dir: &Path) -> Result<()> {
-    let commands = |target: &str| exec.ask(cmd!("ninja -C {build_dir} -t commands {target}"));
+    let commands =
+        |target: &str| exec.ask_blindly(cmd!("ninja -C {build_dir} -t commands {target}"));
     let Some(found) = exec.observe("whether Kokkos was configured", || {
         Ok(commands("build-kokkos").zip(commands("test-kokkos")))
     })?
@@ -92,7 +93,7 @@ pub fn remove_core_dumps(exec: &Executor, externals: &Path) -> Result<()> {
         name.strip_prefix("gpucore.")
             .is_some_and(|pid| !pid.is_empty() && pid.bytes().all(|byte| byte.is_ascii_digit()))
     };
-    let files = paths::files_under(&externals.join("hip/managed/kokkos"));
+    let files = files::files_under(&externals.join("hip/managed/kokkos"));
     files
         .iter()
         .filter(|file| !file.is_dir() && is_dump(paths::name_of(file)))

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::script::Script;
-use crate::gpu::TARGET_VARIABLES;
-use crate::paths::{self, text_of};
+use crate::base::files::{self, text_of};
+use crate::base::paths;
+use crate::rocm::gpu::TARGET_VARIABLES;
 
 pub const TOOLCHAIN_FILE: &str = "toolchain-linux.cmake";
 const CMAKE_FILES: [&str; 4] =
@@ -117,7 +118,7 @@ impl Checkout {
 
     pub fn time_trace_script(&self) -> Result<PathBuf> {
         let script =
-            paths::matching(&self.root, "tools/**/time-trace/rccl-TimeTrace.sh").into_iter().next();
+            files::matching(&self.root, "tools/**/time-trace/rccl-TimeTrace.sh").into_iter().next();
         match script {
             Some(script) if paths::is_executable(&script) => Ok(script),
             Some(script) => {
@@ -131,7 +132,7 @@ impl Checkout {
 }
 
 fn cmake_code(root: &Path, patterns: &[&str]) -> String {
-    let files = patterns.iter().flat_map(|pattern| paths::matching(root, pattern));
+    let files = patterns.iter().flat_map(|pattern| files::matching(root, pattern));
     let text: String = files.map(|file| text_of(file) + "\n").collect();
     text.lines().flat_map(|line| [line.split('#').next().unwrap_or_default(), "\n"]).collect()
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::checkout::Checkout;
+use crate::base::paths;
+use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
 use crate::host;
-use crate::paths::{self, variable};
 use crate::rocm::{Rocm, Toolchain};
 
 const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];

@@ -6,9 +6,9 @@ use std::path::Path;
 use super::checkout::{Checkout, TOOLCHAIN_FILE};
 use super::flags::ScriptFlags;
 use super::switches::{LEGACY_HEADERS, NPKIT, ROCSHMEM, ROCSHMEM_GIN};
+use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
-use crate::paths::variable;
 
 /// Options that some scripts pass with no flag, each with the shell variable that holds its default.
 const DEFAULTS: [(&str, &str); 6] = [

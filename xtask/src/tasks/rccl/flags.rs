@@ -8,8 +8,8 @@ use clap::Args;
 use super::script::Script;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
 use crate::cmake::UserOptions;
-use crate::gpu::GpuTargets;
 use crate::host::Jobs;
+use crate::rocm::gpu::GpuTargets;
 
 const AFTER_HELP: &str = "\
 Environment:

@@ -5,11 +5,11 @@ use anyhow::Result;
 use super::checkout::Checkout;
 use super::flags::ScriptFlags;
 use super::switches::SANITIZER;
+use crate::base::text::{join, list_items, unique};
 use crate::cmake::{CmakeOptions, TargetCheck};
 use crate::exec::Executor;
-use crate::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
 use crate::rocm::Rocm;
-use crate::text::{join, list_items, unique};
+use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
 
 const LOCAL_SWITCH: &str = "BUILD_LOCAL_GPU_TARGET_ONLY";
 

@@ -22,11 +22,11 @@ use self::needs::Survey;
 use self::plan::{Plan, Start};
 use self::rocshmem::Rocshmem;
 pub use self::spelling::{expand_abbreviations, explain_unknown};
+use crate::base::failure::is_interruption;
+use crate::base::paths;
 use crate::cmake::{BuildTree, CmakeOptions, Reuse};
 use crate::exec::Executor;
-use crate::failure::is_interruption;
-use crate::gpu::TARGET_VARIABLES;
-use crate::paths;
+use crate::rocm::gpu::TARGET_VARIABLES;
 use crate::rocm::{Rocm, Toolchain};
 
 pub fn run(all: &Flags, exec: &Executor) -> Result<()> {

@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::checkout::Checkout;
+use crate::base::failure::{Failure, Kind};
+use crate::base::text::{join, quote};
+use crate::base::variables::variable;
+use crate::base::{files, paths};
+use crate::diagnose::{HIPIFY_CURE, PARALLEL_JOBS_CURE, header_cure};
 use crate::exec::Executor;
-use crate::failure::{Failure, Kind};
-use crate::paths::{self, variable};
-use crate::report::{HIPIFY_CURE, PARALLEL_JOBS_CURE, header_cure};
+use crate::host::{self, git};
 use crate::rocm::Toolchain;
-use crate::text::{join, quote};
-use crate::{git, host};
 
 /// Each CMake package, with its cure.
 const PACKAGES: [(&str, &str); 4] = [
@@ -101,7 +102,7 @@ impl Survey<'_> {
 
     fn version_header(&self) -> Option<Lack> {
         let Survey { checkout, hip, is_set } = self;
-        let includer = paths::text_of(checkout.root.join("src/include/hip_rocm_version_info.h"));
+        let includer = files::text_of(checkout.root.join("src/include/hip_rocm_version_info.h"));
         let version = hip.rocm.version()?.0.series();
         let header = if version >= (6, 0) { "rocm-core/rocm_version.h" } else { "rocm_version.h" };
         let listed = INCLUDE_VARIABLES[..2].iter().filter_map(|name| variable(name));

@@ -12,11 +12,12 @@ use super::needs::Survey;
 use super::rocshmem::Rocshmem;
 use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
 use super::{compiler, gpus, unit_tests};
+use crate::base::paths;
+use crate::base::variables::variable;
+use crate::cmake::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
 use crate::cmake::{self, BuildTree, Cache, CmakeOptions, Generator, TargetCheck, UserOptions};
-use crate::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
 use crate::exec::Executor;
 use crate::host::{self, Jobs};
-use crate::paths::{self, variable};
 use crate::rocm::{Rocm, Toolchain};
 
 /// What `--limit-nprocs` meant.

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::checkout::Checkout;
+use crate::base::paths;
+use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
 use crate::exec::{Executor, Lock};
-use crate::git::{self, git};
-use crate::paths::{self, variable};
+use crate::host::git::{self, git};
 
 const PROJECT: &str = "projects/rocshmem";
 
@@ -60,7 +61,7 @@ impl Rocshmem {
             refuse!("--rocshmem needs commit {pin}, which {} lacks", monorepo.display(); "run `git fetch origin {pin}`, or {CURE}");
         };
         if exec
-            .ask(git(&monorepo, ["rev-parse", "--verify", &format!("{commit}:{PROJECT}")]))
+            .ask_blindly(git(&monorepo, ["rev-parse", "--verify", &format!("{commit}:{PROJECT}")]))
             .is_none()
         {
             refuse!("commit {pin} has no {PROJECT}"; "{CURE}");
@@ -96,7 +97,7 @@ impl Worktree {
         let is_current =
             dir.join(".git").exists() && git::commit_of(exec, dir, "HEAD").as_ref() == Some(commit);
         if is_current
-            && exec.ask(git(dir, ["ls-files", "--error-unmatch", PROJECT])).is_some()
+            && exec.ask_blindly(git(dir, ["ls-files", "--error-unmatch", PROJECT])).is_some()
             && dir.join(PROJECT).is_dir()
         {
             exec.report.note(format!("{} is already at {commit}", dir.display()));

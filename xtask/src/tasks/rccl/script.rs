@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::paths;
+use crate::base::files;
 
 /// The long options of the script of mid 2026, which the tool's first release took.
 pub const FIRST_RELEASED_FLAGS: &str = "\
@@ -38,7 +38,7 @@ pub struct Script {
 
 impl Script {
     pub fn of(checkout: &Path) -> Script {
-        let own = Script::read(&paths::text_of(checkout.join("install.sh")));
+        let own = Script::read(&files::text_of(checkout.join("install.sh")));
         if !own.flags.is_empty() {
             return own;
         }
@@ -101,7 +101,7 @@ impl Script {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::random;
+    use crate::base::random;
 
     #[test]
     fn only_code_declares_anything_whatever_the_line_ends() {

@@ -52,7 +52,7 @@ pub fn explain_unknown(flag: &str, words: &[OsString]) -> String {
     } else if flags_of_checkout(words).iter().any(|name| name == typed) {
         "this checkout's install.sh has it, and this release does not; the script shows which option it defines".to_owned()
     } else if flag.starts_with("--") && longer.len() > 1 {
-        format!("it could be --{}", crate::text::join(longer, ", --"))
+        format!("it could be --{}", crate::base::text::join(longer, ", --"))
     } else {
         "--help lists the flags".to_owned()
     };

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::flags::ScriptFlags;
 use super::switches::SANITIZER;
+use crate::base::failure::{Failure, Kind};
+use crate::base::{files, paths};
 use crate::exec::{Executor, Watch};
-use crate::failure::{Failure, Kind};
-use crate::paths;
 
 const MAIN: &str = "rccl-UnitTests";
 /// Its name before ROCm 5.5.
@@ -51,7 +51,7 @@ pub fn run(exec: &Executor, flags: &ScriptFlags, source: &Path, build_dir: &Path
         return Ok(());
     }
     Err(Failure {
-        help: crate::text::unique(help),
+        help: crate::base::text::unique(help),
         ..Failure::new(Kind::Failed, "the unit tests did not pass").details(failures)
     }
     .into())
@@ -65,7 +65,7 @@ fn binaries(
 ) -> Result<Vec<PathBuf>> {
     let dir = build_dir.join("test");
     let has_debug_fixtures = flags.is_debug()
-        && paths::text_of(source.join("test/CMakeLists.txt")).contains("FixturesDebug");
+        && files::text_of(source.join("test/CMakeLists.txt")).contains("FixturesDebug");
     let main = main_binary(build_dir).unwrap_or_else(|| dir.join(MAIN));
     let required = [Some(main.clone()), has_debug_fixtures.then(|| dir.join(DEBUG_FIXTURES))];
     let is_built = |binary: &PathBuf| exec.is_dry_run() || paths::is_executable(binary);

@@ -63,7 +63,7 @@ mod tests {
             "A\0new.cpp\0",
             "M\0gen.py\0",
         ];
-        for diff in crate::text::random::texts(ENTRIES, 4) {
+        for diff in crate::base::random::texts(ENTRIES, 4) {
             let expected = Changes {
                 structure: diff.contains("new.cpp") || diff.contains("gen.py"),
                 headers: diff.contains("b.h"),

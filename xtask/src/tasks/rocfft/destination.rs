@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::Inputs;
 use super::workspace::Built;
-use crate::elf::SearchPath;
+use crate::base::fingerprint::fingerprint;
+use crate::base::text::{join, unique};
+use crate::base::{dirs, files, paths};
+use crate::exec::record::Record;
 use crate::exec::{Executor, Lock};
-use crate::paths;
-use crate::record::Record;
-use crate::text::{fingerprint, join, unique};
+use crate::host::elf::SearchPath;
 
 const RECORD: &str = "xtask-build.json";
 /// `rocfft-perf` takes a destination for built when this exists, so it goes first and comes last.
@@ -51,7 +52,7 @@ pub struct Destination {
 
 impl Destination {
     pub fn lock(&self, exec: &Executor) -> Result<Lock> {
-        exec.lock(&paths::lock_file_for(&self.dir))
+        exec.lock(&dirs::lock_file_for(&self.dir))
     }
 
     fn record(&self) -> Result<Option<BuildRecord>> {
@@ -86,7 +87,7 @@ impl Destination {
         let files: Vec<PathBuf> = recorded.unwrap_or_else(|| {
             ["lib*/librocfft*", "*rocfft-bench", "*rocfft-rider"]
                 .iter()
-                .flat_map(|pattern| paths::matching(&self.dir, pattern))
+                .flat_map(|pattern| files::matching(&self.dir, pattern))
                 .collect()
         });
         exec.delete(&self.dir.join(LIBRARY))?;
@@ -127,7 +128,7 @@ impl Destination {
     ) -> Result<()> {
         self.fill(exec, record, |stage| {
             for dir in [&built.installed, &built.clients] {
-                for file in paths::files_under(dir) {
+                for file in files::files_under(dir) {
                     let relative = file.strip_prefix(dir)?;
                     exec.copy(&file, &stage.join(relative))?;
                     point_at_own_library(exec, stage, relative, cache)?;
@@ -174,7 +175,7 @@ impl Destination {
         let filled = gather(&stage).and_then(|()| {
             let stamped =
                 |file: PathBuf| Some((file.strip_prefix(&stage).ok()?.to_owned(), stamp_of(&file)));
-            record.files = paths::files_under(&stage).into_iter().filter_map(stamped).collect();
+            record.files = files::files_under(&stage).into_iter().filter_map(stamped).collect();
             record.store(exec, &stage.join(RECORD))?;
             self.publish(exec, &stage, &record)
         });
@@ -204,12 +205,12 @@ impl Destination {
 }
 
 fn whereabouts_file(commit: &str) -> PathBuf {
-    paths::cache_dir().join("rocfft-destinations").join(format!("{}.json", fingerprint([commit])))
+    dirs::cache_dir().join("rocfft-destinations").join(format!("{}.json", fingerprint([commit])))
 }
 
 fn stamp_of(file: &Path) -> String {
     std::fs::read_link(file)
-        .map_or_else(|_| paths::stamp(file), |target| format!("-> {}", target.display()))
+        .map_or_else(|_| files::stamp(file), |target| format!("-> {}", target.display()))
 }
 
 /// A program from the build tree would load whichever commit's library that tree holds later.

@@ -15,14 +15,15 @@ use self::destination::{BuildRecord, Destination};
 use self::repository::{Commit, Repository};
 use self::settings::Settings;
 use self::workspace::Workspace;
+use crate::base::failure::{Kind, is_interruption, kind_of};
+use crate::base::format::{count, table};
+use crate::base::text::join;
+use crate::base::{dirs, paths};
 use crate::cmake::UserOptions;
 use crate::exec::Executor;
-use crate::failure::{Kind, is_interruption, kind_of};
-use crate::git::git;
-use crate::gpu::GpuTargets;
 use crate::host::Jobs;
-use crate::paths;
-use crate::text::{self, count, join};
+use crate::host::git::git;
+use crate::rocm::gpu::GpuTargets;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -171,14 +172,14 @@ fn names(options: &Options) -> Result<Vec<String>> {
 /// Only commits are built, so edits in the user's checkout would silently not be measured.
 fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit]) -> Result<()> {
     let Some(checkout) = repository.local_checkout() else { return Ok(()) };
-    let head = crate::git::commit_of(exec, checkout, "HEAD");
+    let head = crate::host::git::commit_of(exec, checkout, "HEAD");
     let at_head: Vec<&str> = commits
         .iter()
         .filter(|commit| Some(&commit.hash) == head.as_ref())
         .map(|commit| commit.name.as_str())
         .collect();
     let status = || {
-        exec.ask(git(
+        exec.ask_blindly(git(
             checkout,
             [
                 "--no-optional-locks",
@@ -221,7 +222,7 @@ fn destinations(
 }
 
 fn check_destination(dir: &Path, settings: &Settings) -> Result<()> {
-    if dir == paths::resolve(&settings.hip.rocm.root) || dir.starts_with(paths::cache_dir()) {
+    if dir == paths::resolve(&settings.hip.rocm.root) || dir.starts_with(dirs::cache_dir()) {
         refuse!("{} belongs to ROCm or to this tool's cache", dir.display(); "give --dest a directory of its own");
     }
     paths::require_writable_dir(
@@ -249,7 +250,7 @@ fn conclude(
             })
             .collect();
         let data = results().map(|(commit, dir, outcome)| json!({"name": commit.name, "commit": commit.hash, "outcome": outcome, "destination": dir}));
-        exec.report.result(&text::table(&rows), &json!({"builds": data.collect::<Vec<_>>()}));
+        exec.report.result(&table(&rows), &json!({"builds": data.collect::<Vec<_>>()}));
     }
     let failed: Vec<_> = results()
         .filter(|(.., outcome)| *outcome == "failed")

@@ -5,11 +5,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use crate::base::fingerprint::fingerprint;
+use crate::base::text::join;
+use crate::base::{dirs, paths};
 use crate::exec::{Executor, Lock};
-use crate::git::{self, git};
-use crate::paths;
+use crate::host::git::{self, git};
 use crate::report::redact_text;
-use crate::text::{fingerprint, join};
 
 pub struct Repository {
     /// A URL, or the git directory of a local repository.
@@ -36,12 +37,13 @@ impl Repository {
         let (address, local) = if is_url && !given.starts_with('-') {
             (given.trim_end_matches('/').to_owned(), None)
         } else {
-            let Some(git_dir) = exec.ask(git(&path, ["rev-parse", "--absolute-git-dir"])) else {
+            let Some(git_dir) = exec.ask_blindly(git(&path, ["rev-parse", "--absolute-git-dir"]))
+            else {
                 refuse!("{} is not a git repository that this user can read", path.display(); "give --repo a URL or a checkout");
             };
             (git_dir, Some(path))
         };
-        let home = paths::cache_dir().join("rocfft").join(fingerprint([redact_text(&address)]));
+        let home = dirs::cache_dir().join("rocfft").join(fingerprint([redact_text(&address)]));
         crate::cmake::check_path("the cache", &home)?;
         paths::require_writable_dir(
             &home,
@@ -102,7 +104,7 @@ impl Repository {
         if !unknown.is_empty() {
             refuse!("{} has no commit called {}", self.address(), join(unknown, " or "); "check the spelling, or name another repository with --repo");
         }
-        Ok(crate::text::unique(commits))
+        Ok(crate::base::text::unique(commits))
     }
 
     fn range(&self, exec: &Executor, name: &str, from: &str, to: &str) -> Result<Vec<Commit>> {
@@ -217,10 +219,9 @@ impl Repository {
             return Ok(());
         }
         // Relative submodule URLs start from where the user's checkout came from.
-        let origin = self
-            .local
-            .as_ref()
-            .and_then(|local| exec.ask(git(local, ["config", "--get", "remote.origin.url"])));
+        let origin = self.local.as_ref().and_then(|local| {
+            exec.ask_blindly(git(local, ["config", "--get", "remote.origin.url"]))
+        });
         let origin = origin.unwrap_or_else(|| self.address.trim_end_matches("/.git").to_owned());
         let origin_setting = format!("remote.origin.url={origin}");
         let is_on_disk = origin.starts_with('/') || origin.starts_with("file:");

@@ -7,13 +7,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
+use crate::base::files;
+use crate::base::fingerprint::fingerprint;
+use crate::base::variables::variable;
 use crate::cmake::{self, CmakeOptions, Generator, UserOptions};
 use crate::exec::Executor;
-use crate::gpu::{GpuTargets, LocalGpus, TARGET_VARIABLES as TARGETS};
 use crate::host::{self, Jobs};
-use crate::paths::{self, variable};
+use crate::rocm::gpu::{GpuTargets, LocalGpus, TARGET_VARIABLES as TARGETS};
 use crate::rocm::{Rocm, Toolchain};
-use crate::text::fingerprint;
 
 /// With its earlier name. Both are always defined, as are both names of the targets.
 const BENCH: [&str; 2] = ["BUILD_CLIENTS_BENCH", "BUILD_CLIENTS_RIDER"];
@@ -86,7 +87,7 @@ impl Settings {
         let hip = Toolchain::new(rocm.clone(), compiler.clone());
         hip.warn_of_foreign_parts(exec);
         let inputs = Inputs {
-            toolchain: fingerprint(files.iter().map(paths::text_of).chain([hip.fingerprint()])),
+            toolchain: fingerprint(files.iter().map(files::text_of).chain([hip.fingerprint()])),
             compiler,
             rocm: rocm.root.clone(),
             rocm_version: rocm.version().map(|(version, _)| version.to_string()),

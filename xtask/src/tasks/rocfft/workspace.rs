@@ -9,12 +9,15 @@ use anyhow::Result;
 use super::changes::{Changes, namesakes};
 use super::repository::{Commit, Repository};
 use super::settings::Settings;
+use crate::base::failure::is_interruption;
+use crate::base::fingerprint::fingerprint;
+use crate::base::text::{join, quote};
+use crate::base::variables::variable;
+use crate::base::{files, paths};
+use crate::cmake::compiler_cache::CompilerCache;
 use crate::cmake::{BuildTree, Generator, Reuse, TargetCheck};
-use crate::compiler_cache::CompilerCache;
 use crate::exec::{Executor, Lock, Variables};
-use crate::failure::is_interruption;
-use crate::text::{fingerprint, join, quote};
-use crate::{host, paths};
+use crate::host;
 
 const IN_MONOREPO: &str = "projects/rocfft";
 
@@ -46,7 +49,7 @@ impl<'a> Workspace<'a> {
                 true => None,
                 false => CompilerCache::choose(exec, host::find, Some(&settings.hip))?,
             },
-            environment: settings.hip.variables(exec, paths::variable)?,
+            environment: settings.hip.variables(exec, variable)?,
             _lock: exec.lock(&repository.home.join("build.lock"))?,
         };
         let clone = repository.clone_dir();
@@ -116,10 +119,12 @@ impl<'a> Workspace<'a> {
             &commit.hash,
             "--",
         ]);
-        let changes =
-            was_settled.then(|| exec.ask(diff)).flatten().map(|diff| Changes::from_diff(&diff));
+        let changes = was_settled
+            .then(|| exec.ask_blindly(diff))
+            .flatten()
+            .map(|diff| Changes::from_diff(&diff));
         if !was_settled {
-            crate::git::remove_stale_locks(
+            crate::host::git::remove_stale_locks(
                 exec,
                 &clone.join(".git"),
                 &["index.lock", "HEAD.lock", "modules/**/*.lock"],
@@ -151,8 +156,9 @@ impl<'a> Workspace<'a> {
     fn tree(&self, exec: &Executor, project: &str) -> BuildTree {
         let Settings { cmake, generator, hip, inputs, .. } = self.settings;
         let home = &self.repository.home;
-        let files =
-            exec.ask(self.repository.git(["ls-files", "-z", "--", project])).unwrap_or_default();
+        let files = exec
+            .ask_blindly(self.repository.git(["ls-files", "-z", "--", project]))
+            .unwrap_or_default();
         let toolchain =
             fingerprint(namesakes(&files).into_iter().chain([inputs.toolchain.as_str()]));
 
@@ -200,11 +206,11 @@ impl<'a> Workspace<'a> {
         }
         // clang lists no header that only device code includes, so the build tool cannot be trusted
         // with such sources. The compiler cache does see those headers.
-        let device_only = crate::git::git(
+        let device_only = crate::host::git::git(
             &tree.source,
             ["grep", "-qE", "__HIP_DEVICE_COMPILE__|__AMDGCN__|__AMDGPU__|__gfx[0-9]"],
         );
-        if headers && exec.ask(device_only).is_some() {
+        if headers && exec.ask_blindly(device_only).is_some() {
             objects(&tree.dir).try_for_each(|object| exec.discard(&object))?;
         }
         Ok(())
@@ -237,7 +243,7 @@ impl<'a> Workspace<'a> {
 }
 
 fn objects(build_dir: &Path) -> impl Iterator<Item = PathBuf> {
-    paths::files_under(build_dir)
+    files::files_under(build_dir)
         .into_iter()
         .filter(|file| file.extension().is_some_and(|extension| extension == "o"))
 }
@@ -245,7 +251,7 @@ fn objects(build_dir: &Path) -> impl Iterator<Item = PathBuf> {
 /// Deletes the cache and every generated file and program, so that none outlives its commit. What stays
 /// is checked by the build tool against its command and its inputs.
 fn keep_only_objects(exec: &Executor, dir: &Path) -> Result<()> {
-    for entry in paths::entries(dir) {
+    for entry in files::entries(dir) {
         let name = paths::name_of(&entry);
         // `_deps` holds FetchContent's downloads, which it checks by itself.
         if name.ends_with(".dir") || [".ninja_log", ".ninja_deps", "_deps"].contains(&name.as_str())

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::SourceBuild;
-use crate::compiler_cache::CompilerCache;
+use crate::base::files;
+use crate::base::text::{join, list_items};
+use crate::base::version::Version;
+use crate::cmake::compiler_cache::CompilerCache;
 use crate::exec::Executor;
-use crate::gpu::GpuTargets;
-use crate::paths;
+use crate::rocm::gpu::GpuTargets;
 use crate::rocm::{Rocm, Toolchain};
 use crate::tasks::fbgemm::environment::cuda_toolkit;
 use crate::tasks::fbgemm::words::Target;
-use crate::text::{join, list_items};
-use crate::version::Version;
 
 impl SourceBuild<'_> {
     pub(super) fn hip(&self, exec: &Executor) -> Result<Toolchain> {
@@ -123,7 +123,7 @@ impl SourceBuild<'_> {
 
         let nccl = ["lib/libnccl.so*", "lib/python*/site-packages/nvidia/*/lib/libnccl.so*"]
             .iter()
-            .flat_map(|pattern| paths::matching(&environment.prefix, pattern))
+            .flat_map(|pattern| files::matching(&environment.prefix, pattern))
             .next();
         self.setup_arguments
             .extend(nccl.map(|library| format!("--nccl_lib_path={}", library.display())));

@@ -10,15 +10,15 @@ use super::checkout::Checkout;
 use super::index::Index;
 use super::site::Site;
 use super::words::{Build, BuildVariant, Channel, Target, Variant};
+use crate::base::text::{join, quote};
+use crate::base::variables::variable;
+use crate::base::{files, paths};
+use crate::cmake::compiler_cache::CompilerCache;
+use crate::cmake::timings::Measured;
 use crate::cmake::{CmakeOptions, UserOptions};
-use crate::compiler_cache::CompilerCache;
-use crate::exec::{Executor, Variables};
-use crate::git::git;
+use crate::exec::{Executor, Variables, network};
+use crate::host::git::git;
 use crate::host::{self, Jobs};
-use crate::network;
-use crate::paths::{self, variable};
-use crate::text::{join, quote};
-use crate::timings::Measured;
 
 /// Where scikit-build works, before 1.0 and since.
 const BUILD_DIRS: &[&str] = &["_skbuild", "build/temp.*", "build/lib.*", "build/bdist.*"];
@@ -172,11 +172,11 @@ impl<'a> SourceBuild<'a> {
             // scikit-build keeps old options and old installed files; the compiler cache keeps the objects.
             BUILD_DIRS
                 .iter()
-                .flat_map(|pattern| paths::matching(&dir, pattern))
+                .flat_map(|pattern| files::matching(&dir, pattern))
                 .try_for_each(|old| exec.delete(&old))?;
             exec.discard(&fresh)?;
             // The package believes the first of these that it finds, and setup.py removes none.
-            paths::matching(&dir, "fbgemm_gpu/docs/target.*.json.py")
+            files::matching(&dir, "fbgemm_gpu/docs/target.*.json.py")
                 .iter()
                 .try_for_each(|stale| exec.delete(stale))?;
             let mut command = self.site.environment.python();
@@ -199,7 +199,7 @@ impl<'a> SourceBuild<'a> {
         })?;
         exec.step("check wheel", || {
             exec.observe("which wheel was built", || {
-                let [made] = &paths::matching(&fresh, "*.whl")[..] else {
+                let [made] = &files::matching(&fresh, "*.whl")[..] else {
                     fail!("the build succeeded, and did not leave one wheel in {}", fresh.display())
                 };
                 self.check_symbols(exec)?;
@@ -270,7 +270,7 @@ impl<'a> SourceBuild<'a> {
         let dir = self.checkout.package_dir();
         for library in BUILD_DIRS
             .iter()
-            .flat_map(|pattern| paths::matching(&dir, &format!("{pattern}/**/*.so")))
+            .flat_map(|pattern| files::matching(&dir, &format!("{pattern}/**/*.so")))
         {
             let exported = exec.read(cmd!("{nm} --dynamic --demangle --defined-only {library}"))?;
             missing.retain(|symbol| !exported.contains(&format!("fbgemm_gpu::{symbol}")));

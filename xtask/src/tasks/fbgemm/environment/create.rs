@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::system_rocm::{self, Installation};
 use super::{Made, RECORD, Request, bookmark, check_removable, finishing, packages, remove};
-use crate::conda::Conda;
+use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
-use crate::paths;
+use crate::exec::record::Record;
+use crate::python::conda::Conda;
 use crate::python::{Environment, Installer, is_environment};
-use crate::record::Record;
 use crate::tasks::fbgemm::index::Index;
 use crate::tasks::fbgemm::words::{Backend, Compiler, TorchInstaller};
 
@@ -45,9 +45,9 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         .collect();
     let mut wanted = Made { request: request.clone(), packages, finished: false };
     let conda = Conda::require()?;
-    crate::conda::check_prefix(prefix)?;
+    crate::python::conda::check_prefix(prefix)?;
 
-    let _lock = exec.lock(&paths::lock_file_for(prefix))?;
+    let _lock = exec.lock(&dirs::lock_file_for(prefix))?;
     if is_already_made(exec, prefix, &wanted, creation.force)? {
         exec.report.note(format!("{} is already as requested", prefix.display()));
         return Ok(());
@@ -93,7 +93,7 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
 
 /// Also refuses whatever else is at `prefix` and must not be erased.
 fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Made, force: bool) -> Result<bool> {
-    if !prefix.exists() || (prefix.is_dir() && paths::entries(prefix).is_empty()) {
+    if !prefix.exists() || (prefix.is_dir() && files::entries(prefix).is_empty()) {
         return Ok(false);
     }
     if !is_environment(prefix) {

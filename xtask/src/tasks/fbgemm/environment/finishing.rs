@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Request;
+use crate::base::text::{join, quote};
+use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::paths::{self, variable};
 use crate::tasks::fbgemm::words::{Backend, Compiler};
-use crate::text::{join, quote};
 
 struct Finishing<'a> {
     exec: &'a Executor,
@@ -103,7 +104,7 @@ impl Finishing<'_> {
                 &root.join("lib/libnvToolsExt.so.1"),
                 &root.join("lib/libnvToolsExt.so"),
             )?;
-            for header in paths::matching(prefix, "nsight-compute*/host/*/nvtx/include/nvtx3/*") {
+            for header in files::matching(prefix, "nsight-compute*/host/*/nvtx/include/nvtx3/*") {
                 self.link_if_missing(&header, &root.join("include").join(paths::name_of(&header)))?;
             }
         }

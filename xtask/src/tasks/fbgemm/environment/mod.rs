@@ -17,12 +17,14 @@ pub use self::packages::conda_torch;
 use super::index::Index;
 pub use super::words::{Compiler, TorchInstaller, python_version};
 use super::words::{Release, Variant};
+use crate::base::fingerprint::fingerprint;
+use crate::base::format::table;
+use crate::base::text::unique;
+use crate::base::version::Version;
+use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
-use crate::python::{active_prefix, is_environment};
-use crate::record::Record;
-use crate::text::{fingerprint, table, unique};
-use crate::version::Version;
-use crate::{conda, paths};
+use crate::exec::record::Record;
+use crate::python::{active_prefix, conda, is_environment};
 
 const RECORD: &str = "xtask-env.json";
 
@@ -170,7 +172,7 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
             if !is_environment(&prefix) {
                 refuse!("{} is no environment", prefix.display(); "`cargo xtask env list` shows those that are here");
             }
-            let _lock = exec.lock(&paths::lock_file_for(&prefix))?;
+            let _lock = exec.lock(&dirs::lock_file_for(&prefix))?;
             remove(exec, &prefix)
         }
     }
@@ -178,7 +180,7 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
 
 pub fn enter_command(prefix: &Path) -> String {
     let manager = crate::host::find_any(&["conda", "mamba", "micromamba"]).unwrap_or("conda");
-    format!("{manager} activate {}", crate::text::quote(prefix))
+    format!("{manager} activate {}", crate::base::text::quote(prefix))
 }
 
 pub fn is_ours(prefix: &Path) -> bool {
@@ -195,7 +197,7 @@ pub fn require_finished(prefix: &Path) -> Result<()> {
 
 /// A link that lets `env list` find an environment outside conda's directories.
 fn bookmark(prefix: &Path) -> PathBuf {
-    paths::state_dir().join("environments").join(fingerprint([prefix.to_string_lossy().as_ref()]))
+    dirs::state_dir().join("environments").join(fingerprint([prefix.to_string_lossy().as_ref()]))
 }
 
 fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
@@ -227,9 +229,9 @@ pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
 }
 
 fn list(exec: &Executor) -> Result<()> {
-    let dirs = conda::environment_dirs(exec).chain([paths::state_dir().join("environments")]);
+    let dirs = conda::environment_dirs(exec).chain([dirs::state_dir().join("environments")]);
     let visible = dirs
-        .flat_map(|dir| paths::entries(&dir))
+        .flat_map(|dir| files::entries(&dir))
         .filter(|entry| !paths::name_of(entry).starts_with('.'));
     let (mut rows, mut data) = (Vec::new(), Vec::new());
     for prefix in unique(visible.map(|entry| paths::resolve(&entry)))

@@ -5,9 +5,9 @@ use std::env::consts::ARCH;
 use anyhow::Result;
 
 use super::Request;
-use crate::paths::variable;
+use crate::base::variables::variable;
+use crate::base::version::Version;
 use crate::tasks::fbgemm::words::{Backend, Channel, Compiler, Release, TorchInstaller, Variant};
-use crate::version::Version;
 
 const BUILD_TOOLS: &[&str] = &[
     "auditwheel",
@@ -82,7 +82,7 @@ pub fn specs(request: &Request) -> Result<Vec<String>> {
     if let Some(torch) = from_conda {
         specs.extend(conda_torch(torch, &request.variant)?);
     }
-    Ok(crate::text::unique(specs))
+    Ok(crate::base::text::unique(specs))
 }
 
 fn compilers(compiler: Compiler) -> Result<Vec<String>> {

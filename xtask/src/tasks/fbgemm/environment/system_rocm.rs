@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::exec::Executor;
+use crate::base::version::Version;
+use crate::base::{dirs, files};
+use crate::exec::{Executor, network};
+use crate::host;
 use crate::python::{Environment, Installer};
 use crate::rocm::Rocm;
-use crate::version::Version;
-use crate::{host, network, paths};
 
 /// The root of a ROCm of the series of `wanted`. The inner error says what is here instead.
 pub fn find(exec: &Executor, wanted: &Version) -> Result<Result<PathBuf, String>> {
     let current = Rocm::find(exec)?;
     let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
-    let side_by_side = paths::matching("/opt".as_ref(), "rocm-[0-9]*")
+    let side_by_side = files::matching("/opt".as_ref(), "rocm-[0-9]*")
         .into_iter()
         .map(|root| Rocm { root, origin: "/opt" });
     let is_wanted = |rocm: &Rocm| {
@@ -31,7 +32,7 @@ pub struct Installation {
 
 impl Installation {
     pub fn plan(version: &Version) -> Result<Installation> {
-        let Some(url) = installer_url(&paths::text_of("/etc/os-release"), version) else {
+        let Some(url) = installer_url(&files::text_of("/etc/os-release"), version) else {
             refuse!("--install-rocm works on Ubuntu only"; "install ROCm {version} as AMD describes at https://rocm.docs.amd.com");
         };
         // SAFETY: `geteuid` takes no arguments and cannot fail.
@@ -45,7 +46,7 @@ impl Installation {
 
     pub fn run(&self, exec: &Executor) -> Result<PathBuf> {
         let url = &self.url;
-        let package = paths::cache_dir().join("amdgpu-install.deb");
+        let package = dirs::cache_dir().join("amdgpu-install.deb");
         let as_root = |words: &[&str]| {
             let words: Vec<&str> = self
                 .sudo
@@ -89,7 +90,7 @@ pub fn install_smi_binding(exec: &Executor, environment: &Environment, root: &Pa
     if !shipped.is_dir() {
         return Ok(());
     }
-    for file in paths::files_under(&shipped) {
+    for file in files::files_under(&shipped) {
         exec.copy(&file, &copy.join(file.strip_prefix(&shipped)?))?;
     }
     Installer::find(environment)?.install(exec, None, &[copy])

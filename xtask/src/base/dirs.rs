@@ -1,0 +1,34 @@
+//! The user's directories, and this tool's own among them.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::base::paths::resolve;
+use crate::base::variables::variable;
+
+fn xdg_dir(name: &str, fallback: &str) -> PathBuf {
+    let chosen = variable(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    resolve(&chosen.unwrap_or_else(|| crate::base::paths::home().join(fallback)).join("rocm-xtask"))
+}
+
+/// Where other programs keep their settings.
+pub fn config_home() -> PathBuf {
+    variable("XDG_CONFIG_HOME")
+        .map_or_else(|| crate::base::paths::home().join(".config"), PathBuf::from)
+}
+
+/// Deleting anything under here loses only speed.
+pub fn cache_dir() -> PathBuf {
+    xdg_dir("XDG_CACHE_HOME", ".cache")
+}
+
+pub fn state_dir() -> PathBuf {
+    xdg_dir("XDG_STATE_HOME", ".local/state")
+}
+
+/// The lock for a directory beside which nothing should be left.
+pub fn lock_file_for(dir: &Path) -> PathBuf {
+    cache_dir()
+        .join("locks")
+        .join(crate::base::fingerprint::fingerprint([dir.as_os_str().as_bytes()]))
+}

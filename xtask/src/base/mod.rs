@@ -1,0 +1,19 @@
+//! What every layer needs, and that knows nothing of builds.
+
+#[macro_use]
+pub mod failure;
+
+pub mod annotation;
+pub mod dirs;
+pub mod files;
+pub mod fingerprint;
+pub mod format;
+pub mod parallel;
+pub mod paths;
+#[cfg(test)]
+pub mod random;
+#[cfg(test)]
+pub mod scratch;
+pub mod text;
+pub mod variables;
+pub mod version;

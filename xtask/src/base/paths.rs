@@ -1,0 +1,86 @@
+//! Paths as users type them, and what this user may do there.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+pub fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_else(|| "/".into())
+}
+
+/// A path as the user meant it: `~` is home, and a relative one starts in the current directory.
+pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    absolute_from(&std::env::current_dir().unwrap_or_default(), path.as_ref())
+}
+
+pub fn absolute_from(base: &Path, path: &Path) -> PathBuf {
+    let path = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home().join(rest));
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            // After a link, `..` is the parent of its target.
+            clean = resolve(&clean);
+            clean.pop();
+        } else {
+            clean.push(component);
+        }
+    }
+    clean
+}
+
+/// An absolute path with the links resolved in as much of it as exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    path.ancestors()
+        .find_map(|known| {
+            let mut real = known.canonicalize().ok()?;
+            real.extend(path.strip_prefix(known).ok()?);
+            Some(real)
+        })
+        .unwrap_or_else(|| path.to_owned())
+}
+
+/// True for a dangling link too.
+pub fn is_present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn is_allowed(path: &Path, mode: i32) -> bool {
+    // SAFETY: the string outlives the call, which only reads it.
+    CString::new(path.as_os_str().as_bytes())
+        .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), mode) } == 0)
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && is_allowed(path, libc::X_OK)
+}
+
+/// Refuses unless files can be made in `dir`, which need not exist yet.
+pub fn require_writable_dir(dir: &Path, what: &str, cure: &str) -> anyhow::Result<()> {
+    let nearest = dir.ancestors().find(|path| is_present(path)).unwrap_or(dir);
+    let problem = match nearest.is_dir() {
+        false => "is not a directory",
+        true if is_allowed(nearest, libc::W_OK | libc::X_OK) => return Ok(()),
+        true => "is not writable for this user",
+    };
+    refuse!("cannot write to {what} {}: {} {problem}", dir.display(), nearest.display(); "{cure}")
+}
+
+/// The absolute path of a file that is to be written at the end of a long run.
+pub fn require_writable_file(file: &Path) -> anyhow::Result<PathBuf> {
+    let file = absolute(file);
+    if file.is_dir() {
+        refuse!("{} is a directory", file.display(); "name a file to write");
+    }
+    if file.is_file() || !file.exists() {
+        require_writable_dir(
+            file.parent().unwrap_or(&file),
+            "the directory",
+            "name a file somewhere else",
+        )?;
+    }
+    Ok(file)
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

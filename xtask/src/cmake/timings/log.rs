@@ -1,0 +1,77 @@
+//! Reading `.ninja_log`.
+
+use std::collections::{BTreeMap, HashSet};
+
+/// Start, end, output and command hash. The file's time is left out, since CMake has Ninja rewrite it.
+pub type Entry<'a> = (u64, u64, &'a str, &'a str);
+
+/// One command that Ninja ran. Times are milliseconds from Ninja's start.
+pub struct Edge {
+    pub start: u64,
+    pub end: u64,
+    pub outputs: Vec<String>,
+}
+
+impl Edge {
+    pub fn seconds(&self) -> f64 {
+        (self.end - self.start) as f64 / 1000.0
+    }
+
+    pub fn name(&self) -> &str {
+        &self.outputs[0]
+    }
+
+    /// `kernel.cpp` for its object file.
+    pub fn short_name(&self) -> String {
+        self.name().rsplit('/').next().unwrap_or_default().trim_end_matches(".o").to_owned()
+    }
+
+    /// CMake's bookkeeping, such as checking its globs, runs even when there is nothing to do.
+    pub fn is_work(&self) -> bool {
+        !self.name().ends_with("cmake.verify_globs")
+            && !self.name().ends_with(".util")
+            && self.name() != "build.ninja"
+    }
+}
+
+pub fn entries(log: &str) -> impl Iterator<Item = Entry<'_>> {
+    log.lines().filter_map(|line| {
+        let [start, end, _, output, hash] = line.split('\t').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some((start.parse().ok()?, end.parse().ok()?, output, hash))
+            .filter(|(start, end, ..)| start <= end)
+    })
+}
+
+/// In order of starting. Ninja compacts its log now and then, so new lines are told by their content.
+pub fn new_edges(log: &str, earlier: &HashSet<Entry>) -> Vec<Edge> {
+    let mut outputs: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for (start, end, output, hash) in entries(log).filter(|entry| !earlier.contains(entry)) {
+        outputs.entry((start, end, hash)).or_default().push(output.to_owned());
+    }
+    outputs.into_iter().map(|((start, end, _), outputs)| Edge { start, end, outputs }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_new_lines_count_and_an_edge_counts_once() {
+        const LINES: &[&str] = &[
+            "# ninja log v5\n",
+            "0\t9\t1\told.o\ta\n",
+            "0\t9\t2\told.o\ta\n",
+            "3\t5\t1\ta b.h\tb\n3\t5\t1\t/a b.h\tb\n",
+            "9\t2\t1\tx\tc\n",
+            "7\t8\n",
+        ];
+        let earlier = entries(LINES[1]).collect();
+        for log in crate::base::random::texts(LINES, 6) {
+            let names: Vec<String> =
+                new_edges(&log, &earlier).iter().map(Edge::short_name).collect();
+            assert_eq!(names.concat(), if log.contains("a b.h") { "a b.h" } else { "" });
+        }
+    }
+}

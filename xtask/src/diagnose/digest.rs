@@ -1,0 +1,292 @@
+//! The little that is worth keeping of a command's output, however long that is.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::cause::{self, Cause};
+use super::{Circumstances, hints};
+use crate::base::annotation::{Annotation, Level};
+use crate::base::text::{unique, without_colour};
+
+const TAIL_BYTES: usize = 16 * 1024;
+const LONGEST_LINE: usize = 2000;
+const MOST_KEPT: usize = 20;
+const UNUSED_HEADING: &str = "Manually-specified variables were not used";
+const PACKAGE_MADE: &str = "CPack: - package: ";
+
+/// Output with none of these in it is not read line by line.
+static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+    let own = [UNUSED_HEADING, PACKAGE_MADE].into_iter().chain(cause::SIGNS.iter().copied());
+    own.chain(hints::signs()).map(Finder::new).collect()
+});
+
+#[derive(Default)]
+pub struct Digest {
+    tail: Vec<u8>,
+    /// The start of a line whose end has not come yet.
+    unfinished: Vec<u8>,
+    cause: Cause,
+    annotations: Vec<Annotation>,
+    /// For each cure, the first line that calls for it.
+    clues: Vec<Clue>,
+    unused_definitions: Vec<String>,
+    packages: Vec<String>,
+    block: Option<Block>,
+}
+
+struct Clue {
+    line: String,
+    is_in_cmake_error: bool,
+    general_cure: String,
+}
+
+/// CMake's messages go on in indented lines.
+#[derive(Clone, Copy)]
+enum Block {
+    Error { is_annotated: bool },
+    Unused,
+}
+
+impl Digest {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        let whole = memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1);
+        let (lines, rest) = bytes.split_at(whole);
+        if !lines.is_empty() {
+            let (first, others) = lines.split_at(memchr::memchr(b'\n', lines).unwrap_or(0) + 1);
+            let first = [&std::mem::take(&mut self.unfinished), first].concat();
+            self.read_lines(&first);
+            self.read_lines(others);
+        }
+        let room = TAIL_BYTES.saturating_sub(self.unfinished.len());
+        self.unfinished.extend_from_slice(&rest[..rest.len().min(room)]);
+    }
+
+    /// Reads a last line that has no end.
+    pub fn finish(&mut self) {
+        let last = std::mem::take(&mut self.unfinished);
+        self.read_lines(&last);
+    }
+
+    fn read_lines(&mut self, lines: &[u8]) {
+        let is_mid_message = self.block.is_some() || self.cause.is_mid_message();
+        if !is_mid_message && !SIGNS.iter().any(|sign| sign.find(lines).is_some()) {
+            return self.remember(lines);
+        }
+        for line in lines.split_inclusive(|byte| *byte == b'\n') {
+            let text = String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]);
+            self.read_line(without_colour(&text).trim_end());
+            self.remember(line);
+        }
+    }
+
+    fn remember(&mut self, bytes: &[u8]) {
+        self.tail.extend_from_slice(last_part(bytes));
+        if self.tail.len() > 2 * TAIL_BYTES {
+            self.tail.drain(..self.tail.len() - TAIL_BYTES);
+        }
+    }
+
+    fn read_line(&mut self, line: &str) {
+        if !(line.is_empty() || line.starts_with(' ')) {
+            self.block = None;
+        }
+        let is_known = self.look_for_clue(line);
+        self.cause.read(line, is_known, || as_text(&self.tail));
+        if let Some(block) = self.block {
+            self.continue_block(block, line.trim());
+        } else if line.contains(UNUSED_HEADING) {
+            self.block = Some(Block::Unused);
+        } else if let Some(package) = line.strip_prefix(PACKAGE_MADE) {
+            keep(&mut self.packages, package.trim_end_matches(" generated.").to_owned());
+        } else if cause::is_tools_error(line) {
+            let is_annotated =
+                annotation(line).is_some_and(|annotation| keep(&mut self.annotations, annotation));
+            if line.starts_with("CMake Error") {
+                self.block = Some(Block::Error { is_annotated });
+            }
+        }
+    }
+
+    fn look_for_clue(&mut self, line: &str) -> bool {
+        let is_in_cmake_error = matches!(self.block, Some(Block::Error { .. }));
+        let Some(general_cure) = cure(line, is_in_cmake_error, &Circumstances::default()) else {
+            return false;
+        };
+        let is_new = self.clues.iter().all(|clue| clue.general_cure != general_cure);
+        if is_new && self.clues.len() < MOST_KEPT {
+            self.clues.push(Clue { line: line.to_owned(), is_in_cmake_error, general_cure });
+        }
+        true
+    }
+
+    fn continue_block(&mut self, block: Block, line: &str) {
+        match block {
+            _ if line.is_empty() => {}
+            Block::Unused if self.unused_definitions.len() < 200 => {
+                self.unused_definitions.push(line.to_owned())
+            }
+            Block::Unused => {}
+            Block::Error { is_annotated } => {
+                if let Some(last) = self
+                    .annotations
+                    .last_mut()
+                    .filter(|last| is_annotated && last.message.len() < LONGEST_LINE)
+                {
+                    last.message = format!("{} {line}", last.message).trim().to_owned();
+                }
+            }
+        }
+    }
+
+    /// The lines that are the cause, or failing that the last words.
+    pub fn first_error(&self) -> Vec<String> {
+        let cause = self.cause.lines();
+        if !cause.is_empty() {
+            return cause;
+        }
+        let tail = self.tail();
+        let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(5)..]
+            .iter()
+            .map(|line| line.chars().take(400).collect())
+            .collect()
+    }
+
+    pub fn tail(&self) -> String {
+        as_text(&self.tail)
+    }
+
+    pub fn annotations(&self) -> &[Annotation] {
+        &self.annotations
+    }
+
+    pub fn hints(&self, circumstances: &Circumstances) -> Vec<String> {
+        let cures =
+            self.clues.iter().map(|clue| cure(&clue.line, clue.is_in_cmake_error, circumstances));
+        unique(cures.flatten())
+    }
+
+    /// The files that CPack says it made.
+    pub fn packages(&self) -> &[String] {
+        &self.packages
+    }
+
+    /// The definitions that CMake says the project never read.
+    pub fn unused_definitions(&self) -> &[String] {
+        &self.unused_definitions
+    }
+}
+
+/// Each GPU target repeats the same error, so repeats are dropped.
+fn keep<T: PartialEq>(kept: &mut Vec<T>, item: T) -> bool {
+    let is_new = kept.len() < MOST_KEPT && !kept.contains(&item);
+    if is_new {
+        kept.push(item);
+    }
+    is_new
+}
+
+fn cure(line: &str, is_in_cmake_error: bool, circumstances: &Circumstances) -> Option<String> {
+    // An optional package gets the same words in a warning.
+    let package = if is_in_cmake_error { hints::missing_package(line) } else { None };
+    package.or_else(|| hints::for_line(line, circumstances))
+}
+
+fn last_part(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(TAIL_BYTES)..]
+}
+
+fn as_text(tail: &[u8]) -> String {
+    without_colour(&String::from_utf8_lossy(last_part(tail)))
+}
+
+fn annotation(line: &str) -> Option<Annotation> {
+    let (place, message) = match line.strip_prefix("CMake Error at ") {
+        Some(rest) => {
+            (rest.rsplit_once(" (").map_or(rest.trim_end_matches(':'), |(place, _)| place), "")
+        }
+        None => line.split_once(": fatal error: ").or_else(|| line.split_once(": error: "))?,
+    };
+    let numbered = |place: &'_ str| {
+        place
+            .rsplit_once(':')
+            .and_then(|(rest, number)| Some((rest.to_owned(), number.parse().ok()?)))
+    };
+    // `file:line:column` or `file:line`.
+    let last = numbered(place)?;
+    let (file, line) = numbered(&last.0).unwrap_or(last);
+    Some(Annotation { level: Level::Error, file, line, message: message.to_owned() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_does_not_depend_on_how_lines_arrive() {
+        const LINES: &[&str] = &[
+            "a.cc:1:2: error: no\n",
+            "CMake Error at x/CMakeLists.txt:3 (message):\n",
+            "  because\n",
+            "\n",
+            "[1/2] Building\n",
+            "FAILED: a.o\n",
+            "fatal: not a git repository\n",
+            "make[2]: *** [a.o] Error 1\n",
+            "    Change Dir: /x\n",
+            "  Manually-specified variables were not used by the project:\n",
+            "    TRACE\n",
+            "\x1b[1mb.h:7: fatal error: é\x1b[0m\r\n",
+        ];
+        let mut rng = fastrand::Rng::with_seed(2);
+        for text in crate::base::random::texts(LINES, 10) {
+            let (mut whole, mut in_pieces) = (Digest::default(), Digest::default());
+            whole.feed(text.as_bytes());
+            text.as_bytes().chunks(rng.usize(1..40)).for_each(|piece| in_pieces.feed(piece));
+            assert_eq!(whole.first_error(), in_pieces.first_error());
+            assert_eq!(whole.annotations(), in_pieces.annotations());
+            assert_eq!(whole.unused_definitions(), in_pieces.unused_definitions());
+        }
+    }
+
+    #[test]
+    fn the_cause_is_found_among_its_consequences_and_harmless_complaints() {
+        for (output, cause) in [
+            ("fatal: not a git repository\na.c:1:1: error: no\n", &["a.c:1:1: error: no"][..]),
+            ("fatal: bad object\nfatal: giving up\n", &["fatal: bad object"]),
+            (
+                "fatal: no git\n[ 9%] Generating\nKeyError: 'x'\nmake[2]: *** [a] Error 1\n[10%] Building\n",
+                &["KeyError: 'x'", "make[2]: *** [a] Error 1"],
+            ),
+            (
+                "[1/9] Generating\nFAILED: a\nKeyError: 'x'\n[2/9] Building\nb.c:1: warning: w\nninja: build stopped\n",
+                &["FAILED: a", "KeyError: 'x'"],
+            ),
+            (
+                "[1/9] Linking\nld: a.o: multiple definition of `x'\ncollect2: error: ld returned 1 exit status\n",
+                &[
+                    "ld: a.o: multiple definition of `x'",
+                    "collect2: error: ld returned 1 exit status",
+                ],
+            ),
+        ] {
+            let mut digest = Digest::default();
+            digest.feed(output.as_bytes());
+            assert_eq!(digest.first_error(), cause);
+        }
+    }
+
+    #[test]
+    fn the_first_error_is_the_compilers_and_not_the_build_tools() {
+        let mut digest = Digest::default();
+        digest.feed(
+            b"FAILED: a.o\ncc -Werror a.cc\nmy dir/a.cc:4:9: error: no\nmake: *** [a.o] Error 1\n",
+        );
+        assert_eq!(digest.first_error(), ["my dir/a.cc:4:9: error: no"]);
+        assert_eq!(
+            (digest.annotations()[0].file.as_str(), digest.annotations()[0].line),
+            ("my dir/a.cc", 4)
+        );
+    }
+}

@@ -1,0 +1,280 @@
+//! The failures that ROCm users meet, recognised by the tools' own words.
+
+use std::env::consts::ARCH;
+use std::path::Path;
+
+use super::header_moves::Header;
+use crate::base::text::{join, quote};
+use crate::base::version::Version;
+use crate::base::{files, paths};
+
+/// What is known of the command that failed. A cure must be one that can still be applied.
+#[derive(Default)]
+pub struct Circumstances<'a> {
+    pub jobs: Option<usize>,
+    pub gpu_targets: Option<usize>,
+    pub rocm: Option<&'a Path>,
+}
+
+struct Rule {
+    /// A line that holds any of these matches.
+    signs: &'static [&'static str],
+    cure: Cure,
+}
+
+enum Cure {
+    Always(&'static str),
+    Depending(fn(line: &str, &Circumstances) -> Option<String>),
+}
+
+use Cure::{Always, Depending};
+
+const RULES: &[Rule] = &[
+    Rule {
+        signs: &[
+            "Killed",
+            "signal 9",
+            "out of memory",
+            "Cannot allocate memory",
+            "Error 137",
+            "std::bad_alloc",
+            "memory exhausted",
+        ],
+        cure: Depending(|line, circumstances| {
+            let is_on_gpu = line.contains("HIP out of") || line.contains("CUDA out of");
+            (!is_on_gpu).then(|| memory_cure(circumstances))
+        }),
+    },
+    Rule {
+        signs: &["No space left on device", "Disk quota exceeded"],
+        cure: Always(
+            "the disk is full; `df -h` shows which, and `cargo xtask cache prune` frees this tool's caches",
+        ),
+    },
+    Rule {
+        signs: &[
+            "'cmath' file not found",
+            "'cstdlib' file not found",
+            "Could not find standard C++ header",
+            "cannot find -lstdc++",
+            "unable to find library -lstdc++",
+        ],
+        cure: Depending(|_, _| Some(cxx_library_cure(Path::new("/usr/lib/gcc")))),
+    },
+    Rule {
+        signs: &["' file not found", ": No such file or directory"],
+        cure: Depending(moved_header),
+    },
+    Rule {
+        signs: &[
+            "hipify-perl_executable-NOTFOUND",
+            "hipify-perl not found",
+            "hipify-perl: not found",
+        ],
+        cure: Always(HIPIFY_CURE),
+    },
+    Rule { signs: &["unknown argument: '-parallel-jobs"], cure: Always(PARALLEL_JOBS_CURE) },
+    Rule {
+        signs: &[
+            "invalid target ID",
+            "unsupported HIP gpu architecture",
+            "Unsupported CUDA gpu architecture",
+        ],
+        cure: Depending(|line, _| {
+            let target = line.split([' ', '\'']).find(|word| word.starts_with("gfx"))?;
+            Some(format!(
+                "this compiler does not know the GPU target {target}; leave it out, or set ROCM_PATH to a newer ROCm"
+            ))
+        }),
+    },
+    Rule {
+        signs: &["invalid offload arch"],
+        cure: Always(
+            "name each GPU either with a feature such as xnack, or without it, and not both ways",
+        ),
+    },
+    Rule {
+        signs: &["cannot find ROCm device library"],
+        cure: Always(
+            "the ROCm device libraries are missing; install rocm-device-libs, or set HIP_DEVICE_LIB_PATH to their bitcode directory",
+        ),
+    },
+    Rule {
+        signs: &["or higher is required.  You are running version"],
+        cure: Depending(|line, _| {
+            let needed = Version::find(line)?;
+            Some(format!(
+                "this CMake is too old; `pip install 'cmake>={needed}'` gives a newer one"
+            ))
+        }),
+    },
+    Rule {
+        signs: &["Compatibility with CMake < 3.5 has been removed"],
+        cure: Always(
+            "CMake 4 refuses this old project; run `export CMAKE_POLICY_VERSION_MINIMUM=3.5` first, which unlike a -D option also reaches a nested CMake",
+        ),
+    },
+    Rule {
+        signs: &[
+            "Failed to clone repository",
+            "rror: downloading",
+            "Each download failed",
+            "-download] Error",
+            "-download ",
+        ],
+        cure: Depending(failed_download),
+    },
+    Rule { signs: &["/dev/kfd read-write: Permission denied"], cure: Always(KFD_CURE) },
+    Rule {
+        signs: &["hipErrorNoBinaryForGpu"],
+        cure: Always(
+            "the library holds no code for this GPU; `cargo xtask doctor` names the target to build for",
+        ),
+    },
+    Rule {
+        signs: &["hipErrorNoDevice", "no ROCm-capable device"],
+        cure: Always("no GPU is usable here; `cargo xtask doctor` says why"),
+    },
+];
+
+pub const HIPIFY_CURE: &str =
+    "install hipify-perl: AMD's package is hipify-clang, and Debian's is hipify-perl";
+pub const PARALLEL_JOBS_CURE: &str = "only AMD's clang has -parallel-jobs; set ROCM_PATH to AMD's ROCm, or have clang drop it with `export CCC_OVERRIDE_OPTIONS='#s/-parallel-jobs=.*/-pipe/'`";
+pub const KFD_CURE: &str =
+    "this user may not open /dev/kfd; run `sudo usermod -aG render,video $USER` and log in again";
+
+pub fn signs() -> impl Iterator<Item = &'static str> {
+    RULES.iter().flat_map(|rule| rule.signs).copied()
+}
+
+pub fn for_line(line: &str, circumstances: &Circumstances) -> Option<String> {
+    let matches = |rule: &&Rule| rule.signs.iter().any(|sign| line.contains(sign));
+    RULES.iter().filter(matches).find_map(|rule| match rule.cure {
+        Always(cure) => Some(cure.to_owned()),
+        Depending(cure) => cure(line, circumstances),
+    })
+}
+
+pub fn memory_cure(circumstances: &Circumstances) -> String {
+    let cures = [
+        (circumstances.jobs != Some(1)).then_some("a lower -j"),
+        circumstances.gpu_targets.is_none_or(|targets| targets > 1).then_some("fewer GPU targets"),
+        Some("more memory or swap"),
+    ];
+    format!(
+        "a compiler or linker was killed or refused memory, so the machine probably ran out; run the same command with {}",
+        join(cures.into_iter().flatten(), ", or ")
+    )
+}
+
+/// `gcc_dir` holds a directory for each machine, and in that one for each GCC.
+fn cxx_library_cure(gcc_dir: &Path) -> String {
+    let mut installed = files::matching(gcc_dir, &format!("{ARCH}-*/*/crtbegin.o"));
+    installed.sort_by_key(|file| Version::find(&paths::name_of(file.parent().unwrap_or(file))));
+    let dirs = || installed.iter().rev().filter_map(|file| file.parent());
+    let is_whole = |dir: &&Path| dir.join("libstdc++.so").exists();
+    let Some(number) = dirs().next().filter(|newest| !is_whole(newest)).map(paths::name_of) else {
+        return "clang takes its C++ library from a GCC that has none; `hipcc -v` names the GCC, so install libstdc++-VERSION-dev or libstdc++-devel for it".to_owned();
+    };
+    let other_way = dirs().find(is_whole).map(|whole| {
+        format!(", or from clang 16 on `export CXXFLAGS=--gcc-install-dir={}`", quote(whole))
+    });
+    format!(
+        "clang takes its C++ library from the newest GCC, and GCC {number} has none; install libstdc++-{number}-dev (libstdc++-devel on other systems){}",
+        other_way.unwrap_or_default()
+    )
+}
+
+fn failed_download(line: &str, _: &Circumstances) -> Option<String> {
+    const WITHOUT_IT: [(&str, &str); 3] = [
+        ("googletest", "install GoogleTest (libgtest-dev) and leave out -d"),
+        ("rocm-cmake", "install rocm-cmake"),
+        ("sqlite", "install libsqlite3-dev and add --cmake-options -DSQLITE_USE_SYSTEM_PACKAGE=ON"),
+    ];
+    // Only where Ninja names the step that failed.
+    if line.contains("-download ") && !line.starts_with("FAILED: ") {
+        return None;
+    }
+    let offline = WITHOUT_IT.iter().find(|(name, _)| line.contains(name));
+    Some(match offline {
+        Some((name, cure)) => format!("the build could not fetch {name}; to do without the download, {cure}"),
+        None => "a download failed; check its address and the network, and behind a proxy set https_proxy".to_owned(),
+    })
+}
+
+fn moved_header(line: &str, circumstances: &Circumstances) -> Option<String> {
+    let missing = line.split_once("error: ")?.1.split([':', '\'']).find(|part| !part.is_empty())?;
+    header_cure(missing, circumstances.rocm)
+}
+
+/// For a header that was not found, if ROCm has ever moved it.
+pub fn header_cure(missing: &str, rocm: Option<&Path>) -> Option<String> {
+    let Header { moved, is_old } = Header::named(missing)?;
+    let (other, component) = (if is_old { moved.new } else { moved.old }, moved.component);
+    let rewrite = format!(
+        "from ROCm {} on, {missing} is only found as {other}; `cargo xtask check headers --fix` rewrites the include",
+        moved.first_without_old
+    );
+    let Some(include) = rocm.map(|root| root.join("include")) else {
+        let install =
+            format!("{missing} comes with ROCm's {component}, and an older ROCm calls it {other}");
+        return Some(if is_old { rewrite } else { install });
+    };
+    Some(match (is_old, include.join(other).exists()) {
+        (true, true) => rewrite,
+        (true, false) => format!("{rewrite}, and {component} must be installed in this ROCm too"),
+        (false, true) => {
+            let wanted = include.join(missing);
+            format!(
+                "this ROCm has that header as {}; `mkdir -p {} && ln -s {} {}` gives it the other name too",
+                include.join(other).display(),
+                quote(wanted.parent().unwrap_or(&include)),
+                quote(include.join(other)),
+                quote(&wanted)
+            )
+        }
+        (false, false) => format!(
+            "{} has neither {missing} nor {other}; install ROCm's {component}, or set ROCM_PATH to a ROCm that has it",
+            include.display()
+        ),
+    })
+}
+
+/// For a line of a CMake error.
+pub fn missing_package(line: &str) -> Option<String> {
+    ["configuration file provided by \"", "By not providing \"Find"]
+        .iter()
+        .find(|sign| line.contains(**sign))?;
+    let name = line.split('"').nth(1)?;
+    let name =
+        name.strip_prefix("Find").and_then(|name| name.strip_suffix(".cmake")).unwrap_or(name);
+    let lower = name.to_lowercase();
+    let is_rocm =
+        ["hip", "roc", "hsa", "amd", "rccl", "miopen"].iter().any(|start| lower.starts_with(start));
+    let package = match lower.as_str() {
+        "rocm" | "rocmcmakebuildtools" => "rocm-cmake",
+        "hip" => "HIP's development package",
+        _ => "its development package",
+    };
+    is_rocm.then(|| format!("CMake did not find ROCm's package {name}; install {package} or correct ROCM_PATH (`cargo xtask doctor` shows the ROCm in use)"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::scratch::tree;
+
+    #[test]
+    fn the_gcc_that_lacks_its_library_is_named_with_one_that_has_it() {
+        let files = ["9/crtbegin.o", "9/libstdc++.so", "12/crtbegin.o"]
+            .map(|file| format!("{ARCH}-linux/{file}"));
+        let gcc = tree(&[
+            (&files[0], ""),
+            (&files[1], ""),
+            (&files[2], ""),
+            ("arm-none-eabi/13/crtbegin.o", ""),
+        ]);
+        let cure = cxx_library_cure(gcc.path());
+        assert!(cure.contains("install libstdc++-12-dev") && cure.ends_with("-linux/9`"), "{cure}");
+    }
+}

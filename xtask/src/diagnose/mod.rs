@@ -1,0 +1,11 @@
+//! Reading other tools' output: the cause of a failure, and its cure.
+
+mod cause;
+mod digest;
+pub mod header_moves;
+mod hints;
+
+pub use self::digest::Digest;
+pub use self::hints::{
+    Circumstances, HIPIFY_CURE, KFD_CURE, PARALLEL_JOBS_CURE, for_line, header_cure, memory_cure,
+};

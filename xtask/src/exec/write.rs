@@ -1,0 +1,136 @@
+//! Making and moving files.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Executor, signals};
+use crate::base::paths;
+use crate::report::{Action, Event};
+
+impl Executor {
+    /// Reports a change, and makes it unless this is a dry run.
+    pub(super) fn change(
+        &self,
+        action: Action,
+        path: &Path,
+        act: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        // Bookkeeping after an interruption is still wanted; more deleting is not.
+        if action == Action::Delete {
+            signals::check()?;
+        }
+        self.report.emit(&Event::Change {
+            action,
+            path: &path.to_string_lossy(),
+            dry_run: self.dry_run,
+        });
+        if self.dry_run {
+            return Ok(());
+        }
+        act().with_context(|| format!("cannot {} {}", action.verb(), path.display()))
+    }
+
+    pub fn create_dir(&self, dir: &Path) -> Result<()> {
+        // In a dry run, a directory that is still there may be one whose deletion was only printed.
+        if dir.is_dir() && !self.dry_run {
+            return Ok(());
+        }
+        self.change(Action::CreateDir, dir, || Ok(fs::create_dir_all(dir)?))
+    }
+
+    /// Replaces a file whole or not at all, keeping its mode, its owner and any link to it.
+    pub fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+        self.change(Action::Write, path, || {
+            // A rename would replace /dev/null or a FIFO instead of writing to it.
+            if path.metadata().is_ok_and(|old| !old.is_file()) {
+                return Ok(fs::write(path, contents)?);
+            }
+            let path = paths::resolve(&paths::absolute(path));
+            create_parent(&path)?;
+            let name = crate::base::fingerprint::fingerprint([paths::name_of(&path)]);
+            let draft = path.with_file_name(format!(".xtask-{name}-{}.tmp", std::process::id()));
+            let written = write_draft(&draft, &path, contents.as_ref());
+            if written.is_err() {
+                let _ = fs::remove_file(&draft);
+            }
+            Ok(written?)
+        })
+    }
+
+    /// A temporary directory for a probe, gone when it is dropped. It holds `files`, as names and texts.
+    pub fn scratch_dir(&self, files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
+        let dir = tempfile::tempdir().context("cannot make a temporary directory")?;
+        files.iter().try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
+        Ok(dir)
+    }
+
+    /// Changes some bytes of a file that nobody else is using yet.
+    pub fn patch(&self, path: &Path, edits: &[(u64, Vec<u8>)]) -> Result<()> {
+        use std::os::unix::fs::{FileExt, PermissionsExt};
+        self.change(Action::Write, path, || {
+            let permissions = path.metadata()?.permissions();
+            fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o200))?;
+            let file = fs::File::options().write(true).open(path)?;
+            edits.iter().try_for_each(|(offset, bytes)| file.write_all_at(bytes, *offset))?;
+            Ok(fs::set_permissions(path, permissions)?)
+        })
+    }
+
+    pub fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        self.change(Action::Create, to, || {
+            create_parent(to)?;
+            Ok(fs::rename(from, to)?)
+        })
+    }
+
+    /// Copies a file with its mode, or a link as a link.
+    pub fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+        if from.is_symlink() {
+            return self.link(&fs::read_link(from)?, to);
+        }
+        self.change(Action::Write, to, || {
+            // fs_extra would empty the file.
+            anyhow::ensure!(
+                paths::resolve(from) != paths::resolve(to),
+                "it is the file to be copied"
+            );
+            make_room(to)?;
+            fs_extra::file::copy(from, to, &fs_extra::file::CopyOptions::new())?;
+            Ok(())
+        })
+    }
+
+    pub fn link(&self, target: &Path, link: &Path) -> Result<()> {
+        self.change(Action::Create, link, || {
+            make_room(link)?;
+            Ok(symlink(target, link)?)
+        })
+    }
+}
+
+fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+fn make_room(path: &Path) -> io::Result<()> {
+    if paths::is_present(path) { fs::remove_file(path) } else { create_parent(path) }
+}
+
+fn write_draft(draft: &Path, path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = fs::File::create(draft)?;
+    if let Ok(old) = path.metadata() {
+        // Only root may give a file away; for anyone else this is best effort.
+        let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
+        file.set_permissions(old.permissions())?;
+    }
+    file.write_all(contents)?;
+    // NFS reports a full disk only here.
+    if !contents.is_empty() {
+        file.sync_data()?;
+    }
+    fs::rename(draft, path)
+}

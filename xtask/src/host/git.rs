@@ -1,0 +1,91 @@
+//! Calling git.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::exec::Executor;
+
+/// Hooks and `git bisect run` set these, and they would point git at the caller's repository.
+const REPOSITORY_VARIABLES: [&str; 10] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_PREFIX",
+];
+
+/// `git -C dir <words>`.
+pub fn git<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
+    let mut command = cmd!("git -C {dir} {words...}");
+    leave_callers_repository(&mut command);
+    command
+}
+
+pub fn leave_callers_repository(command: &mut Command) {
+    for name in REPOSITORY_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()) {
+        command.env_remove(name);
+    }
+}
+
+/// The top of the checkout that holds `dir`.
+pub fn top_level(exec: &Executor, dir: &Path) -> Option<PathBuf> {
+    exec.ask_blindly(git(dir, ["rev-parse", "--show-toplevel"])).map(PathBuf::from)
+}
+
+/// The full hash of the commit that `name` means in `repository`.
+pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Option<String> {
+    exec.ask_blindly(git(
+        repository,
+        ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
+    ))
+}
+
+/// The submodules under `dir` that hold nothing, as paths from it. `dir` may be a monorepo's project.
+pub fn empty_submodules(dir: &Path) -> Vec<String> {
+    let listed_in = |top: &Path| {
+        let settings = crate::base::files::text_of(top.join(".gitmodules"));
+        let pairs = settings.lines().filter_map(|line| line.split_once('='));
+        let paths = pairs.filter(|(key, _)| key.trim() == "path");
+        paths.map(|(_, path)| top.join(path.trim().trim_matches('"'))).collect::<Vec<_>>()
+    };
+    let empty = dir
+        .ancestors()
+        .take(3)
+        .flat_map(listed_in)
+        .filter(|path| crate::base::files::entries(path).is_empty());
+    crate::base::text::unique(
+        empty.filter_map(|path| Some(path.strip_prefix(dir).ok()?.display().to_string())),
+    )
+}
+
+pub fn submodule_cure(dir: &Path) -> String {
+    if dir
+        .ancestors()
+        .take(3)
+        .any(|top| top.join(".git").exists() && top.join(".gitmodules").exists())
+    {
+        format!(
+            "run `git -C {} submodule update --init --recursive`",
+            crate::base::text::quote(dir)
+        )
+    } else {
+        "an archive comes without its submodules; get the source with `git clone --recurse-submodules`".to_owned()
+    }
+}
+
+/// Removes what a killed git left in `git_dir`. Only for a caller who knows that no git runs there.
+pub fn remove_stale_locks(
+    exec: &Executor,
+    git_dir: &Path,
+    patterns: &[&str],
+) -> anyhow::Result<()> {
+    patterns
+        .iter()
+        .flat_map(|pattern| crate::base::files::matching(git_dir, pattern))
+        .try_for_each(|lock| exec.discard(&lock))
+}

@@ -1,0 +1,152 @@
+//! Submitting, watching and cancelling one job array. `sacct` is avoided: it needs a database.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::exec::Executor;
+use crate::host;
+
+/// States in which a task will still do something. Any other is final.
+const UNFINISHED: &[&str] = &[
+    "PENDING",
+    "CONFIGURING",
+    "RUNNING",
+    "COMPLETING",
+    "SUSPENDED",
+    "STOPPED",
+    "SIGNALING",
+    "RESIZING",
+    "STAGE_OUT",
+    "REQUEUED",
+    "REQUEUE_FED",
+    "REQUEUE_HOLD",
+    "RESV_DEL_HOLD",
+    "SPECIAL_EXIT",
+];
+
+pub struct Array {
+    pub id: String,
+}
+
+/// By task number. Slurm forgets a task some minutes after it ends.
+pub struct States(BTreeMap<usize, String>);
+
+impl States {
+    fn parse(listing: &str) -> States {
+        let tasks = |line: &str| {
+            let (tasks, state) = line.trim().rsplit_once(' ')?;
+            // Tasks that were cancelled before they started stay folded, as in `1-3,7%2`.
+            let range = |range: &str| {
+                let (first, last) = range.split_once('-').unwrap_or((range, range));
+                Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
+            };
+            let numbers = tasks.split('%').next()?.split(',').filter_map(range).flatten();
+            Some(numbers.map(|task| (task, state.to_owned())).collect::<Vec<_>>())
+        };
+        States(listing.lines().filter_map(tasks).flatten().collect())
+    }
+
+    pub fn of(&self, task: usize) -> Option<&str> {
+        self.0.get(&task).map(String::as_str)
+    }
+
+    pub fn has_ended(&self, task: usize) -> bool {
+        self.of(task).is_none_or(|state| !UNFINISHED.contains(&state))
+    }
+
+    pub fn all_ended(&self) -> bool {
+        self.0.keys().all(|task| self.has_ended(*task))
+    }
+}
+
+pub fn require() -> Result<()> {
+    ["sbatch", "squeue", "scancel"]
+        .into_iter()
+        .try_for_each(|program| host::require(program).map(drop))
+}
+
+impl Array {
+    /// Tasks are numbered from 0, and run in the script's directory. `None` in a dry run.
+    pub fn submit(
+        exec: &Executor,
+        script: &Path,
+        tasks: usize,
+        at_once: Option<usize>,
+        options: &[String],
+        variables: &[(&str, &str)],
+    ) -> Result<Option<Array>> {
+        let array = format!(
+            "--array=0-{}{}",
+            tasks - 1,
+            at_once.map(|limit| format!("%{limit}")).unwrap_or_default()
+        );
+        let dir = script.parent().unwrap_or(script);
+        // Slurm expands a % in the directory's name too, and fails the task without a word.
+        let output = format!("{}/task-%a.log", dir.to_string_lossy().replace('%', "%%"));
+        let mut command = cmd!(
+            "sbatch --job-name=xtask-matrix --output {output} {options...} --parsable --chdir {dir} {array} {script}"
+        );
+        // Either would keep the array from being followed.
+        for name in ["SBATCH_WAIT", "SBATCH_CLUSTERS"]
+            .into_iter()
+            .filter(|name| std::env::var_os(name).is_some())
+        {
+            command.env_remove(name);
+        }
+        let ended =
+            exec.attempt(command.envs(variables.iter().copied()), Default::default())?.checked()?;
+        exec.observe("the job's number", || {
+            let said = ended.digest.tail();
+            let id = said
+                .lines()
+                .rev()
+                .filter_map(|line| line.trim().split(';').next())
+                .find(|id| id.parse::<u64>().is_ok());
+            id.map(|id| Array { id: id.to_owned() })
+                .ok_or_else(|| anyhow::anyhow!("sbatch printed no job number"))
+        })
+    }
+
+    /// `None` when the controller did not answer, which says nothing about the tasks.
+    pub fn states(&self, exec: &Executor) -> Result<Option<States>> {
+        let id = &self.id;
+        let mut command =
+            cmd!("squeue --noheader --all --array --states=all --jobs {id} --format '%K %T'");
+        // A user's default filters would hide our tasks.
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_"))
+        {
+            command.env_remove(name);
+        }
+        let answer = exec.probe(command)?;
+        Ok((answer.status.success() || answer.stderr.contains("Invalid job id"))
+            .then(|| States::parse(&answer.stdout)))
+    }
+
+    pub fn cancel(&self, exec: &Executor) -> Result<()> {
+        let id = &self.id;
+        exec.despite_interruption(|| exec.run(cmd!("scancel {id}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_array_has_ended_when_no_line_is_unfinished() {
+        for listing in crate::base::random::texts(
+            &["0 COMPLETED\n", "1 RUNNING\n", "2-4,6%2 CANCELLED\n", "N/A FAILED\n", "\n"],
+            5,
+        ) {
+            let states = States::parse(&listing);
+            assert_eq!(states.all_ended(), !listing.contains("RUNNING"));
+            assert_eq!(
+                [3, 5, 6].map(|task| states.of(task).is_some()),
+                [true, false, true].map(|listed| listed && listing.contains("2-4"))
+            );
+        }
+    }
+}

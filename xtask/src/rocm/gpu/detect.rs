@@ -1,0 +1,174 @@
+//! The GPUs that code built here could run on, or the reason why there are none.
+
+use std::path::Path;
+
+use super::target::{GpuTarget, GpuTargets};
+use crate::base::files::{self, text_of};
+use crate::base::paths;
+use crate::base::text::{unique, without_colour};
+use crate::base::variables::variable;
+use crate::exec::Executor;
+use crate::host;
+use crate::rocm::Rocm;
+
+pub struct LocalGpus {
+    /// One per GPU, repeats included.
+    pub devices: Vec<GpuTarget>,
+    pub origin: &'static str,
+    /// Why there are none, with the cure where there is one.
+    pub absence: String,
+    /// Whether rocminfo failed, so that even the GPUs which the kernel lists cannot be used.
+    pub is_blocked: bool,
+}
+
+impl LocalGpus {
+    pub fn detect(exec: &Executor, rocm: Option<&Rocm>) -> LocalGpus {
+        let rocminfo =
+            rocm.and_then(|rocm| rocm.tool("rocminfo")).or_else(|| host::find("rocminfo"));
+        let output = rocminfo.and_then(|rocminfo| exec.probe(cmd!("{rocminfo}")).ok());
+        // rocminfo prints its errors on stdout, and some of them come with status 0.
+        let output = output.map(|answer| without_colour(&answer.stdout)).unwrap_or_default();
+        let system = Path::new("/");
+        let (devices, origin) = match output.contains("*** Done ***") {
+            true => (agents(&output), "rocminfo"),
+            false => (kernel_nodes(system), "the kernel's KFD topology"),
+        };
+        LocalGpus {
+            devices,
+            origin,
+            is_blocked: !output.is_empty() && origin != "rocminfo",
+            absence: explain_absence(&output, system),
+        }
+    }
+
+    pub fn targets(&self) -> GpuTargets {
+        GpuTargets(unique(self.devices.iter().cloned()))
+    }
+
+    /// The targets to build for, or a refusal that names `flag` as the way to give them.
+    pub fn require_targets(
+        exec: &Executor,
+        rocm: Option<&Rocm>,
+        flag: &str,
+    ) -> anyhow::Result<GpuTargets> {
+        let gpus = LocalGpus::detect(exec, rocm);
+        let targets = gpus.targets();
+        if targets.is_empty() {
+            refuse!("no local GPU was found: {}", gpus.absence; "name the GPUs to build for, as in {flag} gfx90a");
+        }
+        exec.report.note(format!("local GPUs: {targets} (from {})", gpus.origin));
+        if let Some(pretended) = variable("HSA_OVERRIDE_GFX_VERSION") {
+            exec.report.warn(format!("HSA_OVERRIDE_GFX_VERSION={pretended} is set, so code runs only if built for the name that it pretends"));
+        }
+        Ok(targets)
+    }
+}
+
+/// Each GPU agent's own ISA with its features; never the generic one that follows it.
+fn agents(rocminfo: &str) -> Vec<GpuTarget> {
+    let gpu_of = |agent: &str| {
+        let fields = |name| {
+            agent.lines().filter_map(move |line| line.trim().strip_prefix(name)).map(str::trim)
+        };
+        fields("Device Type:").next().filter(|kind| *kind == "GPU")?;
+        let isas = fields("Name:").filter_map(|name| name.strip_prefix("amdgcn-amd-amdhsa--"));
+        let mut targets =
+            isas.chain(fields("Name:")).filter_map(|name| name.parse::<GpuTarget>().ok());
+        targets.find(|target| !target.is_generic())
+    };
+    rocminfo.split("\nAgent ").skip(1).filter_map(gpu_of).collect()
+}
+
+fn kernel_nodes(system: &Path) -> Vec<GpuTarget> {
+    let mut nodes = files::entries(&system.join("sys/class/kfd/kfd/topology/nodes"));
+    nodes.sort_by_key(|node| paths::name_of(node).parse::<u32>().ok());
+    let target_of = |node: &std::path::PathBuf| {
+        let properties = text_of(node.join("properties"));
+        let number = properties
+            .lines()
+            .find_map(|line| line.strip_prefix("gfx_target_version ")?.trim().parse::<u32>().ok());
+        let number = number.filter(|number| *number != 0)?;
+        format!("gfx{}{:x}{:x}", number / 10000, number / 100 % 100, number % 100).parse().ok()
+    };
+    nodes.iter().filter_map(target_of).collect()
+}
+
+fn explain_absence(rocminfo: &str, system: &Path) -> String {
+    let in_container =
+        [".dockerenv", "run/.containerenv"].iter().any(|marker| system.join(marker).exists());
+    let has_device = ["dev/kfd", "dev/dxg"].iter().any(|device| system.join(device).exists());
+    let finished = rocminfo.contains("*** Done ***");
+    if let Some(visible) = std::env::var("ROCR_VISIBLE_DEVICES").ok().filter(|_| finished) {
+        format!("ROCR_VISIBLE_DEVICES={visible:?} may hide them; unset it")
+    } else if finished {
+        "rocminfo lists only CPUs".to_owned()
+    } else if rocminfo.contains("Permission denied") {
+        crate::diagnose::KFD_CURE.to_owned()
+    } else if let Some(status) = rocminfo.lines().find(|line| line.contains("Call returned")) {
+        let culprit = variable("HSA_OVERRIDE_GFX_VERSION")
+            .map(|value| format!("; check HSA_OVERRIDE_GFX_VERSION={value}"));
+        format!("the ROCm runtime failed ({}){}", status.trim(), culprit.unwrap_or_default())
+    } else if rocminfo.contains("/dev/kfd")
+        || (in_container && !has_device && !rocminfo.contains("module is NOT"))
+    {
+        "/dev/kfd is missing; start a container with --device=/dev/kfd --device=/dev/dri".to_owned()
+    } else if has_device && rocminfo.is_empty() {
+        format!("rocminfo is missing; {}", host::install_command("rocminfo"))
+    } else {
+        "the amdgpu driver is not loaded".to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::random;
+    use crate::base::scratch::tree;
+    use crate::base::text::join;
+
+    const CPU: &str = "\nAgent 1  \n  Name:  AMD Ryzen w/ Radeon gfx\n  Device Type:   CPU  \n";
+    const NPU: &str = "\nAgent 4\n  Name:  aie2\n  Device Type:   DSP\n";
+    const MI300: &str = "\nAgent 2\n  Name:  gfx942 \n  Marketing Name: MI300X\n  Device Type:  GPU \n      Name:  amdgcn-amd-amdhsa--gfx9-4-generic:xnack-\n      Name:  amdgcn-amd-amdhsa--gfx942:sramecc+:xnack- \n";
+    const INTEGRATED: &str = "\nAgent 3\n  Name:  gfx1036\n  Device Type:  GPU\n      Name:  amdgcn-amd-amdhsa--gfx1036\n      Name:  amdgcn-amd-amdhsa--gfx10-3-generic\n";
+
+    #[test]
+    fn any_mix_of_agents_gives_exactly_its_gpus() {
+        for output in random::texts(&[CPU, NPU, MI300, INTEGRATED], 9) {
+            let found = agents(&output);
+            let times = |name: &str| found.iter().filter(|gpu| gpu.to_string() == name).count();
+            assert_eq!(times("gfx942:sramecc+:xnack-"), output.matches(MI300).count());
+            assert_eq!(times("gfx1036"), output.matches(INTEGRATED).count());
+            assert_eq!(found.len(), times("gfx1036") + times("gfx942:sramecc+:xnack-"));
+        }
+    }
+
+    #[test]
+    fn kernel_nodes_are_decoded_in_numeric_order() {
+        let system = tree(&[
+            ("sys/class/kfd/kfd/topology/nodes/0/properties", "gfx_target_version 0\n"),
+            ("sys/class/kfd/kfd/topology/nodes/10/properties", "gfx_target_version 110501\n"),
+            (
+                "sys/class/kfd/kfd/topology/nodes/2/properties",
+                "simd_count 4\ngfx_target_version 90010\n",
+            ),
+        ]);
+        assert_eq!(join(kernel_nodes(system.path()), " "), "gfx90a gfx1151");
+    }
+
+    #[test]
+    fn each_absence_has_its_reason() {
+        let bare = tree(&[]);
+        for (output, reason) in [
+            ("ROCk module is NOT loaded, possibly no GPU devices", "driver"),
+            ("Unable to open /dev/kfd read-write: Permission denied", "usermod"),
+            ("Unable to open /dev/kfd read-write: No such file or directory", "--device"),
+            (
+                "hsa api call failure at: x\nCall returned HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+                "OUT_OF_RESOURCES",
+            ),
+        ] {
+            assert!(explain_absence(output, bare.path()).contains(reason), "{output}");
+        }
+        assert!(explain_absence("", tree(&[(".dockerenv", "")]).path()).contains("--device"));
+    }
+}

@@ -1,0 +1,211 @@
+//! Whether a build of FBGEMM fits a Python and its torch.
+
+use serde::Deserialize;
+
+use crate::base::version::Version;
+use crate::python::{Description, Torch};
+
+/// FBGEMM needs the torch series that it was built against.
+const PAIRS: &[(&str, &str)] = &[
+    ("0.4", "2.0"),
+    ("0.5", "2.1"),
+    ("0.6", "2.2"),
+    ("0.7", "2.3"),
+    ("0.8", "2.4"),
+    ("1.0", "2.5"),
+    ("1.1", "2.6"),
+    ("1.2", "2.7"),
+    ("1.3", "2.8"),
+    ("1.4", "2.9"),
+    ("1.5", "2.10"),
+    ("1.6", "2.11"),
+    ("1.7", "2.12"),
+    ("1.8", "2.13"),
+    ("1.9", "2.14"),
+];
+
+fn series(version: &str) -> String {
+    Version::find(version).map(|version| version.without_patch().to_string()).unwrap_or_default()
+}
+
+/// The torch series for an FBGEMM version; `None` for a nightly or a version past the table.
+pub fn torch_for(fbgemm: &str) -> Option<&'static str> {
+    PAIRS.iter().find(|pair| pair.0 == series(fbgemm)).map(|pair| pair.1)
+}
+
+/// The FBGEMM series for a torch version. Past the table, the two are taken to go on in step.
+pub fn fbgemm_for(torch: &str) -> Option<String> {
+    let known = PAIRS.iter().find(|pair| pair.1 == series(torch)).map(|pair| pair.0.to_owned());
+    known.or(match Version::find(torch)?.series() {
+        (2, minor @ 5..) => Some(format!("1.{}", minor - 5)),
+        _ => None,
+    })
+}
+
+/// `None` when the table cannot tell.
+pub fn versions_fit(fbgemm: &str, torch: &str) -> Option<bool> {
+    torch_for(fbgemm).map(|needed| needed == series(torch))
+}
+
+/// A distribution that has files in `fbgemm_gpu/`, in a wheel or on disk.
+#[derive(Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    pub requires: Vec<String>,
+    target: Option<String>,
+    variant: Option<String>,
+    pub files: Vec<String>,
+    pub sha256: Option<String>,
+}
+
+impl Package {
+    /// Older releases say this only in their name.
+    pub fn target(&self) -> &str {
+        self.target.as_deref().unwrap_or_else(|| {
+            ["genai", "hstu"].into_iter().find(|word| self.name.contains(word)).unwrap_or("default")
+        })
+    }
+
+    pub fn variant(&self) -> &str {
+        let is_marked = |word: &&str| self.name.ends_with(word) || self.label().starts_with(word);
+        self.variant.as_deref().unwrap_or_else(|| {
+            ["cpu", "rocm", "docs"].into_iter().find(is_marked).unwrap_or("cuda")
+        })
+    }
+
+    fn label(&self) -> &str {
+        self.version.split_once('+').map_or("", |(_, label)| label)
+    }
+
+    /// Why its GPU code cannot load into `torch`, if so.
+    pub fn variant_mismatch(&self, torch: &Torch) -> Option<String> {
+        let label = self.label();
+        let cuda_major = label
+            .strip_prefix("cu")
+            .and_then(|digits| digits.parse::<u32>().ok())
+            .map(|number| number / 10);
+        let major =
+            cuda_major.or_else(|| Some(Version::find(label.strip_prefix("rocm")?)?.series().0));
+        (!torch.can_load(self.variant(), major)).then(|| {
+            format!(
+                "{} {} is a {} build, and torch {} is built for {}",
+                self.name,
+                self.version,
+                self.variant(),
+                torch.version,
+                torch.platform()
+            )
+        })
+    }
+
+    pub fn version_mismatch(&self, torch: &Torch) -> Option<String> {
+        let needed = torch_for(&self.version).filter(|needed| *needed != series(&torch.version))?;
+        Some(format!(
+            "{} {} needs torch {needed}, and torch {} is installed",
+            self.name, self.version, torch.version
+        ))
+    }
+}
+
+impl Torch {
+    /// A CPU build of FBGEMM loads on any torch.
+    pub fn can_load(&self, variant: &str, major: Option<u32>) -> bool {
+        let own = match variant {
+            "cuda" => &self.cuda,
+            "rocm" => &self.hip,
+            _ => return true,
+        };
+        own.as_deref()
+            .and_then(Version::find)
+            .is_some_and(|own| major.is_none_or(|major| major == own.series().0))
+    }
+
+    pub fn platform(&self) -> String {
+        let gpu = self
+            .hip
+            .as_ref()
+            .map(|hip| format!("ROCm {hip}"))
+            .or(self.cuda.as_ref().map(|cuda| format!("CUDA {cuda}")));
+        gpu.unwrap_or_else(|| "the CPU only".to_owned())
+    }
+}
+
+/// Why a wheel of this file name cannot be installed in `python`, if so.
+pub fn tag_mismatch(file_name: &str, python: &Description) -> Option<String> {
+    let parts: Vec<&str> = file_name.trim_end_matches(".whl").split('-').collect();
+    let [_, _, .., interpreters, abis, platforms] = parts[..] else {
+        return Some("its name is not of the form NAME-VERSION-PYTHON-ABI-PLATFORM.whl".to_owned());
+    };
+    let minor = python.version.series().1;
+    let minor_of = |tag: &str, start| {
+        tag.strip_prefix(start).and_then(|digits: &str| digits.parse::<u32>().ok())
+    };
+    let own_abi = format!("cp3{minor}{}", python.abi_flags);
+    let interpreter_fits = |tag: &str| {
+        let is_forward_compatible = tag.starts_with("py") || abis == "abi3";
+        tag == "py3"
+            || minor_of(tag, "cp3").or(minor_of(tag, "py3")).is_some_and(|of_wheel| {
+                of_wheel == minor || (is_forward_compatible && of_wheel < minor)
+            })
+    };
+    if !interpreters.split('.').any(interpreter_fits)
+        || !abis.split('.').any(|abi| ["none", "abi3", &own_abi].contains(&abi))
+    {
+        return Some(format!(
+            "it is for {interpreters}-{abis}, and the environment has Python {}",
+            python.version
+        ));
+    }
+    let platform_fits = |tag: &str| match tag.strip_suffix(&format!("_{}", python.machine)) {
+        Some(system) if system.starts_with("manylinux_") => {
+            Version::find(&system.replace('_', ".")) <= Version::find(&python.glibc)
+        }
+        Some(system) => system == "linux" || system.starts_with("manylinux"),
+        None => tag == "any",
+    };
+    (!platforms.split('.').any(platform_fits)).then(|| {
+        format!("it is for {platforms}, and this is {} with glibc {}", python.machine, python.glibc)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn series_are_compared_as_numbers() {
+        assert_eq!(versions_fit("0.5.0", "2.13.0"), Some(false));
+        assert_eq!(versions_fit("1.8.0+cpu", "2.13.1.dev20260101+cu129"), Some(true));
+        assert_eq!(versions_fit("2026.10.16", "2.13.0"), None);
+        assert_eq!(
+            [fbgemm_for("2.4.1"), fbgemm_for("2.16.0"), fbgemm_for("1.13")],
+            [Some("0.8".into()), Some("1.11".into()), None]
+        );
+    }
+
+    #[test]
+    fn tags_must_fit_python_machine_and_glibc() {
+        let described = r#"{"version": "3.12.1", "machine": "x86_64", "glibc": "2.31", "abi_flags": "", "site": "", "distributions": {}}"#;
+        let python = serde_json::from_str(described).unwrap();
+        for (tags, fits) in [
+            ("cp312-cp312-manylinux_2_28_x86_64", true),
+            ("py3-none-any", true),
+            ("cp39-abi3-linux_x86_64", true),
+            ("cp312-cp312-manylinux_2_34_x86_64.manylinux2014_x86_64", true),
+            ("cp311-cp311-linux_x86_64", false),
+            ("cp312-cp312t-linux_x86_64", false),
+            ("cp312-cp312-manylinux_2_34_x86_64", false),
+            ("cp312-cp312-linux_aarch64", false),
+            ("x", false),
+        ] {
+            assert_eq!(tag_mismatch(&format!("a-1-{tags}.whl"), &python).is_none(), fits, "{tags}");
+        }
+        for name in crate::base::random::texts(
+            &["-", "cp3", "12", ".", "none", "manylinux_", "_x86_64", "é"],
+            12,
+        ) {
+            assert!(tag_mismatch(&name, &python).is_some() || name.matches('-').count() >= 4);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! One cell's work, in a process of its own so that it has its own log, GPU and Slurm task.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::cell::{Cell, CellResult, Pair, Status};
+use super::state::OutDir;
+use crate::base::failure::is_interruption;
+use crate::exec::Executor;
+use crate::exec::record::Record;
+use crate::host::Jobs;
+use crate::python::Environment;
+use crate::report::Problem;
+use crate::tasks::fbgemm::environment::{self, Compiler, Creation, Request, TorchInstaller};
+use crate::tasks::fbgemm::testing::{self, Limits, TestRun};
+use crate::tasks::fbgemm::{Channel, Checkout, Expected, Index, Release, Site};
+
+/// Carries the index with its credentials, which no file may hold.
+pub const INDEX_VARIABLE: &str = "XTASK_INDEX";
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub cell: Cell,
+    pub out: PathBuf,
+    pub source: PathBuf,
+    /// None means all.
+    pub tests: Vec<PathBuf>,
+    pub torch_channel: Channel,
+    pub fbgemm_channel: Channel,
+    pub versions: Pair,
+    pub index: String,
+    pub installer: TorchInstaller,
+    pub allow_mismatch: bool,
+    pub seconds_per_file: f64,
+    pub inputs: String,
+}
+
+impl Record for Job {
+    const FORMAT: u64 = 1;
+}
+
+impl Job {
+    pub fn out(&self) -> OutDir {
+        OutDir(self.out.clone())
+    }
+
+    /// What follows the executable on the command line that runs this job.
+    pub fn arguments(&self) -> Vec<String> {
+        let file = self.out().job_file(&self.cell).display().to_string();
+        ["matrix", "cell", "--reporter", "terminal", "--color", "never", &file]
+            .map(str::to_owned)
+            .into()
+    }
+
+    pub fn result(&self, status: Status, detail: impl AsRef<str>) -> CellResult {
+        CellResult {
+            inputs: self.inputs.clone(),
+            versions: Some(self.versions.clone()),
+            ..CellResult::new(status, detail)
+        }
+    }
+
+    fn work(&self, exec: &Executor, result: &mut CellResult) -> Result<()> {
+        let Job { cell, versions, .. } = self;
+        let inherited = crate::base::variables::variable(INDEX_VARIABLE)
+            .and_then(|word| word.parse::<Index>().ok());
+        let index = inherited
+            .filter(|index| index.to_string() == self.index)
+            .map_or_else(|| self.index.parse(), Ok)
+            .map_err(anyhow::Error::msg)?;
+        let checkout = Checkout::open(Some(&self.source))?;
+        let prefix = self.out().environment(cell);
+
+        let torch =
+            Some(Release { channel: self.torch_channel, version: Some(versions.torch.clone()) });
+        let request = Request {
+            python: cell.python.clone(),
+            compiler: Compiler::None,
+            variant: cell.variant.clone(),
+            torch,
+            installer: self.installer,
+        };
+        environment::create(
+            exec,
+            &prefix,
+            &Creation {
+                request,
+                index: &index,
+                install_rocm: false,
+                force: environment::is_ours(&prefix),
+                is_matrix_cell: true,
+            },
+        )?;
+        let (site, _lock) = Site::open(exec, Environment::enter(exec, prefix)?)?;
+        result.python = Some(site.python.version.clone());
+
+        let mut wanted =
+            index.fbgemm(&Release { channel: self.fbgemm_channel, version: None }, &cell.variant);
+        wanted.version = Some(versions.fbgemm.clone());
+        let expected = Expected {
+            build: Some(cell.variant.build()),
+            allow_mismatch: self.allow_mismatch,
+            is_built_here: false,
+        };
+        let Some(verified) = site.install_published(exec, &wanted, expected)? else {
+            return Ok(());
+        };
+        if cell.variant.version.is_some() && !verified.has_gpu {
+            result.detail = "it ran without a GPU".to_owned();
+        }
+
+        let limits =
+            Limits { jobs: Jobs(1), time: Duration::try_from_secs_f64(self.seconds_per_file)? };
+        let files = checkout.select_tests(verified.build, &self.tests)?;
+        result.files = TestRun { site: &site, checkout: &checkout, verified: &verified, limits }
+            .run(exec, &files)?;
+        testing::conclude(exec, &result.files, None)
+    }
+}
+
+pub fn run(file: &Path, exec: &Executor) -> Result<()> {
+    let Some(job) = Job::load(file)? else {
+        refuse!("{} is no cell's job", file.display(); "run `cargo xtask matrix fbgemm`, which writes it")
+    };
+    let out = job.out();
+    let _lock = exec.lock(&out.cell_dir(&job.cell).join(".lock"))?;
+    let started = Instant::now();
+    let mut result = job.result(Status::Passed, "");
+    let worked = job.work(exec, &mut result);
+    match &worked {
+        // Whoever started this process knows better why it was stopped.
+        Err(error) if is_interruption(error) => return worked,
+        Err(error) => {
+            let lines = Problem::from(error).lines();
+            (result.status, result.detail) =
+                (Status::Failed, crate::report::redact_text(&crate::base::text::join(lines, "\n")));
+        }
+        Ok(()) => {}
+    }
+    result.seconds = started.elapsed().as_secs_f64();
+    result.ended += started.elapsed().as_secs();
+    let stored = result.store(exec, &out.result_file(&job.cell));
+    worked.and(stored)?;
+    environment::remove(exec, &out.environment(&job.cell))
+}

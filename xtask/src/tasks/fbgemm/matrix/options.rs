@@ -1,0 +1,121 @@
+//! The command line of `matrix fbgemm`, and the cells that it names.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::cell::{Cell, PYTHONS, Shard, default_versions};
+use super::state::Matrix;
+use crate::base::text::{list_items, unique};
+use crate::host::Jobs;
+use crate::tasks::fbgemm::environment::{Sources, python_version};
+use crate::tasks::fbgemm::testing::{DEFAULT_TIMEOUT, time_limit};
+use crate::tasks::fbgemm::{Backend, Release, Variant};
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask matrix fbgemm cuda test/2.8.0 test/1.3.0 -j 4
+  cargo xtask matrix fbgemm cpu release release --python 3.12,3.13 --index pypi --installer conda
+  cargo xtask matrix fbgemm rocm nightly nightly --slurm --sbatch '--partition mi300 --time 4:00:00'
+  cargo xtask matrix fbgemm cuda nightly nightly --list";
+
+/// Test every Python against every CUDA or ROCm version; the same command again resumes
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[arg(value_name = "cpu|cuda|genai|rocm")]
+    variant: Backend,
+    #[arg(value_name = "TORCH_CHANNEL[/VERSION]")]
+    torch: Release,
+    #[arg(value_name = "FBGEMM_CHANNEL[/VERSION]")]
+    fbgemm: Release,
+    /// Python versions
+    #[arg(long, default_value = PYTHONS, value_name = "LIST")]
+    python: String,
+    /// CUDA or ROCm versions [default: upstream's]
+    #[arg(long, value_name = "LIST")]
+    variant_versions: Option<String>,
+    /// The FBGEMM checkout with the tests [default: the current one, else ~/FBGEMM]
+    #[arg(long, value_name = "DIR")]
+    pub source: Option<PathBuf>,
+    /// Run only this test file; may be repeated
+    #[arg(long = "test", value_name = "FILE")]
+    pub tests: Vec<PathBuf>,
+    /// Where state, logs, reports and environments go
+    #[arg(long, default_value = super::DEFAULT_OUT, value_name = "DIR")]
+    pub out: PathBuf,
+    /// Cells to run at once, never two on one GPU [default: 1; no limit with --slurm]
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    pub jobs: Option<Jobs>,
+    /// Print the cells as a GitHub Actions matrix, and run nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Run only every Nth cell, from the Ith
+    #[arg(long, default_value = "1/1", value_name = "I/N")]
+    pub shard: Shard,
+    /// Start no more cells after one has failed
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Also write the JUnit XML here
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Run the cells as a Slurm job array
+    #[arg(long)]
+    pub slurm: bool,
+    /// Options for sbatch, split as a shell would; may be repeated
+    #[arg(long, requires = "slurm", allow_hyphen_values = true, value_name = "OPTIONS")]
+    sbatch: Vec<String>,
+    /// The time limit for each test file
+    #[arg(long, default_value = DEFAULT_TIMEOUT, value_parser = time_limit, value_name = "TIME")]
+    pub timeout: Duration,
+    /// Test a torch and an FBGEMM that do not seem to fit
+    #[arg(long)]
+    pub allow_mismatch: bool,
+    #[command(flatten)]
+    pub sources: Sources,
+}
+
+impl Options {
+    pub fn matrix(&self) -> Result<Matrix> {
+        let pythons: Result<Vec<_>, _> = list_items(&self.python).map(python_version).collect();
+        let pythons = unique(pythons.map_err(|problem| refusal!("{problem}"; "correct --python"))?);
+        let versions =
+            list_items(self.variant_versions.as_deref().unwrap_or(default_versions(self.variant)));
+        let variants: Result<Vec<_>, _> =
+            versions.map(|version| Variant::new(self.variant, version)).collect();
+        let variants = unique(
+            variants.map_err(|problem| refusal!("{problem}"; "correct --variant-versions"))?,
+        );
+        if pythons.is_empty() || variants.is_empty() {
+            refuse!("the matrix has no cell"; "give --python and --variant-versions at least one version each, or leave them out");
+        }
+        let cells = pythons.iter().flat_map(|python| {
+            variants.iter().map(|variant| Cell { python: python.clone(), variant: variant.clone() })
+        });
+        Ok(Matrix {
+            variant: self.variant,
+            torch: self.torch.clone(),
+            fbgemm: self.fbgemm.clone(),
+            index: self.sources.wheels.index.to_string(),
+            installer: self.sources.installer,
+            cells: cells.collect(),
+        })
+    }
+
+    pub fn sbatch_options(&self) -> Result<Vec<String>> {
+        let Some(words) = shlex::split(&self.sbatch.join(" ").replace('\r', " ")) else {
+            refuse!("a quote is not closed in --sbatch"; "close it, or put a backslash before it");
+        };
+        let is_ours = |word: &&String| {
+            ["--array", "-a", "--wrap", "--wait", "-W", "--test-only", "--clusters", "-M"]
+                .contains(&word.split('=').next().unwrap_or_default())
+        };
+        match words.iter().find(is_ours) {
+            Some(word) => {
+                refuse!("with --sbatch {word}, the array could not be followed"; "leave it out; -j limits the cells that run at once")
+            }
+            None => Ok(words),
+        }
+    }
+}

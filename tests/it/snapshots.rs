@@ -94,7 +94,7 @@ fn build_rccl() {
     let lines = [
         "build rccl --dry-run -j3",
         "build rccl --dry-run -j3 --debug-fast --ninja -l -tr --prefix out -p --time-trace",
-        "build rccl --dry-run -j3 --incremental --amdgpu_targets gfx942,gfx1499 --no-compiler-cache --cmake-options '-DA=1 -DB=\"x y\"'",
+        "build rccl --dry-run -j3 --incremental --gpu-targets gfx942,gfx1499 --no-compiler-cache --cmake-options '-DA=1 -DB=\"x y\"'",
         "build rccl --dry-run -j3 --no_clean --static --verbose",
         "build rccl --enable-mpi-tests",
         "build rccl --incremental --no_clean",
@@ -105,6 +105,21 @@ fn build_rccl() {
         "build rccl --enable-colltrace",
     ];
     matches_snapshot("build-rccl", &transcript(&rccl, &lines));
+}
+
+#[test]
+fn build_rocfft() {
+    let lines = [
+        "build rocfft --dry-run -j3",
+        "build rocfft --dry-run -j3 --debug --clients --test --package --relocatable --prefix out --gpu-targets gfx942",
+        "build rocfft --dry-run -j3 --static --tuner --address-sanitizer --ninja --verbose --build-dir elsewhere \
+         --gen-pattern 'POW2, 2d' --gen-precision Single --manual-small '56 336' --manual-large 100 --solmap-folder .",
+        "build rocfft --source library",
+    ];
+    matches_snapshot(
+        "build-rocfft",
+        &transcript(&with_fixed_tools(Sandbox::new().with_fixture("rocfft", ".")), &lines),
+    );
 }
 
 #[test]

@@ -49,7 +49,8 @@ pub struct Shared {
     #[arg(long, global = true, ignore_case = true, default_value = "auto", value_name = "WHEN")]
     pub color: Color,
     /// Write an HTML timeline and a Perfetto trace of each Ninja build [default: xtask-timings]
-    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "xtask-timings", value_name = "DIR")]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, value_name = "DIR")]
+    #[arg(default_missing_value = "xtask-timings")]
     pub timings: Option<PathBuf>,
 }
 
@@ -92,11 +93,12 @@ enum Command {
 #[derive(Subcommand)]
 enum Build {
     Rccl(rccl::Flags),
+    Rocfft(rocfft::build::Flags),
 }
 
 #[derive(Subcommand)]
 enum PerfBuild {
-    Rocfft(rocfft::Options),
+    Rocfft(rocfft::perf::Options),
 }
 
 #[derive(Subcommand)]
@@ -153,9 +155,9 @@ pub fn parse(mut words: Vec<OsString>) -> Cli {
 
 impl Cli {
     pub fn run(self, exec: &Executor) -> Result<()> {
-        if let Some(dir) = &exec.timings_dir {
+        if let Some(dir) = &self.shared.timings {
             crate::base::paths::require_writable_dir(
-                dir,
+                &crate::base::paths::absolute(dir),
                 "the timings directory",
                 "choose another with --timings=DIR",
             )?;
@@ -168,7 +170,8 @@ impl Cli {
                 Ok(())
             }
             Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
-            Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::run(&options, exec),
+            Command::Build(Build::Rocfft(flags)) => rocfft::build::run(&flags, exec),
+            Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::perf::run(&options, exec),
             Command::Env(command) => fbgemm::environment::run(&command, exec),
             Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
             Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),

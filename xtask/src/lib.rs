@@ -20,19 +20,14 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::base::failure::{Kind, kind_of};
-use crate::base::paths;
 use crate::exec::Executor;
 use crate::report::Reporter;
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
     let cli = cli::parse(words);
-    let cli::Shared { dry_run, reporter, color, ref timings } = cli.shared;
-    let exec = Executor::new(
-        Reporter::new(reporter, color),
-        dry_run,
-        timings.as_ref().map(paths::absolute),
-    );
+    let cli::Shared { dry_run, reporter, color, .. } = cli.shared;
+    let exec = Executor::new(Reporter::new(reporter, color), dry_run);
     let result = match std::env::current_dir() {
         Ok(_) => cli.run(&exec).and_then(|()| exec.check_interruption()),
         Err(error) => {

@@ -1,6 +1,10 @@
-//! Reading `CMakeCache.txt`.
+//! Reading what CMake has left in a build directory.
 
 use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::files;
 
 pub struct Cache(String);
 
@@ -10,8 +14,8 @@ impl Cache {
     }
 
     /// Empty for a tree that was never configured.
-    pub fn of(build_dir: &Path) -> Cache {
-        Cache(crate::base::files::text_of(Cache::file(build_dir)))
+    pub fn of(build_dir: &Path) -> Result<Cache> {
+        files::read_or_empty(Cache::file(build_dir)).map(Cache)
     }
 
     /// Each entry's name, and its whole line.
@@ -35,4 +39,26 @@ impl Cache {
     pub fn value(&self, name: &str) -> Option<&str> {
         self.lines().find(|(known, _)| *known == name)?.1.split_once('=').map(|(_, value)| value)
     }
+
+    /// Where the project found HIP, and the entry that says so.
+    pub fn hip_package(&self) -> Option<(&'static str, &Path)> {
+        let mut entries = ["hip_DIR", "HIP_DIR"]
+            .into_iter()
+            .filter_map(|name| Some((name, Path::new(self.value(name)?))));
+        entries.find(|(_, dir)| dir.is_absolute())
+    }
+}
+
+/// A fact about a language's compiler, by CMake's name for it: `COMPILER` is its path.
+pub fn identified(build_dir: &Path, language: &str, fact: &str) -> Result<Option<String>> {
+    let found = files::matching(build_dir, &format!("CMakeFiles/*/CMake{language}Compiler.cmake"));
+    // Each CMake that ever ran here has left one.
+    let newest =
+        found.iter().max_by_key(|file| file.metadata().and_then(|file| file.modified()).ok());
+    let Some(text) = newest.map(files::read_or_empty).transpose()? else { return Ok(None) };
+    let start = format!("set(CMAKE_{language}_{fact} \"");
+    Ok(text
+        .lines()
+        .find_map(|line| line.strip_prefix(&start)?.strip_suffix("\")"))
+        .map(str::to_owned))
 }

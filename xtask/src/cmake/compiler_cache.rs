@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::base::paths;
 use crate::base::variables::variable;
 use crate::base::version::Version;
-use crate::base::{files, paths};
-use crate::cmake::CmakeOptions;
 use crate::exec::{Executor, Variables};
 use crate::host;
-use crate::rocm::Toolchain;
+use crate::rocm::HipCompiler;
 
 pub const LAUNCHER_VARIABLES: [&str; 2] =
     ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"];
@@ -35,7 +34,7 @@ impl CompilerCache {
     pub fn choose(
         exec: &Executor,
         find: impl Fn(&str) -> Option<PathBuf>,
-        hip: Option<&Toolchain>,
+        hip: Option<&HipCompiler>,
     ) -> Result<Option<CompilerCache>> {
         for cache in [CompilerCache::Ccache, CompilerCache::Sccache] {
             let Some(program) = find(cache.program()) else { continue };
@@ -65,9 +64,10 @@ impl CompilerCache {
         self,
         exec: &Executor,
         program: &Path,
-        hip: Option<&Toolchain>,
+        hip: Option<&HipCompiler>,
     ) -> Result<Result<CompilerCache, String>> {
-        let Some(version) = host::version_line(exec, program).and_then(|line| Version::find(&line))
+        let Some(version) =
+            host::version_line(exec, program)?.and_then(|line| Version::find(&line))
         else {
             return Ok(Err(format!("`{} --version` gives no version", program.display())));
         };
@@ -85,7 +85,7 @@ impl CompilerCache {
                 ));
                 Ok(CompilerCache::CcacheWithoutDirectMode)
             }
-            CompilerCache::Sccache if hip.is_some_and(Toolchain::is_hipcc) => {
+            CompilerCache::Sccache if hip.is_some_and(HipCompiler::is_hipcc) => {
                 Err("it makes hipcc compile C++ files without their device code; install ccache"
                     .into())
             }
@@ -114,13 +114,6 @@ impl CompilerCache {
             .any(|cache| cache.launcher() == value)
     }
 
-    pub fn define_launchers(self, options: &mut CmakeOptions) {
-        // A launcher in the environment, such as distcc, is the user's choice.
-        for name in LAUNCHER_VARIABLES.into_iter().filter(|name| variable(name).is_none()) {
-            options.text(name, self.launcher());
-        }
-    }
-
     /// For a HIP build. Objects are kept apart by `toolchain`, which the cache cannot tell by itself.
     pub fn variables(self, toolchain: &str) -> Variables {
         let mut variables = Variables::default();
@@ -139,64 +132,4 @@ impl CompilerCache {
         variables.set(namespace, format!("{users}xtask-{toolchain}"));
         variables
     }
-}
-
-/// Counts one build's hits and misses.
-pub enum HitCounter {
-    /// ccache notes each compile in this file, so other builds do not count.
-    Log(PathBuf),
-    /// sccache has only its server's totals, which were these at the start.
-    Server([u64; 2]),
-}
-
-impl HitCounter {
-    pub fn start(exec: &Executor, dir: &Path, uses_sccache: bool) -> Result<HitCounter> {
-        if uses_sccache {
-            return Ok(HitCounter::Server(server_totals(exec)));
-        }
-        let log = dir.join(".xtask-ccache.log");
-        exec.discard(&log).map(|()| HitCounter::Log(log))
-    }
-
-    pub fn variables(&self) -> Vec<(&'static str, String)> {
-        match self {
-            HitCounter::Log(log) if variable("CCACHE_STATSLOG").is_none() => {
-                vec![("CCACHE_STATSLOG", log.display().to_string())]
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// `None` when nothing went through a cache.
-    pub fn finish(self, exec: &Executor) -> Result<Option<String>> {
-        let [hits, misses] = match self {
-            HitCounter::Log(log) => {
-                let text = files::text_of(&log);
-                exec.discard(&log)?;
-                [&["direct_cache_hit", "preprocessed_cache_hit"][..], &["cache_miss"]]
-                    .map(|names| text.lines().filter(|line| names.contains(line)).count() as u64)
-            }
-            HitCounter::Server(before) => {
-                let after = server_totals(exec);
-                [0, 1].map(|at| after[at].saturating_sub(before[at]))
-            }
-        };
-        Ok((hits * 100)
-            .checked_div(hits + misses)
-            .map(|rate| format!("{rate}% hits ({hits} of {})", hits + misses)))
-    }
-}
-
-fn server_totals(exec: &Executor) -> [u64; 2] {
-    let said =
-        exec.ask_blindly(cmd!("sccache --show-stats --stats-format=json")).unwrap_or_default();
-    let totals: serde_json::Value = serde_json::from_str(&said).unwrap_or_default();
-    ["cache_hits", "cache_misses"].map(|name| {
-        totals["stats"][name]["counts"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter_map(|(_, count)| count.as_u64())
-            .sum()
-    })
 }

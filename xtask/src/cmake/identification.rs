@@ -3,11 +3,10 @@
 //! With `hipcc` it takes seconds, which is much of a rebuild that the compiler cache serves. Nothing
 //! that the project itself finds or tests is carried over.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use super::{BuildTree, Cache, Reuse};
+use super::reuse::Reuse;
+use super::{BuildTree, Cache};
 use crate::base::files;
 use crate::exec::Executor;
 
@@ -47,20 +46,20 @@ fn is_identification(name: &str) -> bool {
 impl BuildTree {
     /// Deletes the tree and configures it again. The compilers are not identified again if nothing
     /// has changed since they were. Returns the definitions that the project never read.
-    pub fn configure_anew(&self, exec: &Executor) -> Result<Vec<String>> {
+    pub(super) fn configure_anew(&self, exec: &Executor) -> Result<Vec<String>> {
+        // A record that cannot be read proves nothing, and is about to be deleted.
         let is_unchanged = !exec.is_dry_run() && matches!(self.reuse(), Ok(Reuse::Everything(_)));
-        let read = |file: PathBuf| (files::text_of(&file), file);
-        let files: Vec<_> = files::matching(&self.dir, "CMakeFiles/[0-9]*/CMake*.cmake")
-            .into_iter()
-            .map(read)
-            .collect();
-        let entries = Cache::of(&self.dir).excerpt(is_identification);
-        exec.delete(&self.dir)?;
-        if !is_unchanged || files.is_empty() {
-            return self.configure(exec);
+        let identifications = files::matching(&self.dir, "CMakeFiles/[0-9]*/CMake*.cmake");
+        if !is_unchanged || identifications.is_empty() {
+            exec.delete(&self.dir)?;
+            return self.run_cmake_and_record(exec);
         }
+        let texts: Vec<String> =
+            identifications.iter().map(files::read_or_empty).collect::<Result<_>>()?;
+        let entries = Cache::of(&self.dir)?.excerpt(is_identification);
+        exec.delete(&self.dir)?;
         self.prepare_record(exec)?;
-        files.iter().try_for_each(|(text, file)| exec.write(file, text))?;
+        texts.iter().zip(&identifications).try_for_each(|(text, file)| exec.write(file, text))?;
         exec.write(&Cache::file(&self.dir), entries)?;
         // Given again, these would lose the form that identification gave them in the cache.
         let is_settled = |argument: &String| {

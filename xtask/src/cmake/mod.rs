@@ -1,20 +1,41 @@
-//! CMake: assembling its options, and driving a build tree.
+//! The build layer: every decision about a CMake build is made here, once for all commands.
 
 mod cache;
 mod chosen;
-pub mod compiler_cache;
+mod code;
+mod compiler;
+mod compiler_cache;
+mod configure;
+mod flags;
+mod generator;
+pub mod gtest;
+mod hits;
 mod identification;
+pub mod inputs;
+mod library;
 mod options;
 mod reuse;
-mod targets;
-pub mod timings;
+mod rules;
+mod target_check;
+mod timings;
+mod toolchain;
 mod tree;
 mod user;
+mod wanted_targets;
+mod working_tree;
 
-pub use self::cache::Cache;
-pub use self::chosen::choose_rocm;
-pub use self::options::CmakeOptions;
-pub use self::reuse::Reuse;
-pub use self::targets::TargetCheck;
-pub use self::tree::{BuildTree, Generator, check_path, program};
+pub use self::cache::{Cache, identified};
+pub use self::code::CmakeCode;
+pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
+pub use self::configure::{Changes, Keep};
+pub use self::flags::{BuildFlags, TreeFlags};
+pub use self::generator::{Generator, GeneratorWish};
+pub use self::library::Library;
+pub use self::options::{CmakeOptions, check_path};
+pub use self::target_check::{Strictness, TargetCheck};
+pub use self::timings::Measured;
+pub use self::toolchain::Toolchain;
+pub use self::tree::{BuildTree, Compile, program};
 pub use self::user::UserOptions;
+pub use self::wanted_targets::{Origin, Unnamed, WantedTargets};
+pub use self::working_tree::{BuildDir, Draft, WorkingTree};

@@ -1,6 +1,9 @@
 //! Ordered, typed CMake options that become an argument vector, never a string.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+
+use anyhow::Result;
 
 use super::UserOptions;
 
@@ -8,6 +11,8 @@ use super::UserOptions;
 pub struct CmakeOptions {
     arguments: Vec<String>,
     definitions: Vec<(String, String)>,
+    /// For a definition that the user asked for, the flag or variable that did.
+    askers: BTreeMap<String, String>,
     user: UserOptions,
 }
 
@@ -23,6 +28,16 @@ impl CmakeOptions {
             None => self.definitions.push((name.to_owned(), value.into())),
         }
         self
+    }
+
+    /// The same for a flag or variable of the user's, which is told if the project never reads it.
+    pub fn asked(&mut self, name: &str, value: impl Into<String>, asker: &str) -> &mut Self {
+        self.askers.insert(name.to_owned(), asker.to_owned());
+        self.text(name, value)
+    }
+
+    pub fn asker_of(&self, name: &str) -> Option<&str> {
+        self.askers.get(name).map(String::as_str)
     }
 
     pub fn switch(&mut self, name: &str, on: bool) -> &mut Self {
@@ -91,6 +106,19 @@ impl CmakeOptions {
             .chain(definitions)
             .chain(self.user.words().iter().cloned())
             .collect()
+    }
+}
+
+/// Refuses a path that CMake would split, or that its generated commands would expand.
+pub fn check_path(what: &str, path: &Path) -> Result<()> {
+    let Some(text) = path.to_str() else {
+        refuse!("{what} {} is not valid UTF-8", path.display(); "use another path");
+    };
+    match text.chars().find(|c| ";\"$`\\\n".contains(*c)) {
+        Some(bad) => {
+            refuse!("CMake cannot work with {bad:?} in {what} {text}"; "use a path without that character")
+        }
+        None => Ok(()),
     }
 }
 

@@ -7,14 +7,13 @@ use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{BuildTree, Cache, Generator};
-use crate::base::files::{self, text_of};
+use super::{BuildTree, Cache, Generator, inputs};
+use crate::base::files;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
-use crate::base::variables::variable;
 use crate::exec::record::Record;
 use crate::exec::{Ended, Executor};
 
@@ -22,28 +21,6 @@ const RECORD: &str = "xtask-configure.json";
 /// Exists while the build tool runs.
 const BUSY_MARK: &str = "xtask-busy";
 const FILE_API: &str = ".cmake/api/v1";
-
-/// CMake copies these into a new cache, and never looks at them again.
-const CACHED_VARIABLES: &[&str] = &[
-    "CC",
-    "CXX",
-    "HIPCXX",
-    "CFLAGS",
-    "CXXFLAGS",
-    "HIPFLAGS",
-    "LDFLAGS",
-    "CMAKE_PREFIX_PATH",
-    "CMAKE_BUILD_TYPE",
-    "CMAKE_COLOR_DIAGNOSTICS",
-    "CMAKE_C_LINKER_LAUNCHER",
-    "CMAKE_CXX_LINKER_LAUNCHER",
-    "CMAKE_TOOLCHAIN_FILE",
-    "CMAKE_C_COMPILER_LAUNCHER",
-    "CMAKE_CXX_COMPILER_LAUNCHER",
-    "CMAKE_EXPORT_COMPILE_COMMANDS",
-    "MPI_PATH",
-    "PKG_CONFIG_PATH",
-];
 
 #[derive(Serialize, Deserialize)]
 struct Configured {
@@ -71,11 +48,11 @@ pub enum Reuse {
 }
 
 impl BuildTree {
-    pub fn reuse(&self) -> Result<Reuse> {
+    pub(super) fn reuse(&self) -> Result<Reuse> {
         let Some(last) = Configured::load(&self.dir.join(RECORD))? else {
             return Ok(Reuse::Nothing("nothing records how it was configured"));
         };
-        Ok(if last.toolchain != self.toolchain || last.source != self.source {
+        Ok(if last.toolchain != self.toolchain.fingerprint || last.source != self.source {
             Reuse::Nothing("the compiler or the source directory changed")
         } else if last.arguments.first() != self.arguments().first() {
             Reuse::Nothing("the generator changed")
@@ -85,7 +62,7 @@ impl BuildTree {
             || last.environment != self.environment_fingerprint()
         {
             Reuse::Objects("the options changed")
-        } else if last.cache != Some(self.cache_fingerprint()) {
+        } else if last.cache != Some(self.cache_fingerprint()?) {
             Reuse::Objects("the cache is not as this tool left it")
         } else if last.inputs.iter().any(|(file, stamp)| files::stamp(file) != *stamp) {
             Reuse::Objects("a CMake file changed")
@@ -95,7 +72,7 @@ impl BuildTree {
     }
 
     /// Makes the next `configure` start from nothing, and keeps the objects.
-    pub fn drop_cache(&self, exec: &Executor) -> Result<()> {
+    pub(super) fn drop_cache(&self, exec: &Executor) -> Result<()> {
         exec.delete(&Cache::file(&self.dir))?;
         files::matching(&self.dir, "CMakeFiles/[0-9]*.[0-9]*")
             .iter()
@@ -112,11 +89,13 @@ impl BuildTree {
         if Cache::file(&self.dir).exists() {
             return Ok(());
         }
-        self.record(None, &[]).store(exec, &self.dir.join(RECORD))
+        // Whatever a killed CMake had begun to answer is no account of this configuration.
+        exec.discard(&self.dir.join(FILE_API).join("reply"))?;
+        self.record(None, &[])?.store(exec, &self.dir.join(RECORD))
     }
 
     pub(super) fn store_record(&self, exec: &Executor, unused: &[String]) -> Result<()> {
-        self.record(Some(self.cache_fingerprint()), unused).store(exec, &self.dir.join(RECORD))
+        self.record(Some(self.cache_fingerprint()?), unused)?.store(exec, &self.dir.join(RECORD))
     }
 
     /// Make takes a half-written file for a finished one; Ninja trusts only its own log.
@@ -141,45 +120,44 @@ impl BuildTree {
         ended
     }
 
-    fn record(&self, cache: Option<String>, unused: &[String]) -> Configured {
-        Configured {
+    fn record(&self, cache: Option<String>, unused: &[String]) -> Result<Configured> {
+        Ok(Configured {
             source: self.source.clone(),
-            toolchain: self.toolchain.clone(),
+            toolchain: self.toolchain.fingerprint.clone(),
             arguments: self.arguments(),
             environment: self.environment_fingerprint(),
             cache,
             inputs: self
-                .cmake_files()
+                .cmake_files()?
                 .into_iter()
                 .map(|file| (file.clone(), files::stamp(&file)))
                 .collect(),
             unused: unused.to_vec(),
-        }
+        })
     }
 
     fn environment_fingerprint(&self) -> String {
-        let inherited = CACHED_VARIABLES.iter().map(|name| variable(name).unwrap_or_default());
         let cmake = crate::host::find(self.cmake).map(|cmake| files::stamp(&cmake));
-        fingerprint(inherited.chain(cmake))
+        fingerprint(inputs::cached_values().chain(cmake))
     }
 
     /// CMake reorders and annotates entries when the build tool runs it again.
-    fn cache_fingerprint(&self) -> String {
-        let cache = Cache::of(&self.dir);
+    fn cache_fingerprint(&self) -> Result<String> {
+        let cache = Cache::of(&self.dir)?;
         let settings = cache.lines().filter(|(_, line)| !line.contains(":INTERNAL="));
-        fingerprint(
-            settings.flat_map(|(name, line)| {
-                [name, line.split_once('=').map_or("", |(_, value)| value)]
-            }),
-        )
+        let names_and_values = settings
+            .flat_map(|(name, line)| [name, line.split_once('=').map_or("", |(_, value)| value)]);
+        Ok(fingerprint(names_and_values))
     }
 
-    fn cmake_files(&self) -> Vec<PathBuf> {
+    /// None before CMake has run.
+    fn cmake_files(&self) -> Result<Vec<PathBuf>> {
         let replies = files::matching(&self.dir.join(FILE_API), "reply/cmakeFiles-v1-*.json");
-        let reply: serde_json::Value = replies
-            .first()
-            .and_then(|file| serde_json::from_str(&text_of(file)).ok())
-            .unwrap_or_default();
+        let reply: serde_json::Value = match replies.first() {
+            Some(file) => serde_json::from_str(&files::read_or_empty(file)?)
+                .with_context(|| format!("cannot read {}", file.display()))?,
+            None => serde_json::Value::Null,
+        };
         let inputs = reply["inputs"].as_array().into_iter().flatten();
         let written_by_hand =
             inputs.filter(|input| input["isGenerated"] != true && input["isCMake"] != true);
@@ -191,11 +169,11 @@ impl BuildTree {
             .users()
             .files()
             .map(|file| paths::absolute_from(&self.dir, Path::new(file)));
-        files
+        Ok(files
             .map(|file| self.source.join(file))
             .filter(|file| !file.starts_with(&self.dir))
             .chain(users)
-            .collect()
+            .collect())
     }
 }
 

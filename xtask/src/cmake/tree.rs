@@ -1,54 +1,16 @@
-//! Configuring and building one build directory.
+//! Running CMake and the build tool in one build directory.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Cache, CmakeOptions};
+use super::rules::NamedInRules;
+use super::{Cache, CmakeOptions, Generator, Measured, Toolchain};
 use crate::base::variables::variable;
-use crate::cmake::timings::Measured;
 use crate::diagnose::Circumstances;
-use crate::exec::{Ended, Executor, Variables, Watch};
+use crate::exec::{Ended, Executor, Watch};
 use crate::host::{self, Jobs, git};
-use crate::rocm::Toolchain;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Generator {
-    Make,
-    Ninja,
-}
-
-impl Generator {
-    pub fn named(name: &str) -> Result<Generator> {
-        match name {
-            "Unix Makefiles" => Ok(Generator::Make),
-            "Ninja" => Ok(Generator::Ninja),
-            _ => {
-                refuse!("cannot build with the generator {name:?}"; "use Ninja or 'Unix Makefiles'")
-            }
-        }
-    }
-
-    /// The generator that an earlier run left in `build_dir`.
-    pub fn of(build_dir: &Path) -> Option<Generator> {
-        Generator::named(Cache::of(build_dir).value("CMAKE_GENERATOR")?).ok()
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Generator::Make => "Unix Makefiles",
-            Generator::Ninja => "Ninja",
-        }
-    }
-
-    pub fn program(self) -> &'static str {
-        match self {
-            Generator::Make => "make",
-            Generator::Ninja => "ninja",
-        }
-    }
-}
 
 /// RHEL and CentOS 7 call a usable CMake `cmake3`.
 pub fn program() -> Result<&'static str> {
@@ -61,40 +23,51 @@ pub fn program() -> Result<&'static str> {
     }
 }
 
-/// Refuses a path that CMake would split, or that its generated commands would expand.
-pub fn check_path(what: &str, path: &Path) -> Result<()> {
-    let Some(text) = path.to_str() else {
-        refuse!("{what} {} is not valid UTF-8", path.display(); "use another path");
-    };
-    match text.chars().find(|c| ";\"$`\\\n".contains(*c)) {
-        Some(bad) => {
-            refuse!("CMake cannot work with {bad:?} in {what} {text}"; "use a path without that character")
-        }
-        None => Ok(()),
-    }
-}
-
 pub struct BuildTree {
     pub cmake: &'static str,
     pub source: PathBuf,
     pub dir: PathBuf,
     pub generator: Generator,
     pub options: CmakeOptions,
-    /// For CMake and the build tool alike.
-    pub environment: Variables,
-    /// For a project that is built with ROCm.
-    pub hip: Option<Toolchain>,
-    /// Differs whenever the old objects must not be kept, as for another compiler.
-    pub toolchain: String,
+    pub toolchain: Toolchain,
+}
+
+/// One run of the build tool.
+#[derive(Clone, Copy, Default)]
+pub struct Compile<'a> {
+    /// Tells it from the command's other builds in the summary.
+    pub name: &'a str,
+    pub target: Option<&'a str>,
+    /// Without it the tool decides.
+    pub jobs: Option<Jobs>,
+    pub is_verbose: bool,
 }
 
 impl BuildTree {
+    pub fn new(
+        source: &Path,
+        dir: &Path,
+        generator: Generator,
+        mut options: CmakeOptions,
+        toolchain: Toolchain,
+    ) -> Result<BuildTree> {
+        toolchain.define_launchers(&mut options, &["C", "CXX"]);
+        Ok(BuildTree {
+            cmake: program()?,
+            source: source.into(),
+            dir: dir.into(),
+            generator,
+            options,
+            toolchain,
+        })
+    }
+
     pub fn arguments(&self) -> Vec<String> {
         [format!("-G{}", self.generator.name())].into_iter().chain(self.options.argv()).collect()
     }
 
-    /// Runs CMake, and returns the definitions that the project never read.
-    pub fn configure(&self, exec: &Executor) -> Result<Vec<String>> {
+    /// Returns the definitions that the project never read.
+    pub(super) fn run_cmake_and_record(&self, exec: &Executor) -> Result<Vec<String>> {
         let was_fresh = !Cache::file(&self.dir).exists();
         self.prepare_record(exec)?;
         let unused = self.run_cmake(exec, &self.arguments())?;
@@ -114,36 +87,23 @@ impl BuildTree {
         Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
     }
 
-    /// Builds, and reports where the time went under `name`.
-    pub fn compile(
-        &self,
-        exec: &Executor,
-        name: &str,
-        target: Option<&str>,
-        jobs: Option<Jobs>,
-        verbose: bool,
-    ) -> Result<()> {
-        let uses_sccache = self.options.value("CMAKE_CXX_COMPILER_LAUNCHER") == Some("sccache");
+    /// Builds, and reports where the time went.
+    pub fn compile(&self, exec: &Executor, compile: Compile) -> Result<()> {
         let measured = Measured {
-            name,
+            name: compile.name,
             logs: &[".ninja_log"],
             dir: &self.dir,
             ninja: "ninja".as_ref(),
-            target,
-            uses_sccache,
+            target: compile.target,
+            options: &self.options,
+            toolchain: &self.toolchain,
         };
-        measured
-            .run(exec, |variables| self.run_tool(exec, target, jobs, verbose, variables).map(drop))
+        measured.run(exec, |variables| self.run_tool(exec, compile, variables).map(drop))
     }
 
-    /// For a target such as `install`, once everything is compiled.
-    pub fn build(&self, exec: &Executor, target: &str, jobs: Jobs, verbose: bool) -> Result<()> {
-        self.run_tool(exec, Some(target), Some(jobs), verbose, &[]).map(drop)
-    }
-
-    pub fn package(&self, exec: &Executor, jobs: Jobs) -> Result<()> {
-        let ended = self.run_tool(exec, Some("package"), Some(jobs), false, &[])?;
-        for package in ended.digest.packages() {
+    /// For a target such as `install` or `package`, once everything is compiled.
+    pub fn finish(&self, exec: &Executor, compile: Compile) -> Result<()> {
+        for package in self.run_tool(exec, compile, &[])?.digest.packages() {
             exec.report.fact("package", package);
         }
         Ok(())
@@ -153,14 +113,16 @@ impl BuildTree {
     fn run_tool(
         &self,
         exec: &Executor,
-        target: Option<&str>,
-        jobs: Option<Jobs>,
-        verbose: bool,
+        compile: Compile,
         variables: &[(&str, String)],
     ) -> Result<Ended> {
+        let Compile { target, jobs, is_verbose, .. } = compile;
         let program = self.generator.program();
-        let verbose =
-            verbose.then_some(if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" });
+        let verbose = is_verbose.then_some(if self.generator == Generator::Ninja {
+            "-v"
+        } else {
+            "VERBOSE=1"
+        });
         let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
         let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
         self.in_tree(&mut command).envs(variables.iter().cloned());
@@ -182,8 +144,8 @@ impl BuildTree {
         }
         let mut failure = ended.failure_in(&Circumstances {
             jobs: jobs.map(|jobs| jobs.0),
-            gpu_targets: Some(self.targets_in_rules().all().count()),
-            rocm: self.hip.as_ref().map(|hip| hip.rocm.root.as_path()),
+            gpu_targets: NamedInRules::of(&self.dir).ok().map(|named| named.all().count()),
+            rocm: self.toolchain.hip.as_ref().map(|hip| hip.rocm.root.as_path()),
         });
         let is_named =
             |submodule: &String| failure.details.iter().any(|line| line.contains(submodule));
@@ -195,33 +157,6 @@ impl BuildTree {
 
     fn in_tree<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         git::leave_callers_repository(command);
-        self.environment.apply(command).current_dir(&self.dir)
-    }
-
-    /// CMake only warns of these, which is how a renamed option goes unnoticed. The user's own
-    /// always count, and ours where `matters` says so.
-    pub fn warn_of_unused(
-        &self,
-        exec: &Executor,
-        unused: &[String],
-        matters: impl Fn(&str) -> bool,
-    ) {
-        let is_news = |name: &&String| matters(name) || self.options.users().value(name).is_some();
-        let cache = Cache::of(&self.dir);
-        for name in unused.iter().filter(is_news) {
-            let declared = cache
-                .lines()
-                .map(|(name, _)| name)
-                .filter(|known| !unused.iter().any(|name| name == known));
-            let nearest = crate::base::text::nearest(name, declared);
-            let guess = match strsim::osa_distance(&name.to_lowercase(), &nearest.to_lowercase()) {
-                0..=2 => format!("did you mean {nearest}?"),
-                _ => format!(
-                    "`cmake -LH -N {}` lists its options",
-                    crate::base::text::quote(&self.dir)
-                ),
-            };
-            exec.report.warn(format!("this checkout never read the option {name}; {guess}"));
-        }
+        self.toolchain.variables().apply(command).current_dir(&self.dir)
     }
 }

@@ -45,20 +45,13 @@ macro_rules! cmd {
 
 pub struct Executor {
     pub report: Reporter,
-    /// Where timelines are wanted.
-    pub timings_dir: Option<PathBuf>,
     dry_run: bool,
     protected: Mutex<Vec<PathBuf>>,
 }
 
 impl Executor {
-    pub fn new(report: Reporter, dry_run: bool, timings_dir: Option<PathBuf>) -> Self {
-        Executor {
-            report,
-            timings_dir,
-            dry_run,
-            protected: Mutex::new(vec![paths::resolve(&paths::home())]),
-        }
+    pub fn new(report: Reporter, dry_run: bool) -> Self {
+        Executor { report, dry_run, protected: Mutex::new(vec![paths::resolve(&paths::home())]) }
     }
 
     pub fn is_dry_run(&self) -> bool {

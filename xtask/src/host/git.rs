@@ -3,6 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use anyhow::Result;
+
+use crate::base::failure::{Failure, Kind};
+use crate::base::files;
+use crate::base::text::{quote, unique};
 use crate::exec::Executor;
 
 /// Hooks and `git bisect run` set these, and they would point git at the caller's repository.
@@ -32,35 +37,58 @@ pub fn leave_callers_repository(command: &mut Command) {
     }
 }
 
+/// What git prints in `dir`; `None` if it answers no, or `dir` is in no repository. That git cannot
+/// read a repository, such as another user's, is no answer, and is refused.
+pub fn ask<const N: usize>(
+    exec: &Executor,
+    dir: &Path,
+    words: [&str; N],
+) -> Result<Option<String>> {
+    if !dir.is_dir() {
+        return Ok(None);
+    }
+    let answer = exec.probe(git(dir, words).env("LC_ALL", "C"))?;
+    let is_outside = ["not a git repository", "must be run in a work tree"]
+        .iter()
+        .any(|sign| answer.stderr.contains(sign));
+    match answer.status.code() {
+        Some(0) => Ok(Some(answer.stdout.trim_end_matches('\n').to_owned())),
+        Some(1) => Ok(None),
+        _ if is_outside => Ok(None),
+        _ => {
+            let said =
+                answer.stderr.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned);
+            let problem = format!("`git {}` failed in {}", words[0], dir.display());
+            Err(Failure::new(Kind::Refused, problem).details(said).into())
+        }
+    }
+}
+
 /// The top of the checkout that holds `dir`.
-pub fn top_level(exec: &Executor, dir: &Path) -> Option<PathBuf> {
-    exec.ask_blindly(git(dir, ["rev-parse", "--show-toplevel"])).map(PathBuf::from)
+pub fn top_level(exec: &Executor, dir: &Path) -> Result<Option<PathBuf>> {
+    Ok(ask(exec, dir, ["rev-parse", "--show-toplevel"])?.map(PathBuf::from))
 }
 
 /// The full hash of the commit that `name` means in `repository`.
-pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Option<String> {
-    exec.ask_blindly(git(
+pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Result<Option<String>> {
+    ask(
+        exec,
         repository,
         ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
-    ))
+    )
 }
 
 /// The submodules under `dir` that hold nothing, as paths from it. `dir` may be a monorepo's project.
 pub fn empty_submodules(dir: &Path) -> Vec<String> {
     let listed_in = |top: &Path| {
-        let settings = crate::base::files::text_of(top.join(".gitmodules"));
+        let settings = files::glance(top.join(".gitmodules"));
         let pairs = settings.lines().filter_map(|line| line.split_once('='));
         let paths = pairs.filter(|(key, _)| key.trim() == "path");
         paths.map(|(_, path)| top.join(path.trim().trim_matches('"'))).collect::<Vec<_>>()
     };
-    let empty = dir
-        .ancestors()
-        .take(3)
-        .flat_map(listed_in)
-        .filter(|path| crate::base::files::entries(path).is_empty());
-    crate::base::text::unique(
-        empty.filter_map(|path| Some(path.strip_prefix(dir).ok()?.display().to_string())),
-    )
+    let empty =
+        dir.ancestors().take(3).flat_map(listed_in).filter(|path| files::entries(path).is_empty());
+    unique(empty.filter_map(|path| Some(path.strip_prefix(dir).ok()?.display().to_string())))
 }
 
 pub fn submodule_cure(dir: &Path) -> String {
@@ -69,23 +97,16 @@ pub fn submodule_cure(dir: &Path) -> String {
         .take(3)
         .any(|top| top.join(".git").exists() && top.join(".gitmodules").exists())
     {
-        format!(
-            "run `git -C {} submodule update --init --recursive`",
-            crate::base::text::quote(dir)
-        )
+        format!("run `git -C {} submodule update --init --recursive`", quote(dir))
     } else {
         "an archive comes without its submodules; get the source with `git clone --recurse-submodules`".to_owned()
     }
 }
 
 /// Removes what a killed git left in `git_dir`. Only for a caller who knows that no git runs there.
-pub fn remove_stale_locks(
-    exec: &Executor,
-    git_dir: &Path,
-    patterns: &[&str],
-) -> anyhow::Result<()> {
+pub fn remove_stale_locks(exec: &Executor, git_dir: &Path, patterns: &[&str]) -> Result<()> {
     patterns
         .iter()
-        .flat_map(|pattern| crate::base::files::matching(git_dir, pattern))
+        .flat_map(|pattern| files::matching(git_dir, pattern))
         .try_for_each(|lock| exec.discard(&lock))
 }

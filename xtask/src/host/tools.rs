@@ -27,10 +27,13 @@ pub fn require(program: &str) -> Result<PathBuf> {
         .ok_or_else(|| refusal!("{program} is not on the PATH"; "{}", install_command(program)))
 }
 
-/// The first line that `program --version` prints.
-pub fn version_line(exec: &crate::exec::Executor, program: &std::path::Path) -> Option<String> {
-    let said = exec.ask_blindly(cmd!("{program} --version"))?;
-    said.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned)
+/// The first line that `program --version` prints; `None` if it does not run.
+pub fn version_line(
+    exec: &crate::exec::Executor,
+    program: &std::path::Path,
+) -> Result<Option<String>> {
+    let Ok(said) = exec.try_read(cmd!("{program} --version"))? else { return Ok(None) };
+    Ok(said.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned))
 }
 
 /// Package names for apt, dnf, zypper and pacman, where they differ from the program's.

@@ -1,15 +1,15 @@
 //! Finding ROCm: its root, its version and its compilers.
 
+mod compiler;
 pub mod gpu;
 mod packages;
-mod toolchain;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::toolchain::Toolchain;
-use crate::base::files::{self, text_of};
+pub use self::compiler::HipCompiler;
+use crate::base::files;
 use crate::base::paths;
 use crate::base::variables::variable;
 use crate::base::version::Version;
@@ -30,18 +30,13 @@ pub struct Rocm {
     pub root: PathBuf,
     /// What named the root.
     pub origin: &'static str,
-}
-
-pub struct Compilers {
-    pub cxx: PathBuf,
-    /// Absent with `hipcc`, which compiles C as HIP.
-    pub c: Option<PathBuf>,
+    version: Option<(Version, &'static str)>,
 }
 
 impl Rocm {
     /// In AMD's newer layout the top has only links to the tools. The version is in `core`, which
     /// links to one `core-X.Y` where the package manager has made that link.
-    pub fn at(named: PathBuf, origin: &'static str) -> Rocm {
+    pub fn at(named: PathBuf, origin: &'static str) -> Result<Rocm> {
         let mut cores = files::matching(&named, "core-[0-9]*");
         cores.sort_by_key(|core| std::cmp::Reverse(Version::find(&paths::name_of(core))));
         // With several releases side by side, the links say which one is meant.
@@ -49,7 +44,8 @@ impl Rocm {
         cores.sort_by_key(|core| !linked.starts_with(paths::resolve(core)));
         let mut roots = [named.clone(), named.join("core")].into_iter().chain(cores);
         let has_version = |root: &PathBuf| !files::matching(root, ".info/version*").is_empty();
-        Rocm { root: roots.find(has_version).unwrap_or(named), origin }
+        let root = roots.find(has_version).unwrap_or(named);
+        Ok(Rocm { version: read_version(&root)?, root, origin })
     }
 
     pub fn find(exec: &Executor) -> Result<Option<Rocm>> {
@@ -59,15 +55,18 @@ impl Rocm {
                 if !root.is_dir() {
                     refuse!("{name}={value} is not a directory"; "set it to ROCm's root, or unset it to have ROCm found");
                 }
-                return Ok(Some(Rocm::at(root, name)));
+                return Rocm::at(root, name).map(Some);
             }
         }
-        let from_sdk =
-            host::find("rocm-sdk").and_then(|_| exec.ask_blindly(cmd!("rocm-sdk path --root")));
+        // It fails where only ROCm's runtime wheels are installed.
+        let from_sdk = match host::find("rocm-sdk") {
+            Some(sdk) => exec.try_read(cmd!("{sdk} path --root"))?.ok(),
+            None => None,
+        };
         let beside_hipconfig = host::find("hipconfig")
             .and_then(|tool| Some(paths::resolve(&tool).parent()?.parent()?.to_owned()));
         let conda = variable("CONDA_PREFIX").map(PathBuf::from);
-        Ok(guess(Path::new("/"), from_sdk.map(PathBuf::from), beside_hipconfig, conda))
+        guess(Path::new("/"), from_sdk.map(PathBuf::from), beside_hipconfig, conda)
     }
 
     pub fn require(exec: &Executor) -> Result<Rocm> {
@@ -77,32 +76,8 @@ impl Rocm {
     }
 
     /// The version, and the file that gave it.
-    pub fn version(&self) -> Option<(Version, String)> {
-        let plain = [".info/version", ".info/version-rocm", ".info/version-dev"];
-        let plain = plain
-            .into_iter()
-            .find_map(|file| Some((Version::find(&text_of(self.root.join(file)))?, file)));
-        // HIP's third number is a build counter, not ROCm's patch level.
-        let defined = [
-            ("include/rocm-core/rocm_version.h", "ROCM", 3),
-            ("include/rocm_version.h", "ROCM", 3),
-            ("include/hip/hip_version.h", "HIP", 2),
-            ("share/hip/version", "HIP", 2),
-        ];
-        let read = |(file, prefix, parts)| {
-            Some((defined_version(&text_of(self.root.join(file)), prefix, parts)?, file))
-        };
-        let named = || {
-            let name = paths::name_of(&paths::resolve(&self.root));
-            Some((
-                Version::find(name.strip_prefix("rocm-").or(name.strip_prefix("core-"))?)?,
-                "the directory's name",
-            ))
-        };
-        plain
-            .or_else(|| defined.into_iter().find_map(read))
-            .or_else(named)
-            .map(|(version, from)| (version, from.to_owned()))
+    pub fn version(&self) -> Option<(Version, &'static str)> {
+        self.version.clone()
     }
 
     pub fn tool(&self, name: &str) -> Option<PathBuf> {
@@ -112,15 +87,9 @@ impl Rocm {
             .find(|path| paths::is_executable(path))
     }
 
-    pub fn hipcc(&self) -> Option<Compilers> {
-        self.tool("hipcc").map(|cxx| Compilers { cxx, c: None })
-    }
-
-    /// amdclang, or `hipcc` in a ROCm that has none.
-    pub fn compilers(&self) -> Result<Compilers> {
-        let amdclang =
-            self.tool("amdclang++").map(|cxx| Compilers { cxx, c: self.tool("amdclang") });
-        amdclang.or_else(|| self.hipcc()).ok_or_else(|| {
+    /// `amdclang++`, or `hipcc` in a ROCm that has none.
+    pub fn compiler(&self) -> Result<PathBuf> {
+        self.tool("amdclang++").or_else(|| self.tool("hipcc")).ok_or_else(|| {
             refusal!(
                 "{} (from {}) has neither bin/amdclang++ nor bin/hipcc", self.root.display(), self.origin;
                 "set ROCM_PATH to a ROCm with a compiler, or install one: {}", host::install_command("hipcc")
@@ -156,7 +125,7 @@ fn guess(
     sdk: Option<PathBuf>,
     beside_hipconfig: Option<PathBuf>,
     conda: Option<PathBuf>,
-) -> Option<Rocm> {
+) -> Result<Option<Rocm>> {
     let opt = system.join("opt");
     let is_rocm = |root: &PathBuf| SIGNS.iter().any(|sign| root.join(sign).exists());
     let newest = files::matching(&opt, "rocm-[0-9]*")
@@ -172,10 +141,37 @@ fn guess(
         (conda, "CONDA_PREFIX"),
         (Some(usr), "the distribution's packages"),
     ];
-    candidates
-        .into_iter()
-        .filter_map(|(root, origin)| Some(Rocm::at(root?, origin)))
-        .find(|rocm| is_rocm(&rocm.root))
+    for (root, origin) in candidates {
+        let rocm = root.map(|root| Rocm::at(root, origin)).transpose()?;
+        if rocm.as_ref().is_some_and(|rocm| is_rocm(&rocm.root)) {
+            return Ok(rocm);
+        }
+    }
+    Ok(None)
+}
+
+fn read_version(root: &Path) -> Result<Option<(Version, &'static str)>> {
+    for file in [".info/version", ".info/version-rocm", ".info/version-dev"] {
+        if let Some(version) = Version::find(&files::read_or_empty(root.join(file))?) {
+            return Ok(Some((version, file)));
+        }
+    }
+    // HIP's third number is a build counter, not ROCm's patch level.
+    for (file, prefix, parts) in [
+        ("include/rocm-core/rocm_version.h", "ROCM", 3),
+        ("include/rocm_version.h", "ROCM", 3),
+        ("include/hip/hip_version.h", "HIP", 2),
+        ("share/hip/version", "HIP", 2),
+    ] {
+        if let Some(version) =
+            defined_version(&files::read_or_empty(root.join(file))?, prefix, parts)
+        {
+            return Ok(Some((version, file)));
+        }
+    }
+    let name = paths::name_of(&paths::resolve(root));
+    let version = name.strip_prefix("rocm-").or(name.strip_prefix("core-")).and_then(Version::find);
+    Ok(version.map(|version| (version, "the directory's name")))
 }
 
 /// Reads `#define HIP_VERSION_MAJOR 5` and `HIP_VERSION_MAJOR=5` alike.
@@ -200,7 +196,7 @@ mod tests {
 
     fn found(files: &[(&str, &str)]) -> Option<String> {
         let system = tree(files);
-        let rocm = guess(system.path(), None, None, Some(system.path().join("conda")))?;
+        let rocm = guess(system.path(), None, None, Some(system.path().join("conda"))).unwrap()?;
         Some(format!(
             "{} {}",
             rocm.root.strip_prefix(system.path()).unwrap().display(),

@@ -1,13 +1,12 @@
 //! `cache`: what this tool keeps under `XDG_CACHE_HOME`, and deleting it.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde_json::json;
 
+use crate::base::dirs;
 use crate::base::format::{size, table};
-use crate::base::{dirs, files};
 use crate::exec::Executor;
+use crate::tasks::rocfft::perf::cached::Cached;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,32 +36,23 @@ enum Action {
 }
 
 struct Entry {
-    dir: PathBuf,
+    cached: Cached,
     purpose: String,
     bytes: u64,
     idle_days: u64,
 }
 
 fn entries() -> Vec<Entry> {
-    let describe = |dir: PathBuf| Entry {
-        purpose: match files::text_of(dir.join("address")) {
-            address if address.is_empty() => {
-                dir.strip_prefix(dirs::cache_dir()).unwrap_or(&dir).display().to_string()
-            }
-            address => format!("rocFFT from {address}"),
-        },
-        bytes: fs_extra::dir::get_size(&dir).unwrap_or(0),
-        idle_days: dir
-            .metadata()
-            .ok()
-            .and_then(|dir| dir.modified().ok()?.elapsed().ok())
-            .map_or(0, |idle| idle.as_secs() / 86400),
-        dir,
+    let describe = |cached: Cached| {
+        let idle = cached.dir.metadata().ok().and_then(|dir| dir.modified().ok()?.elapsed().ok());
+        Entry {
+            purpose: cached.purpose(),
+            bytes: fs_extra::dir::get_size(&cached.dir).unwrap_or(0),
+            idle_days: idle.map_or(0, |idle| idle.as_secs() / 86400),
+            cached,
+        }
     };
-    let dirs = ["rocfft/*", "rocfft-destinations"]
-        .iter()
-        .flat_map(|pattern| files::matching(&dirs::cache_dir(), pattern));
-    dirs.filter(|dir| dir.is_dir()).map(describe).collect()
+    Cached::all().into_iter().map(describe).collect()
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
@@ -87,7 +77,9 @@ fn show(exec: &Executor) {
         })
         .collect();
     rows.push(vec![size(total), format!("in all, in {}", dirs::cache_dir().display())]);
-    let data = entries.iter().map(|entry| json!({"path": entry.dir.to_string_lossy(), "purpose": entry.purpose, "bytes": entry.bytes, "idle_days": entry.idle_days}));
+    let data = entries.iter().map(|Entry { cached, purpose, bytes, idle_days }| {
+        json!({"path": cached.dir.to_string_lossy(), "purpose": purpose, "bytes": bytes, "idle_days": idle_days})
+    });
     exec.report.result(&table(&rows), &json!({"caches": data.collect::<Vec<_>>(), "bytes": total}));
     if crate::host::find("ccache").is_some() {
         exec.report.note("ccache's own store is shared with other builds; `ccache -s` shows it and `ccache -C` empties it");
@@ -97,13 +89,11 @@ fn show(exec: &Executor) {
 fn prune(exec: &Executor, older_than: u64) -> Result<()> {
     let mut freed = 0;
     for entry in entries().into_iter().filter(|entry| entry.idle_days >= older_than) {
-        let Some(_lock) = exec.try_lock(&entry.dir.with_extension("lock"))? else {
+        let Some(claim) = entry.cached.claim(exec)? else {
             exec.report.note(format!("kept, because a run is using it: {}", entry.purpose));
             continue;
         };
-        // Without this file, whatever a killed prune leaves is started afresh.
-        exec.discard(&entry.dir.join("address"))?;
-        exec.delete(&entry.dir)?;
+        entry.cached.delete(exec, claim)?;
         freed += entry.bytes;
     }
     let verb = if exec.is_dry_run() { "# would free" } else { "freed" };

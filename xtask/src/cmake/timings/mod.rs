@@ -14,7 +14,8 @@ use self::log::Edge;
 use crate::base::files;
 use crate::base::format::{count, duration};
 use crate::base::text::join;
-use crate::cmake::compiler_cache::HitCounter;
+use crate::cmake::hits::HitCounter;
+use crate::cmake::{CmakeOptions, Toolchain};
 use crate::exec::Executor;
 use crate::host;
 
@@ -29,7 +30,8 @@ pub struct Measured<'a> {
     pub dir: &'a Path,
     pub ninja: &'a Path,
     pub target: Option<&'a str>,
-    pub uses_sccache: bool,
+    pub options: &'a CmakeOptions,
+    pub toolchain: &'a Toolchain,
 }
 
 struct Profile {
@@ -49,8 +51,8 @@ impl Measured<'_> {
         if exec.is_dry_run() {
             return build(&[]);
         }
-        let earlier: Vec<String> = self.log_files().iter().map(files::text_of).collect();
-        let counter = HitCounter::start(exec, self.dir, self.uses_sccache)?;
+        let earlier: Vec<String> = self.log_files().iter().map(files::glance).collect();
+        let counter = HitCounter::start(exec, self.dir, self.options)?;
         let (started, cpu_before) = (Instant::now(), host::children_cpu_seconds());
         let built = build(&counter.variables());
         let busy = (host::children_cpu_seconds() - cpu_before) / started.elapsed().as_secs_f64();
@@ -79,14 +81,14 @@ impl Measured<'_> {
         let logs = self
             .log_files()
             .into_iter()
-            .map(|file| (log::new_edges(&files::text_of(&file), &earlier), file));
+            .map(|file| (log::new_edges(&files::glance(&file), &earlier), file));
         let mut profile = Profile { edges: Vec::new(), chain: Vec::new(), facts: Vec::new() };
         if let Some((edges, file)) = logs
             .max_by_key(|(edges, _)| edges.len())
             .filter(|(edges, _)| edges.iter().any(Edge::is_work))
         {
             let (ninja, dir) = (self.ninja, file.parent().unwrap_or(self.dir));
-            let target = self.target.filter(|_| dir == self.dir);
+            let target = if dir == self.dir { self.target } else { None };
             profile.chain =
                 chain::longest(&exec.read(cmd!("{ninja} -C {dir} -t graph {target...}"))?, &edges);
             profile.edges = edges;
@@ -96,11 +98,11 @@ impl Measured<'_> {
         for (label, value) in &profile.facts {
             exec.report.fact(format!("{} {label}", self.name).trim(), value);
         }
-        match &exec.timings_dir {
+        match &self.toolchain.timings_dir {
             Some(_) if profile.edges.is_empty() => {
                 exec.report.note("there is no timeline: that needs Ninja, and something to build")
             }
-            Some(dir) => self.write(exec, dir, &profile)?,
+            Some(dir) => self.write(exec, &crate::base::paths::absolute(dir), &profile)?,
             None => {}
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::target::{GpuTarget, GpuTargets};
-use crate::base::files::{self, text_of};
+use crate::base::files;
 use crate::base::paths;
 use crate::base::text::{unique, without_colour};
 use crate::base::variables::variable;
@@ -22,23 +22,25 @@ pub struct LocalGpus {
 }
 
 impl LocalGpus {
-    pub fn detect(exec: &Executor, rocm: Option<&Rocm>) -> LocalGpus {
+    pub fn detect(exec: &Executor, rocm: Option<&Rocm>) -> anyhow::Result<LocalGpus> {
         let rocminfo =
             rocm.and_then(|rocm| rocm.tool("rocminfo")).or_else(|| host::find("rocminfo"));
-        let output = rocminfo.and_then(|rocminfo| exec.probe(cmd!("{rocminfo}")).ok());
         // rocminfo prints its errors on stdout, and some of them come with status 0.
-        let output = output.map(|answer| without_colour(&answer.stdout)).unwrap_or_default();
+        let output = match rocminfo {
+            Some(rocminfo) => without_colour(&exec.probe(cmd!("{rocminfo}"))?.stdout),
+            None => String::new(),
+        };
         let system = Path::new("/");
         let (devices, origin) = match output.contains("*** Done ***") {
             true => (agents(&output), "rocminfo"),
             false => (kernel_nodes(system), "the kernel's KFD topology"),
         };
-        LocalGpus {
+        Ok(LocalGpus {
             devices,
             origin,
             is_blocked: !output.is_empty() && origin != "rocminfo",
             absence: explain_absence(&output, system),
-        }
+        })
     }
 
     pub fn targets(&self) -> GpuTargets {
@@ -51,7 +53,7 @@ impl LocalGpus {
         rocm: Option<&Rocm>,
         flag: &str,
     ) -> anyhow::Result<GpuTargets> {
-        let gpus = LocalGpus::detect(exec, rocm);
+        let gpus = LocalGpus::detect(exec, rocm)?;
         let targets = gpus.targets();
         if targets.is_empty() {
             refuse!("no local GPU was found: {}", gpus.absence; "name the GPUs to build for, as in {flag} gfx90a");
@@ -83,7 +85,7 @@ fn kernel_nodes(system: &Path) -> Vec<GpuTarget> {
     let mut nodes = files::entries(&system.join("sys/class/kfd/kfd/topology/nodes"));
     nodes.sort_by_key(|node| paths::name_of(node).parse::<u32>().ok());
     let target_of = |node: &std::path::PathBuf| {
-        let properties = text_of(node.join("properties"));
+        let properties = files::glance(node.join("properties"));
         let number = properties
             .lines()
             .find_map(|line| line.strip_prefix("gfx_target_version ")?.trim().parse::<u32>().ok());
@@ -98,7 +100,7 @@ fn explain_absence(rocminfo: &str, system: &Path) -> String {
         [".dockerenv", "run/.containerenv"].iter().any(|marker| system.join(marker).exists());
     let has_device = ["dev/kfd", "dev/dxg"].iter().any(|device| system.join(device).exists());
     let finished = rocminfo.contains("*** Done ***");
-    if let Some(visible) = std::env::var("ROCR_VISIBLE_DEVICES").ok().filter(|_| finished) {
+    if finished && let Ok(visible) = std::env::var("ROCR_VISIBLE_DEVICES") {
         format!("ROCR_VISIBLE_DEVICES={visible:?} may hide them; unset it")
     } else if finished {
         "rocminfo lists only CPUs".to_owned()

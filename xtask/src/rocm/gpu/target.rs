@@ -209,11 +209,15 @@ mod tests {
 
     #[test]
     fn whatever_is_accepted_is_safe_in_a_cmake_list() {
-        for text in
-            random::texts(&["gfx", "90a", "1", ":", "xnack", "+", "-", "generic", "é", "$"], 6)
-        {
+        for text in random::texts(
+            &["gfx", "90a", "1", ":", "xnack", "+", "-", "generic", "é", "$", ";", "gfx90a"],
+            6,
+        ) {
             if let Ok(target) = text.parse::<GpuTarget>() {
-                assert!(target.0.starts_with("gfx") && !target.0.contains(['é', '$']), "{text}");
+                assert!(
+                    target.0.starts_with("gfx") && !target.0.contains(['é', '$', ';']),
+                    "{text}"
+                );
             }
         }
     }

@@ -106,6 +106,8 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         .flatten()
         .collect();
 
+    exec.check_interruption()?;
+
     let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
     let of_checkout =
         || items.iter().filter(|item| item.is_for_checkout && !item.ok).map(|item| item.name);
@@ -164,7 +166,8 @@ fn program(
 ) -> Item {
     let Some(path) = path else { return Item::missing(name, "not found", cure()) };
     match host::version_line(exec, &path) {
-        Some(line) => {
+        Err(error) => Item::of_error(name, &error),
+        Ok(Some(line)) => {
             let version = line
                 .split_whitespace()
                 .rev()
@@ -178,7 +181,7 @@ fn program(
                 ),
             )
         }
-        None => Item::missing(name, format!("{} does not run", path.display()), cure()),
+        Ok(None) => Item::missing(name, format!("{} does not run", path.display()), cure()),
     }
 }
 

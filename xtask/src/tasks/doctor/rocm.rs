@@ -8,7 +8,7 @@ use crate::base::variables::variable;
 use crate::exec::Executor;
 use crate::host::install_command;
 use crate::rocm::gpu::{GpuTarget, LocalGpus};
-use crate::rocm::{Rocm, Toolchain};
+use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::rccl::{self, Lack};
 
 /// For a machine with no GPU. Every HIP compiler since ROCm 4.2 knows it.
@@ -25,9 +25,11 @@ const GPU_VARIABLES: [&str; 4] = [
 pub fn items(exec: &Executor) -> Vec<Item> {
     let rocm = Rocm::require(exec);
     let gpus = LocalGpus::detect(exec, rocm.as_ref().ok());
+    let gpu_item = gpus.as_ref().map_or_else(|error| Item::of_error("GPUs", error), gpu_item);
+    let local = gpus.ok().and_then(|gpus| gpus.devices.into_iter().next());
     let rocm = match rocm {
         Ok(rocm) => rocm,
-        Err(error) => return vec![Item::of_error("ROCm", &error), gpu_item(&gpus)],
+        Err(error) => return vec![Item::of_error("ROCm", &error), gpu_item],
     };
     let mut items = vec![
         Item::found("ROCm", format!("{} (from {})", rocm.root.display(), rocm.origin)),
@@ -38,19 +40,19 @@ pub fn items(exec: &Executor) -> Vec<Item> {
             None => Item::missing("ROCm version", "no file under the root gives it", None),
         },
     ];
-    let own = rocm.compilers().map(|compilers| Toolchain::new(rocm.clone(), compilers.cxx));
+    let own = rocm.compiler().map(|cxx| HipCompiler::new(rocm.clone(), cxx));
     match &own {
         Ok(hip) => {
             items.push(program(exec, "HIP compiler", Some(hip.cxx.clone()), || {
                 install_command("hipcc")
             }));
-            items.push(trial_item(exec, "HIP build", hip, &gpus));
+            items.push(trial_item(exec, "HIP build", hip, local.as_ref()));
         }
         Err(error) => items.push(Item::of_error("HIP compiler", error)),
     }
-    let of_checkout = checkout_items(exec, &rocm, own.as_ref().ok(), &gpus);
+    let of_checkout = checkout_items(exec, &rocm, own.as_ref().ok(), local.as_ref());
     items.extend(of_checkout.into_iter().map(|item| Item { is_for_checkout: true, ..item }));
-    items.push(gpu_item(&gpus));
+    items.push(gpu_item);
     items
 }
 
@@ -58,8 +60,8 @@ pub fn items(exec: &Executor) -> Vec<Item> {
 fn checkout_items(
     exec: &Executor,
     rocm: &Rocm,
-    tried: Option<&Toolchain>,
-    gpus: &LocalGpus,
+    tried: Option<&HipCompiler>,
+    local: Option<&GpuTarget>,
 ) -> Vec<Item> {
     let (hip, lacks) = match rccl::survey(exec, rocm) {
         Ok(Some(surveyed)) => surveyed,
@@ -68,7 +70,7 @@ fn checkout_items(
     };
     let mut items = Vec::new();
     if tried != Some(&hip) {
-        let mut item = trial_item(exec, "RCCL build", &hip, gpus);
+        let mut item = trial_item(exec, "RCCL build", &hip, local);
         item.detail = format!("with {}: {}", hip.cxx.display(), item.detail);
         if !item.ok && item.cure.is_none() && variable("CXX").is_some() {
             item.cure = Some("RCCL takes its compiler from CXX; unset that".to_owned());
@@ -81,16 +83,21 @@ fn checkout_items(
     items
 }
 
-fn trial_item(exec: &Executor, name: &'static str, hip: &Toolchain, gpus: &LocalGpus) -> Item {
-    match trial(exec, hip, gpus) {
+fn trial_item(
+    exec: &Executor,
+    name: &'static str,
+    hip: &HipCompiler,
+    local: Option<&GpuTarget>,
+) -> Item {
+    match trial(exec, hip, local) {
         Ok(target) => Item::found(name, format!("a kernel for {target} compiles and links")),
         Err(error) => Item::of_error(name, &error),
     }
 }
 
 /// For a local GPU, if the compiler knows one: a build machine's own GPU need not be a target.
-fn trial(exec: &Executor, hip: &Toolchain, gpus: &LocalGpus) -> Result<GpuTarget> {
-    let target = match gpus.devices.first() {
+fn trial(exec: &Executor, hip: &HipCompiler, local: Option<&GpuTarget>) -> Result<GpuTarget> {
+    let target = match local {
         Some(local) if !hip.rejects_target(exec, local)? => local.clone(),
         _ => USUAL_TARGET.parse().map_err(anyhow::Error::msg)?,
     };

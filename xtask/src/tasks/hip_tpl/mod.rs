@@ -1,24 +1,30 @@
 //! `ci hip-tpl`, in place of LLVM's `hip-tpl.py` and the `worker` module behind it.
 
+mod directories;
 mod options;
-mod places;
 mod suite;
+
+use std::process::Command;
 
 use anyhow::Result;
 
+use self::directories::{Directories, empty};
+use self::options::Architectures;
 pub use self::options::Options;
-use self::places::{Places, empty};
 use self::suite::KOKKOS_SWITCHES;
+use crate::base::dirs::lock_file_for;
 use crate::base::failure::is_interruption;
 use crate::base::variables::variable;
-use crate::base::{dirs, files, paths};
-use crate::cmake::timings::Measured;
-use crate::cmake::{self, BuildTree, CmakeOptions, Generator, Reuse};
-use crate::exec::{Executor, Variables};
+use crate::base::{files, paths};
+use crate::cmake::{
+    self, BuildTree, CmakeOptions, Compile, Generator, Keep, Measured, Strictness, TargetCheck,
+    Toolchain,
+};
+use crate::exec::Executor;
 use crate::host::{self, Jobs};
 use crate::report::is_on_buildbot;
 
-const NINJA_STATUS: (&str, &str) = ("NINJA_STATUS", "[%p/%es :: %u->%r->%f (of %t)] ");
+const NINJA_STATUS: &str = "[%p/%es :: %u->%r->%f (of %t)] ";
 const LISTED_TOOLS: &[&str] = &[
     "python3",
     "cmake",
@@ -33,21 +39,29 @@ const LISTED_TOOLS: &[&str] = &[
 ];
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let (jobs, architectures) = (options.jobs()?, options.architectures(exec)?);
+    let jobs = options.jobs()?;
+    options.amdgpu_arch.named.warn_of_unknown(exec);
     require_tools()?;
-    let places = Places::resolve(exec, options)?;
-    require_launchers(&places)?;
-    let may_discard = options.discard_local_changes || is_on_buildbot();
-    suite::check_updatable(exec, &places.suite, may_discard)?;
-    suite::warn_of_missing_rocm(exec, &places.externals);
-    let llvm = tree(
-        &places,
-        places.llvm.join("llvm"),
-        &places.llvm_build,
-        CmakeOptions::new().initial_cache(&places.cache_file),
+    let dirs = Directories::resolve(exec, options)?;
+    let mut toolchain = Toolchain::left_to_project(
+        &files::read_or_empty(&dirs.cache_file)?,
+        options.timings.clone(),
     )?;
-    let _workdir = exec.lock(&dirs::lock_file_for(&paths::resolve(&places.workdir)))?;
-    let _suite = exec.lock(&dirs::lock_file_for(&paths::resolve(&places.suite)))?;
+    toolchain.environment.set("NINJA_STATUS", NINJA_STATUS);
+    let may_discard = options.discard_local_changes || is_on_buildbot();
+    suite::check_updatable(exec, &dirs.suite, may_discard)?;
+    suite::warn_of_missing_rocm(exec, &dirs.externals);
+    let mut llvm_options = CmakeOptions::new();
+    llvm_options.initial_cache(&dirs.cache_file);
+    let llvm = BuildTree::new(
+        &dirs.llvm.join("llvm"),
+        &dirs.llvm_build,
+        Generator::Ninja,
+        llvm_options,
+        toolchain,
+    )?;
+    let _workdir = exec.lock(&lock_file_for(&paths::resolve(&dirs.workdir)))?;
+    let _suite = exec.lock(&lock_file_for(&paths::resolve(&dirs.suite)))?;
     exec.log_as("hip-tpl");
 
     let mut failed = Vec::new();
@@ -63,31 +77,29 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     non_halting_step("platform-info", &|| show_platform(exec))?;
     if options.cleans() {
         non_halting_step("clean", &|| {
-            files::entries(&places.workdir).iter().try_for_each(|entry| exec.delete(entry))
+            files::entries(&dirs.workdir).iter().try_for_each(|entry| exec.delete(entry))
         })?;
     } else if !options.incremental {
         non_halting_step("clobber", &|| {
             // The script's own copies, which a bot that has just switched over still has.
             ["prevscript.py", "prevcache.cmake"]
                 .iter()
-                .try_for_each(|name| exec.delete(&places.workdir.join(name)))?;
-            empty(exec, &places.llvm_build)
+                .try_for_each(|name| exec.delete(&dirs.workdir.join(name)))?;
+            empty(exec, &dirs.llvm_build)
         })?;
     }
-    exec.halting_step("configure llvm", || configure_llvm(exec, &llvm))?;
-    exec.halting_step("compile llvm", || llvm.compile(exec, "LLVM", None, jobs, false))?;
-    exec.halting_step("update llvm-test-suite", || {
-        suite::update(exec, &places.suite, may_discard)
+    exec.halting_step("configure llvm", || llvm.configure(exec, Keep::Objects, None))?;
+    exec.halting_step("compile llvm", || {
+        llvm.compile(exec, Compile { name: "LLVM", jobs, ..Compile::default() })
     })?;
-    exec.halting_step("clean llvm-test-suite build", || empty(exec, &places.suite_build))?;
-    exec.halting_step("configure llvm-test-suite", || {
-        configure_suite(exec, &places, &architectures)
+    exec.halting_step("update llvm-test-suite", || suite::update(exec, &dirs.suite, may_discard))?;
+    exec.halting_step("clean llvm-test-suite build", || empty(exec, &dirs.suite_build))?;
+    let tests = exec.halting_step("configure llvm-test-suite", || {
+        configure_suite(exec, &dirs, &options.amdgpu_arch, llvm.toolchain.clone())
     })?;
-    non_halting_step("clean GPU core dumps", &|| {
-        suite::remove_core_dumps(exec, &places.externals)
-    })?;
-    exec.halting_step("build kokkos and kokkos test suite", || build_tests(exec, &places, jobs))?;
-    exec.halting_step("run kokkos test suite", || run_tests(exec, &places, jobs))?;
+    non_halting_step("clean GPU core dumps", &|| suite::remove_core_dumps(exec, &dirs.externals))?;
+    exec.halting_step("build kokkos and kokkos test suite", || build_tests(exec, &tests, jobs))?;
+    exec.halting_step("run kokkos test suite", || run_tests(exec, &tests, jobs))?;
     if !failed.is_empty() {
         fail!("Kokkos passed, but an earlier step did not: {}", failed.join(", "));
     }
@@ -104,41 +116,9 @@ fn require_tools() -> Result<()> {
     Ok(())
 }
 
-/// The bot's cache file asks for ccache, whose absence CMake would not notice.
-fn require_launchers(places: &Places) -> Result<()> {
-    let text = files::text_of(&places.cache_file);
-    let settings = text.lines().filter_map(|line| {
-        line.strip_prefix("set(")?.split_once("_COMPILER_LAUNCHER")?.1.split_whitespace().next()
-    });
-    settings
-        .map(|value| value.trim_matches('"'))
-        .filter(|value| ["ccache", "sccache"].contains(value))
-        .try_for_each(|program| host::require(program).map(drop))
-}
-
-fn tree(
-    places: &Places,
-    source: std::path::PathBuf,
-    dir: &std::path::Path,
-    options: &CmakeOptions,
-) -> Result<BuildTree> {
-    let mut environment = Variables::default();
-    environment.set(NINJA_STATUS.0, NINJA_STATUS.1);
-    Ok(BuildTree {
-        cmake: cmake::program()?,
-        source,
-        dir: dir.to_owned(),
-        generator: Generator::Ninja,
-        options: options.clone(),
-        environment,
-        hip: None,
-        toolchain: crate::base::fingerprint::fingerprint([files::text_of(&places.cache_file)]),
-    })
-}
-
 fn show_platform(exec: &Executor) -> Result<()> {
     let field = |file, name| {
-        files::text_of(file).lines().find_map(|line: &str| {
+        files::glance(file).lines().find_map(|line: &str| {
             Some(line.strip_prefix(name)?.trim_matches([' ', '\t', ':', '=', '"']).to_owned())
         })
     };
@@ -150,81 +130,78 @@ fn show_platform(exec: &Executor) -> Result<()> {
     exec.report
         .note(format!("OS: {}", field("/etc/os-release", "PRETTY_NAME").unwrap_or_default()));
     for tool in LISTED_TOOLS {
-        if let Some(version) = host::version_line(exec, tool.as_ref()) {
+        if let Some(version) = host::version_line(exec, tool.as_ref())? {
             exec.report.note(format!("{tool}: {version}"));
         }
     }
     Ok(())
 }
 
-/// The objects always stay: Ninja compiles again whatever the new cache changes the command of.
-fn configure_llvm(exec: &Executor, llvm: &BuildTree) -> Result<()> {
-    if cmake::Cache::file(&llvm.dir).exists() && !matches!(llvm.reuse()?, Reuse::Everything(_)) {
-        exec.report
-            .note("configuring from a fresh cache: the cache file or the CMake files changed");
-        llvm.drop_cache(exec)?;
-    }
-    llvm.configure(exec).map(drop)
-}
-
-fn configure_suite(exec: &Executor, places: &Places, architectures: &[String]) -> Result<()> {
+fn configure_suite(
+    exec: &Executor,
+    dirs: &Directories,
+    architectures: &Architectures,
+    toolchain: Toolchain,
+) -> Result<BuildTree> {
     let [switch, old_switch] = KOKKOS_SWITCHES;
     let mut options = CmakeOptions::new();
     options
-        .path("TEST_SUITE_EXTERNALS_DIR", &places.externals)
-        .list("AMDGPU_ARCHS", architectures)
+        .asked(
+            "TEST_SUITE_EXTERNALS_DIR",
+            dirs.externals.to_string_lossy(),
+            "--test-suite-externals",
+        )
+        .asked("AMDGPU_ARCHS", architectures.as_cmake_list(), "--amdgpu-arch")
         .text("TEST_SUITE_SUBDIRS", "External")
         .switch(switch, true)
-        .on_if(old_switch, suite::mentions(exec, &places.suite, old_switch))
-        .path("CMAKE_C_COMPILER", &places.llvm_build.join("bin/clang"))
-        .path("CMAKE_CXX_COMPILER", &places.llvm_build.join("bin/clang++"));
-    let tests = tree(places, places.suite.clone(), &places.suite_build, &options)?;
-    let unused = tests.configure(exec)?;
-    tests.warn_of_unused(exec, &unused, |name| {
-        !name.starts_with("CMAKE_") && !KOKKOS_SWITCHES.contains(&name)
-    });
-    suite::require_kokkos(exec, &places.suite_build)
+        .on_if(old_switch, suite::mentions(exec, &dirs.suite, old_switch)?)
+        .path("CMAKE_C_COMPILER", &dirs.llvm_build.join("bin/clang"))
+        .path("CMAKE_CXX_COMPILER", &dirs.llvm_build.join("bin/clang++"));
+    let targets = TargetCheck {
+        asked: architectures.named.clone(),
+        are_local: false,
+        strictness: Strictness::NeverFails,
+        projects_reason: "the test suite's CMake files change AMDGPU_ARCHS".to_owned(),
+    };
+    let tests =
+        BuildTree::new(&dirs.suite, &dirs.suite_build, Generator::Ninja, options, toolchain)?;
+    // The step before has emptied the directory.
+    tests.configure(exec, Keep::Everything, Some(&targets))?;
+    suite::require_kokkos(exec, &tests.dir).map(|()| tests)
 }
 
-fn suite_target(
-    places: &Places,
-    target: &str,
-    jobs: Option<Jobs>,
-) -> Result<std::process::Command> {
-    let (cmake, dir, jobs) =
-        (cmake::program()?, &places.suite_build, jobs.map(|jobs| jobs.to_string()));
-    let parallel: Vec<&str> = ["--parallel"]
-        .into_iter()
-        .chain(jobs.as_deref())
-        .filter(|_| target == "build-kokkos")
-        .collect();
-    let mut command = cmd!("{cmake} --build {dir} {parallel...} --target {target}");
+/// Through CMake, as the script does. `arguments` end with the target.
+fn cmake_build(tests: &BuildTree, arguments: &[&str], jobs: Option<Jobs>) -> Command {
+    let BuildTree { cmake, dir, toolchain, .. } = tests;
+    let mut command = cmd!("{cmake} --build {dir} {arguments...}");
+    toolchain.variables().apply(&mut command).current_dir(dir);
     // Kokkos is an external project, with a build of its own that --parallel does not reach.
+    command.envs(jobs.map(|jobs| ("CMAKE_BUILD_PARALLEL_LEVEL", jobs.to_string())));
     command
-        .current_dir(dir)
-        .envs([NINJA_STATUS])
-        .envs(jobs.iter().map(|jobs| ("CMAKE_BUILD_PARALLEL_LEVEL", jobs)));
-    Ok(command)
 }
 
-fn build_tests(exec: &Executor, places: &Places, jobs: Option<Jobs>) -> Result<()> {
-    let target = "build-kokkos";
+fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result<()> {
+    let (target, count) = ("build-kokkos", jobs.map(|jobs| jobs.to_string()));
+    let arguments: Vec<&str> =
+        ["--parallel"].into_iter().chain(count.as_deref()).chain(["--target", target]).collect();
     let measured = Measured {
         name: "Kokkos",
         logs: &["**/.ninja_log"],
-        dir: &places.suite_build,
+        dir: &tests.dir,
         ninja: "ninja".as_ref(),
         target: Some(target),
-        uses_sccache: false,
+        options: &tests.options,
+        toolchain: &tests.toolchain,
     };
     measured.run(exec, |variables| {
-        exec.run(suite_target(places, target, jobs)?.envs(variables.iter().cloned()))
+        exec.run(cmake_build(tests, &arguments, jobs).envs(variables.iter().cloned()))
     })
 }
 
-fn run_tests(exec: &Executor, places: &Places, jobs: Option<Jobs>) -> Result<()> {
-    let ended =
-        exec.attempt(suite_target(places, "test-kokkos", jobs)?, Default::default())?.checked()?;
+fn run_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result<()> {
+    let ended = exec
+        .attempt(cmake_build(tests, &["--target", "test-kokkos"], jobs), Default::default())?
+        .checked()?;
     // CTest exits with 0 here.
     if ["No tests were found", "No test configuration file found"]
         .iter()

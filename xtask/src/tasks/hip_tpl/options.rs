@@ -1,13 +1,16 @@
 //! The command line of `ci hip-tpl`, and the bot's variables.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::Result;
 
+use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
 use crate::host::Jobs;
 use crate::rocm::gpu::GpuTargets;
 
+const NATIVE: &str = "native";
 const DEFAULT_JOBS: usize = 32;
 
 const EXAMPLES: &str = "\
@@ -34,7 +37,7 @@ pub struct Options {
     pub test_suite_build_dir: PathBuf,
     /// GPUs to test on, or `native`
     #[arg(long, default_value = "gfx90a", value_name = "LIST")]
-    amdgpu_arch: String,
+    pub amdgpu_arch: Architectures,
     /// Holds llvm.build
     #[arg(long, default_value = "hip-tpl.workdir", value_name = "DIR")]
     pub workdir: PathBuf,
@@ -59,6 +62,35 @@ pub struct Options {
     /// Let the reset discard edits and commits in the test suite, as it does on a bot
     #[arg(long)]
     pub discard_local_changes: bool,
+    #[arg(from_global)]
+    pub timings: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Architectures {
+    pub named: GpuTargets,
+    /// The compiler also looks for this machine's.
+    pub has_native: bool,
+}
+
+impl Architectures {
+    pub fn as_cmake_list(&self) -> String {
+        let native = self.has_native.then(|| NATIVE.to_owned());
+        join(self.named.0.iter().map(ToString::to_string).chain(native), ";")
+    }
+}
+
+impl FromStr for Architectures {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (native, named): (Vec<&str>, Vec<&str>) =
+            list_items(text).partition(|name| name.eq_ignore_ascii_case(NATIVE));
+        if native.is_empty() && named.is_empty() {
+            return Err("--amdgpu-arch is empty; name a GPU, as in --amdgpu-arch gfx90a".to_owned());
+        }
+        Ok(Architectures { named: named.join(",").parse()?, has_native: !native.is_empty() })
+    }
 }
 
 impl Options {
@@ -80,25 +112,5 @@ impl Options {
                 .map_err(|cure| refusal!("BUILDBOT_JOBS={text:?} is no number of jobs"; "{cure}")),
             None => Ok(Some(Jobs(DEFAULT_JOBS))),
         }
-    }
-
-    pub fn architectures(&self, exec: &crate::exec::Executor) -> Result<Vec<String>> {
-        let typed = self.amdgpu_arch.to_lowercase();
-        let (native, named): (Vec<&str>, Vec<&str>) =
-            crate::base::text::list_items(&typed).partition(|name| *name == "native");
-        let targets: GpuTargets = named
-            .join(",")
-            .parse()
-            .map_err(|problem| refusal!("{problem}"; "correct --amdgpu-arch"))?;
-        if targets.is_empty() && native.is_empty() {
-            refuse!("--amdgpu-arch is empty"; "name a GPU, as in --amdgpu-arch gfx90a");
-        }
-        targets.warn_of_unknown(exec);
-        Ok(targets
-            .0
-            .iter()
-            .map(ToString::to_string)
-            .chain(native.first().map(ToString::to_string))
-            .collect())
     }
 }

@@ -17,11 +17,13 @@ const NO_KOKKOS_CURE: &str =
 pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     let shown = quote(suite);
     // A reset from a mere subdirectory would hit the repository around it.
-    if git::top_level(exec, suite) != Some(paths::resolve(suite)) {
+    if git::top_level(exec, suite)? != Some(paths::resolve(suite)) {
         refuse!("{shown} is not the top of a git checkout that this user owns"; "give --test-suite-src a clone of llvm-test-suite");
     }
-    if ["origin/main", "@{upstream}"].iter().any(|name| git::commit_of(exec, suite, name).is_none())
-    {
+    // git fails, and does not just say no, for a branch that follows nothing.
+    let follows_a_branch =
+        exec.try_read(git(suite, ["rev-parse", "--verify", "@{upstream}"]))?.is_ok();
+    if !follows_a_branch || git::commit_of(exec, suite, "origin/main")?.is_none() {
         refuse!("{shown} is on no branch that follows origin/main, so it cannot be pulled"; "run `git -C {shown} checkout main`");
     }
     let edits = exec.read(git(
@@ -53,20 +55,16 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     exec.discard(&mark).and(updated)
 }
 
-pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> bool {
-    exec.ask_blindly(git(
-        suite,
-        ["grep", "--quiet", "--fixed-strings", name, "--", "*CMakeLists.txt", "*.cmake"],
-    ))
-    .is_some()
+pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> Result<bool> {
+    let search = ["grep", "--quiet", "--fixed-strings", name, "--", "*CMakeLists.txt", "*.cmake"];
+    Ok(git::ask(exec, suite, search).map_err(crate::base::failure::no_longer_a_refusal)?.is_some())
 }
 
 /// Fails unless `test-kokkos` exists and does more than build.
 pub fn require_kokkos(exec: &Executor, build_dir: &Path) -> Result<()> {
-    let commands =
-        |target: &str| exec.ask_blindly(cmd!("ninja -C {build_dir} -t commands {target}"));
+    let commands = |target: &str| exec.ask(cmd!("ninja -C {build_dir} -t commands {target}"));
     let Some(found) = exec.observe("whether Kokkos was configured", || {
-        Ok(commands("build-kokkos").zip(commands("test-kokkos")))
+        Ok(commands("build-kokkos")?.zip(commands("test-kokkos")?))
     })?
     else {
         return Ok(());

@@ -5,86 +5,50 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::script::Script;
-use crate::base::files::{self, text_of};
-use crate::base::paths;
+use crate::base::{files, paths};
+use crate::cmake::{CmakeCode, CompilerRule, Library};
 use crate::rocm::gpu::TARGET_VARIABLES;
 
+pub const RCCL: Library = Library { name: "RCCL", project: "rccl", in_monorepo: "projects/rccl" };
 pub const TOOLCHAIN_FILE: &str = "toolchain-linux.cmake";
-const CMAKE_FILES: [&str; 4] =
-    ["CMakeLists.txt", "src/CMakeLists.txt", "test/CMakeLists.txt", "cmake/*.cmake"];
+const CMAKE_FILES: &[&str] = &[
+    "CMakeLists.txt",
+    "src/CMakeLists.txt",
+    "test/CMakeLists.txt",
+    "cmake/*.cmake",
+    TOOLCHAIN_FILE,
+];
 
 pub struct Checkout {
     pub root: PathBuf,
     pub script: Script,
-    /// Its CMake files, without their comments.
-    cmake: String,
-    squeezed: String,
+    pub code: CmakeCode,
 }
 
 impl Checkout {
     pub fn open(source: Option<&Path>) -> Result<Checkout> {
-        let dir = paths::resolve(&paths::absolute(source.unwrap_or(Path::new("."))));
-        if !dir.is_dir() {
-            refuse!("{} is not a directory", dir.display(); "give --source the top of an RCCL checkout");
-        }
-        for root in [dir.clone(), dir.join("projects/rccl")] {
-            if declares_rccl(&cmake_code(&root, &CMAKE_FILES[..1])) {
-                crate::cmake::check_path("the checkout", &root)?;
-                let cmake = cmake_code(&root, &CMAKE_FILES) + &cmake_code(&root, &[TOOLCHAIN_FILE]);
-                return Ok(Checkout {
-                    script: Script::of(&root),
-                    squeezed: squeezed(&cmake),
-                    cmake,
-                    root,
-                });
-            }
-        }
-        refuse!(
-            "{} is not RCCL: it has no CMakeLists.txt with project(rccl)", dir.display();
-            "run this at the top of an RCCL checkout, or name one with --source DIR"
-        )
+        let root = RCCL.checkout(source)?;
+        Ok(Checkout {
+            script: Script::of(&root)?,
+            code: CmakeCode::read(&root, CMAKE_FILES)?,
+            root,
+        })
     }
 
-    /// Checkouts before ROCm 6.2 have none, and want `hipcc`.
+    /// Checkouts before ROCm 6.2 have none.
     pub fn has_toolchain_file(&self) -> bool {
         self.root.join(TOOLCHAIN_FILE).is_file()
     }
 
-    /// The compiler in ROCm's `bin` that the toolchain file takes: `hipcc` in ROCm 6.2.
-    pub fn compiler_name(&self) -> Option<&'static str> {
-        let toolchain = cmake_code(&self.root, &[TOOLCHAIN_FILE]);
-        ["amdclang++", "hipcc"].into_iter().find(|name| toolchain.contains(name))
-    }
-
-    /// As a whole word: `TIMETRACE` is no mention of `TRACE`.
-    pub fn mentions(&self, name: &str) -> bool {
-        let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        self.cmake.match_indices(name).any(|(at, _)| {
-            !self.cmake[..at].ends_with(is_in_word)
-                && !self.cmake[at + name.len()..].starts_with(is_in_word)
-        })
-    }
-
-    /// `code` is in lower case, without white space or quotes.
-    pub fn has_code(&self, code: &str) -> bool {
-        self.squeezed.contains(code)
-    }
-
-    /// Whether it asks if a file exists, and so may do without it.
-    pub fn tests_for(&self, file: &str) -> bool {
-        self.cmake.lines().any(|line| line.contains("EXISTS") && line.contains(file))
-    }
-
-    /// Where `option()` states it plainly.
-    pub fn default_of(&self, option: &str) -> Option<bool> {
-        self.cmake.lines().find_map(|line| {
-            let arguments = line.trim().strip_prefix("option")?.trim_start().strip_prefix('(')?;
-            let mut words = arguments.strip_suffix(')')?.split_whitespace();
-            match (words.next()? == option, words.next_back()?) {
-                (true, "ON") => Some(true),
-                (true, "OFF") => Some(false),
-                _ => None,
-            }
+    /// The older scripts set `CXX` to `hipcc` themselves. The toolchain file of ROCm 6.2 takes that too.
+    pub fn compiler_rule(&self) -> Result<CompilerRule> {
+        if !self.has_toolchain_file() {
+            return Ok(CompilerRule::Hipcc);
+        }
+        let toolchain = CmakeCode::read(&self.root, &[TOOLCHAIN_FILE])?;
+        Ok(CompilerRule::ToolchainFile {
+            names: ["amdclang++", "hipcc"].into_iter().find(|name| toolchain.has(name)),
+            exports_rocm_path: self.code.has("set(env{rocm_path}"),
         })
     }
 
@@ -92,7 +56,7 @@ impl Checkout {
     pub fn targets_variable(&self) -> &'static str {
         let [new, old] = TARGET_VARIABLES;
         let is_old = self.settings_of_old_variable().any(|setting| setting.contains("cache"))
-            || (self.mentions(old) && !self.mentions(new));
+            || (self.code.mentions(old) && !self.code.mentions(new));
         let by_script = TARGET_VARIABLES.into_iter().find(|name| self.script.defines(name));
         by_script.unwrap_or(if is_old { old } else { new })
     }
@@ -104,16 +68,11 @@ impl Checkout {
     }
 
     fn settings_of_old_variable(&self) -> impl Iterator<Item = &str> {
-        self.squeezed.split("set(amdgpu_targets").skip(1).filter_map(|rest| rest.split(')').next())
+        self.code.arguments_after("set(amdgpu_targets")
     }
 
     pub fn adds_xnack_for_sanitizer(&self) -> bool {
-        self.has_code("}:xnack+")
-    }
-
-    /// Newer checkouts hand `ROCM_PATH` to the compiler by themselves.
-    pub fn exports_rocm_path(&self) -> bool {
-        self.has_code("set(env{rocm_path}")
+        self.code.has("}:xnack+")
     }
 
     pub fn time_trace_script(&self) -> Result<PathBuf> {
@@ -129,20 +88,4 @@ impl Checkout {
             }
         }
     }
-}
-
-fn cmake_code(root: &Path, patterns: &[&str]) -> String {
-    let files = patterns.iter().flat_map(|pattern| files::matching(root, pattern));
-    let text: String = files.map(|file| text_of(file) + "\n").collect();
-    text.lines().flat_map(|line| [line.split('#').next().unwrap_or_default(), "\n"]).collect()
-}
-
-/// In lower case, without white space or quotes.
-fn squeezed(code: &str) -> String {
-    code.split_whitespace().collect::<String>().replace('"', "").to_lowercase()
-}
-
-fn declares_rccl(code: &str) -> bool {
-    // `rccl-tests` and `rccl_plugin` are other projects.
-    squeezed(code).split("project(rccl").skip(1).any(|rest| !rest.starts_with(['-', '_']))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::checkout::{Checkout, TOOLCHAIN_FILE};
-use super::flags::ScriptFlags;
+use super::flags::Flags;
 use super::switches::{LEGACY_HEADERS, NPKIT, ROCSHMEM, ROCSHMEM_GIN};
 use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
@@ -20,86 +20,72 @@ const DEFAULTS: [(&str, &str); 6] = [
     ("ENABLE_WARP_SPEED", "warp_speed_enabled"),
 ];
 
-pub struct Definitions {
-    pub options: CmakeOptions,
-    /// For each option that the user asked for, the flag or variable that did.
-    pub asked_by: BTreeMap<&'static str, String>,
+pub fn define(
+    exec: &Executor,
+    flags: &Flags,
+    checkout: &Checkout,
+    dir: &Path,
+    options: &mut CmakeOptions,
+) {
+    let script = &checkout.script;
+    if checkout.has_toolchain_file() {
+        options.raw(format!("--toolchain={TOOLCHAIN_FILE}"));
+    }
+    for option in ["NPKIT_FLAGS", "ONLY_FUNCS"].into_iter().filter(|name| script.defines(name)) {
+        options.text(option, "");
+    }
+    if script.defines("CMAKE_EXE_LINKER_FLAGS") {
+        options.text("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir));
+    }
+    let mut checked = CheckedOptions { exec, checkout, options };
+    for (option, Wish { is_on, flag }) in wishes(flags, checkout) {
+        if let Some(flag) = flag {
+            checked.switch(option, is_on, &format!("--{flag}"));
+        } else if script.can_switch(option, is_on) {
+            checked.options.switch(option, is_on);
+        }
+    }
+    if flags.debug_fast {
+        checked.ask("CMAKE_BUILD_SUBTYPE", "DebugFast", "--debug-fast");
+    }
+    if let Some(functions) = variable("ONLY_FUNCS") {
+        checked.ask("ONLY_FUNCS", functions.trim(), "ONLY_FUNCS");
+    }
 }
 
-impl Definitions {
-    pub fn of(
-        exec: &Executor,
-        flags: &ScriptFlags,
-        checkout: &Checkout,
-        dir: &Path,
-    ) -> Definitions {
-        let script = &checkout.script;
-        let mut all = Definitions { options: CmakeOptions::new(), asked_by: BTreeMap::new() };
-        if checkout.has_toolchain_file() {
-            all.options.raw(format!("--toolchain={TOOLCHAIN_FILE}"));
-        }
-        all.options.text("CMAKE_BUILD_TYPE", if flags.is_debug() { "Debug" } else { "Release" });
-        for option in ["NPKIT_FLAGS", "ONLY_FUNCS"].into_iter().filter(|name| script.defines(name))
-        {
-            all.options.text(option, "");
-        }
-        if script.defines("CMAKE_EXE_LINKER_FLAGS") {
-            all.options.text("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir));
-        }
-        for (option, Wish { is_on, flag }) in wishes(flags, checkout) {
-            match flag {
-                Some(flag) => all.switch(exec, checkout, option, is_on, format!("--{flag}")),
-                None if script.can_switch(option, is_on) => drop(all.options.switch(option, is_on)),
-                None => {}
-            }
-        }
-        if flags.debug_fast {
-            all.ask(exec, checkout, "CMAKE_BUILD_SUBTYPE", "DebugFast", "--debug-fast".to_owned());
-        }
-        if let Some(functions) = variable("ONLY_FUNCS") {
-            all.ask(exec, checkout, "ONLY_FUNCS", functions.trim(), "ONLY_FUNCS".to_owned());
-        }
-        all
-    }
+/// Takes a definition only if the checkout has its option.
+struct CheckedOptions<'a> {
+    exec: &'a Executor,
+    checkout: &'a Checkout,
+    options: &'a mut CmakeOptions,
+}
 
-    fn switch(
-        &mut self,
-        exec: &Executor,
-        checkout: &Checkout,
-        option: &'static str,
-        is_on: bool,
-        flag: String,
-    ) {
-        let script = &checkout.script;
+impl CheckedOptions<'_> {
+    fn switch(&mut self, option: &str, is_on: bool, flag: &str) {
+        let Checkout { script, code, .. } = self.checkout;
         // A script that can only switch the other way gets this way by saying nothing.
         let is_default = !script.can_switch(option, is_on)
             && script.can_switch(option, !is_on)
-            && checkout.default_of(option) != Some(!is_on);
+            && code.default_of(option) != Some(!is_on);
         match option {
             "BUILD_SHARED_LIBS" if script.defines("BUILD_STATIC") => {
-                self.ask(exec, checkout, "BUILD_STATIC", "ON", flag)
+                self.ask("BUILD_STATIC", "ON", flag)
             }
             NPKIT if script.defines("NPKIT_FLAGS") => {
-                self.ask(exec, checkout, "NPKIT_FLAGS", &script.npkit_macros.join(" "), flag)
+                self.ask("NPKIT_FLAGS", &script.npkit_macros.join(" "), flag)
             }
             _ if is_default => {}
-            _ => self.ask(exec, checkout, option, if is_on { "ON" } else { "OFF" }, flag),
+            _ => self.ask(option, if is_on { "ON" } else { "OFF" }, flag),
         }
     }
 
-    fn ask(
-        &mut self,
-        exec: &Executor,
-        checkout: &Checkout,
-        option: &'static str,
-        value: &str,
-        asker: String,
-    ) {
-        if checkout.script.defines(option) || checkout.mentions(option) {
-            self.options.text(option, value);
-            self.asked_by.insert(option, asker);
+    fn ask(&mut self, option: &str, value: &str, asker: &str) {
+        if self.checkout.script.defines(option) || self.checkout.code.mentions(option) {
+            self.options.asked(option, value, asker);
         } else {
-            exec.report.warn(format!("{asker} has no effect: this checkout has no such option"));
+            self.exec
+                .report
+                .warn(format!("{asker} has no effect: this checkout has no such option"));
         }
     }
 }
@@ -110,7 +96,7 @@ struct Wish {
     flag: Option<&'static str>,
 }
 
-fn wishes(flags: &ScriptFlags, checkout: &Checkout) -> BTreeMap<&'static str, Wish> {
+fn wishes(flags: &Flags, checkout: &Checkout) -> BTreeMap<&'static str, Wish> {
     let script = &checkout.script;
     let mut wishes = BTreeMap::new();
     for (option, variable) in DEFAULTS {

@@ -1,15 +1,11 @@
 //! The command line of `build rccl`: all of `install.sh`'s, and a little more.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Args;
 
 use super::script::Script;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
-use crate::cmake::UserOptions;
-use crate::host::Jobs;
-use crate::rocm::gpu::GpuTargets;
+use crate::cmake::TreeFlags;
 
 const AFTER_HELP: &str = "\
 Environment:
@@ -26,56 +22,26 @@ Examples:
 /// Build, install, package and test RCCL; takes every option of its install.sh, from ROCm 5.4 on
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
+#[command(mut_arg("gpu_targets", |targets| targets.long("amdgpu_targets").visible_alias("gpu-targets")))]
+#[command(mut_arg("prefix", |prefix| prefix.help("Install here; implies --install [default: ROCm's root]")))]
 pub struct Flags {
-    /// The RCCL checkout, or the monorepo that holds it [default: the current directory]
-    #[arg(long, value_name = "DIR")]
-    pub source: Option<PathBuf>,
-    /// Keep the build directory, and still get what a clean build would give
-    #[arg(long)]
-    pub incremental: bool,
-    /// Do not compile through ccache or sccache
-    #[arg(long)]
-    pub no_compiler_cache: bool,
     #[command(flatten)]
-    pub script: ScriptFlags,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options of install.sh")]
-pub struct ScriptFlags {
-    /// GPUs to build for, such as gfx90a,gfx942:xnack- [default: the checkout's list]
-    #[arg(long = "amdgpu_targets", value_name = "LIST")]
-    pub amdgpu_targets: Option<GpuTargets>,
-    /// More arguments for CMake, split as a shell would; they come last and win
-    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
-    pub cmake_options: Vec<UserOptions>,
-    /// Make a Debug build in build/debug
-    #[arg(long)]
-    pub debug: bool,
-    /// The same without link-time optimisation
+    pub tree: TreeFlags,
+    /// As --debug, without link-time optimisation
     #[arg(long)]
     pub debug_fast: bool,
     /// Install after building
     #[arg(short, long)]
     pub install: bool,
-    /// Compilers to run at once [default: as many as the cores and memory allow]
-    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
-    pub jobs: Option<Jobs>,
     /// Build only for this machine's GPUs
     #[arg(short, long = "local_gpu_only")]
     pub local_gpu_only: bool,
-    /// Build with Ninja, or with Make if there is none
-    #[arg(long)]
-    pub ninja: bool,
     /// Keep the build directory and whatever its CMake cache remembers
     #[arg(long = "no_clean")]
     pub no_clean: bool,
     /// Make packages after building
     #[arg(short, long = "package_build")]
     pub package_build: bool,
-    /// Install here; implies --install [default: ROCm's root]
-    #[arg(long, value_name = "DIR")]
-    pub prefix: Option<PathBuf>,
     /// Run every unit test
     #[arg(long = "run_tests_all")]
     pub run_tests_all: bool,
@@ -88,9 +54,6 @@ pub struct ScriptFlags {
     /// Build with Ninja, then run the checkout's time-trace tool
     #[arg(long)]
     pub time_trace: bool,
-    /// Print each compiler command
-    #[arg(long)]
-    pub verbose: bool,
     /// Compile with the hcc of ROCm 3.3 and earlier
     #[arg(long, overrides_with = "hip_clang")]
     pub hcc: bool,
@@ -110,9 +73,9 @@ pub struct ScriptFlags {
     pub switches: Switches,
 }
 
-impl ScriptFlags {
+impl Flags {
     pub fn is_debug(&self) -> bool {
-        self.debug || self.debug_fast
+        self.tree.debug || self.debug_fast
     }
 
     pub fn is_local_only(&self) -> bool {
@@ -120,7 +83,7 @@ impl ScriptFlags {
     }
 
     pub fn installs(&self) -> bool {
-        self.install || self.prefix.is_some()
+        self.install || self.tree.prefix.is_some()
     }
 
     pub fn runs_tests(&self) -> bool {
@@ -129,6 +92,9 @@ impl ScriptFlags {
 
     pub fn refuse_conflicts(&self, script: &Script) -> Result<()> {
         let switches = &self.switches;
+        if self.tree.incremental && self.no_clean {
+            refuse!("--incremental forgets dropped options, and --no_clean remembers them"; "give one of the two");
+        }
         if switches.turn_on(MPI_TESTS) && !self.is_debug() {
             refuse!("--enable-mpi-tests needs a debug build"; "add --debug");
         }

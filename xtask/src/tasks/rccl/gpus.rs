@@ -3,56 +3,46 @@
 use anyhow::Result;
 
 use super::checkout::Checkout;
-use super::flags::ScriptFlags;
+use super::flags::Flags;
 use super::switches::SANITIZER;
-use crate::base::text::{join, list_items, unique};
-use crate::cmake::{CmakeOptions, TargetCheck};
+use crate::base::text::{join, unique};
+use crate::cmake::{Draft, Origin, Strictness, TargetCheck, Unnamed, WantedTargets};
 use crate::exec::Executor;
-use crate::rocm::Rocm;
-use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
+use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
 const LOCAL_SWITCH: &str = "BUILD_LOCAL_GPU_TARGET_ONLY";
 
-/// Defines the targets in `options`, which already has the user's. Returns what the build rules must then name.
+const FLAG: &str = "--amdgpu_targets";
+
+/// Defines the targets, and returns what the build rules must then name.
 pub fn define(
     exec: &Executor,
-    flags: &ScriptFlags,
+    flags: &Flags,
     checkout: &Checkout,
-    rocm: &Rocm,
-    options: &mut CmakeOptions,
-    is_cache_kept: bool,
+    draft: &mut Draft,
 ) -> Result<TargetCheck> {
+    let is_cache_kept = draft.kept_cache()?.is_some();
+    let Draft { options, rocm, .. } = draft;
     let variable = checkout.targets_variable();
-    let has_local_switch = checkout.has_toolchain_file() || checkout.mentions(LOCAL_SWITCH);
+    let has_local_switch = checkout.has_toolchain_file() || checkout.code.mentions(LOCAL_SWITCH);
     options.on_if(LOCAL_SWITCH, flags.is_local_only() && has_local_switch);
 
     let adds_xnack = flags.switches.turn_on(SANITIZER) && checkout.adds_xnack_for_sanitizer();
-    let mut named = flags.amdgpu_targets.clone().unwrap_or_default();
-    named.warn_of_unknown(exec);
+    // The script takes an empty list for none.
+    let mut named = flags.tree.gpu_targets.clone().filter(|named| !named.is_empty());
     if adds_xnack {
-        if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
-            refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
-        }
-        if !named.is_empty() && named.0.iter().all(GpuTarget::can_have_no_features) {
-            refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx90a or gfx942");
-        }
-        // Some checkouts would add it a second time, and then drop the target as malformed.
-        named = GpuTargets(unique(named.0.iter().map(GpuTarget::without_xnack)));
+        named = named.map(for_sanitizer).transpose()?;
     }
-    options.list(variable, &named.0);
-    let from_user =
-        TARGET_VARIABLES.into_iter().find_map(|name| Some((name, options.users().value(name)?)));
-    let are_local = flags.is_local_only() && named.is_empty() && from_user.is_none();
-    let bypassed = from_user.map(|(name, _)| name).filter(|name| *name != variable);
-    let mut asked = match from_user {
-        Some((name, list)) => users_targets(name, list)?,
-        None if are_local => LocalGpus::require_targets(exec, Some(rocm), "--amdgpu_targets")?,
-        None => named,
-    };
-    if are_local && !has_local_switch {
+    let unnamed =
+        if flags.is_local_only() { Unnamed::LocalGpus(FLAG) } else { Unnamed::ProjectsList };
+    let WantedTargets { list: mut asked, origin } =
+        WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, unnamed)?;
+    let are_local = origin == Origin::LocalGpus;
+    if let Some(named) = named {
+        options.asked(variable, join(named.0, ";"), FLAG);
+    } else if are_local && !has_local_switch {
         options.list(variable, &asked.0);
     }
-
     if is_cache_kept && !asked.is_empty() {
         // The checkout and HIP derive these from the list, and would keep them from the last one.
         for derived in
@@ -65,20 +55,20 @@ pub fn define(
     let plain_names = join(asked.0.iter().map(GpuTarget::processor), ",");
     let projects_reason = if checkout.forces_its_targets() {
         "its CMakeLists.txt forces a list of its own; edit DEFAULT_GPUS there".to_owned()
-    } else if let Some(other) = bypassed {
-        format!(
-            "it takes its list from {variable} and not from {other}; name the GPUs with --amdgpu_targets"
-        )
+    } else if let Origin::Definition(other) = origin
+        && other != variable
+    {
+        format!("it takes its list from {variable} and not from {other}; name the GPUs with {FLAG}")
     } else if is_cache_kept {
         "the kept CMake cache may remember an earlier list; build clean, or with --incremental"
             .to_owned()
     } else if are_local && has_local_switch {
         format!(
-            "it looks for the local GPUs by itself, with rocm_agent_enumerator; name them with --amdgpu_targets {plain_names}"
+            "it looks for the local GPUs by itself, with rocm_agent_enumerator; name them with {FLAG} {plain_names}"
         )
     } else if adds_xnack {
         format!(
-            "it adds :xnack+ to each target for the sanitizer; name them with --amdgpu_targets {plain_names}"
+            "it adds :xnack+ to each target for the sanitizer; name them with {FLAG} {plain_names}"
         )
     } else {
         format!("its CMake files change {variable}; see what CMake printed about the targets")
@@ -86,13 +76,16 @@ pub fn define(
     if adds_xnack {
         asked = GpuTargets(asked.0.iter().map(GpuTarget::with_xnack).collect());
     }
-    Ok(TargetCheck { asked, are_local, needs_all: false, projects_reason })
+    Ok(TargetCheck { asked, are_local, strictness: Strictness::FailsOnAll, projects_reason })
 }
 
-/// A list with words of CMake's own, such as `native`, is the checkout's to judge.
-fn users_targets(name: &str, list: &str) -> Result<GpuTargets> {
-    if list_items(list).any(|item| item.parse::<GpuTarget>().is_err()) {
-        return Ok(GpuTargets::default());
+/// Without `xnack+`: some checkouts would add it a second time, and then drop the target as malformed.
+fn for_sanitizer(named: GpuTargets) -> Result<GpuTargets> {
+    if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
+        refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
     }
-    list.parse().map_err(|problem| refusal!("{name}: {problem}"; "correct it in --cmake-options"))
+    if named.0.iter().all(GpuTarget::can_have_no_features) {
+        refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx942");
+    }
+    Ok(GpuTargets(unique(named.0.iter().map(GpuTarget::without_xnack))))
 }

@@ -12,7 +12,7 @@ use crate::base::{files, paths};
 use crate::diagnose::{HIPIFY_CURE, PARALLEL_JOBS_CURE, header_cure};
 use crate::exec::Executor;
 use crate::host::{self, git};
-use crate::rocm::Toolchain;
+use crate::rocm::HipCompiler;
 
 /// Each CMake package, with its cure.
 const PACKAGES: [(&str, &str); 4] = [
@@ -39,16 +39,18 @@ pub struct Lack {
 
 pub struct Survey<'a> {
     pub checkout: &'a Checkout,
-    pub hip: &'a Toolchain,
+    pub hip: &'a HipCompiler,
     /// Whether CMake will have a value for an option, from the user or from a kept cache.
     pub is_set: &'a dyn Fn(&str) -> bool,
 }
 
 impl Survey<'_> {
     pub fn lacks(&self, exec: &Executor) -> Result<Vec<Lack>> {
+        let includer =
+            files::read_or_empty(self.checkout.root.join("src/include/hip_rocm_version_info.h"))?;
         let lacks = [
             self.version_file(),
-            self.version_header(),
+            self.version_header(&includer),
             self.hipify(),
             self.python(),
             self.submodules(),
@@ -74,7 +76,7 @@ impl Survey<'_> {
         let Survey { checkout, hip, is_set } = self;
         let file = hip.rocm.root.join(".info/version");
         let is_given = is_set("EXPLICIT_ROCM_VERSION") || is_set("ROCMCORE_PATH");
-        if !checkout.mentions(".info/version") || file.exists() || is_given {
+        if !checkout.code.mentions(".info/version") || file.exists() || is_given {
             return None;
         }
         let version = match hip.rocm.version() {
@@ -82,7 +84,7 @@ impl Survey<'_> {
             Some((version, _)) => format!("{}.{}.0", version.series().0, version.series().1),
             None => "X.Y.Z".to_owned(),
         };
-        let takes_version = checkout.mentions("EXPLICIT_ROCM_VERSION");
+        let takes_version = checkout.code.mentions("EXPLICIT_ROCM_VERSION");
         let cure = if takes_version {
             format!("add --cmake-options -DEXPLICIT_ROCM_VERSION={version}")
         } else {
@@ -96,13 +98,13 @@ impl Survey<'_> {
             name: "version file",
             problem: format!("it reads ROCm's version from {}", file.display()),
             cure,
-            is_certain: takes_version || !checkout.tests_for(".info/version"),
+            is_certain: takes_version || !checkout.code.tests_for(".info/version"),
         })
     }
 
-    fn version_header(&self) -> Option<Lack> {
-        let Survey { checkout, hip, is_set } = self;
-        let includer = files::text_of(checkout.root.join("src/include/hip_rocm_version_info.h"));
+    /// `includer` is the text of the file that would include it.
+    fn version_header(&self, includer: &str) -> Option<Lack> {
+        let Survey { hip, is_set, .. } = self;
         let version = hip.rocm.version()?.0.series();
         let header = if version >= (6, 0) { "rocm-core/rocm_version.h" } else { "rocm_version.h" };
         let listed = INCLUDE_VARIABLES[..2].iter().filter_map(|name| variable(name));
@@ -125,7 +127,7 @@ impl Survey<'_> {
     }
 
     fn hipify(&self) -> Option<Lack> {
-        let is_wanted = self.checkout.has_code("find_program(hipify-perl_executable");
+        let is_wanted = self.checkout.code.has("find_program(hipify-perl_executable");
         let is_there = (self.is_set)("hipify-perl_executable") || self.finds("hipify-perl");
         (is_wanted && !is_there).then(|| Lack {
             name: "hipify-perl",
@@ -136,7 +138,7 @@ impl Survey<'_> {
     }
 
     fn python(&self) -> Option<Lack> {
-        let is_wanted = self.checkout.has_code("find_package(python3");
+        let is_wanted = self.checkout.code.has("find_package(python3");
         let is_there = (self.is_set)("Python3_EXECUTABLE") || self.finds("python3");
         (is_wanted && !is_there).then(|| Lack {
             name: "Python",
@@ -159,8 +161,8 @@ impl Survey<'_> {
     }
 
     fn parallel_jobs(&self, exec: &Executor) -> Result<Option<Lack>> {
-        let is_always_passed = self.checkout.has_code("(rcclprivate-parallel-jobs=")
-            && !self.checkout.mentions("HAVE_PARALLEL_JOBS");
+        let is_always_passed = self.checkout.code.has("(rcclprivate-parallel-jobs=")
+            && !self.checkout.code.mentions("HAVE_PARALLEL_JOBS");
         let is_lacking = is_always_passed && self.hip.rejects(exec, "-parallel-jobs=1")?;
         Ok(is_lacking.then(|| Lack {
             name: "AMD's clang",
@@ -172,7 +174,7 @@ impl Survey<'_> {
 
     fn packages(&self) -> impl Iterator<Item = Lack> {
         let is_lacking = |(name, _): &(&str, &str)| {
-            self.checkout.has_code(&format!("find_package({name}"))
+            self.checkout.code.has(&format!("find_package({name}"))
                 && !self.hip.rocm.sees_package(name)
         };
         PACKAGES.into_iter().filter(is_lacking).map(|(name, cure)| Lack {

@@ -45,7 +45,7 @@ impl Rocshmem {
             return Ok(Rocshmem::LeftToCheckout);
         };
         crate::host::require("git")?;
-        let Some(monorepo) = git::top_level(exec, checkout) else {
+        let Some(monorepo) = git::top_level(exec, checkout)? else {
             refuse!("--rocshmem needs the rocm-systems monorepo, and {} is in no git repository", checkout.display(); "{CURE}");
         };
         let lists = format!("{PROJECT}/CMakeLists.txt");
@@ -57,12 +57,15 @@ impl Rocshmem {
                 Rocshmem::Source(monorepo.join(PROJECT))
             });
         }
-        let Some(commit) = git::commit_of(exec, &monorepo, pin) else {
+        let Some(commit) = git::commit_of(exec, &monorepo, pin)? else {
             refuse!("--rocshmem needs commit {pin}, which {} lacks", monorepo.display(); "run `git fetch origin {pin}`, or {CURE}");
         };
-        if exec
-            .ask_blindly(git(&monorepo, ["rev-parse", "--verify", &format!("{commit}:{PROJECT}")]))
-            .is_none()
+        if git::ask(
+            exec,
+            &monorepo,
+            ["rev-parse", "--quiet", "--verify", &format!("{commit}:{PROJECT}")],
+        )?
+        .is_none()
         {
             refuse!("commit {pin} has no {PROJECT}"; "{CURE}");
         }
@@ -94,10 +97,10 @@ impl Worktree {
     pub fn set_up(&self, exec: &Executor) -> Result<()> {
         let Worktree { monorepo, dir, commit } = self;
         // Without its own `.git`, git would answer for the monorepo around it.
-        let is_current =
-            dir.join(".git").exists() && git::commit_of(exec, dir, "HEAD").as_ref() == Some(commit);
+        let is_current = dir.join(".git").exists()
+            && git::commit_of(exec, dir, "HEAD")?.as_ref() == Some(commit);
         if is_current
-            && exec.ask_blindly(git(dir, ["ls-files", "--error-unmatch", PROJECT])).is_some()
+            && git::ask(exec, dir, ["ls-files", "--error-unmatch", PROJECT])?.is_some()
             && dir.join(PROJECT).is_dir()
         {
             exec.report.note(format!("{} is already at {commit}", dir.display()));

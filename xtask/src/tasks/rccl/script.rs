@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use anyhow::Result;
+
 use crate::base::files;
 
 /// The long options of the script of mid 2026, which the tool's first release took.
@@ -37,13 +39,13 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn of(checkout: &Path) -> Script {
-        let own = Script::read(&files::text_of(checkout.join("install.sh")));
+    pub fn of(checkout: &Path) -> Result<Script> {
+        let own = Script::read(&files::read_or_empty(checkout.join("install.sh"))?);
         if !own.flags.is_empty() {
-            return own;
+            return Ok(own);
         }
         let flags = FIRST_RELEASED_FLAGS.replace(' ', ",");
-        Script::read(&format!("{}\n{ASSUMED}\n--longoptions {flags}", own.text))
+        Ok(Script::read(&format!("{}\n{ASSUMED}\n--longoptions {flags}", own.text)))
     }
 
     fn read(text: &str) -> Script {

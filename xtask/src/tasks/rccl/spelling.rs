@@ -63,7 +63,8 @@ pub fn explain_unknown(flag: &str, words: &[OsString]) -> String {
 
 fn known_flags() -> Vec<String> {
     let command = Flags::augment_args(Command::new("rccl"));
-    command.get_arguments().filter_map(|flag| flag.get_long()).map(str::to_owned).collect()
+    let names = command.get_arguments().filter_map(|flag| flag.get_long_and_visible_aliases());
+    names.flatten().map(str::to_owned).collect()
 }
 
 /// The name, and the rest from `=` on.

@@ -1,6 +1,7 @@
 //! What a build for ROCm or CUDA must be told.
 
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use anyhow::Result;
 
@@ -8,31 +9,56 @@ use super::SourceBuild;
 use crate::base::files;
 use crate::base::text::{join, list_items};
 use crate::base::version::Version;
-use crate::cmake::compiler_cache::CompilerCache;
+use crate::cmake::{Strictness, TargetCheck};
 use crate::exec::Executor;
+use crate::python::Environment;
 use crate::rocm::gpu::GpuTargets;
-use crate::rocm::{Rocm, Toolchain};
+use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::fbgemm::environment::cuda_toolkit;
 use crate::tasks::fbgemm::words::Target;
 
-impl SourceBuild<'_> {
-    pub(super) fn hip(&self, exec: &Executor) -> Result<Toolchain> {
-        let stored = self.site.environment.variable("ROCM_PATH").map(PathBuf::from);
-        let rocm = match stored.filter(|root| root.is_dir()) {
-            Some(root) => Rocm::at(root, "ROCM_PATH"),
-            None => Rocm::require(exec)?,
-        };
-        // torch's CMake files look for ROCm only through the variable.
-        let cxx = rocm.compilers()?.cxx;
-        Ok(Toolchain { needs_rocm_path: true, ..Toolchain::new(rocm, cxx) })
-    }
+/// The value of `--gpu-targets`.
+#[derive(Clone)]
+pub enum Architectures {
+    Amd(GpuTargets),
+    /// Such as `9.0a`.
+    Nvidia(Vec<String>),
+}
 
+impl FromStr for Architectures {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names: Vec<String> = list_items(text).map(str::to_owned).collect();
+        if names.is_empty() {
+            Err("--gpu-targets is empty; name a GPU, as in gfx942 or 9.0a".to_owned())
+        } else if names.iter().all(|name| name.starts_with(|c: char| c.is_ascii_digit())) {
+            Ok(Architectures::Nvidia(names))
+        } else {
+            let parsed =
+                text.parse().map_err(|problem| format!("{problem}; for CUDA, as in 8.0,9.0a"));
+            parsed.map(Architectures::Amd)
+        }
+    }
+}
+
+pub fn hip_compiler(exec: &Executor, environment: &Environment) -> Result<HipCompiler> {
+    let stored = environment.variable("ROCM_PATH").map(PathBuf::from);
+    let rocm = match stored.filter(|root| root.is_dir()) {
+        Some(root) => Rocm::at(root, "ROCM_PATH")?,
+        None => Rocm::require(exec)?,
+    };
+    let cxx = rocm.compiler()?;
+    // torch's CMake files look for ROCm only through the variable.
+    Ok(HipCompiler { needs_rocm_path: true, ..HipCompiler::new(rocm, cxx) })
+}
+
+impl SourceBuild<'_> {
     pub(super) fn for_rocm(
         &mut self,
         exec: &Executor,
-        hip: &Toolchain,
-        targets: Option<&str>,
-        cache: Option<CompilerCache>,
+        hip: &HipCompiler,
+        named: Option<&Architectures>,
     ) -> Result<()> {
         let (environment, rocm) = (&self.site.environment, &hip.rocm);
         let version = environment
@@ -47,38 +73,39 @@ impl SourceBuild<'_> {
         } else {
             "gfx908,gfx90a,gfx942"
         };
-        let targets: GpuTargets = targets
-            .unwrap_or(upstreams)
-            .parse()
-            .map_err(|problem| refusal!("{problem}"; "correct --gpu-targets"))?;
-        if targets.is_empty() {
-            refuse!("--gpu-targets is empty"; "name a GPU, as in --gpu-targets gfx942");
-        }
-        targets.warn_of_unknown(exec);
-        let targets = join(&targets.0, ",");
-        self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &targets);
-        self.variables
-            .extend(&hip.variables(exec, |name| environment.variable(name))?)
-            .set("PYTORCH_ROCM_ARCH", targets)
-            .set("BUILD_ROCM_VERSION", version.to_string());
-        hip.warn_of_foreign_parts(exec);
-        exec.report.fact("ROCm", rocm.describe());
-        if let Some(cache) = cache {
-            self.options.text("CMAKE_HIP_COMPILER_LAUNCHER", cache.launcher());
-            // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
-            if let Some(program) = environment.find(cache.program()) {
-                self.variables.set("HIP_CLANG_LAUNCHER", program);
+        let targets = match named {
+            Some(Architectures::Amd(targets)) => targets.clone(),
+            Some(Architectures::Nvidia(names)) => {
+                refuse!("{:?} is not a GPU target for ROCm", names[0]; "write them as in --gpu-targets gfx90a,gfx942")
             }
-            self.variables.extend(&cache.variables(&hip.fingerprint()));
+            None => upstreams.parse().map_err(anyhow::Error::msg)?,
+        };
+        targets.warn_of_unknown(exec);
+        let list = join(&targets.0, ",");
+        self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &list);
+        self.toolchain.define_launchers(&mut self.options, &["HIP"]);
+        let variables = &mut self.toolchain.environment;
+        variables.set("PYTORCH_ROCM_ARCH", list).set("BUILD_ROCM_VERSION", version.to_string());
+        // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
+        if let Some(program) =
+            self.toolchain.cache.and_then(|cache| environment.find(cache.program()))
+        {
+            variables.set("HIP_CLANG_LAUNCHER", program);
         }
+        self.targets = Some(TargetCheck {
+            asked: targets,
+            are_local: false,
+            strictness: Strictness::NeverFails,
+            projects_reason: "FBGEMM's or torch's CMake files change the list".to_owned(),
+        });
+        hip.report(exec);
         Ok(())
     }
 
     pub(super) fn for_cuda(
         &mut self,
         exec: &Executor,
-        targets: Option<&str>,
-        cache: Option<CompilerCache>,
+        named: Option<&Architectures>,
         compiler: &Path,
         is_clang: bool,
     ) -> Result<()> {
@@ -99,25 +126,30 @@ impl SourceBuild<'_> {
             (_, (12, 8..)) => "8.0;9.0a;10.0a",
             _ => "8.0;9.0a",
         };
-        let chosen = targets.map(str::to_owned).or(environment.variable("TORCH_CUDA_ARCH_LIST"));
-        let architectures: Vec<&str> = list_items(chosen.as_deref().unwrap_or(upstreams)).collect();
-        if architectures.is_empty()
-            || (targets.is_some()
-                && architectures.iter().any(|name| !name.starts_with(|c: char| c.is_ascii_digit())))
-        {
-            refuse!("{:?} is no list of CUDA architectures", chosen.unwrap_or_default(); "write them as in --gpu-targets 8.0,9.0a");
+        let inherited = environment.variable("TORCH_CUDA_ARCH_LIST");
+        let architectures: Vec<&str> = match named {
+            Some(Architectures::Nvidia(names)) => names.iter().map(String::as_str).collect(),
+            Some(Architectures::Amd(targets)) => {
+                refuse!("{targets} is no list of CUDA architectures"; "write them as in --gpu-targets 8.0,9.0a")
+            }
+            None => list_items(inherited.as_deref().unwrap_or(upstreams)).collect(),
+        };
+        if architectures.is_empty() {
+            refuse!("TORCH_CUDA_ARCH_LIST is no list of CUDA architectures"; "write it as 8.0;9.0a, or unset it");
         }
         let standard = if cuda.0 < 12 { 17 } else { 20 };
-        let silenced = [177, 181, 2908, 20012]
-            .into_iter()
-            .chain([20280, 20281].into_iter().filter(|_| cuda != (12, 6)));
+        let mut silenced = vec![177, 181, 2908, 20012];
+        if cuda != (12, 6) {
+            silenced.extend([20280, 20281]);
+        }
         let flags = format!(
             "-std=c++{standard} -Xcompiler -std=c++{standard} -ccbin {} -allow-unsupported-compiler -diag-suppress {}{}",
             compiler.display(),
             join(silenced, ","),
             if is_clang { " -Xcompiler -stdlib=libstdc++" } else { "" }
         );
-        self.variables
+        self.toolchain
+            .environment
             .set("NVCC_PREPEND_FLAGS", flags)
             .set("TORCH_CUDA_ARCH_LIST", architectures.join(";"));
 
@@ -138,9 +170,7 @@ impl SourceBuild<'_> {
             .text("CMAKE_CXX_STANDARD", standard.to_string())
             .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
             .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
-        if let Some(cache) = cache {
-            self.options.text("CMAKE_CUDA_COMPILER_LAUNCHER", cache.launcher());
-        }
+        self.toolchain.define_launchers(&mut self.options, &["CUDA"]);
         Ok(())
     }
 }

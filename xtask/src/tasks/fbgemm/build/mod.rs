@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use self::gpu::Architectures;
 use super::checkout::Checkout;
 use super::index::Index;
 use super::site::Site;
@@ -13,25 +14,28 @@ use super::words::{Build, BuildVariant, Channel, Target, Variant};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::cmake::compiler_cache::CompilerCache;
-use crate::cmake::timings::Measured;
-use crate::cmake::{CmakeOptions, UserOptions};
-use crate::exec::{Executor, Variables, network};
+use crate::cmake::{BuildFlags, CmakeOptions, Measured, TargetCheck, Toolchain, UserOptions};
+use crate::exec::{Executor, network};
 use crate::host::git::git;
 use crate::host::{self, Jobs};
 
 /// Where scikit-build works, before 1.0 and since.
 const BUILD_DIRS: &[&str] = &["_skbuild", "build/temp.*", "build/lib.*", "build/bdist.*"];
+const CMAKE_DIRS: [&str; 2] = ["_skbuild/*/cmake-build", "build/temp.*/_skbuild"];
+const CMAKE_OPTIONS_HELP: &str =
+    "-D options for CMake, split as a shell would; they come last and win";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Building from source")]
+#[command(mut_arg("jobs", |jobs| jobs.env("BUILD_PARALLELISM")))]
+#[command(mut_arg("cmake_options", |options| options.conflicts_with("wheel").help(CMAKE_OPTIONS_HELP)))]
 pub struct BuildOptions {
     /// cpu, cuda, rocm, docs, genai, genai/rocm or hstu/cuda [default: the variant of the installed torch]
     #[arg(long, value_name = "[TARGET/]VARIANT")]
     pub target: Option<Build>,
     /// gfx90a,gfx942 for ROCm, or 8.0,9.0a for CUDA [default: upstream's list]
     #[arg(long, value_name = "LIST", conflicts_with = "wheel")]
-    gpu_targets: Option<String>,
+    gpu_targets: Option<Architectures>,
     /// Decides the wheel's name and version
     #[arg(
         long,
@@ -40,15 +44,8 @@ pub struct BuildOptions {
         value_name = "nightly|test|release"
     )]
     channel: Channel,
-    /// Compilers to run at once [default: as many as the cores and memory allow]
-    #[arg(short, long, env = "BUILD_PARALLELISM", value_name = "N", allow_negative_numbers = true)]
-    jobs: Option<Jobs>,
-    /// -D options for CMake, split as a shell would; they come last and win
-    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, conflicts_with = "wheel")]
-    cmake_options: Vec<UserOptions>,
-    /// Do not compile through ccache or sccache
-    #[arg(long)]
-    no_compiler_cache: bool,
+    #[command(flatten)]
+    shared: BuildFlags,
 }
 
 pub struct SourceBuild<'a> {
@@ -57,7 +54,8 @@ pub struct SourceBuild<'a> {
     pub build: Build,
     setup_arguments: Vec<String>,
     options: CmakeOptions,
-    variables: Variables,
+    toolchain: Toolchain,
+    targets: Option<TargetCheck>,
 }
 
 impl<'a> SourceBuild<'a> {
@@ -76,7 +74,7 @@ impl<'a> SourceBuild<'a> {
             refuse!("a {build} build needs a torch for {}, and torch {} is built for {}", build.variant, torch.version, torch.platform();
                 "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch release`", build.variant);
         }
-        let user = UserOptions::joined(&asked.cmake_options);
+        let user = UserOptions::joined(&asked.shared.cmake_options);
         if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
             refuse!("FBGEMM's setup.py passes only -D options to CMake, not {other}"; "leave it out of --cmake-options");
         }
@@ -86,6 +84,7 @@ impl<'a> SourceBuild<'a> {
         let is_clang =
             exec.read(environment.command(&compiler).arg("--version"))?.contains("clang");
 
+        let clang_prefix = if is_clang { compiler.ancestors().nth(2) } else { None };
         let (major, minor) = python.version.series();
         let is_on = |name| variable(name).as_deref() == Some("1");
         let always = [
@@ -100,43 +99,35 @@ impl<'a> SourceBuild<'a> {
             (asked.channel != Channel::Release || is_on("BUILD_DEBUG"))
                 .then(|| "--debug=1".to_owned()),
             is_on("BUILD_INCLUDE_FB_ONLY").then(|| "--use_fb_only".to_owned()),
-            compiler
-                .ancestors()
-                .nth(2)
-                .filter(|_| is_clang)
-                .map(|prefix| format!("--cxxprefix={}", prefix.display())),
+            clang_prefix.map(|prefix| format!("--cxxprefix={}", prefix.display())),
         ];
         let setup_arguments = always.into_iter().chain(sometimes.into_iter().flatten()).collect();
+        let hip = (build.variant == BuildVariant::Rocm)
+            .then(|| gpu::hip_compiler(exec, environment))
+            .transpose()?;
+        let toolchain = Toolchain::resolve(exec, &asked.shared, hip.clone(), Some(environment))?;
+        let mut options = CmakeOptions::new();
+        toolchain.define_launchers(&mut options, &["C", "CXX"]);
         let mut planned = SourceBuild {
             site,
             checkout,
             build,
             setup_arguments,
-            options: CmakeOptions::new(),
-            variables: Variables::default(),
+            options,
+            toolchain,
+            targets: None,
         };
-        let hip = (build.variant == BuildVariant::Rocm).then(|| planned.hip(exec)).transpose()?;
-        let cache = match asked.no_compiler_cache {
-            true => None,
-            false => {
-                CompilerCache::choose(exec, |program| environment.find(program), hip.as_ref())?
-            }
-        };
-        if let Some(cache) = cache {
-            cache.define_launchers(&mut planned.options);
-        }
+        let named = asked.gpu_targets.as_ref();
         match (build.variant, &hip) {
-            (_, Some(hip)) => planned.for_rocm(exec, hip, asked.gpu_targets.as_deref(), cache)?,
-            (BuildVariant::Cuda, _) => {
-                planned.for_cuda(exec, asked.gpu_targets.as_deref(), cache, &compiler, is_clang)?
-            }
+            (_, Some(hip)) => planned.for_rocm(exec, hip, named)?,
+            (BuildVariant::Cuda, _) => planned.for_cuda(exec, named, &compiler, is_clang)?,
             _ if asked.gpu_targets.is_some() => {
                 refuse!("--gpu-targets means nothing for {build}"; "leave it out, or choose a GPU with --target")
             }
             _ => {}
         }
         planned.options.user(&user);
-        planned.tell_scikit_build(host::compile_jobs(exec, asked.jobs)?);
+        planned.tell_scikit_build(host::compile_jobs(exec, asked.shared.jobs)?);
         Ok(planned)
     }
 
@@ -154,7 +145,8 @@ impl<'a> SourceBuild<'a> {
             .filter(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
         let building =
             environment.variable("SKBUILD_BUILD_OPTIONS").into_iter().chain([format!("-j{jobs}")]);
-        self.variables
+        self.toolchain
+            .environment
             .set(
                 "SKBUILD_CONFIGURE_OPTIONS",
                 join(inherited.chain(self.options.argv()).map(quote), " "),
@@ -189,12 +181,18 @@ impl<'a> SourceBuild<'a> {
                     .iter()
                     .map(|argument| format!("--config-setting=--build-option={argument}")),
             );
-            self.variables.apply(&mut command);
+            self.toolchain.variables().apply(&mut command);
             let ninja = self.site.environment.find("ninja").unwrap_or_default();
-            let logs = &["_skbuild/*/cmake-build/.ninja_log", "build/temp.*/_skbuild/.ninja_log"];
-            let uses_sccache = self.options.value("CMAKE_CXX_COMPILER_LAUNCHER") == Some("sccache");
-            let measured =
-                Measured { name: "", logs, dir: &dir, ninja: &ninja, target: None, uses_sccache };
+            let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
+            let measured = Measured {
+                name: "",
+                logs: &logs.each_ref().map(String::as_str),
+                dir: &dir,
+                ninja: &ninja,
+                target: None,
+                options: &self.options,
+                toolchain: &self.toolchain,
+            };
             measured.run(exec, |variables| exec.run(command.envs(variables.iter().cloned())))
         })?;
         exec.step("check wheel", || {
@@ -203,6 +201,14 @@ impl<'a> SourceBuild<'a> {
                     fail!("the build succeeded, and did not leave one wheel in {}", fresh.display())
                 };
                 self.check_symbols(exec)?;
+                // setup.py configures and compiles in one step, so the rules can only be read now.
+                if let Some(targets) = &self.targets {
+                    let mut trees =
+                        CMAKE_DIRS.iter().flat_map(|pattern| files::matching(&dir, pattern));
+                    trees.try_for_each(|tree| {
+                        targets.run(exec, &tree, self.toolchain.hip.as_ref())
+                    })?;
+                }
                 let wheel = dir.join("dist").join(paths::name_of(made));
                 exec.rename(made, &wheel)?;
                 exec.discard(&fresh)?;
@@ -232,8 +238,8 @@ impl<'a> SourceBuild<'a> {
             BuildVariant::Rocm if !has_triton => "pytorch-triton-rocm",
             _ => return Ok(()),
         };
-        match self.checkout.triton_pin().filter(|_| *index != Index::Pypi) {
-            Some(pin) => {
+        match self.checkout.triton_pin() {
+            Some(pin) if *index != Index::Pypi => {
                 let triton = index.requirement(name.to_owned(), &pin, None);
                 crate::python::Installer::find(&self.site.environment)?.install(
                     exec,
@@ -241,7 +247,7 @@ impl<'a> SourceBuild<'a> {
                     &triton.arguments(),
                 )
             }
-            None => self.site.install_beside_torch(exec, None, &["triton"]),
+            _ => self.site.install_beside_torch(exec, None, &["triton"]),
         }
     }
 

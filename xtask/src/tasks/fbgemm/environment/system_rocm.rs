@@ -17,7 +17,8 @@ pub fn find(exec: &Executor, wanted: &Version) -> Result<Result<PathBuf, String>
     let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
     let side_by_side = files::matching("/opt".as_ref(), "rocm-[0-9]*")
         .into_iter()
-        .map(|root| Rocm { root, origin: "/opt" });
+        .map(|root| Rocm::at(root, "/opt"))
+        .collect::<Result<Vec<_>>>()?;
     let is_wanted = |rocm: &Rocm| {
         rocm.version().is_some_and(|(version, _)| version.series() == wanted.series())
     };

@@ -89,7 +89,7 @@ fn visible_gpus(exec: &Executor, backend: Backend) -> Result<Option<(&'static st
         )));
     }
     let present = match backend {
-        Backend::Rocm => LocalGpus::detect(exec, Rocm::find(exec)?.as_ref()).devices.len(),
+        Backend::Rocm => LocalGpus::detect(exec, Rocm::find(exec)?.as_ref())?.devices.len(),
         _ => exec
             .ask_blindly(cmd!("nvidia-smi --list-gpus"))
             .unwrap_or_default()

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::tasks::rocfft::library::ROCFFT;
+
 const UNITS: &[&str] = &["c", "cc", "cpp", "cxx", "cu", "hip"];
 const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx", "cuh", "inc", "inl"];
 const PROSE: &[&str] = &["md", "rst", "png", "svg", "yml"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Changes {
+pub struct Diff {
     /// Anything but an edit to C++ or prose: options, generated files or programs may come or go.
     pub structure: bool,
     pub headers: bool,
@@ -18,24 +20,25 @@ fn is_one_of(kinds: &[&str], file: &str) -> bool {
     Path::new(file).extension().is_some_and(|extension| kinds.iter().any(|kind| extension == *kind))
 }
 
-impl Changes {
+impl Diff {
     /// From `git diff --name-status --no-renames -z`.
-    pub fn from_diff(diff: &str) -> Changes {
+    pub fn read(diff: &str) -> Diff {
         let fields: Vec<&str> = diff.split('\0').collect();
-        let mut changes = Changes::default();
+        let mut differences = Diff::default();
         for pair in fields.chunks_exact(2) {
             let (status, file) = (pair[0], pair[1]);
             // Other projects of the monorepo.
             if is_one_of(PROSE, file)
-                || (file.starts_with("projects/") && !file.starts_with("projects/rocfft/"))
+                || (file.starts_with("projects/")
+                    && !Path::new(file).starts_with(ROCFFT.in_monorepo))
             {
                 continue;
             }
-            changes.headers |= is_one_of(HEADERS, file);
-            changes.structure |=
+            differences.headers |= is_one_of(HEADERS, file);
+            differences.structure |=
                 status != "M" || !(is_one_of(UNITS, file) || is_one_of(HEADERS, file));
         }
-        changes
+        differences
     }
 }
 
@@ -64,11 +67,11 @@ mod tests {
             "M\0gen.py\0",
         ];
         for diff in crate::base::random::texts(ENTRIES, 4) {
-            let expected = Changes {
+            let expected = Diff {
                 structure: diff.contains("new.cpp") || diff.contains("gen.py"),
                 headers: diff.contains("b.h"),
             };
-            assert_eq!(Changes::from_diff(&diff), expected, "{diff:?}");
+            assert_eq!(Diff::read(&diff), expected, "{diff:?}");
         }
     }
 }

@@ -9,9 +9,9 @@ use crate::base::files;
 use crate::base::paths::{self, absolute, absolute_from, resolve};
 use crate::cmake::Cache;
 use crate::exec::Executor;
-use crate::host::git::git;
+use crate::host::git;
 
-pub struct Places {
+pub struct Directories {
     pub llvm: PathBuf,
     pub cache_file: PathBuf,
     pub suite: PathBuf,
@@ -21,8 +21,8 @@ pub struct Places {
     pub suite_build: PathBuf,
 }
 
-impl Places {
-    pub fn resolve(exec: &Executor, options: &Options) -> Result<Places> {
+impl Directories {
+    pub fn resolve(exec: &Executor, options: &Options) -> Result<Directories> {
         let llvm = find_llvm(options.source.as_deref())?;
         let cache_file = absolute_from(&llvm, &options.cachefile);
         if !cache_file.is_file() {
@@ -41,7 +41,7 @@ impl Places {
         let suite = existing("--test-suite-src", &options.test_suite_src)?;
         let externals = existing("--test-suite-externals", &options.test_suite_externals)?;
         let suite_build = absolute_from(&suite, &options.test_suite_build_dir);
-        let places = Places {
+        let dirs = Directories {
             llvm_build: workdir.join("llvm.build"),
             llvm,
             cache_file,
@@ -50,8 +50,8 @@ impl Places {
             workdir,
             suite_build,
         };
-        places.check(exec)?;
-        Ok(places)
+        dirs.check(exec)?;
+        Ok(dirs)
     }
 
     fn check(&self, exec: &Executor) -> Result<()> {
@@ -64,7 +64,7 @@ impl Places {
             ("--workdir", &self.llvm_build),
             ("--test-suite-build-dir", &self.suite_build),
         ] {
-            if let Some(problem) = self.loss_from_emptying(exec, dir) {
+            if let Some(problem) = self.loss_from_emptying(exec, dir)? {
                 refuse!("will not build in {}: it {problem}", dir.display(); "give {flag} a directory that holds only build output");
             }
             crate::cmake::check_path("the build directory", dir)?;
@@ -77,7 +77,7 @@ impl Places {
         Ok(())
     }
 
-    fn loss_from_emptying(&self, exec: &Executor, dir: &Path) -> Option<String> {
+    fn loss_from_emptying(&self, exec: &Executor, dir: &Path) -> Result<Option<String>> {
         let real = resolve(dir);
         let kept = [
             (PathBuf::from("/"), "the root directory"),
@@ -98,26 +98,25 @@ impl Places {
             } else {
                 "holds"
             };
-            return Some(format!("{relation} {name}"));
+            return Ok(Some(format!("{relation} {name}")));
         }
         let is_build_tree = || {
             Cache::file(&real).exists()
                 || real.join("CMakeFiles").exists()
                 || files::entries(&real).is_empty()
         };
-        if real.components().any(|part| part.as_os_str() == ".git") {
+        Ok(if real.components().any(|part| part.as_os_str() == ".git") {
             Some("is in a .git directory".to_owned())
         } else if real.starts_with(resolve(&self.externals)) && !is_build_tree() {
             Some("is part of the externals".to_owned())
         } else if let Some(repository) = repository_under(&real) {
             Some(format!("holds {}", repository.display()))
-        } else if exec.ask_blindly(git(&real, ["ls-files"])).is_some_and(|files| !files.is_empty())
-        {
+        } else if git::ask(exec, &real, ["ls-files"])?.is_some_and(|files| !files.is_empty()) {
             Some("holds files that git tracks".to_owned())
         } else {
             (dir.is_symlink() && dir != self.workdir && !is_build_tree())
                 .then(|| format!("links to {}, which is no build tree", real.display()))
-        }
+        })
     }
 }
 

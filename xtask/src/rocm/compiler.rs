@@ -1,13 +1,13 @@
 //! A ROCm with the compiler that a build will use, and the variables that keep both in use.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::Rocm;
+use crate::base::paths;
 use crate::base::variables::variable;
-use crate::base::{files, paths};
 use crate::diagnose::Circumstances;
 use crate::exec::{Executor, Variables};
 use crate::rocm::gpu::GpuTarget;
@@ -23,24 +23,8 @@ __global__ void wave(float* x) { x[threadIdx.x] = sinf(max(x[0], 1.0f)); }
 int main() { wave<<<1, 1>>>(nullptr); }
 ";
 
-/// The compiler reads these, and neither ccache nor the build tool can see that.
-const HIDDEN_INPUTS: [&str; 12] = [
-    "HIPCC_COMPILE_FLAGS_APPEND",
-    "HIPCC_LINK_FLAGS_APPEND",
-    "HIP_CLANG_PATH",
-    "HIP_DEVICE_LIB_PATH",
-    "DEVICE_LIB_PATH",
-    "HIP_PLATFORM",
-    "HIP_PATH",
-    "HCC_AMDGPU_TARGET",
-    "CCC_OVERRIDE_OPTIONS",
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-];
-
 #[derive(Clone, PartialEq)]
-pub struct Toolchain {
+pub struct HipCompiler {
     pub rocm: Rocm,
     pub cxx: PathBuf,
     /// What follows the compiler's name in `CXX`.
@@ -49,9 +33,9 @@ pub struct Toolchain {
     pub needs_rocm_path: bool,
 }
 
-impl Toolchain {
-    pub fn new(rocm: Rocm, cxx: PathBuf) -> Toolchain {
-        Toolchain { rocm, cxx, cxx_arguments: Vec::new(), needs_rocm_path: false }
+impl HipCompiler {
+    pub fn new(rocm: Rocm, cxx: PathBuf) -> HipCompiler {
+        HipCompiler { rocm, cxx, cxx_arguments: Vec::new(), needs_rocm_path: false }
     }
 
     /// A distribution's compiler knows where its parts are, and `ROCM_PATH` only misleads it.
@@ -88,7 +72,7 @@ impl Toolchain {
 
     /// Prints what a compile would run, and runs none of it.
     fn planning(&self, flag: &str) -> Command {
-        let Toolchain { cxx, cxx_arguments, .. } = self;
+        let HipCompiler { cxx, cxx_arguments, .. } = self;
         let target = (!flag.starts_with("--offload-arch")).then_some(ANY_TARGET);
         cmd!("{cxx} {cxx_arguments...} '-###' -x hip {target...} {flag} -c /dev/null")
     }
@@ -151,27 +135,9 @@ impl Toolchain {
         }
     }
 
-    /// Changes whenever the compiler might give other code for the same command line. `hipcc` and
-    /// `amdclang++` only start clang, so neither ccache nor Ninja would see clang being replaced.
-    pub fn fingerprint(&self) -> String {
-        let inside = [
-            "llvm/bin/clang",
-            "lib/llvm/bin/clang",
-            ".info/version",
-            "include/hip/hip_version.h",
-            "amdgcn/bitcode/ocml.bc",
-        ];
-        let root = &self.rocm.root;
-        let mut files = vec![self.cxx.clone()];
-        files.extend(inside.map(|file| root.join(file)));
-        files.extend(files::matching(&root.join("lib"), "llvm-*/bin/clang"));
-        // clang takes its C++ library from the newest GCC.
-        files.extend(files::matching(Path::new("/usr/lib/gcc"), "*/*/crtbegin.o"));
-        let files = files
-            .iter()
-            .map(|file| format!("{} {}", paths::resolve(file).display(), files::stamp(file)));
-        crate::base::fingerprint::fingerprint(
-            files.chain(HIDDEN_INPUTS.map(|name| variable(name).unwrap_or_default())),
-        )
+    /// Its lines in the summary.
+    pub fn report(&self, exec: &Executor) {
+        exec.report.fact("ROCm", self.rocm.describe());
+        exec.report.fact("compiler", self.cxx.display());
     }
 }

@@ -5,9 +5,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::cached::Cached;
 use crate::base::fingerprint::fingerprint;
+use crate::base::paths;
 use crate::base::text::join;
-use crate::base::{dirs, paths};
 use crate::exec::{Executor, Lock};
 use crate::host::git::{self, git};
 use crate::report::redact_text;
@@ -37,13 +38,12 @@ impl Repository {
         let (address, local) = if is_url && !given.starts_with('-') {
             (given.trim_end_matches('/').to_owned(), None)
         } else {
-            let Some(git_dir) = exec.ask_blindly(git(&path, ["rev-parse", "--absolute-git-dir"]))
-            else {
+            let Some(git_dir) = git::ask(exec, &path, ["rev-parse", "--absolute-git-dir"])? else {
                 refuse!("{} is not a git repository that this user can read", path.display(); "give --repo a URL or a checkout");
             };
             (git_dir, Some(path))
         };
-        let home = dirs::cache_dir().join("rocfft").join(fingerprint([redact_text(&address)]));
+        let home = Cached::of_repository(&fingerprint([redact_text(&address)])).dir;
         crate::cmake::check_path("the cache", &home)?;
         paths::require_writable_dir(
             &home,
@@ -65,6 +65,10 @@ impl Repository {
         self.home.join("source")
     }
 
+    pub fn is_cloned(&self) -> bool {
+        Cached::address_file(&self.home).exists()
+    }
+
     /// A git command in the clone.
     pub fn git<const N: usize>(&self, words: [&str; N]) -> Command {
         git(&self.clone_dir(), words)
@@ -72,25 +76,27 @@ impl Repository {
 
     /// Keeps `cache prune` away for as long as it is held.
     pub fn mark_in_use(&self, exec: &Executor) -> Result<Lock> {
-        exec.lock_shared(&self.home.with_extension("lock"))
+        exec.lock_shared(&Cached::lock_file(&self.home))
     }
 
     /// Turns every name and range into commits, or refuses by naming all that are unknown.
     pub fn resolve(&self, exec: &Executor, names: &[String]) -> Result<Vec<Commit>> {
-        let is_settled = |name: &String| is_full_hash(name) && self.find(exec, name).is_some();
-        if self.local.is_none() && !names.iter().all(is_settled) {
+        let hashes = names.iter().filter(|name| is_full_hash(name));
+        let found: Vec<_> = hashes.map(|hash| self.find(exec, hash)).collect::<Result<_>>()?;
+        if self.local.is_none() && found.iter().flatten().count() < names.len() {
             exec.step("fetch", || self.fetch_remote(exec, names))?;
         }
         let mut commits = Vec::new();
         let mut unknown = Vec::new();
         for name in names {
             let ends: Vec<&str> = range_ends(name);
-            let hashes: Vec<_> = ends.iter().map(|end| self.find(exec, end)).collect();
+            let hashes: Vec<_> =
+                ends.iter().map(|end| self.find(exec, end)).collect::<Result<_>>()?;
             match &hashes[..] {
                 [Some(hash)] => commits.push(Commit { name: name.clone(), hash: hash.clone() }),
                 [Some(from), Some(to)] => commits.extend(self.range(exec, name, from, to)?),
                 _ if exec.is_dry_run() && self.local.is_none() => {
-                    exec.observe(&format!("what {name} means"), || Ok(()))?;
+                    exec.report.note(format!("not yet known: what {name} means"));
                     commits.push(Commit { name: name.clone(), hash: name.clone() });
                 }
                 _ => unknown.extend(
@@ -120,28 +126,16 @@ impl Repository {
             .collect())
     }
 
-    fn find(&self, exec: &Executor, name: &str) -> Option<String> {
-        if let Some(local) = &self.local {
-            return git::commit_of(exec, local, name)
-                .or_else(|| git::commit_of(exec, local, &format!("refs/remotes/origin/{name}")));
-        }
-        // A bare name must never mean the clone's own HEAD, which is whatever was built last.
-        let branch =
-            name.strip_prefix("refs/heads/").or(name.strip_prefix("origin/")).unwrap_or(name);
-        let mut meanings = vec![
-            format!("refs/tags/{}", name.trim_start_matches("refs/tags/")),
-            format!("refs/remotes/origin/{name}"),
-            format!("refs/remotes/origin/{branch}"),
-        ];
-        meanings.dedup();
-        if without_suffix(name).bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            meanings.push(name.to_owned());
-        }
-        let clone = self.clone_dir();
-        self.home
-            .join("address")
-            .exists()
-            .then(|| meanings.iter().find_map(|meaning| git::commit_of(exec, &clone, meaning)))?
+    fn find(&self, exec: &Executor, name: &str) -> Result<Option<String>> {
+        let (dir, meanings) = match &self.local {
+            Some(local) => {
+                (local.clone(), vec![name.to_owned(), format!("refs/remotes/origin/{name}")])
+            }
+            None if self.is_cloned() => (self.clone_dir(), meanings_in_clone(name)),
+            None => return Ok(None),
+        };
+        let mut found = meanings.iter().map(|meaning| git::commit_of(exec, &dir, meaning));
+        found.find_map(Result::transpose).transpose()
     }
 
     fn fetch_remote(&self, exec: &Executor, names: &[String]) -> Result<()> {
@@ -161,8 +155,11 @@ impl Repository {
             special.chain(["+refs/heads/*:refs/remotes/origin/*".to_owned()]).collect(),
         )?;
         // A commit that no branch reaches any more can often still be had by its hash.
-        for hash in ends().filter(|name| is_full_hash(name) && self.find(exec, name).is_none()) {
-            let _ = self.fetch(exec, vec![keeping(hash)]);
+        for hash in ends().filter(|name| is_full_hash(name)) {
+            if self.find(exec, hash)?.is_none() {
+                // If not, it is refused by name later.
+                let _ = self.fetch(exec, vec![keeping(hash)]);
+            }
         }
         exec.check_interruption()
     }
@@ -190,12 +187,12 @@ impl Repository {
             )?;
         }
         exec.write(&mark, "")?;
-        if !self.home.join("address").exists() {
+        if !self.is_cloned() {
             exec.discard(&clone)?;
             exec.discard(&self.home.join("build"))?;
             exec.create_dir(&clone)?;
             exec.run(self.git(["init", "--quiet", "--template="]))?;
-            exec.write(&self.home.join("address"), self.address())?;
+            exec.write(&Cached::address_file(&self.home), self.address())?;
         }
         let mut fetch = self.git([
             "-c",
@@ -219,9 +216,10 @@ impl Repository {
             return Ok(());
         }
         // Relative submodule URLs start from where the user's checkout came from.
-        let origin = self.local.as_ref().and_then(|local| {
-            exec.ask_blindly(git(local, ["config", "--get", "remote.origin.url"]))
-        });
+        let origin = match &self.local {
+            Some(local) => git::ask(exec, local, ["config", "--get", "remote.origin.url"])?,
+            None => None,
+        };
         let origin = origin.unwrap_or_else(|| self.address.trim_end_matches("/.git").to_owned());
         let origin_setting = format!("remote.origin.url={origin}");
         let is_on_disk = origin.starts_with('/') || origin.starts_with("file:");
@@ -252,6 +250,21 @@ impl Repository {
             "-ffdxq",
         ]))
     }
+}
+
+/// A bare name must never mean the clone's own HEAD, which is whatever was built last.
+fn meanings_in_clone(name: &str) -> Vec<String> {
+    let branch = name.strip_prefix("refs/heads/").or(name.strip_prefix("origin/")).unwrap_or(name);
+    let mut meanings = vec![
+        format!("refs/tags/{}", name.trim_start_matches("refs/tags/")),
+        format!("refs/remotes/origin/{name}"),
+        format!("refs/remotes/origin/{branch}"),
+    ];
+    meanings.dedup();
+    if without_suffix(name).bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        meanings.push(name.to_owned());
+    }
+    meanings
 }
 
 fn keeping(hash: &str) -> String {

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::cached::Cached;
 use super::settings::Inputs;
 use super::workspace::Built;
 use crate::base::fingerprint::fingerprint;
@@ -38,11 +39,11 @@ impl Record for BuildRecord {
 
 /// In the cache: where a commit was put, so that another name for it is a copy.
 #[derive(Default, Serialize, Deserialize)]
-struct Whereabouts {
+struct KnownDestinations {
     destinations: Vec<PathBuf>,
 }
 
-impl Record for Whereabouts {
+impl Record for KnownDestinations {
     const FORMAT: u64 = 1;
 }
 
@@ -74,7 +75,7 @@ impl Destination {
 
     /// Other places that may hold `commit`.
     pub fn known_for(commit: &str) -> Result<Vec<Destination>> {
-        let known = Whereabouts::load(&whereabouts_file(commit))?.unwrap_or_default();
+        let known = KnownDestinations::load(&known_destinations_file(commit))?.unwrap_or_default();
         Ok(known.destinations.into_iter().map(|dir| Destination { dir }).collect())
     }
 
@@ -168,7 +169,8 @@ impl Destination {
         mut record: BuildRecord,
         gather: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
-        if exec.observe(&format!("the files for {}", self.dir.display()), || Ok(()))?.is_none() {
+        if exec.is_dry_run() {
+            exec.report.note(format!("not yet known: the files for {}", self.dir.display()));
             return Ok(());
         }
         let stage = self.stage();
@@ -185,9 +187,9 @@ impl Destination {
             .into_iter()
             .map(|other| other.dir)
             .filter(|dir| dir.exists());
-        let known = Whereabouts { destinations: unique(others.chain([self.dir.clone()])) };
+        let known = KnownDestinations { destinations: unique(others.chain([self.dir.clone()])) };
         // Losing this costs only speed.
-        let _ = known.store(exec, &whereabouts_file(&record.commit));
+        let _ = known.store(exec, &known_destinations_file(&record.commit));
         Ok(())
     }
 
@@ -204,8 +206,8 @@ impl Destination {
     }
 }
 
-fn whereabouts_file(commit: &str) -> PathBuf {
-    dirs::cache_dir().join("rocfft-destinations").join(format!("{}.json", fingerprint([commit])))
+fn known_destinations_file(commit: &str) -> PathBuf {
+    Cached::of_destinations().dir.join(format!("{}.json", fingerprint([commit])))
 }
 
 fn stamp_of(file: &Path) -> String {
@@ -216,7 +218,10 @@ fn stamp_of(file: &Path) -> String {
 /// A program from the build tree would load whichever commit's library that tree holds later.
 fn point_at_own_library(exec: &Executor, stage: &Path, file: &Path, cache: &Path) -> Result<()> {
     let path = stage.join(file);
-    let Some(search) = SearchPath::of(&path).filter(|_| !path.is_symlink()) else { return Ok(()) };
+    if path.is_symlink() {
+        return Ok(());
+    }
+    let Some(search) = SearchPath::of(&path) else { return Ok(()) };
     let own = format!("$ORIGIN/{}lib", "../".repeat(file.components().count() - 1));
     // An empty entry, which CMake leaves as padding, means the current directory.
     let others =

@@ -1,0 +1,88 @@
+//! The GPU targets that a build directory's generated rules name.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::files;
+use crate::base::text::unique;
+use crate::rocm::gpu::{GpuTarget, GpuTargets};
+
+/// Each takes whole targets, with their features.
+const COMPILER_FLAGS: [&str; 3] = ["--offload-arch=", "--amdgpu-target=", "--cuda-gpu-arch="];
+/// The assembler's, the linker's, and those of RCCL's own kernel driver, which may name only the processor.
+const OTHER_FLAGS: [&str; 3] = ["mcpu=", "--arch=", "--arch "];
+
+#[derive(Default)]
+pub struct NamedInRules {
+    pub whole: Vec<GpuTarget>,
+    /// Those that no compiler flag names.
+    pub processors: Vec<GpuTarget>,
+}
+
+impl NamedInRules {
+    pub fn of(build_dir: &Path) -> Result<NamedInRules> {
+        let mut named = NamedInRules::default();
+        for file in rule_files(build_dir)? {
+            let rules = files::read_or_empty(file)?;
+            named.whole.extend(targets_after(&COMPILER_FLAGS, &rules));
+            named.processors.extend(targets_after(&OTHER_FLAGS, &rules));
+        }
+        let whole = GpuTargets(unique(named.whole));
+        named.processors.retain(|processor| !whole.has_processor_of(processor));
+        Ok(NamedInRules { whole: whole.0, processors: unique(named.processors) })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &GpuTarget> {
+        self.whole.iter().chain(&self.processors)
+    }
+}
+
+fn rule_files(build_dir: &Path) -> Result<Vec<PathBuf>> {
+    let ninja = build_dir.join("build.ninja");
+    if ninja.exists() {
+        return Ok(vec![ninja]);
+    }
+    let dirs = files::read_or_empty(build_dir.join("CMakeFiles/TargetDirectories.txt"))?;
+    let in_dir =
+        |dir| ["flags.make", "build.make", "link.txt"].map(|name| Path::new(dir).join(name));
+    Ok(dirs.lines().flat_map(in_dir).collect())
+}
+
+fn targets_after(flags: &[&str], rules: &str) -> Vec<GpuTarget> {
+    let values = flags.iter().flat_map(|flag| {
+        memchr::memmem::find_iter(rules.as_bytes(), flag).map(|at| &rules[at + flag.len()..])
+    });
+    let is_in_list = |c: char| c.is_ascii_alphanumeric() || ":+-,".contains(c);
+    let lists = values
+        .filter_map(|value| value.trim_start_matches(['"', '\'']).split(|c| !is_in_list(c)).next());
+    unique(lists.flat_map(|list| list.split(',')))
+        .into_iter()
+        .filter_map(|name| name.parse().ok())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::random;
+    use crate::base::text::join;
+
+    #[test]
+    fn a_target_counts_exactly_where_a_flag_names_it() {
+        const WORDS: &[&str] = &[
+            " --offload-arch=gfx90a:xnack+ ",
+            " \"--amdgpu-target=gfx906,gfx908\"\n",
+            " -DHAS_gfx942 gfx1030.o ",
+            " --offload-arch=native ",
+            "é",
+        ];
+        for rules in random::texts(WORDS, 5) {
+            let expected = [("gfx906 gfx908", WORDS[1]), ("gfx90a:xnack+", WORDS[0])];
+            let expected = expected.iter().filter(|(_, word)| rules.contains(word));
+            let mut found = targets_after(&COMPILER_FLAGS, &rules);
+            found.sort();
+            assert_eq!(join(found, " "), join(expected.map(|(names, _)| names), " "));
+        }
+    }
+}

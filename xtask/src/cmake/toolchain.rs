@@ -1,0 +1,90 @@
+//! Everything that a build runs with, resolved once: compiler, compiler cache and variables.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::compiler_cache::CompilerCache;
+use super::{BuildFlags, CmakeOptions, inputs};
+use crate::base::variables::variable;
+use crate::exec::{Executor, Variables};
+use crate::host;
+use crate::python::Environment;
+use crate::rocm::HipCompiler;
+
+#[derive(Clone, Default)]
+pub struct Toolchain {
+    /// For a project that is built with ROCm.
+    pub hip: Option<HipCompiler>,
+    pub cache: Option<CompilerCache>,
+    /// Differs whenever old objects must not be used, by the build tool or by the cache.
+    pub fingerprint: String,
+    /// A command may add its own.
+    pub environment: Variables,
+    /// Where timelines are wanted.
+    pub timings_dir: Option<PathBuf>,
+}
+
+impl Toolchain {
+    /// `inside` is the Python environment whose programs and variables come first, if there is one.
+    pub fn resolve(
+        exec: &Executor,
+        flags: &BuildFlags,
+        hip: Option<HipCompiler>,
+        inside: Option<&Environment>,
+    ) -> Result<Toolchain> {
+        let find = |program: &str| {
+            inside.map_or_else(|| host::find(program), |python| python.find(program))
+        };
+        let inherit =
+            |name: &str| inside.map_or_else(|| variable(name), |python| python.variable(name));
+        let mut toolchain =
+            Toolchain { timings_dir: flags.timings.clone(), ..Toolchain::default() };
+        if let Some(hip) = &hip {
+            hip.warn_of_foreign_parts(exec);
+            toolchain.environment = hip.variables(exec, inherit)?;
+            toolchain.fingerprint = inputs::compiler_fingerprint(hip);
+        }
+        if !flags.no_compiler_cache {
+            toolchain.cache = CompilerCache::choose(exec, find, hip.as_ref())?;
+        }
+        Ok(Toolchain { hip, ..toolchain })
+    }
+
+    /// For a project whose own `settings` name its compilers and its launchers.
+    pub fn left_to_project(settings: &str, timings_dir: Option<PathBuf>) -> Result<Toolchain> {
+        // CMake would not notice that a launcher is missing.
+        for line in settings.lines().filter(|line| line.starts_with("set(")) {
+            let value = line
+                .split_once("_COMPILER_LAUNCHER")
+                .and_then(|(_, rest)| rest.split_whitespace().next());
+            let launcher = value.map(|value| value.trim_matches('"'));
+            if let Some(program) = launcher.filter(|value| CompilerCache::is_launcher(value)) {
+                host::require(program)?;
+            }
+        }
+        let fingerprint = crate::base::fingerprint::fingerprint([settings]);
+        Ok(Toolchain { fingerprint, timings_dir, ..Toolchain::default() })
+    }
+
+    /// `languages` are CMake's names, such as `CXX`.
+    pub fn define_launchers(&self, options: &mut CmakeOptions, languages: &[&str]) {
+        let Some(cache) = self.cache else { return };
+        for language in languages {
+            let name = format!("CMAKE_{language}_COMPILER_LAUNCHER");
+            // A launcher in the environment, such as distcc, is the user's choice.
+            if variable(&name).is_none() {
+                options.text(&name, cache.launcher());
+            }
+        }
+    }
+
+    /// For CMake and the build tool alike.
+    pub fn variables(&self) -> Variables {
+        let mut variables = self.environment.clone();
+        if let (Some(cache), Some(_)) = (self.cache, &self.hip) {
+            variables.extend(&cache.variables(&self.fingerprint));
+        }
+        variables
+    }
+}

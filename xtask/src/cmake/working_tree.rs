@@ -1,0 +1,220 @@
+//! Building a library's working tree: all that `build rccl` and `build rocfft` have in common.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
+use super::{
+    BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Keep, TargetCheck,
+    Toolchain, TreeFlags, UserOptions, check_path, choose_rocm,
+};
+use crate::base::paths;
+use crate::base::variables::variable;
+use crate::exec::{Executor, Lock};
+use crate::host::{self, Jobs};
+use crate::rocm::{HipCompiler, Rocm};
+
+/// A build that is being planned. The library adds its options, and then calls `finish`.
+pub struct Draft<'a> {
+    flags: &'a TreeFlags,
+    source: &'a Path,
+    pub dir: PathBuf,
+    pub rocm: Rocm,
+    pub options: CmakeOptions,
+    pub keep: Keep,
+    pub generator: GeneratorWish,
+    pub jobs: Jobs,
+    pub installs: bool,
+    pub packages: bool,
+}
+
+/// A build that can start: nothing is left to refuse.
+pub struct WorkingTree {
+    pub tree: BuildTree,
+    keep: Keep,
+    targets: TargetCheck,
+    jobs: Jobs,
+    is_verbose: bool,
+    installs: bool,
+    packages: bool,
+}
+
+pub struct BuildDir {
+    /// Holds `release` and `debug`.
+    pub parent: PathBuf,
+    pub is_debug: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub fn start(
+        exec: &Executor,
+        flags: &'a TreeFlags,
+        source: &'a Path,
+        dir: BuildDir,
+        mut user: UserOptions,
+    ) -> Result<Draft<'a>> {
+        let BuildDir { parent, is_debug } = dir;
+        let build_type = if is_debug { "Debug" } else { "Release" };
+        let dir = parent.join(build_type.to_lowercase());
+        exec.protect(source);
+        exec.check_deletable(&dir)?;
+        check_path("the build directory", &dir)?;
+        paths::require_writable_dir(
+            &dir,
+            "the build directory",
+            "use a checkout that this user owns",
+        )?;
+        // The scripts own the checkout's `build`. Anywhere else, a folder may be called `release` by chance.
+        let is_build_tree = !dir.exists()
+            || ["CMakeCache.txt", "xtask-configure.json"]
+                .iter()
+                .any(|sign| dir.join(sign).exists());
+        if parent != source.join("build") && !is_build_tree && dir.read_dir()?.next().is_some() {
+            refuse!("will not build in {}: it holds files, and is no build tree", dir.display(); "choose another --build-dir");
+        }
+        let rocm = choose_rocm(exec, &mut user)?;
+        let mut options = CmakeOptions::new();
+        options.user(&user).text("CMAKE_BUILD_TYPE", build_type);
+        let keep = if flags.incremental {
+            Keep::WhatIsProven
+        } else if flags.build.no_compiler_cache {
+            Keep::Nothing
+        } else {
+            Keep::Identification
+        };
+        Ok(Draft {
+            flags,
+            source,
+            dir,
+            rocm,
+            options,
+            keep,
+            generator: if flags.ninja { GeneratorWish::NinjaIfThere } else { GeneratorWish::Usual },
+            jobs: host::compile_jobs(exec, flags.build.jobs)?,
+            installs: false,
+            packages: false,
+        })
+    }
+
+    /// CMake's cache from an earlier run, if that is to stay as it is.
+    pub fn kept_cache(&self) -> Result<Option<Cache>> {
+        let is_kept = self.keep == Keep::Everything && Cache::file(&self.dir).exists();
+        is_kept.then(|| Cache::of(&self.dir)).transpose()
+    }
+
+    pub fn finish(
+        mut self,
+        exec: &Executor,
+        hip: HipCompiler,
+        targets: TargetCheck,
+    ) -> Result<WorkingTree> {
+        if self.installs {
+            self.check_prefix()?;
+        }
+        self.check_users_files()?;
+        let toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
+        let kept = self.kept_cache()?;
+        if let (Some(kept), None) = (&kept, toolchain.cache) {
+            // An earlier run's launcher would otherwise outlive `--no-compiler-cache`.
+            let is_ours = |name: &&str| kept.value(name).is_some_and(CompilerCache::is_launcher);
+            for name in LAUNCHER_VARIABLES.into_iter().filter(is_ours) {
+                self.options.text(name, "");
+            }
+        }
+        let kept_dir = kept.is_some().then_some(self.dir.as_path());
+        let generator = Generator::choose(exec, self.options.users(), self.generator, kept_dir)?;
+        Ok(WorkingTree {
+            tree: BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?,
+            keep: self.keep,
+            targets,
+            jobs: self.jobs,
+            is_verbose: self.flags.verbose,
+            installs: self.installs,
+            packages: self.packages,
+        })
+    }
+
+    fn check_prefix(&self) -> Result<()> {
+        let named = self.options.value("CMAKE_INSTALL_PREFIX").unwrap_or(".");
+        let prefix = paths::absolute_from(&self.dir, named.as_ref());
+        check_path("the prefix", &prefix)?;
+        let destination = match variable("DESTDIR") {
+            Some(staging) => {
+                paths::absolute_from(&self.dir, format!("{staging}{}", prefix.display()).as_ref())
+            }
+            None => prefix,
+        };
+        paths::require_writable_dir(&destination, "the prefix", "choose another with --prefix DIR")
+    }
+
+    /// CMake runs in the build directory, so a relative file starts there.
+    fn check_users_files(&self) -> Result<()> {
+        let user = self.options.users();
+        let is_dir_kept = matches!(self.keep, Keep::WhatIsProven | Keep::Everything);
+        for file in user.files() {
+            let path = paths::absolute_from(&self.dir, file.as_ref());
+            let survives = path.is_file() && (is_dir_kept || !path.starts_with(&self.dir));
+            let is_toolchain =
+                user.words().iter().any(|word| word.strip_prefix("--toolchain=") == Some(file));
+            if !(survives || is_toolchain && self.source.join(file).is_file()) {
+                refuse!(
+                    "--cmake-options names {file}, which CMake will not find from {}", self.dir.display();
+                    "give an absolute path outside the build directory"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl AsRef<WorkingTree> for WorkingTree {
+    fn as_ref(&self) -> &WorkingTree {
+        self
+    }
+}
+
+impl WorkingTree {
+    /// Plans, takes the directory's lock, and starts its log.
+    pub fn enter<P: AsRef<WorkingTree>>(
+        exec: &Executor,
+        resolve: impl Fn() -> Result<P>,
+    ) -> Result<(P, Lock)> {
+        let mut plan = resolve()?;
+        let dir = plan.as_ref().tree.dir.clone();
+        let name = paths::name_of(&dir);
+        let lock_file = dir.with_file_name(format!(".xtask-{name}.lock"));
+        let lock = match exec.try_lock(&lock_file)? {
+            Some(lock) => lock,
+            None => {
+                let lock = exec.lock(&lock_file)?;
+                // The run that we waited for has changed the tree that the plan rests on.
+                plan = resolve()?;
+                lock
+            }
+        };
+        exec.log_to(&dir.with_file_name(format!("xtask-{name}.log")));
+        plan.as_ref().tree.toolchain.hip.iter().for_each(|hip| hip.report(exec));
+        exec.report.fact("build directory", dir.display());
+        Ok((plan, lock))
+    }
+
+    pub fn build(&self, exec: &Executor) -> Result<()> {
+        let tree = &self.tree;
+        let all =
+            Compile { jobs: Some(self.jobs), is_verbose: self.is_verbose, ..Compile::default() };
+        exec.step("configure", || tree.configure(exec, self.keep, Some(&self.targets)))?;
+        exec.step("compile", || tree.compile(exec, all))?;
+        if self.installs {
+            exec.step("install", || tree.finish(exec, Compile { target: Some("install"), ..all }))?;
+            if let Some(prefix) = tree.options.value("CMAKE_INSTALL_PREFIX") {
+                exec.report.fact("installed in", prefix);
+            }
+        }
+        if self.packages {
+            let package = Compile { target: Some("package"), is_verbose: false, ..all };
+            exec.step("package", || tree.finish(exec, package))?;
+        }
+        Ok(())
+    }
+}

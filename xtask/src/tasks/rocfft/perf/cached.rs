@@ -1,0 +1,63 @@
+//! What `perf-build` keeps in the tool's cache, as `cache` shows and prunes it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::{dirs, files};
+use crate::exec::{Executor, Lock};
+
+/// A directory in the cache.
+pub struct Cached {
+    pub dir: PathBuf,
+}
+
+impl Cached {
+    /// Holds one repository's clone and build tree.
+    pub(super) fn of_repository(key: &str) -> Cached {
+        Cached { dir: dirs::cache_dir().join("rocfft").join(key) }
+    }
+
+    /// Holds where each commit was put.
+    pub(super) fn of_destinations() -> Cached {
+        Cached { dir: dirs::cache_dir().join("rocfft-destinations") }
+    }
+
+    pub fn all() -> Vec<Cached> {
+        let repositories =
+            files::matching(&dirs::cache_dir(), "rocfft/*").into_iter().map(|dir| Cached { dir });
+        repositories
+            .chain([Cached::of_destinations()])
+            .filter(|cached| cached.dir.is_dir())
+            .collect()
+    }
+
+    /// Names the repository. It is written once the clone is whole.
+    pub(super) fn address_file(dir: &Path) -> PathBuf {
+        dir.join("address")
+    }
+
+    pub(super) fn lock_file(dir: &Path) -> PathBuf {
+        dir.with_extension("lock")
+    }
+
+    pub fn purpose(&self) -> String {
+        match files::glance(Cached::address_file(&self.dir)) {
+            address if address.is_empty() => {
+                self.dir.strip_prefix(dirs::cache_dir()).unwrap_or(&self.dir).display().to_string()
+            }
+            address => format!("rocFFT from {address}"),
+        }
+    }
+
+    /// `None` while a run is using it.
+    pub fn claim(&self, exec: &Executor) -> Result<Option<Lock>> {
+        exec.try_lock(&Cached::lock_file(&self.dir))
+    }
+
+    pub fn delete(&self, exec: &Executor, _claim: Lock) -> Result<()> {
+        // Without this file, whatever a killed prune leaves is started afresh.
+        exec.discard(&Cached::address_file(&self.dir))?;
+        exec.delete(&self.dir)
+    }
+}

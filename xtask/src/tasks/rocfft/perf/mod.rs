@@ -1,0 +1,274 @@
+//! `perf-build rocfft`, in place of rocFFT's `build.py`.
+
+pub mod cached;
+mod changes;
+mod destination;
+mod repository;
+mod settings;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use self::destination::{BuildRecord, Destination};
+use self::repository::{Commit, Repository};
+use self::settings::Settings;
+use self::workspace::Workspace;
+use crate::base::failure::{Kind, is_interruption, kind_of};
+use crate::base::format::{count, table};
+use crate::base::text::join;
+use crate::base::{dirs, paths};
+use crate::cmake::BuildFlags;
+use crate::exec::Executor;
+use crate::host::git;
+use crate::rocm::gpu::GpuTargets;
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask perf-build rocfft develop my-branch --repo ~/rocFFT
+  cargo xtask perf-build rocfft rocm-6.1.0..rocm-6.1.2 --gpu-targets gfx90a
+  cargo xtask perf-build rocfft HEAD --repo . --dest /tmp/candidate";
+
+/// Build commits of rocFFT, each into a directory of its own, compiling only what differs
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// Branches, tags, hashes, or ranges such as OLD..NEW
+    #[arg(required = true, value_name = "COMMIT")]
+    commits: Vec<String>,
+    /// The repository, which may be the rocm-libraries monorepo; a local one is only read
+    #[arg(long, value_name = "URL|PATH", default_value = "https://github.com/ROCm/rocFFT.git")]
+    repo: String,
+    /// Where to put the one commit [default: build-COMMIT]
+    #[arg(long, value_name = "DIR")]
+    dest: Option<PathBuf>,
+    /// GPUs to build for [default: this machine's]
+    #[arg(long, value_name = "LIST")]
+    gpu_targets: Option<GpuTargets>,
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    UpToDate,
+    Copied,
+    Built,
+    Failed,
+}
+
+impl Outcome {
+    fn word(self) -> &'static str {
+        match self {
+            Outcome::UpToDate => "up to date",
+            Outcome::Copied => "copied",
+            Outcome::Built => "built",
+            Outcome::Failed => "failed",
+        }
+    }
+}
+
+/// What became of one commit.
+struct Provided<'a> {
+    commit: &'a Commit,
+    destination: &'a Destination,
+    outcome: Outcome,
+}
+
+pub fn run(options: &Options, exec: &Executor) -> Result<()> {
+    let names = names(options)?;
+    let settings = Settings::resolve(exec, &options.build, options.gpu_targets.as_ref())?;
+    let repository = Repository::open(exec, options.repo.trim())?;
+    if let Some(dest) = &options.dest {
+        check_destination(&paths::resolve(&paths::absolute(dest)), &settings)?;
+    }
+    let _in_use = repository.mark_in_use(exec)?;
+    exec.log_as("perf-build");
+    let commits = repository.resolve(exec, &names)?;
+    check_local_edits(exec, &repository, &commits)?;
+    let destinations = destinations(options, &commits, &settings)?;
+
+    let mut missing = Vec::new();
+    for (commit, destination) in commits.iter().zip(&destinations) {
+        if destination.holding(&commit.hash, &settings.inputs)?.is_none() {
+            missing.push(commit);
+        }
+    }
+    let workspace = (!missing.is_empty())
+        .then(|| Workspace::enter(exec, &repository, &settings, &options.build))
+        .transpose()?;
+    repository.copy_local_commits(exec, &missing)?;
+
+    let mut all = Vec::new();
+    for (commit, destination) in commits.iter().zip(&destinations) {
+        let provided = match &workspace {
+            Some(workspace) if missing.contains(&commit) => exec
+                .step(&format!("build {}", commit.name), || {
+                    provide(exec, &repository, &settings, workspace, commit, destination)
+                }),
+            _ => Ok(Outcome::UpToDate),
+        };
+        let outcome = match provided {
+            Ok(outcome) => outcome,
+            Err(error) if is_interruption(&error) || kind_of(&error) == Some(Kind::Refused) => {
+                return Err(error);
+            }
+            Err(error) => {
+                exec.report.error(&error);
+                Outcome::Failed
+            }
+        };
+        all.push(Provided { commit, destination, outcome });
+    }
+    settings.hip.report(exec);
+    exec.report.fact("GPU targets", &settings.targets);
+    conclude(exec, &all)
+}
+
+/// Makes `destination` hold `commit` by the cheapest safe way, and says which.
+fn provide(
+    exec: &Executor,
+    repository: &Repository,
+    settings: &Settings,
+    workspace: &Workspace,
+    commit: &Commit,
+    destination: &Destination,
+) -> Result<Outcome> {
+    let _lock = destination.lock(exec)?;
+    let inputs = &settings.inputs;
+    // A run that we waited for may have built it.
+    if destination.holding(&commit.hash, inputs)?.is_some() {
+        return Ok(Outcome::UpToDate);
+    }
+    destination.retire(exec)?;
+    let (name, address) = (commit.name.clone(), repository.address());
+    for other in Destination::known_for(&commit.hash)? {
+        if let Ok(Some(record)) = other.holding(&commit.hash, inputs) {
+            let record = BuildRecord { name: name.clone(), repository: address.clone(), ..record };
+            destination.copy_from(exec, &other, record)?;
+            // The other one is not locked, so make sure that nobody replaced it meanwhile.
+            if other.holding(&commit.hash, inputs)?.is_some() {
+                return Ok(Outcome::Copied);
+            }
+            destination.retire(exec)?;
+        }
+    }
+    let built = workspace.build(exec, commit)?;
+    let record = BuildRecord {
+        commit: commit.hash.clone(),
+        name,
+        repository: address,
+        compiler_version: built.compiler_version.clone(),
+        inputs: inputs.clone(),
+        files: Default::default(),
+    };
+    destination.receive(exec, &built, &repository.home, settings.wants_bench, record)?;
+    Ok(Outcome::Built)
+}
+
+fn names(options: &Options) -> Result<Vec<String>> {
+    // git allows commas and semicolons in a ref, but no white space.
+    let names: Vec<String> = options
+        .commits
+        .iter()
+        .flat_map(|typed| typed.split_whitespace())
+        .map(str::to_owned)
+        .collect();
+    if names.is_empty() {
+        refuse!("the commit's name is empty"; "give a branch, a tag, a hash or a range");
+    }
+    match names.iter().find(|name| {
+        name.contains("...") || name.contains([':', '*']) || name.starts_with(['-', '^'])
+    }) {
+        Some(name) => {
+            refuse!("{name:?} is not a commit or a range"; "give a branch, a tag, a hash, or OLD..NEW with two dots")
+        }
+        None => Ok(names),
+    }
+}
+
+/// Only commits are built, so edits in the user's checkout would silently not be measured.
+fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit]) -> Result<()> {
+    let Some(checkout) = repository.local_checkout() else { return Ok(()) };
+    let head = git::commit_of(exec, checkout, "HEAD")?;
+    let at_head: Vec<&str> = commits
+        .iter()
+        .filter(|commit| Some(&commit.hash) == head.as_ref())
+        .map(|commit| commit.name.as_str())
+        .collect();
+    // A bare repository has no files to edit.
+    let status = [
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "--untracked-files=no",
+        "--ignore-submodules",
+    ];
+    if at_head.is_empty() || git::ask(exec, checkout, status)?.is_none_or(|edits| edits.is_empty())
+    {
+        return Ok(());
+    }
+    let problem = format!(
+        "{} is dirty, and its uncommitted changes are not part of {}",
+        checkout.display(),
+        at_head[0]
+    );
+    if at_head.contains(&"HEAD") || at_head.contains(&"@") {
+        refuse!("{problem}"; "commit or stash them, or name the commit by its hash");
+    }
+    exec.report.warn(problem);
+    Ok(())
+}
+
+fn destinations(
+    options: &Options,
+    commits: &[Commit],
+    settings: &Settings,
+) -> Result<Vec<Destination>> {
+    if options.dest.is_some() && commits.len() > 1 {
+        refuse!("--dest is for one commit, and there are {}", commits.len(); "leave it out, and each goes to build-COMMIT");
+    }
+    let destination = |commit: &Commit| {
+        let dir = options.dest.clone().unwrap_or_else(|| format!("build-{}", commit.name).into());
+        let dir = paths::resolve(&paths::absolute(dir));
+        check_destination(&dir, settings).map(|()| Destination { dir })
+    };
+    commits.iter().map(destination).collect()
+}
+
+fn check_destination(dir: &Path, settings: &Settings) -> Result<()> {
+    if dir == paths::resolve(&settings.hip.rocm.root) || dir.starts_with(dirs::cache_dir()) {
+        refuse!("{} belongs to ROCm or to this tool's cache", dir.display(); "give --dest a directory of its own");
+    }
+    paths::require_writable_dir(
+        dir,
+        "the destination",
+        "choose another with --dest, or run from another directory",
+    )
+}
+
+fn conclude(exec: &Executor, all: &[Provided]) -> Result<()> {
+    let (mut rows, mut data, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+    for Provided { commit: Commit { name, hash }, destination, outcome } in all {
+        let (word, dir) = (outcome.word(), destination.dir.display().to_string());
+        data.push(json!({"name": name, "commit": hash, "outcome": word, "destination": dir}));
+        rows.push(vec![name.clone(), hash.chars().take(12).collect(), word.to_owned(), dir]);
+        if *outcome == Outcome::Failed {
+            failed.push(name);
+        }
+    }
+    if !exec.is_dry_run() {
+        exec.report.result(&table(&rows), &json!({"builds": data}));
+    }
+    if !failed.is_empty() {
+        fail!(
+            "{} of {} did not build: {}",
+            failed.len(),
+            count(all.len(), "commit"),
+            join(&failed, ", ")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Everything but the commit that decides what a build gives.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::base::files;
+use crate::base::fingerprint::fingerprint;
+use crate::cmake::{
+    self, BuildFlags, CmakeOptions, CompilerRule, Generator, GeneratorWish, Origin, Unnamed,
+    UserOptions, WantedTargets, inputs,
+};
+use crate::exec::Executor;
+use crate::host::{self, Jobs};
+use crate::rocm::HipCompiler;
+use crate::rocm::gpu::GpuTargets;
+use crate::tasks::rocfft::library::{self, BENCH};
+
+pub struct Settings {
+    pub generator: Generator,
+    pub options: CmakeOptions,
+    pub jobs: Jobs,
+    pub targets: GpuTargets,
+    pub wants_bench: bool,
+    pub hip: HipCompiler,
+    pub inputs: Inputs,
+}
+
+/// Two builds of one commit are the same when these are.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub compiler: PathBuf,
+    pub rocm: PathBuf,
+    pub rocm_version: Option<String>,
+    pub targets: Vec<String>,
+    pub options: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    /// Of the compiler's files, and of the files that the options name.
+    pub toolchain: String,
+}
+
+impl Settings {
+    pub fn resolve(
+        exec: &Executor,
+        flags: &BuildFlags,
+        named: Option<&GpuTargets>,
+    ) -> Result<Settings> {
+        let mut user = UserOptions::joined(&flags.cmake_options);
+        if user.value("CMAKE_INSTALL_PREFIX").is_some() {
+            refuse!("--cmake-options sets CMAKE_INSTALL_PREFIX"; "choose the destination with --dest");
+        }
+        let users_files = read_users_files(&user)?;
+        let rocm = cmake::choose_rocm(exec, &mut user)?;
+        let wanted =
+            WantedTargets::choose(exec, named, &user, &rocm, Unnamed::LocalGpus("--gpu-targets"))?;
+        let targets = require_list(wanted)?;
+
+        let mut options = CmakeOptions::new();
+        let hip = cmake::choose_compiler(options.user(&user), rocm, CompilerRule::Rocms)?;
+        options
+            .switch("ROCFFT_CALLBACKS_ENABLED", false)
+            .switch("SINGLELIB", true)
+            .text("CMAKE_INSTALL_LIBDIR", "lib");
+        library::define(&mut options, &targets, Some("ON"));
+        let is_off = |value: &str| {
+            ["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str())
+        };
+        let inputs = Inputs {
+            toolchain: fingerprint(
+                users_files.into_iter().chain([inputs::compiler_fingerprint(&hip)]),
+            ),
+            compiler: hip.cxx.clone(),
+            rocm: hip.rocm.root.clone(),
+            rocm_version: hip.rocm.version().map(|(version, _)| version.to_string()),
+            targets: targets.0.iter().map(ToString::to_string).collect(),
+            options: options.argv(),
+            environment: inputs::result_variables(),
+        };
+        cmake::program()?;
+        Ok(Settings {
+            generator: Generator::choose(exec, &user, GeneratorWish::Fastest, None)?,
+            wants_bench: !options.value(BENCH[0]).is_none_or(is_off),
+            options,
+            jobs: host::compile_jobs(exec, flags.jobs)?,
+            targets,
+            hip,
+            inputs,
+        })
+    }
+}
+
+fn read_users_files(user: &UserOptions) -> Result<Vec<String>> {
+    let read = |file: PathBuf| {
+        if !(file.is_absolute() && file.is_file()) {
+            refuse!(
+                "--cmake-options names {}, which CMake will not find from the cache", file.display();
+                "give the absolute path of an existing file"
+            );
+        }
+        files::read_or_empty(file)
+    };
+    user.files().map(PathBuf::from).map(read).collect()
+}
+
+/// A build's record names its targets, and with none the compiler would take one of its own.
+fn require_list(wanted: WantedTargets) -> Result<GpuTargets> {
+    match wanted.origin {
+        _ if !wanted.list.is_empty() => Ok(wanted.list),
+        Origin::Definition(name) => {
+            refuse!("{name} in --cmake-options is no list of GPU targets"; "name them with --gpu-targets")
+        }
+        _ => refuse!("--gpu-targets is empty"; "name a GPU, as in --gpu-targets gfx90a"),
+    }
+}

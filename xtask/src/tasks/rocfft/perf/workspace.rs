@@ -1,0 +1,201 @@
+//! The one source tree and build tree of a repository, moved from commit to commit.
+//!
+//! The paths never change, which is what lets Ninja and the compiler cache reuse objects.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::changes::{Diff, namesakes};
+use super::repository::{Commit, Repository};
+use super::settings::Settings;
+use crate::base::failure::{is_interruption, no_longer_a_refusal};
+use crate::base::fingerprint::fingerprint;
+use crate::base::paths;
+use crate::base::text::{join, quote};
+use crate::cmake::{self, BuildFlags, BuildTree, Changes, Compile, Generator, Keep, Toolchain};
+use crate::exec::{Executor, Lock};
+use crate::host::git;
+use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
+
+const IN_MONOREPO: &str = ROCFFT.in_monorepo;
+const DEVICE_ONLY_MACROS: &str = "__HIP_DEVICE_COMPILE__|__AMDGCN__|__AMDGPU__|__gfx[0-9]";
+
+pub struct Workspace<'a> {
+    repository: &'a Repository,
+    settings: &'a Settings,
+    toolchain: Toolchain,
+    _lock: Lock,
+}
+
+/// A finished build, still in the cache.
+pub struct Built {
+    pub installed: PathBuf,
+    pub clients: PathBuf,
+    pub compiler_version: String,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn enter(
+        exec: &Executor,
+        repository: &'a Repository,
+        settings: &'a Settings,
+        flags: &BuildFlags,
+    ) -> Result<Self> {
+        let workspace = Workspace {
+            repository,
+            settings,
+            toolchain: Toolchain::resolve(exec, flags, Some(settings.hip.clone()), None)?,
+            _lock: exec.lock(&repository.home.join("build.lock"))?,
+        };
+        let clone = repository.clone_dir();
+        let has_checkout = clone.join(".git/index").exists() && repository.is_cloned();
+        if has_checkout && !workspace.unsettled_mark().exists() && workspace.is_dirty(exec)? {
+            refuse!(
+                "files were edited in {}, so a build there would not be of its commit", clone.display();
+                "save what you want of them, then run `git -C {} reset --hard`", quote(&clone)
+            );
+        }
+        Ok(workspace)
+    }
+
+    /// Exists from before a checkout until its build has ended by itself.
+    fn unsettled_mark(&self) -> PathBuf {
+        self.repository.home.join("unsettled")
+    }
+
+    fn is_dirty(&self, exec: &Executor) -> Result<bool> {
+        let status = self.repository.git([
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "--untracked-files=no",
+            "--ignore-submodules=untracked",
+        ]);
+        Ok(!exec.read(status)?.is_empty())
+    }
+
+    pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Built> {
+        let mark = self.unsettled_mark();
+        let was_settled = !mark.exists();
+        exec.write(&mark, "")?;
+        let diff = if was_settled { self.diff_to(exec, commit)? } else { None };
+        let project = self.check_out(exec, commit, was_settled)?;
+        let tree = self.tree(exec, project).map_err(no_longer_a_refusal)?;
+        let Diff { structure, headers } = diff.unwrap_or(Diff { structure: true, headers: true });
+        let search = || {
+            git::ask(exec, &tree.source, ["grep", "-qE", DEVICE_ONLY_MACROS])
+                .map_err(no_longer_a_refusal)
+        };
+        let device_headers = headers && search()?.is_some();
+
+        let built = self.compile(exec, &tree, Changes { structure, device_headers }, &commit.name);
+        if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
+            if self.is_dirty(exec)? {
+                exec.report
+                    .warn(format!("tracked files changed while {} was being built", commit.name));
+                exec.run(self.repository.git(["reset", "--quiet", "--hard"]))?;
+            }
+            exec.discard(&mark)?;
+        }
+        built
+    }
+
+    /// `None` where it is not known, as before the first checkout; everything then counts as changed.
+    fn diff_to(&self, exec: &Executor, commit: &Commit) -> Result<Option<Diff>> {
+        let mut diff = self.repository.git([
+            "diff",
+            "--name-status",
+            "--no-renames",
+            "--ignore-submodules=none",
+            "-z",
+        ]);
+        let listed = exec.try_read(diff.args(["HEAD", &commit.hash, "--"]))?;
+        Ok(listed.ok().map(|listed| Diff::read(&listed)))
+    }
+
+    /// Returns rocFFT's directory in the commit.
+    fn check_out(
+        &self,
+        exec: &Executor,
+        commit: &Commit,
+        was_settled: bool,
+    ) -> Result<&'static str> {
+        let repository = self.repository;
+        let clone = repository.clone_dir();
+        if !was_settled {
+            git::remove_stale_locks(
+                exec,
+                &clone.join(".git"),
+                &["index.lock", "HEAD.lock", "modules/**/*.lock"],
+            )?;
+        }
+        exec.run(repository.git([
+            "-c",
+            "core.hooksPath=/dev/null",
+            "checkout",
+            "--quiet",
+            "--force",
+            "--detach",
+            &commit.hash,
+        ]))?;
+        exec.run(repository.git(["clean", "-ffdxq"]))?;
+        let project =
+            if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
+        if !clone.join(project).join("CMakeLists.txt").exists() && !exec.is_dry_run() {
+            fail!("the commit has no CMakeLists.txt at its top or in {IN_MONOREPO}"; "check that --repo is rocFFT");
+        }
+        repository.update_submodules(exec, project)?;
+        Ok(project)
+    }
+
+    fn installed_dir(&self) -> PathBuf {
+        self.repository.home.join("installed")
+    }
+
+    fn tree(&self, exec: &Executor, project: &str) -> Result<BuildTree> {
+        let Settings { generator, inputs, .. } = self.settings;
+        let (home, clone) = (&self.repository.home, self.repository.clone_dir());
+        // A dry run may have no clone yet.
+        let tracked =
+            git::ask(exec, &clone, ["ls-files", "-z", "--", project])?.unwrap_or_default();
+        let mut toolchain = self.toolchain.clone();
+        toolchain.fingerprint =
+            fingerprint(namesakes(&tracked).into_iter().chain([inputs.toolchain.as_str()]));
+        // These would install somewhere else, or as links into the cache.
+        toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
+        // Lets a fork reuse upstream's objects. Make would misread the relative paths that it causes.
+        if toolchain.cache.is_some() && *generator == Generator::Ninja {
+            toolchain.environment.set("CCACHE_BASEDIR", home);
+        }
+
+        let mut options = self.settings.options.clone();
+        // The path into the cache only reserves room for the relative one that replaces it.
+        options
+            .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
+            .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
+        let source = paths::absolute_from(&clone, project.as_ref());
+        BuildTree::new(&source, &home.join("build"), *generator, options, toolchain)
+    }
+
+    fn compile(
+        &self,
+        exec: &Executor,
+        tree: &BuildTree,
+        changes: Changes,
+        name: &str,
+    ) -> Result<Built> {
+        let Settings { targets, jobs, .. } = self.settings;
+        tree.configure(exec, Keep::AcrossCommits(changes), Some(&library::target_check(targets)))?;
+        let installed = self.installed_dir();
+        exec.discard(&installed)?;
+        tree.compile(
+            exec,
+            Compile { name, target: Some("install"), jobs: Some(*jobs), is_verbose: false },
+        )?;
+        let fact = |name| cmake::identified(&tree.dir, "CXX", name);
+        let compiler_version =
+            join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");
+        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
+    }
+}

@@ -105,7 +105,8 @@ fn a_version_header_that_is_missing_or_at_its_other_path() {
 #[test]
 fn a_gcc_without_its_cxx_library_shows_the_linkers_line_and_not_where_cmake_went() {
     let rccl = rccl();
-    rccl.sh("gcc=$(dirname $(gcc -print-file-name=crtbegin.o)); bare=usr/lib/gcc/$(gcc -dumpmachine)/99; mkdir -p $bare; ln -s $gcc/crt*.o $gcc/libgcc* $bare");
+    rccl.sh("gcc=$(dirname $(gcc -print-file-name=crtbegin.o)); bare=usr/lib/gcc/$(gcc -dumpmachine)/99; \
+        mkdir -p $bare; ln -s $gcc/crt*.o $gcc/libgcc* $bare");
     let line = "CXXFLAGS=--gcc-toolchain=$PWD/usr $XTASK build rccl";
     let run = explains(&rccl, line, "output:\n      /usr/bin/", "install libstdc++-");
     let ending = run.stderr.rsplit_once("==> summary").unwrap().1;
@@ -116,8 +117,15 @@ fn a_gcc_without_its_cxx_library_shows_the_linkers_line_and_not_where_cmake_went
 #[ignore = "needs CMake 4; scripts/test-current.sh runs it"]
 fn cmake_4_and_an_old_helper_project() {
     let rccl = checkout_that_runs("true");
-    rccl.write("helper/CMakeLists.txt", "cmake_minimum_required(VERSION 3.1)\nproject(helper NONE)\n")
-        .append("CMakeLists.txt", "execute_process(COMMAND ${CMAKE_COMMAND} -S ${CMAKE_SOURCE_DIR}/helper -B helper COMMAND_ERROR_IS_FATAL ANY)");
+    rccl.write(
+        "helper/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.1)\nproject(helper NONE)\n",
+    )
+    .append(
+        "CMakeLists.txt",
+        "execute_process(COMMAND ${CMAKE_COMMAND} -S ${CMAKE_SOURCE_DIR}/helper -B helper \
+            COMMAND_ERROR_IS_FATAL ANY)",
+    );
     cures(
         &rccl,
         "$XTASK build rccl",
@@ -131,7 +139,8 @@ fn an_archive_or_a_clone_without_its_submodule() {
     let rccl = checkout_that_runs("true").with("GIT_ALLOW_PROTOCOL", "file");
     rccl.write("../extra/CMakeLists.txt", "")
         .append("CMakeLists.txt", "add_subdirectory(ext-src/extra)");
-    rccl.sh("for dir in ../extra .; do git -C $dir init -q; [ $dir != . ] || git submodule -q add $(realpath ../extra) ext-src/extra
+    rccl.sh("for dir in ../extra .; do git -C $dir init -q
+             [ $dir != . ] || git submodule -q add $(realpath ../extra) ext-src/extra
              git -C $dir add .; git -C $dir commit -qm first; done
              git clone -q . ../clone; mkdir ../archive; git archive HEAD | tar -xC ../archive");
     cures(&rccl, "$XTASK build rccl --source ../clone", "ext-src/extra", "submodule update --init");
@@ -158,7 +167,13 @@ fn a_failed_download() {
         ("other", "GIT_REPOSITORY /no/other.git", "/no/other.git", "a download failed"),
     ] {
         let rccl = checkout_that_runs("true");
-        rccl.append("CMakeLists.txt", &format!("include(FetchContent)\nFetchContent_Declare({name} {source})\nFetchContent_MakeAvailable({name})"));
+        rccl.append(
+            "CMakeLists.txt",
+            &format!(
+                "include(FetchContent)\nFetchContent_Declare({name} \
+            {source})\nFetchContent_MakeAvailable({name})"
+            ),
+        );
         explains(&rccl, "$XTASK build rccl", error, cure);
         explains(&rccl, "$XTASK build rccl --ninja", error, cure);
     }
@@ -167,7 +182,8 @@ fn a_failed_download() {
 #[test]
 fn no_hipify_perl_where_that_could_not_be_known_beforehand() {
     let rccl = checkout_that_runs("true").without(&["hipify-perl"]);
-    let lists = "find_program(hipify-perl_executable hipify-perl NO_CMAKE_SYSTEM_PATH)\nadd_custom_target(hipify ALL ${hipify-perl_executable})";
+    let lists = "find_program(hipify-perl_executable hipify-perl NO_CMAKE_SYSTEM_PATH)\nadd_custom_target(hipify ALL \
+        ${hipify-perl_executable})";
     rccl.write("deep/CMakeLists.txt", lists).append("CMakeLists.txt", "add_subdirectory(deep)");
     for generator in ["", "--ninja"] {
         explains(
@@ -188,7 +204,8 @@ fn an_error_stays_whole_while_another_job_writes() {
     );
     // They take turns, a piece at a time.
     let noisy = r#"for piece in $1.cc :3: '7: ' $2 ': no ' 'such name\n'; do
-        printf "$piece" >&2; echo >> $1; until [ "$(cat a b 2>/dev/null | wc -l)" -ge $((2 * $(wc -l < $1))) ]; do sleep 0.01; done
+        printf "$piece" >&2; echo >> $1
+        until [ "$(cat a b 2>/dev/null | wc -l)" -ge $((2 * $(wc -l < $1))) ]; do sleep 0.01; done
     done; [ $1 = a ]"#;
     let run = rccl.script("noisy", noisy).xtask("build rccl -j2").exits(2);
     assert!(
@@ -212,7 +229,10 @@ fn a_gpu_that_the_compiler_does_not_know_or_the_checkout_drops() {
         "does not know the GPU target gfx1499",
     );
     for generator in ["", "--ninja"] {
-        let run = rccl.xtask(&format!("build rccl {generator} --amdgpu_targets gfx90a,gfx942 --cmake-options -DUNSUPPORTED_GPUS=gfx942"));
+        let run = rccl.xtask(&format!(
+            "build rccl {generator} --amdgpu_targets gfx90a,gfx942 --cmake-options \
+            -DUNSUPPORTED_GPUS=gfx942"
+        ));
         run.succeeds().says("dropped the GPU target gfx942,");
     }
 }

@@ -31,17 +31,20 @@ fn annotations(run: &Run) -> String {
 fn the_bot_gets_the_scripts_steps_through_the_shim() {
     let bot = bot().with("BUILDBOT_JOBS", "3").with("BUILDBOT_CLEAN", "false");
     let dumps = "External/hip/managed/kokkos";
-    bot.sh(&format!("mkdir -p build/llvm.build; touch build/llvm.build/old build/other {dumps}/deep/gpucore.12 {dumps}/gpucore. {dumps}/gpucore.1.txt"));
+    bot.sh(&format!("mkdir -p build/llvm.build; \
+        touch build/llvm.build/old build/other {dumps}/deep/gpucore.12 {dumps}/gpucore. {dumps}/gpucore.1.txt"));
     bot.append("suite/CMakeLists.txt", "a local edit")
         .append("origin/CMakeLists.txt", "message(STATUS pulled)")
         .sh("git -C origin commit -qam newer");
     let shim = format!(
-        "cd build && python3 '{PROJECT}/scripts/hip-tpl.py' --workdir=. --test-suite-src ../suite --test-suite-ext ../External"
+        "cd build && python3 '{PROJECT}/scripts/hip-tpl.py' --workdir=. --test-suite-src ../suite --test-suite-ext \
+         ../External"
     );
     let run = bot.bash(&shim).succeeds();
     assert_eq!(
         annotations(&run),
-        "platform-info|clobber|configure llvm!|compile llvm!|update llvm-test-suite!|clean llvm-test-suite build!|configure llvm-test-suite!|\
+        "platform-info|clobber|configure llvm!|compile llvm!|update llvm-test-suite!|clean llvm-test-suite build!|\
+         configure llvm-test-suite!|\
          clean GPU core dumps|build kokkos and kokkos test suite!|run kokkos test suite!"
     );
     run.says("-- pulled")

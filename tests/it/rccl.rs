@@ -6,7 +6,8 @@ const CACHE: &str = "build/release/CMakeCache.txt";
 /// A checkout that compiles nothing, for tests of everything around the compiler.
 pub fn checkout_that_runs(script: &str) -> Sandbox {
     let rccl = Sandbox::new();
-    let lists = "cmake_minimum_required(VERSION 3.16)\nproject(rccl NONE)\nadd_custom_target(work ALL ${CMAKE_SOURCE_DIR}/work.sh VERBATIM)\n";
+    let lists = "cmake_minimum_required(VERSION 3.16)\nproject(rccl NONE)\nadd_custom_target(work ALL \
+        ${CMAKE_SOURCE_DIR}/work.sh VERBATIM)\n";
     rccl.write("CMakeLists.txt", lists)
         .script("work.sh", &format!("cd \"$(dirname \"$0\")\"\n{script}"));
     rccl
@@ -15,7 +16,8 @@ pub fn checkout_that_runs(script: &str) -> Sandbox {
 #[test]
 fn builds_installs_and_packages_device_code_in_a_path_with_spaces() {
     let rccl = Sandbox::named("my work").with_fixture("rccl", "the source").with_amd_layout();
-    rccl.xtask("build rccl --source 'the source' --amdgpu_targets 'GFX90A:xnack-, gfx1030' --prefix 'my prefix' -tp").succeeds().says("package:  ").says("/the source/build/release/rccl-1.0-Linux.tar.gz\n");
+    rccl.xtask("build rccl --source 'the source' --amdgpu_targets 'GFX90A:xnack-, gfx1030' --prefix 'my prefix' \
+        -tp").succeeds().says("package:  ").says("/the source/build/release/rccl-1.0-Linux.tar.gz\n");
     assert_eq!(rccl.device_code("my prefix/lib/librccl.so"), ["gfx1030", "gfx90a:xnack-"]);
     assert!(rccl.has("the source/build/release/rccl-1.0-Linux.tar.gz"));
 }
@@ -131,7 +133,10 @@ fn the_compiler_cache_can_be_turned_off_even_in_a_kept_tree() {
 #[test]
 fn a_failing_test_binary_fails_the_run_and_the_others_still_run() {
     let rccl = Sandbox::rccl().with_amd_layout();
-    let run = rccl.bash("FAILING_TEST=rccl-UnitTests $XTASK build rccl --debug --ninja --run_tests_all --address-sanitizer --time-trace");
+    let run = rccl.bash(
+        "FAILING_TEST=rccl-UnitTests $XTASK build rccl --debug --ninja --run_tests_all \
+        --address-sanitizer --time-trace",
+    );
     run.exits(1)
         .says("ran rccl-UnitTestsFixturesDebug [] HSA_XNACK=1")
         .says("rccl-UnitTests exited with status 1")
@@ -149,7 +154,8 @@ fn tests_that_were_never_built_are_no_pass() {
 #[test]
 fn an_old_checkout_gets_hipcc_and_its_own_name_for_the_targets() {
     let rccl = Sandbox::rccl().with_amd_layout();
-    rccl.sh("rm toolchain-linux.cmake; sed -i 's/\\bGPU_TARGETS/AMDGPU_TARGETS/; s/BUILD_LOCAL_GPU_TARGET_ONLY//' CMakeLists.txt");
+    rccl.sh("rm toolchain-linux.cmake; sed -i 's/\\bGPU_TARGETS/AMDGPU_TARGETS/; \
+        s/BUILD_LOCAL_GPU_TARGET_ONLY//' CMakeLists.txt");
     rccl.set_gpus(&["gfx906:xnack-", "gfx906:xnack-"])
         .xtask("build rccl -l")
         .succeeds()

@@ -124,14 +124,16 @@ fn the_scripts_of_2026_have_other_defaults_and_more_flags() {
     let january = declaring(
         "fast,enable-mscclpp,npkit-enable,generate-sym-kernels,rocshmem",
         "msccl_kernel_enabled=false",
-        "-DENABLE_MSCCL_KERNEL=OFF -DCOLLTRACE=OFF -DENABLE_MSCCLPP=ON -DENABLE_NPKIT=ON -DGENERATE_SYM_KERNELS=ON -DENABLE_ROCSHMEM=ON",
+        "-DENABLE_MSCCL_KERNEL=OFF -DCOLLTRACE=OFF -DENABLE_MSCCLPP=ON -DENABLE_NPKIT=ON -DGENERATE_SYM_KERNELS=ON \
+         -DENABLE_ROCSHMEM=ON",
         "ENABLE_MSCCL_KERNEL=OFF",
     );
     let autumn = declaring(
         "all_unrolls,disable-kernarg-preload,enable-full-coverage,rocshmem,rocshmem-gin,sqtt-enable",
         "build_rocshmem_support=false build_rocshmem_gin=false rocshmem_mono_hash=723d405c",
         "-DBUILD_ALL_UNROLLS=ON -DDISABLE_KERNARG_PRELOAD=ON -DENABLE_CODE_COVERAGE=ON -DENABLE_FULL_COVERAGE=ON \
-         -DSQTT_ENABLED=ON -DENABLE_ROCSHMEM=ON -DENABLE_ROCSHMEM=OFF -DENABLE_ROCSHMEM_GIN=ON -DENABLE_ROCSHMEM_GIN=OFF",
+         -DSQTT_ENABLED=ON -DENABLE_ROCSHMEM=ON -DENABLE_ROCSHMEM=OFF \
+         -DENABLE_ROCSHMEM_GIN=ON -DENABLE_ROCSHMEM_GIN=OFF",
         "",
     );
     autumn.append(

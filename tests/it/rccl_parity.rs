@@ -70,7 +70,10 @@ fn every_recorded_command_line_does_what_the_script_did() {
 #[test]
 fn the_options_that_the_script_lists_and_then_aborts_on_are_accepted() {
     let rccl = Sandbox::rccl();
-    let run = rccl.xtask("build rccl --dry-run --disable-roctx --roctx-enable --disable-sym-kernels --generate-sym-kernels --rm-legacy-include-dir");
+    let run = rccl.xtask(
+        "build rccl --dry-run --disable-roctx --roctx-enable --disable-sym-kernels \
+        --generate-sym-kernels --rm-legacy-include-dir",
+    );
     run.succeeds().never_says("ROCTX").never_says("SYM_KERNELS").never_says("FILE_REORG");
     rccl.append("CMakeLists.txt", "option(BUILD_FILE_REORG_BACKWARD_COMPATIBILITY \"\" ON)\n");
     rccl.xtask("build rccl --dry-run --rm-leg")

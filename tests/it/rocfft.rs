@@ -45,7 +45,9 @@ fn each_destination_stands_alone_and_says_what_made_it() {
     rocfft.xtask("cache prune --older-than 1").succeeds().says("freed 0 KiB");
     rocfft.xtask("cache prune").succeeds();
     assert_eq!(rocfft.sh("find ../cache -name '*.so*'"), "");
-    let said = rocfft.sh("mv build-one moved; export LD_LIBRARY_PATH=$PWD/build-two/lib; moved/rocfft-bench; moved/bin/rocfft-bench");
+    let said = rocfft
+        .sh("mv build-one moved; export LD_LIBRARY_PATH=$PWD/build-two/lib; moved/rocfft-bench; \
+        moved/bin/rocfft-bench");
     assert_eq!(said.matches("plan one").count(), 2, "{said}");
 
     let record: serde_json::Value =
@@ -76,7 +78,11 @@ fn nothing_is_built_twice_unless_an_input_or_the_destination_changed() {
 
 fn history_that_leaves_things_behind(rocfft: &Sandbox) {
     // A current clang names a symbol after the whole command line, with macros that the file never uses.
-    rocfft.append("repo/library/CMakeLists.txt", "foreach(file ${sources})\nget_filename_component(name ${file} NAME)\nset_property(SOURCE ${file} PROPERTY COMPILE_OPTIONS -cuid=${name})\nendforeach()\n");
+    rocfft.append(
+        "repo/library/CMakeLists.txt",
+        "foreach(file ${sources})\nget_filename_component(name ${file} \
+        NAME)\nset_property(SOURCE ${file} PROPERTY COMPILE_OPTIONS -cuid=${name})\nendforeach()\n",
+    );
     rocfft.sh("git -C repo tag -d one");
     commit(rocfft, "one");
     rocfft.write("repo/library/extra.cpp", "int extra() { return 1; }").replace(
@@ -84,7 +90,11 @@ fn history_that_leaves_things_behind(rocfft: &Sandbox) {
         "speed\" OFF",
         "speed\" ON",
     );
-    rocfft.append("repo/clients/CMakeLists.txt", "add_executable(gone bench.cpp)\ntarget_link_libraries(gone rocfft)\ninstall(TARGETS gone)\n");
+    rocfft.append(
+        "repo/clients/CMakeLists.txt",
+        "add_executable(gone bench.cpp)\ntarget_link_libraries(gone \
+        rocfft)\ninstall(TARGETS gone)\n",
+    );
     commit(rocfft, "two");
     build(rocfft, "two one").succeeds();
     assert!(bench(rocfft, "two").contains("fast math 1") && rocfft.has("build-two/gone"));
@@ -145,7 +155,8 @@ fn a_remote_is_fetched_once_and_a_moved_branch_builds_its_new_commit() {
     assert!(bench(&rocfft, &hash[..12]).contains("plan two"));
     remote(&hash).succeeds().never_says("fetch");
 
-    rocfft.sh("git clone -q repo fork && cd fork && sed -i 's/plan two/plan fork/' library/plan.cpp && git commit -qam fork");
+    rocfft.sh("git clone -q repo fork && cd fork && sed -i 's/plan two/plan fork/' library/plan.cpp && git commit \
+        -qam fork");
     rocfft.compiles();
     rocfft.xtask("perf-build rocfft develop --repo fork").succeeds();
     assert!(bench(&rocfft, "develop").contains("plan fork"));
@@ -169,7 +180,8 @@ fn a_failing_commit_stops_nothing_and_leaves_no_library() {
 fn old_option_names_hipcc_the_monorepo_and_submodules_work() {
     let rocfft = history();
     rocfft.sh("rm ../rocm/bin/amdclang*; cd repo
-        sed -i 's/\\bGPU_TARGETS/AMDGPU_TARGETS/; s/CLIENTS_BENCH/CLIENTS_RIDER/; s/rocfft-bench/rocfft-rider/' CMakeLists.txt clients/CMakeLists.txt
+        sed -i 's/\\bGPU_TARGETS/AMDGPU_TARGETS/; s/CLIENTS_BENCH/CLIENTS_RIDER/; s/rocfft-bench/rocfft-rider/' \
+            CMakeLists.txt clients/CMakeLists.txt
         mv library/include ../headers; (cd ../headers; git init -q; git add .; git commit -qm radix)
         mkdir -p projects/rocfft; mv CMakeLists.txt library clients projects/rocfft
         git -c protocol.file.allow=always submodule --quiet add ../headers projects/rocfft/library/include");
@@ -270,7 +282,8 @@ fn the_python_shim_builds_as_rocfft_perf_calls_it() {
         .with("PYTHONDONTWRITEBYTECODE", "1");
     let call = |commit| {
         format!(
-            "python3 -c 'import pathlib, perflib_build as b; b.build_rocfft(\"{commit}\", dest=pathlib.Path(\"build-x\"), repo=\"repo\")'"
+            "python3 -c 'import pathlib, perflib_build as b; b.build_rocfft(\"{commit}\", \
+             dest=pathlib.Path(\"build-x\"), repo=\"repo\")'"
         )
     };
     rocfft.bash(&format!("mkdir -p build-x/lib; {}", call("one"))).succeeds();

@@ -13,7 +13,10 @@ fn builds_installs_and_packages_the_working_tree_inside_the_monorepo() {
     let monorepo =
         Sandbox::named("my work").with_fixture("rocfft", "projects/rocfft").with_amd_layout();
     monorepo.replace("projects/rocfft/library/plan.cpp", "plan one", "plan uncommitted");
-    let run = monorepo.xtask("build rocfft --debug --clients --gpu-targets 'GFX90A, gfx1030' --prefix 'my prefix' --package");
+    let run = monorepo.xtask(
+        "build rocfft --debug --clients --gpu-targets 'GFX90A, \
+        gfx1030' --prefix 'my prefix' --package",
+    );
     run.succeeds().says("package:  ").says("/projects/rocfft/build/debug/rocfft-");
     assert_eq!(monorepo.device_code("my prefix/lib/librocfft.so"), ["gfx1030", "gfx90a"]);
     assert!(

@@ -52,7 +52,8 @@ fn without_what_varies(sandbox: &Sandbox, output: &str) -> String {
 fn transcript(sandbox: &Sandbox, lines: &[&str]) -> String {
     let run = |line: &&str| {
         // The machine's own settings for pip and uv would be printed with the commands.
-        let unset = "unset $(compgen -e | grep -E '^(PIP_|UV_|SSL_|REQUESTS_|CURL_|CONDA|MAMBA)'); export PIP_CONFIG_FILE=/dev/null SSL_CERT_FILE=/dev/null";
+        let unset = "unset $(compgen -e | grep -E '^(PIP_|UV_|SSL_|REQUESTS_|CURL_|CONDA|MAMBA)'); \
+            export PIP_CONFIG_FILE=/dev/null SSL_CERT_FILE=/dev/null";
         let run =
             sandbox.bash(&format!("{unset}; $XTASK {line} 2>&1 | sed 's/logs.[0-9-]*/logs.ID-/'"));
         format!(
@@ -94,7 +95,8 @@ fn build_rccl() {
     let lines = [
         "build rccl --dry-run -j3",
         "build rccl --dry-run -j3 --debug-fast --ninja -l -tr --prefix out -p --time-trace",
-        "build rccl --dry-run -j3 --incremental --gpu-targets gfx942,gfx1499 --no-compiler-cache --cmake-options '-DA=1 -DB=\"x y\"'",
+        "build rccl --dry-run -j3 --incremental --gpu-targets gfx942,gfx1499 --no-compiler-cache --cmake-options \
+         '-DA=1 -DB=\"x y\"'",
         "build rccl --dry-run -j3 --no_clean --static --verbose",
         "build rccl --enable-mpi-tests",
         "build rccl --incremental --no_clean",
@@ -129,7 +131,8 @@ fn perf_build_rocfft() {
     rocfft::commit(&rocfft, "one");
     let lines = [
         "perf-build rocfft one --repo repo --dry-run -j3",
-        "perf-build rocfft one --repo repo --dry-run -j3 --dest out --gpu-targets gfx942 --no-compiler-cache --cmake-options -DBUILD_CLIENTS_RIDER=OFF",
+        "perf-build rocfft one --repo repo --dry-run -j3 --dest out --gpu-targets gfx942 --no-compiler-cache \
+         --cmake-options -DBUILD_CLIENTS_RIDER=OFF",
         "perf-build rocfft none --repo repo -j3",
         "perf-build rocfft one --repo nowhere -j3",
         "perf-build rocfft one develop --repo repo --dest out -j3",
@@ -181,7 +184,10 @@ fn fbgemm() {
     machine.script("../bin/micromamba", "echo '{\"envs\": [], \"envs directories\": [\"/envs\"]}'");
     for (name, platform) in [("cpu", ""), ("rocm", "hip = '6.4.1'"), ("cuda", "cuda = '12.9'")] {
         machine.write("version.py", format!("__version__ = '2.13.0'\n{platform}\n"));
-        machine.sh(&format!("python3 -m venv --without-pip {name}; cd {name}/lib/*/site-packages; mkdir torch; cp $OLDPWD/version.py torch"));
+        machine.sh(&format!(
+            "python3 -m venv --without-pip {name}; cd {name}/lib/*/site-packages; mkdir torch; \
+            cp $OLDPWD/version.py torch"
+        ));
     }
     let lines = [
         "env create ./made --dry-run --python 3.12 --compiler gcc --variant cuda/12.9.1",

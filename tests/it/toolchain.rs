@@ -63,7 +63,11 @@ fn hip_comes_from_the_named_rocm_whatever_the_search_paths_say() {
 fn a_hip_package_from_elsewhere_fails_the_build_unless_the_user_named_it() {
     let rccl = checkout_that_runs("true").with_amd_layout();
     with_hip_package(&rccl, "other");
-    rccl.append("CMakeLists.txt", "list(APPEND CMAKE_PREFIX_PATH ${CMAKE_SOURCE_DIR}/../other)\nfind_package(hip CONFIG REQUIRED)\n");
+    rccl.append(
+        "CMakeLists.txt",
+        "list(APPEND CMAKE_PREFIX_PATH ${CMAKE_SOURCE_DIR}/../other)\nfind_package(hip \
+        CONFIG REQUIRED)\n",
+    );
     let run =
         rccl.xtask("build rccl").exits(1).says("CMake took HIP from").never_says("==> compile");
     let cure = run.stderr.split_once("add --cmake-options").unwrap().1.lines().next().unwrap();
@@ -96,8 +100,13 @@ fn a_compiler_from_elsewhere_fails_the_build_unless_the_user_named_it() {
 #[test]
 fn amds_newer_layout_works_however_its_root_is_named() {
     let rccl = checkout_that_runs("true").with_amd_layout();
-    rccl.append("CMakeLists.txt", "file(STRINGS ${ROCM_PATH}/.info/version release)\nmessage(STATUS \"release ${release}\")\n");
-    rccl.sh("cd ..; mkdir -p top/core-9.9/.info; echo 9.9.0 > top/core-9.9/.info/version; mv rocm top/core-5.2; ln -s core-5.2/bin top/bin");
+    rccl.append(
+        "CMakeLists.txt",
+        "file(STRINGS ${ROCM_PATH}/.info/version release)\nmessage(STATUS \"release \
+        ${release}\")\n",
+    );
+    rccl.sh("cd ..; mkdir -p top/core-9.9/.info; echo 9.9.0 > top/core-9.9/.info/version; mv rocm top/core-5.2; \
+        ln -s core-5.2/bin top/bin");
     for link in ["true", "ln -s core-5.2 ../top/core"] {
         rccl.sh(link);
         for naming in
@@ -163,7 +172,8 @@ fn a_cache_that_cannot_be_right_is_off_with_a_note() {
     let chosen = rccl.bash("CMAKE_CXX_COMPILER_LAUNCHER=sccache $XTASK build rccl --dry-run");
     chosen.succeeds().says("warning: CMAKE_CXX_COMPILER_LAUNCHER names sccache");
     let rccl = Sandbox::rccl().without(&["sccache"]);
-    rccl.sh("rm ../without-*/ccache; printf '#!/bin/sh\\necho ccache version 3.7.7' > ../without-sccache/ccache; chmod +x ../without-*/ccache");
+    rccl.sh("rm ../without-*/ccache; printf '#!/bin/sh\\necho ccache version 3.7.7' > ../without-sccache/ccache; \
+        chmod +x ../without-*/ccache");
     rccl.xtask("build rccl --dry-run")
         .succeeds()
         .says("note: ccache is not used: 3.7.7")

@@ -81,7 +81,8 @@ impl CompilerCache {
             }
             CompilerCache::Ccache if is_fooled_before(CCACHE_WITH_COMPRESSION)? => {
                 exec.report.note(format!(
-                    "ccache {version} misses header edits behind --offload-compress, so its direct mode is off; 4.11 or later is faster"
+                    "ccache {version} misses header edits behind --offload-compress, so its direct mode is off; \
+                     4.11 or later is faster"
                 ));
                 Ok(CompilerCache::CcacheWithoutDirectMode)
             }

@@ -71,7 +71,10 @@ impl<'a> Draft<'a> {
                 .iter()
                 .any(|sign| dir.join(sign).exists());
         if parent != source.join("build") && !is_build_tree && dir.read_dir()?.next().is_some() {
-            refuse!("will not build in {}: it holds files, and is no build tree", dir.display(); "choose another --build-dir");
+            refuse!(
+                "will not build in {}: it holds files, and is no build tree", dir.display();
+                "choose another --build-dir"
+            );
         }
         let rocm = choose_rocm(exec, &mut user)?;
         let mut options = CmakeOptions::new();

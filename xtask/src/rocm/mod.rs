@@ -53,7 +53,10 @@ impl Rocm {
             if let Some(value) = variable(name) {
                 let root = paths::absolute(value.trim());
                 if !root.is_dir() {
-                    refuse!("{name}={value} is not a directory"; "set it to ROCm's root, or unset it to have ROCm found");
+                    refuse!(
+                        "{name}={value} is not a directory";
+                        "set it to ROCm's root, or unset it to have ROCm found"
+                    );
                 }
                 return Rocm::at(root, name).map(Some);
             }
@@ -71,7 +74,10 @@ impl Rocm {
 
     pub fn require(exec: &Executor) -> Result<Rocm> {
         Rocm::find(exec)?.ok_or_else(|| {
-            refusal!("no ROCm was found"; "set ROCM_PATH to its root, or install HIP: {}", host::install_command("hipcc"))
+            refusal!(
+                "no ROCm was found";
+                "set ROCM_PATH to its root, or install HIP: {}", host::install_command("hipcc")
+            )
         })
     }
 
@@ -192,7 +198,8 @@ mod tests {
     use super::*;
     use crate::base::scratch::tree;
 
-    const HIP_HEADER: &str = "#define HIP_VERSION_MAJOR 5\n#define HIP_VERSION_MINOR 7\n#define HIP_VERSION_PATCH 31921\n";
+    const HIP_HEADER: &str = "#define HIP_VERSION_MAJOR 5\n#define HIP_VERSION_MINOR 7\n#define HIP_VERSION_PATCH \
+        31921\n";
 
     fn found(files: &[(&str, &str)]) -> Option<String> {
         let system = tree(files);

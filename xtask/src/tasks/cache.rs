@@ -82,7 +82,10 @@ fn show(exec: &Executor) {
     });
     exec.report.result(&table(&rows), &json!({"caches": data.collect::<Vec<_>>(), "bytes": total}));
     if crate::host::find("ccache").is_some() {
-        exec.report.note("ccache's own store is shared with other builds; `ccache -s` shows it and `ccache -C` empties it");
+        exec.report.note(
+            "ccache's own store is shared with other builds; \
+            `ccache -s` shows it and `ccache -C` empties it",
+        );
     }
 }
 

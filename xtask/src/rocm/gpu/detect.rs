@@ -60,7 +60,10 @@ impl LocalGpus {
         }
         exec.report.note(format!("local GPUs: {targets} (from {})", gpus.origin));
         if let Some(pretended) = variable("HSA_OVERRIDE_GFX_VERSION") {
-            exec.report.warn(format!("HSA_OVERRIDE_GFX_VERSION={pretended} is set, so code runs only if built for the name that it pretends"));
+            exec.report.warn(format!(
+                "HSA_OVERRIDE_GFX_VERSION={pretended} is set, \
+                so code runs only if built for the name that it pretends"
+            ));
         }
         Ok(targets)
     }
@@ -130,8 +133,10 @@ mod tests {
 
     const CPU: &str = "\nAgent 1  \n  Name:  AMD Ryzen w/ Radeon gfx\n  Device Type:   CPU  \n";
     const NPU: &str = "\nAgent 4\n  Name:  aie2\n  Device Type:   DSP\n";
-    const MI300: &str = "\nAgent 2\n  Name:  gfx942 \n  Marketing Name: MI300X\n  Device Type:  GPU \n      Name:  amdgcn-amd-amdhsa--gfx9-4-generic:xnack-\n      Name:  amdgcn-amd-amdhsa--gfx942:sramecc+:xnack- \n";
-    const INTEGRATED: &str = "\nAgent 3\n  Name:  gfx1036\n  Device Type:  GPU\n      Name:  amdgcn-amd-amdhsa--gfx1036\n      Name:  amdgcn-amd-amdhsa--gfx10-3-generic\n";
+    const MI300: &str = "\nAgent 2\n  Name:  gfx942 \n  Marketing Name: MI300X\n  Device Type:  GPU \n      Name:  \
+        amdgcn-amd-amdhsa--gfx9-4-generic:xnack-\n      Name:  amdgcn-amd-amdhsa--gfx942:sramecc+:xnack- \n";
+    const INTEGRATED: &str = "\nAgent 3\n  Name:  gfx1036\n  Device Type:  GPU\n      Name:  \
+        amdgcn-amd-amdhsa--gfx1036\n      Name:  amdgcn-amd-amdhsa--gfx10-3-generic\n";
 
     #[test]
     fn any_mix_of_agents_gives_exactly_its_gpus() {

@@ -96,7 +96,8 @@ impl FromStr for GpuTarget {
                 Some(name @ ("xnack" | "sramecc")) if !seen.contains(&name) => seen.push(name),
                 _ => {
                     return Err(format!(
-                        "{text:?} has a bad feature {feature:?}; use xnack+ or xnack-, and sramecc+ or sramecc-, once each"
+                        "{text:?} has a bad feature {feature:?}; use xnack+ or xnack-, and sramecc+ or sramecc-, \
+                         once each"
                     ));
                 }
             }
@@ -151,7 +152,8 @@ impl GpuTargets {
             let first = siblings.min_by_key(|other| other.features()).unwrap_or(target);
             if !target.features().iter().all(|feature| first.states(feature)) {
                 return Err(format!(
-                    "clang rejects {first} beside {target}; give each target for {processor} the same features, as in {processor}:xnack-,{processor}:xnack+, or name it once"
+                    "clang rejects {first} beside {target}; give each target for {processor} the same features, \
+                     as in {processor}:xnack-,{processor}:xnack+, or name it once"
                 ));
             }
         }

@@ -76,6 +76,7 @@ const NEEDS: &[(&str, &[&[&str]])] = &[
         "build rccl --ninja",
         &[&["ROCm"], &["HIP compiler"], &["HIP build", "RCCL build"], &["CMake"], &["Ninja"]],
     ),
+    ("build rocfft", &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Make"]]),
     (
         "perf-build rocfft",
         &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Ninja", "Make"], &["git"]],

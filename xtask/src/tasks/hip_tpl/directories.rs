@@ -26,7 +26,10 @@ impl Directories {
         let llvm = find_llvm(options.source.as_deref())?;
         let cache_file = absolute_from(&llvm, &options.cachefile);
         if !cache_file.is_file() {
-            refuse!("the cache file {} does not exist", cache_file.display(); "give --cachefile a path from the top of the LLVM checkout");
+            refuse!(
+                "the cache file {} does not exist", cache_file.display();
+                "give --cachefile a path from the top of the LLVM checkout"
+            );
         }
         let workdir = absolute(&options.workdir);
         // The script reads these from the work directory, and people mean the current one.
@@ -65,14 +68,20 @@ impl Directories {
             ("--test-suite-build-dir", &self.suite_build),
         ] {
             if let Some(problem) = self.loss_from_emptying(exec, dir)? {
-                refuse!("will not build in {}: it {problem}", dir.display(); "give {flag} a directory that holds only build output");
+                refuse!(
+                    "will not build in {}: it {problem}", dir.display();
+                    "give {flag} a directory that holds only build output"
+                );
             }
             crate::cmake::check_path("the build directory", dir)?;
             paths::require_writable_dir(dir, "the build directory", &format!("correct {flag}"))?;
         }
         let (compiler, tests) = (resolve(&self.llvm_build), resolve(&self.suite_build));
         if compiler.starts_with(&tests) || tests.starts_with(&compiler) {
-            refuse!("the test suite's build directory {} overlaps LLVM's", tests.display(); "give --test-suite-build-dir a directory of its own");
+            refuse!(
+                "the test suite's build directory {} overlaps LLVM's", tests.display();
+                "give --test-suite-build-dir a directory of its own"
+            );
         }
         Ok(())
     }
@@ -127,7 +136,12 @@ fn find_llvm(source: Option<&Path>) -> Result<PathBuf> {
         None => start.ancestors().map(Path::to_owned).chain([absolute("../llvm.src")]).collect(),
     };
     let found = candidates.into_iter().find(|dir| dir.join("llvm/CMakeLists.txt").is_file());
-    found.ok_or_else(|| refusal!("{} is no LLVM checkout: it has no llvm/CMakeLists.txt", start.display(); "name one with --source"))
+    found.ok_or_else(|| {
+        refusal!(
+            "{} is no LLVM checkout: it has no llvm/CMakeLists.txt", start.display();
+            "name one with --source"
+        )
+    })
 }
 
 /// A `.git` anywhere but inside a build tree, where CMake clones Kokkos.

@@ -18,13 +18,19 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
     let shown = quote(suite);
     // A reset from a mere subdirectory would hit the repository around it.
     if git::top_level(exec, suite)? != Some(paths::resolve(suite)) {
-        refuse!("{shown} is not the top of a git checkout that this user owns"; "give --test-suite-src a clone of llvm-test-suite");
+        refuse!(
+            "{shown} is not the top of a git checkout that this user owns";
+            "give --test-suite-src a clone of llvm-test-suite"
+        );
     }
     // git fails, and does not just say no, for a branch that follows nothing.
     let follows_a_branch =
         exec.try_read(git(suite, ["rev-parse", "--verify", "@{upstream}"]))?.is_ok();
     if !follows_a_branch || git::commit_of(exec, suite, "origin/main")?.is_none() {
-        refuse!("{shown} is on no branch that follows origin/main, so it cannot be pulled"; "run `git -C {shown} checkout main`");
+        refuse!(
+            "{shown} is on no branch that follows origin/main, so it cannot be pulled";
+            "run `git -C {shown} checkout main`"
+        );
     }
     let edits = exec.read(git(
         suite,
@@ -34,7 +40,10 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
         exec.read(git(suite, ["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]))?;
     if !may_discard && (!edits.is_empty() || !commits.is_empty()) {
         let what = if edits.is_empty() { "commits" } else { "changes" };
-        refuse!("{shown} has local {what}, which the update would discard"; "save them elsewhere, or add --discard-local-changes");
+        refuse!(
+            "{shown} has local {what}, which the update would discard";
+            "save them elsewhere, or add --discard-local-changes"
+        );
     }
     Ok(())
 }

@@ -84,7 +84,10 @@ impl Checkout {
                 refuse!("--time-trace cannot run {}", script.display(); "chmod +x that file")
             }
             None => {
-                refuse!("--time-trace needs tools/time-trace/rccl-TimeTrace.sh, which this checkout lacks"; "leave out --time-trace")
+                refuse!(
+                    "--time-trace needs tools/time-trace/rccl-TimeTrace.sh, which this checkout lacks";
+                    "leave out --time-trace"
+                )
             }
         }
     }

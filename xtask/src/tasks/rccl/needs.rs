@@ -90,7 +90,8 @@ impl Survey<'_> {
         } else {
             let dir = quote(hip.rocm.root.join(".info"));
             format!(
-                "install AMD's rocm-core, or as the owner of ROCm write the file: `mkdir -p {dir} && echo {version} > {}`",
+                "install AMD's rocm-core, or as the owner of ROCm write the file: `mkdir -p {dir} && echo {version} \
+                 > {}`",
                 quote(&file)
             )
         };

@@ -46,7 +46,10 @@ impl Rocshmem {
         };
         crate::host::require("git")?;
         let Some(monorepo) = git::top_level(exec, checkout)? else {
-            refuse!("--rocshmem needs the rocm-systems monorepo, and {} is in no git repository", checkout.display(); "{CURE}");
+            refuse!(
+                "--rocshmem needs the rocm-systems monorepo, and {} is in no git repository", checkout.display();
+                "{CURE}"
+            );
         };
         let lists = format!("{PROJECT}/CMakeLists.txt");
         if script.says(&lists) && monorepo.join(&lists).is_file() {
@@ -58,7 +61,10 @@ impl Rocshmem {
             });
         }
         let Some(commit) = git::commit_of(exec, &monorepo, pin)? else {
-            refuse!("--rocshmem needs commit {pin}, which {} lacks", monorepo.display(); "run `git fetch origin {pin}`, or {CURE}");
+            refuse!(
+                "--rocshmem needs commit {pin}, which {} lacks", monorepo.display();
+                "run `git fetch origin {pin}`, or {CURE}"
+            );
         };
         if git::ask(
             exec,

@@ -50,14 +50,17 @@ pub fn explain_unknown(flag: &str, words: &[OsString]) -> String {
     let advice = if let Some(name) = known.iter().find(|name| loosely(name) == loosely(typed)) {
         format!("it is spelt --{name}")
     } else if flags_of_checkout(words).iter().any(|name| name == typed) {
-        "this checkout's install.sh has it, and this release does not; the script shows which option it defines".to_owned()
+        "this checkout's install.sh has it, and this release does not; \
+         the script shows which option it defines"
+            .to_owned()
     } else if flag.starts_with("--") && longer.len() > 1 {
         format!("it could be --{}", crate::base::text::join(longer, ", --"))
     } else {
         "--help lists the flags".to_owned()
     };
     format!(
-        "unexpected argument '{flag}' found\nhelp: {advice}\nhelp: any CMake option can be set with --cmake-options -DNAME=VALUE\n"
+        "unexpected argument '{flag}' found\nhelp: {advice}\nhelp: any CMake option can be set with --cmake-options \
+         -DNAME=VALUE\n"
     )
 }
 

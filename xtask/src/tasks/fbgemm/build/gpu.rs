@@ -111,7 +111,10 @@ impl SourceBuild<'_> {
     ) -> Result<()> {
         let environment = &self.site.environment;
         let Some(nvcc) = environment.find("nvcc") else {
-            refuse!("a {} build needs nvcc", self.build; "make the environment with `cargo xtask env create NAME --variant cuda/VERSION --torch release`");
+            refuse!(
+                "a {} build needs nvcc", self.build;
+                "make the environment with `cargo xtask env create NAME --variant cuda/VERSION --torch release`"
+            );
         };
         let banner = exec.read(environment.command(nvcc).arg("--version"))?;
         let cuda = banner
@@ -143,7 +146,8 @@ impl SourceBuild<'_> {
             silenced.extend([20280, 20281]);
         }
         let flags = format!(
-            "-std=c++{standard} -Xcompiler -std=c++{standard} -ccbin {} -allow-unsupported-compiler -diag-suppress {}{}",
+            "-std=c++{standard} -Xcompiler -std=c++{standard} -ccbin {} -allow-unsupported-compiler -diag-suppress \
+             {}{}",
             compiler.display(),
             join(silenced, ","),
             if is_clang { " -Xcompiler -stdlib=libstdc++" } else { "" }

@@ -71,15 +71,23 @@ impl<'a> SourceBuild<'a> {
             refuse!("{} has no setup.py", checkout.package_dir().display(); "give --source a whole FBGEMM checkout");
         }
         if !torch.can_load(&build.variant.to_string(), None) {
-            refuse!("a {build} build needs a torch for {}, and torch {} is built for {}", build.variant, torch.version, torch.platform();
-                "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch release`", build.variant);
+            refuse!("a {build} build needs a torch for {}, \
+                and torch {} is built for {}", build.variant, torch.version, torch.platform();
+                "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch \
+                 release`", build.variant);
         }
         let user = UserOptions::joined(&asked.shared.cmake_options);
         if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
-            refuse!("FBGEMM's setup.py passes only -D options to CMake, not {other}"; "leave it out of --cmake-options");
+            refuse!(
+                "FBGEMM's setup.py passes only -D options to CMake, not {other}";
+                "leave it out of --cmake-options"
+            );
         }
         let Some(compiler) = environment.find("c++") else {
-            refuse!("there is no c++ compiler"; "create the environment with --compiler gcc, or {}", host::install_command("c++"));
+            refuse!(
+                "there is no c++ compiler";
+                "create the environment with --compiler gcc, or {}", host::install_command("c++")
+            );
         };
         let is_clang =
             exec.read(environment.command(&compiler).arg("--version"))?.contains("clang");
@@ -282,7 +290,10 @@ impl<'a> SourceBuild<'a> {
             missing.retain(|symbol| !exported.contains(&format!("fbgemm_gpu::{symbol}")));
         }
         if !missing.is_empty() {
-            fail!("no library of the build exports fbgemm_gpu::{}", join(missing, " or "); "check that --target fits this checkout");
+            fail!(
+                "no library of the build exports fbgemm_gpu::{}", join(missing, " or ");
+                "check that --target fits this checkout"
+            );
         }
         Ok(())
     }

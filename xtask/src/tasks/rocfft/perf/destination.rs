@@ -136,16 +136,23 @@ impl Destination {
                 }
             }
             // The bench clients were called riders before ROCm 6.0.
-            for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", "dyna-rocfft-bench")] {
+            for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", "dyna-rocfft-bench")]
+            {
                 if stage.join(old).exists() && !stage.join(new).exists() {
                     exec.link(old.as_ref(), &stage.join(new))?;
                 }
             }
             if !stage.join(LIBRARY).exists() && !stage.join("lib/librocfft.a").exists() {
-                fail!("the build installed no {LIBRARY}"; "check that --repo is rocFFT, and any --cmake-options that move the library");
+                fail!(
+                    "the build installed no {LIBRARY}";
+                    "check that --repo is rocFFT, and any --cmake-options that move the library"
+                );
             }
             if wants_bench && !stage.join(BENCH).exists() {
-                fail!("the build made no {BENCH} in clients/staging"; "add --cmake-options -DBUILD_CLIENTS_BENCH=OFF if the library is enough");
+                fail!(
+                    "the build made no {BENCH} in clients/staging";
+                    "add --cmake-options -DBUILD_CLIENTS_BENCH=OFF if the library is enough"
+                );
             }
             Ok(())
         })

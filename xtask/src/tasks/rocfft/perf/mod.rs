@@ -228,7 +228,10 @@ fn destinations(
     settings: &Settings,
 ) -> Result<Vec<Destination>> {
     if options.dest.is_some() && commits.len() > 1 {
-        refuse!("--dest is for one commit, and there are {}", commits.len(); "leave it out, and each goes to build-COMMIT");
+        refuse!(
+            "--dest is for one commit, and there are {}", commits.len();
+            "leave it out, and each goes to build-COMMIT"
+        );
     }
     let destination = |commit: &Commit| {
         let dir = options.dest.clone().unwrap_or_else(|| format!("build-{}", commit.name).into());

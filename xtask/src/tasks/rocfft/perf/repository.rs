@@ -39,7 +39,10 @@ impl Repository {
             (given.trim_end_matches('/').to_owned(), None)
         } else {
             let Some(git_dir) = git::ask(exec, &path, ["rev-parse", "--absolute-git-dir"])? else {
-                refuse!("{} is not a git repository that this user can read", path.display(); "give --repo a URL or a checkout");
+                refuse!(
+                    "{} is not a git repository that this user can read", path.display();
+                    "give --repo a URL or a checkout"
+                );
             };
             (git_dir, Some(path))
         };
@@ -108,7 +111,10 @@ impl Repository {
             }
         }
         if !unknown.is_empty() {
-            refuse!("{} has no commit called {}", self.address(), join(unknown, " or "); "check the spelling, or name another repository with --repo");
+            refuse!(
+                "{} has no commit called {}", self.address(), join(unknown, " or ");
+                "check the spelling, or name another repository with --repo"
+            );
         }
         Ok(crate::base::text::unique(commits))
     }

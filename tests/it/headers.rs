@@ -25,11 +25,18 @@ fn places(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
 #[test]
 fn each_finding_has_its_place_its_releases_and_its_cure() {
     let repo = Sandbox::new();
-    repo.write("a.HIP", format!("\n{OLD}#include <rocm-core/rocm_version.h>\n#include <rccl.h> // rocm-headers: ignore\n"));
+    let silenced = "#include <rccl.h> // rocm-headers: ignore\n";
+    repo.write("a.HIP", format!("\n{OLD}#include <rocm-core/rocm_version.h>\n{silenced}"));
     let run = repo.xtask("check headers --min-rocm 5.4").exits(1);
-    run.says("a.HIP:2: error: <hipblas.h> is not found on ROCm 6.0 and later; include <hipblas/hipblas.h>\n")
-        .says("a.HIP:3: error: <rocm-core/rocm_version.h> is not found on ROCm 5.4 to 5.6; choose with #if __has_include")
-        .never_says("rccl");
+    run.says(
+        "a.HIP:2: error: <hipblas.h> is not found on ROCm 6.0 and later; \
+         include <hipblas/hipblas.h>\n",
+    )
+    .says(
+        "a.HIP:3: error: <rocm-core/rocm_version.h> is not found on ROCm 5.4 to 5.6; \
+             choose with #if __has_include",
+    )
+    .never_says("rccl");
     repo.xtask("check headers --max-rocm 5.7").succeeds();
     repo.write("a.HIP", "#include <hsa.h>")
         .write("CMakeLists.txt", "include_directories(${ROCM_PATH}/hip/include)");
@@ -95,8 +102,27 @@ fn seeded_gitignores_leave_exactly_the_files_that_git_leaves() {
         }
     }
     let patterns = [
-        "a", "a/", "/a", "b/a", "*.c", "?.c", "/x.c", "a/*", "a/**", "**/b", "a/**/x.c", "[xy]*",
-        "[^x]*.cu", "\\#z.h", "#z.h", "x.c  ", "y**.cu", "*/", "b/*.cu",
+        "a",
+        "a/",
+        "/a",
+        "b/a",
+        "*.c",
+        "?.c",
+        "/x.c",
+        "a/*",
+        "a/**",
+        "**/b",
+        "a/**/x.c",
+        "[xy]*",
+        "[^x]*.cu",
+        "\\#z.h",
+        "#z.h",
+        "x.c  ",
+        "y**.cu",
+        "*/",
+        "b/*.cu",
+        "[[:alpha:]].c",
+        "[![:lower:]]*",
     ];
     let mut rng = fastrand::Rng::with_seed(7);
     for _ in 0..80 {
@@ -121,7 +147,120 @@ fn seeded_gitignores_leave_exactly_the_files_that_git_leaves() {
             "{}",
             repo.sh("tail .gitignore a/.gitignore .git/info/exclude")
         );
+        let walked = repo.bash("PATH=/nowhere $XTASK check headers").stdout;
+        let walked: Vec<_> = walked.lines().filter_map(|line| line.split(':').next()).collect();
+        assert_eq!(walked.join("\n"), gits, "without git");
     }
+}
+
+#[test]
+fn in_a_checkout_git_says_which_files_count() {
+    let repo = Sandbox::new();
+    for file in ["tracked.gen.h", "loose.gen.h", "mine.c", "deleted.c", "new.c", "build/made.c"] {
+        repo.write(file, OLD);
+    }
+    repo.write(".gitignore", "*.gen.h\nbuild/\n").write("../personal", "mine.c\n");
+    repo.sh("git init -q; git config core.excludesFile $PWD/../personal; ln -s new.c link.c
+        git add -f tracked.gen.h deleted.c link.c; rm deleted.c; cp new.c $'caf\\xe9.c'");
+    let expected = ["caf\u{fffd}.c:1 error", "new.c:1 error", "tracked.gen.h:1 error"];
+    assert_eq!(places(&repo, ""), expected);
+    assert_eq!(places(&repo, "build mine.c"), ["build/made.c:1 error", "mine.c:1 error"]);
+
+    // A hook's variables speak of the repository that it runs for.
+    repo.sh("git init -q ../other");
+    let other = repo.top.join("other/.git");
+    let repo = repo.with("GIT_DIR", &other).with("GIT_INDEX_FILE", other.join("index"));
+    assert_eq!(places(&repo, ""), expected);
+}
+
+#[test]
+fn submodules_and_other_nested_repositories_are_checked() {
+    let repo = Sandbox::new();
+    for dir in ["module", "copied", "gone", "excluded", "untracked"] {
+        repo.write(&format!("top/{dir}/a.c"), OLD).write(&format!("top/{dir}/.gitignore"), "b.c");
+        repo.sh(&format!("cd top/{dir}; cp a.c b.c; git init -q; git add -f .; git commit -qm a"));
+    }
+    repo.write(".rocm-headers", "exclude = excluded/");
+    repo.sh("cd top; git init -q; git add module copied gone excluded; rm -rf gone copied/.git");
+    let found = places(&repo, "").join(" ").replace(":1 error", "").replace("top/", "");
+    assert_eq!(found, "copied/a.c module/a.c module/b.c untracked/a.c untracked/b.c");
+    assert_eq!(places(&repo, "top/copied"), ["top/copied/a.c:1 error"]);
+    repo.write("top/copied/src/c.c", OLD);
+    assert_eq!(places(&repo, "top/copied/src"), ["top/copied/src/c.c:1 error"]);
+}
+
+#[test]
+fn a_checkout_that_git_refuses_is_still_checked_with_a_warning() {
+    let repo = Sandbox::new();
+    repo.write("a.c", OLD).write("b.c", OLD).write(".gitignore", "b.c").sh("git init -q");
+    repo.script("../bin/git", "echo 'fatal: detected dubious ownership' >&2; exit 128");
+    let run = repo.xtask("check headers").exits(1);
+    run.says("a.c:1: error").says("dubious ownership").never_says("b.c");
+}
+
+#[test]
+fn a_signal_while_git_lists_the_projects_headers_fixes_nothing() {
+    let repo = Sandbox::new();
+    repo.write("a.c", OLD).write("clean.c", "").sh("git init -q");
+    repo.script("../bin/git", "kill -TERM $PPID; sleep 1");
+    repo.xtask("check headers clean.c").succeeds();
+    let run = repo.bash("$XTASK check headers --fix a.c || echo status $?");
+    run.says("status 143");
+    assert_eq!(repo.read("a.c"), OLD);
+}
+
+#[test]
+fn settings_and_ignore_files_that_cannot_be_read_are_errors() {
+    let repo = Sandbox::new();
+    repo.write("src/a.c", OLD).sh("ln -s .gitignore .gitignore");
+    for setup in ["true", "git init -q"] {
+        repo.sh(setup);
+        repo.bash("! $XTASK check headers --fix").succeeds().says("cannot read");
+    }
+    repo.xtask("check headers src/a.c").exits(1).says("own headers may be overlooked");
+    repo.sh("rm .gitignore; ln -s .rocm-headers src/.rocm-headers");
+    repo.xtask("check headers --fix src").refuses("cannot read");
+    assert_eq!(repo.read("src/a.c"), OLD);
+}
+
+#[test]
+fn settings_may_have_a_byte_order_mark_or_a_latin_1_comment() {
+    let repo = Sandbox::new();
+    repo.write("7.c", OLD);
+    let text = "\u{feff}exclude = [[:digit:]].c\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for settings in [text.as_bytes(), &utf16, b"# caf\xe9\nmax-rocm = 5.7"] {
+        repo.write(".rocm-headers", settings).xtask("check headers").succeeds();
+    }
+    repo.write(".rocm-headers", &utf16[2..]).xtask("check headers").refuses(".rocm-headers:1");
+}
+
+#[test]
+fn git_and_patch_make_of_a_diff_what_fix_makes() {
+    let lines = [
+        "#include <hipblas.h>",
+        "#include <hipblas/hipblas.h>",
+        "#include <rocm_version.h>",
+        "#else",
+        "#endif",
+        "int a;",
+        "",
+    ];
+    let repo = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(12);
+    for number in 0..400 {
+        let mut text = String::new();
+        for _ in 0..rng.usize(1..20) {
+            text += lines[rng.usize(..lines.len())];
+            text += ["\n", "\n", "\r\n", "\r"][if number % 2 == 0 { 0 } else { rng.usize(..4) }];
+        }
+        repo.write(&format!("a b/{number}.c"), if rng.bool() { text.trim_end() } else { &text });
+    }
+    repo.sh("cp -r . ../by-git; cp -r . ../by-patch
+        $XTASK check headers --min-rocm 5.6 --diff > ../patch || true
+        $XTASK check headers --min-rocm 5.6 --fix
+        (cd ../by-git; git apply ../patch); diff -r . ../by-git
+        (cd ../by-patch; patch --binary -p1 < ../patch); diff -r . ../by-patch");
 }
 
 /// The preprocessor says which of these generated files break on which layout, before and after `--fix`.
@@ -174,7 +313,12 @@ fn the_real_preprocessor_agrees_with_every_finding_and_accepts_every_fix() {
         repo.write(&format!("src/{number}.cpp"), text.replace('\n', pick(&["\n", "\r\n"])));
     }
     let broken_on = |series: &str, version: u32| {
-        repo.sh(&format!("for file in src/*; do ../rocm/bin/amdclang++ -std=c++17 -E -w -nostdinc -I ../{series} -DROCM_VERSION={version} $file >/dev/null 2>&1 || echo $file; done | LC_ALL=C sort"))
+        repo.sh(&format!(
+            "for file in src/*; do
+                ../rocm/bin/amdclang++ -std=c++17 -E -w -nostdinc -I ../{series} \
+                    -DROCM_VERSION={version} $file >/dev/null 2>&1 || echo $file
+            done | LC_ALL=C sort"
+        ))
     };
     for (series, version, headers) in layouts {
         for header in headers {
@@ -220,7 +364,8 @@ fn a_fix_keeps_every_other_byte_the_mode_and_a_link() {
     repo.xtask("check headers --diff").exits(1).says("+#include <hipblas/hipblas.h>");
     assert_eq!(repo.snapshot(), before);
     repo.xtask("check headers --fix --min-rocm 5.6 link.cu").succeeds();
-    let expected = b"\xef\xbb\xbf// caf\xe9\r\n#include <hipblas/hipblas.h>\r\n  #if __has_include(\"rocm-core/rocm_version.h\")\r\n  \
+    let expected = b"\xef\xbb\xbf// caf\xe9\r\n#include <hipblas/hipblas.h>\r\n  \
+        #if __has_include(\"rocm-core/rocm_version.h\")\r\n  \
         #include \"rocm-core/rocm_version.h\" // why\r\n  #else\r\n  #include \"rocm_version.h\"\r\n  #endif";
     assert_eq!(std::fs::read(repo.path("real.cu")).unwrap(), expected);
     assert!(
@@ -269,10 +414,15 @@ fn pre_commit_installs_both_hooks_from_a_git_url() {
     let repo = Sandbox::new()
         .with("PROJECT", PROJECT)
         .with("CARGO_TARGET_DIR", format!("{}/hooks", env!("CARGO_TARGET_TMPDIR")));
-    repo.sh("mkdir ../hooks; cd ../hooks; cp -r \"$PROJECT\"/{Cargo.*,xtask,.pre-commit-hooks.yaml} .; git init -q; git add .; git commit -qm hooks");
+    repo.sh(
+        "mkdir ../hooks; cd ../hooks; cp -r \"$PROJECT\"/{Cargo.*,xtask,.pre-commit-hooks.yaml} .
+        git init -q; git add .; git commit -qm hooks",
+    );
     let (url, revision) = (repo.top.join("hooks"), repo.sh("git -C ../hooks rev-parse HEAD"));
     let hooks = "  - id: rocm-headers\n  - id: rocm-headers-fix\n    args: [--min-rocm, '5.6']\n";
-    repo.write(".pre-commit-config.yaml", format!("default_language_version: {{rust: system}}\nrepos:\n- repo: file://{}\n  rev: {revision}\n  hooks:\n{hooks}", url.display()));
+    let entry = format!("- repo: file://{}\n  rev: {revision}\n  hooks:\n{hooks}", url.display());
+    let config = format!("default_language_version: {{rust: system}}\nrepos:\n{entry}");
+    repo.write(".pre-commit-config.yaml", config);
     repo.write("kernel.hip", OLD)
         .write("OTHER.CU", "#include <rocm_version.h>\n")
         .sh("git init -q; git add .; pre-commit install");

@@ -97,12 +97,12 @@ impl Header {
                 })
                 .collect()
         });
-        let directory = || {
-            name.rfind('/')
-                .filter(|_| name.starts_with("hip/"))
-                .and_then(|end| BY_NAME.get(&name[..=end]))
-        };
-        BY_NAME.get(name).or_else(directory).copied()
+        match BY_NAME.get(name) {
+            Some(header) => Some(*header),
+            // HIP's internal headers moved as whole directories.
+            None if name.starts_with("hip/") => BY_NAME.get(&name[..=name.rfind('/')?]).copied(),
+            None => None,
+        }
     }
 
     pub fn exists_in(self, release: Series) -> bool {

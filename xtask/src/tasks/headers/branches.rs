@@ -5,12 +5,49 @@ use std::collections::HashMap;
 
 use super::condition::{Context, DEEPEST, Macro, TooDeep, evaluate};
 use super::releases::{Range, Release, Set};
+use super::scanner::Directive;
 use crate::diagnose::header_moves::Header;
 
-pub struct Branches<'a> {
+/// How the conditionals stand when the preprocessor gets to a directive.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// Where the branch that holds the directive may be taken.
+    pub taken: Set,
+    /// Where the next `#elif` or `#else` is looked at.
+    pub left: Set,
+}
+
+/// The offset of the directive at which the nesting became too deep.
+#[derive(Debug)]
+pub struct TooDeepAt(pub usize);
+
+/// Each directive's reach, with all version macros taken as defined.
+pub fn trace(directives: &[Directive], range: &Range) -> Result<Vec<Reach>, TooDeepAt> {
+    trace_with_version_header_at(directives, range, 0)
+}
+
+/// The macros of `rocm_version.h` are undefined before the directive with index `included_at`.
+pub fn trace_with_version_header_at(
+    directives: &[Directive],
+    range: &Range,
+    included_at: usize,
+) -> Result<Vec<Reach>, TooDeepAt> {
+    let mut branches =
+        Branches { range, has_version_header: false, open: Vec::new(), macros: HashMap::new() };
+    let mut reaches = Vec::new();
+    for (index, directive) in directives.iter().enumerate() {
+        reaches.push(Reach { taken: branches.reached(), left: branches.undecided() });
+        branches.has_version_header = index >= included_at;
+        let (keyword, rest) = directive.words();
+        branches.follow(&keyword, &rest).map_err(|TooDeep| TooDeepAt(directive.start))?;
+    }
+    Ok(reaches)
+}
+
+struct Branches<'a> {
     range: &'a Range,
     /// Whether the macros that `rocm_version.h` defines are taken as defined.
-    pub has_version_header: bool,
+    has_version_header: bool,
     open: Vec<Conditional>,
     /// For each macro of this file, what it means on which releases.
     macros: HashMap<String, Vec<(Set, Meaning)>>,
@@ -31,38 +68,33 @@ struct Conditional {
     changed_macros: Vec<String>,
 }
 
-impl<'a> Branches<'a> {
-    pub fn new(range: &'a Range, has_version_header: bool) -> Self {
-        Branches { range, has_version_header, open: Vec::new(), macros: HashMap::new() }
-    }
-
-    pub fn reached(&self) -> Set {
+impl Branches<'_> {
+    fn reached(&self) -> Set {
         self.open.last().map_or(self.range.all(), |conditional| conditional.taken)
     }
 
     /// Where the next `#elif` is looked at.
-    pub fn undecided(&self) -> Set {
+    fn undecided(&self) -> Set {
         self.open.last().map_or(0, |conditional| conditional.left)
     }
 
-    pub fn follow(&mut self, keyword: &str, rest: &str) -> Result<(), TooDeep> {
+    fn follow(&mut self, keyword: &str, rest: &str) -> Result<(), TooDeep> {
         let name =
             rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        let condition = match keyword {
-            "if" | "elif" => rest.to_owned(),
-            "ifdef" | "elifdef" => format!("defined {name}"),
-            "ifndef" | "elifndef" => format!("!defined {name}"),
-            "else" => "1".to_owned(),
-            _ => {
-                match keyword {
-                    "endif" => self.close(),
-                    "define" => self.define(name, Meaning::Text(rest[name.len()..].to_owned())),
-                    "undef" => self.define(name, Meaning::Undefined),
-                    _ => {}
-                }
-                return Ok(());
-            }
-        };
+        match keyword {
+            "if" | "elif" => self.enter_branch(keyword, rest)?,
+            "ifdef" | "elifdef" => self.enter_branch(keyword, &format!("defined {name}"))?,
+            "ifndef" | "elifndef" => self.enter_branch(keyword, &format!("!defined {name}"))?,
+            "else" => self.enter_branch(keyword, "1")?,
+            "endif" => self.close(),
+            "define" => self.define(name, Meaning::Text(rest[name.len()..].to_owned())),
+            "undef" => self.define(name, Meaning::Undefined),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn enter_branch(&mut self, keyword: &str, condition: &str) -> Result<(), TooDeep> {
         if keyword.starts_with("if") {
             if self.open.len() == DEEPEST {
                 return Err(TooDeep);
@@ -75,7 +107,7 @@ impl<'a> Branches<'a> {
             });
         }
         self.leave_branch();
-        let (is_true, is_unknown) = self.judge(&condition, self.undecided())?;
+        let (is_true, is_unknown) = self.judge(condition, self.undecided())?;
         if let Some(conditional) = self.open.last_mut() {
             conditional.taken = is_true | is_unknown;
             conditional.left &= !is_true;
@@ -115,12 +147,12 @@ impl<'a> Branches<'a> {
     fn leave_branch(&mut self) {
         let Some((conditional, outer)) = self.open.split_last_mut() else { return };
         for name in conditional.changed_macros.drain(..) {
-            self.macros
-                .get_mut(&name)
-                .into_iter()
-                .flatten()
-                .for_each(|(set, _)| *set &= !conditional.uncertain);
-            outer.last_mut().into_iter().for_each(|outer| outer.changed_macros.push(name.clone()));
+            for (set, _) in self.macros.get_mut(&name).into_iter().flatten() {
+                *set &= !conditional.uncertain;
+            }
+            if let Some(outer) = outer.last_mut() {
+                outer.changed_macros.push(name);
+            }
         }
     }
 
@@ -144,10 +176,9 @@ impl<'a> Branches<'a> {
             *set != 0
         });
         meanings.push((reached, meaning));
-        self.open
-            .last_mut()
-            .into_iter()
-            .for_each(|conditional| conditional.changed_macros.push(name.to_owned()));
+        if let Some(conditional) = self.open.last_mut() {
+            conditional.changed_macros.push(name.to_owned());
+        }
     }
 }
 

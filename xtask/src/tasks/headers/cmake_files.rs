@@ -1,10 +1,21 @@
 //! Checking one CMake file.
 
 use super::finding::{Finding, Rule, is_silenced};
-use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORM_MACROS};
+use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORMS};
 use super::releases::Range;
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Kind, MOVES, Series};
+
+/// How the names of variables that hold ROCm's root end.
+const ROOT_VARIABLES: &[&str] = &[
+    "rocm_path",
+    "rocm_home",
+    "rocm_root",
+    "rocm_root_dir",
+    "rocm_dir",
+    "rocm_install_dir",
+    "rocm_source_dir",
+];
 
 /// Only warnings: CMake allows a missing include directory, and projects keep old ones as fallbacks.
 pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
@@ -35,15 +46,16 @@ pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
     };
     for at in memchr::memmem::find_iter(&code, "/include") {
         let end = at + "/include".len();
+        if code.get(end).is_some_and(u8::is_ascii_alphanumeric) {
+            continue;
+        }
         let start = code[..at]
             .iter()
             .rposition(|byte| b" \t\r\n\"(;=".contains(byte))
             .map_or(0, |before| before + 1);
         let path = String::from_utf8_lossy(&code[start..end]);
         let path = path.trim_start_matches("-I");
-        for moved in MOVES.iter().filter(|moved| {
-            moved.kind == Kind::Directory && !code.get(end).is_some_and(u8::is_ascii_alphanumeric)
-        }) {
+        for moved in MOVES.iter().filter(|moved| moved.kind == Kind::Directory) {
             if let Some(root) = path
                 .strip_suffix(moved.old)
                 .and_then(|rest| rest.strip_suffix('/'))
@@ -59,7 +71,8 @@ pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
             }
         }
     }
-    for (old, new) in PLATFORM_MACROS.into_iter().filter(|(_, new)| !has(&code, new)) {
+    for platform in PLATFORMS.iter().filter(|platform| !has(&code, platform.new_macro)) {
+        let (old, new) = (platform.old_macro, platform.new_macro);
         for at in memchr::memmem::find_iter(&code, old) {
             report(
                 at,
@@ -77,21 +90,11 @@ pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
 /// `/opt/rocm-5.7`, `${ROCM_PATH}`, `$ENV{ROCM_HOME}` and the like.
 fn is_rocm_root(root: &str) -> bool {
     let last = root.rsplit('/').next().unwrap_or_default().to_lowercase();
-    match last.strip_suffix('}').and_then(|variable| variable.rsplit_once('{')) {
-        _ if root.starts_with("/opt/rocm") => last.starts_with("rocm"),
-        Some((_, name)) => [
-            "rocm_path",
-            "rocm_home",
-            "rocm_root",
-            "rocm_root_dir",
-            "rocm_dir",
-            "rocm_install_dir",
-            "rocm_source_dir",
-        ]
-        .iter()
-        .any(|known| name.ends_with(known)),
-        None => false,
+    if root.starts_with("/opt/rocm") {
+        return last.starts_with("rocm");
     }
+    let variable = last.strip_suffix('}').and_then(|variable| variable.rsplit_once('{'));
+    variable.is_some_and(|(_, name)| ROOT_VARIABLES.iter().any(|known| name.ends_with(known)))
 }
 
 /// The same length, with comments blanked.

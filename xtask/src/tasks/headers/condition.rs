@@ -38,6 +38,8 @@ const OPERATORS: &[&[&str]] = &[
     &["+", "-"],
     &["*", "/", "%"],
 ];
+/// The operators of two characters.
+const PAIRS: &[&str] = &["||", "&&", "==", "!=", "<=", ">=", "<<", ">>"];
 const SPELT_OUT: &[(&str, &str)] = &[
     ("and", "&&"),
     ("or", "||"),
@@ -65,24 +67,17 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn whole(&mut self) -> Result<Value, TooDeep> {
         let value = self.conditional()?;
-        Ok(value.filter(|_| !self.is_malformed && self.rest.trim().is_empty()))
+        let is_well_formed = !self.is_malformed && self.rest.trim().is_empty();
+        Ok(if is_well_formed { value } else { None })
     }
 
     /// The next token, and what follows it.
     fn peek(&self) -> (&'a str, &'a str) {
         let text = self.rest.trim_start();
         let is_number = text.starts_with(|c: char| c.is_ascii_digit());
-        let length = match text
-            .bytes()
-            .take_while(|byte| is_word(*byte) || (is_number && *byte == b'\''))
-            .count()
-        {
-            0 if ["||", "&&", "==", "!=", "<=", ">=", "<<", ">>"]
-                .iter()
-                .any(|pair| text.starts_with(pair)) =>
-            {
-                2
-            }
+        let in_word = |byte: &u8| is_word(*byte) || (is_number && *byte == b'\'');
+        let length = match text.bytes().take_while(in_word).count() {
+            0 if PAIRS.iter().any(|pair| text.starts_with(pair)) => 2,
             0 => text.len().min(1),
             length => length,
         };
@@ -128,7 +123,8 @@ impl<'a> Parser<'a> {
         Ok(match condition {
             Some(0) => if_false,
             Some(_) => if_true,
-            None => if_true.filter(|_| if_true == if_false),
+            None if if_true == if_false => if_true,
+            None => None,
         })
     }
 
@@ -183,12 +179,12 @@ impl<'a> Parser<'a> {
     fn named(&mut self, name: &str) -> Result<Value, TooDeep> {
         if self.eat("(") {
             let argument = self.argument().trim();
+            if !name.starts_with("__has_include") {
+                return Ok(None);
+            }
             let header =
                 argument.strip_prefix(['<', '"']).and_then(|inner| inner.strip_suffix(['>', '"']));
-            return Ok(header
-                .filter(|_| name.starts_with("__has_include"))
-                .and_then(|header| self.context.has_include(header))
-                .map(i64::from));
+            return Ok(header.and_then(|header| self.context.has_include(header)).map(i64::from));
         }
         Ok(match self.context.lookup(name) {
             Macro::Undefined => Some(0),

@@ -37,15 +37,24 @@ impl Config {
     pub fn read(root: &Path) -> Result<Config> {
         let file = root.join(FILE);
         let bytes = match std::fs::read(&file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Config::default()),
-            read => read.map_err(|error| refusal!("cannot read {}: {error}", file.display(); "make it a readable file"))?,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return Ok(Config::default());
+            }
+            Err(error) => {
+                refuse!("cannot read {}: {error}", file.display(); "make it a readable file")
+            }
+            Ok(bytes) => bytes,
         };
-        if bytes.contains(&0) {
-            refuse!("{} is UTF-16 or binary", file.display(); "save it as UTF-8");
-        }
-        Config::parse(&String::from_utf8_lossy(&bytes)).map_err(|(line, problem)| refusal!("{}:{line}: {problem}", file.display(); "each line is one of min-rocm = 5.7, max-rocm = 6.4 and exclude = PATTERN"))
+        let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+        Config::parse(&text).map_err(|(line, problem)| {
+            refusal!(
+                "{}:{line}: {problem}", file.display();
+                "each line is one of min-rocm = 5.7, max-rocm = 6.4 and exclude = PATTERN"
+            )
+        })
     }
 
+    /// An error is a line's number and what is wrong with it.
     fn parse(text: &str) -> Result<Config, (usize, String)> {
         let mut config = Config::default();
         for (line, number) in

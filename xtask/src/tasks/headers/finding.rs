@@ -20,16 +20,21 @@ impl Rule {
         [Rule::OldPath, Rule::NewPath, Rule::PlatformMacro, Rule::IncludeDirectory];
 
     pub fn id(self) -> &'static str {
-        ["old-path", "new-path", "platform-macro", "include-directory"][self as usize]
+        match self {
+            Rule::OldPath => "old-path",
+            Rule::NewPath => "new-path",
+            Rule::PlatformMacro => "platform-macro",
+            Rule::IncludeDirectory => "include-directory",
+        }
     }
 
     pub fn summary(self) -> &'static str {
-        [
-            "A header's old path, on a ROCm that has removed it",
-            "A header's new path, on a ROCm that does not have it yet",
-            "A platform macro that ROCm 6.0 stopped defining",
-            "An include directory that ROCm 6.0 removed",
-        ][self as usize]
+        match self {
+            Rule::OldPath => "A header's old path, on a ROCm that has removed it",
+            Rule::NewPath => "A header's new path, on a ROCm that does not have it yet",
+            Rule::PlatformMacro => "A platform macro that ROCm 6.0 stopped defining",
+            Rule::IncludeDirectory => "An include directory that ROCm 6.0 removed",
+        }
     }
 }
 

@@ -48,12 +48,7 @@ pub fn rename(include: &Include, new: &str) -> Edit {
 /// Asks for the new path first, since the old one warns on the releases that have both.
 pub fn guard(source: &[u8], include: &Include, new: &str, old: &str) -> Edit {
     let Directive { start, end, .. } = *include.directive;
-    let first_break = memchr::memchr2(b'\n', b'\r', source).map_or(&b"\n"[..], |at| &source[at..]);
-    let line_break: &[u8] = match if end < source.len() { &source[end..] } else { first_break } {
-        [b'\r', b'\n', ..] => b"\r\n",
-        [b'\r', ..] => b"\r",
-        _ => b"\n",
-    };
+    let line_break = line_break_at(source, end);
     let before = &source[line_start(source, start)..start];
     let indent = if before.trim_ascii().is_empty() { before } else { b"" };
     let (opening, remark) = (&source[start..include.span.start], &source[include.span.end..end]);
@@ -72,77 +67,25 @@ pub fn guard(source: &[u8], include: &Include, new: &str, old: &str) -> Edit {
     Edit { span: start..end, text: lines.join(&[line_break, indent].concat()[..]) }
 }
 
-/// `edits` are in order, inside `span`, and do not overlap.
-pub fn apply(source: &[u8], span: Range<usize>, edits: &[&Edit]) -> Vec<u8> {
+/// The one that ends the line at `end`, or for a last line without one, the file's first.
+fn line_break_at(source: &[u8], end: usize) -> &'static [u8] {
+    let at = if end < source.len() { Some(end) } else { memchr::memchr2(b'\n', b'\r', source) };
+    match at.map(|at| &source[at..]) {
+        Some([b'\r', b'\n', ..]) => b"\r\n",
+        Some([b'\r', ..]) => b"\r",
+        _ => b"\n",
+    }
+}
+
+/// `edits` are in order, and do not overlap.
+pub fn apply(source: &[u8], edits: &[&Edit]) -> Vec<u8> {
     let mut fixed = Vec::new();
-    let mut copied = span.start;
+    let mut copied = 0;
     for edit in edits {
         fixed.extend_from_slice(&source[copied..edit.span.start]);
         fixed.extend_from_slice(&edit.text);
         copied = edit.span.end;
     }
-    fixed.extend_from_slice(&source[copied..span.end]);
+    fixed.extend_from_slice(&source[copied..]);
     fixed
-}
-
-/// A unified diff that `git apply` and `patch -p1` take.
-pub fn diff(name: &str, source: &[u8], edits: &[&Edit]) -> Vec<u8> {
-    const CONTEXT: usize = 3;
-    let lines: Vec<&[u8]> = source.split_inclusive(|byte| *byte == b'\n').collect();
-    let starts: Vec<usize> = [0]
-        .into_iter()
-        .chain(lines.iter().scan(0, |end, line| {
-            *end += line.len();
-            Some(*end)
-        }))
-        .collect();
-    let line_of = |offset: usize| starts.partition_point(|start| *start <= offset) - 1;
-    let lines_of = |edits: &[&Edit]| {
-        line_of(edits[0].span.start)..line_of(edits[edits.len() - 1].span.end - 1) + 1
-    };
-    let is_within = |gap| {
-        move |first: &&Edit, second: &&Edit| {
-            lines_of(&[second]).start < lines_of(&[first]).end + gap
-        }
-    };
-
-    let label = |side: &str| match format!("{side}/{name}") {
-        path if path.contains(['"', '\\', '\n', '\t', '\r']) => format!("{path:?}"),
-        path if path.contains(' ') => path + "\t",
-        path => path,
-    };
-    let mut patch = format!("--- {}\n+++ {}\n", label("a"), label("b")).into_bytes();
-    let mut growth = 0;
-    for hunk in edits.chunk_by(is_within(2 * CONTEXT + 1)) {
-        let changed = lines_of(hunk);
-        let (first, last) =
-            (changed.start.saturating_sub(CONTEXT), lines.len().min(changed.end + CONTEXT));
-        let mut body: Vec<(u8, Vec<u8>)> = Vec::new();
-        let marked =
-            |mark, span: Range<usize>| lines[span].iter().map(move |line| (mark, line.to_vec()));
-        let mut shown = first;
-        for group in hunk.chunk_by(is_within(0)) {
-            let old = lines_of(group);
-            body.extend(marked(b' ', shown..old.start).chain(marked(b'-', old.clone())));
-            body.extend(
-                apply(source, starts[old.start]..starts[old.end], group)
-                    .split_inclusive(|byte| *byte == b'\n')
-                    .map(|line| (b'+', line.to_vec())),
-            );
-            shown = old.end;
-        }
-        body.extend(marked(b' ', shown..last));
-        let (before, after) = (last - first, body.iter().filter(|(mark, _)| *mark != b'-').count());
-        patch.extend(
-            format!("@@ -{},{before} +{},{after} @@\n", first + 1, first as isize + 1 + growth)
-                .bytes(),
-        );
-        growth += after as isize - before as isize;
-        for (mark, line) in body {
-            let ending: &[u8] =
-                if line.ends_with(b"\n") { b"" } else { b"\n\\ No newline at end of file\n" };
-            patch.extend([&[mark], &line[..], ending].concat());
-        }
-    }
-    patch
 }

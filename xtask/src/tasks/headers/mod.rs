@@ -1,31 +1,40 @@
 //! `check headers`: includes that break on some ROCm of a range, found with no ROCm installed.
 
 mod branches;
+mod checkout;
 mod cmake_files;
 mod condition;
 mod config;
+mod diff;
 mod finding;
 mod fix;
-mod ignore;
+mod language;
+mod listing;
 mod output;
+mod patterns;
 mod platform_macros;
 mod project;
+mod quick_look;
 mod releases;
 mod scanner;
 mod sources;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use self::branches::TooDeepAt;
 use self::finding::{Edit, Finding, LineCounter};
+use self::language::Language;
 use self::output::{Format, Located};
-use self::project::{Language, Project, language_of, root_of};
+use self::project::{Project, root_of};
+use self::sources::SourceFile;
 use crate::base::annotation::Level;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind, is_interruption};
 use crate::base::format::count;
-use crate::base::{parallel, paths};
+use crate::base::{parallel, paths, text};
 use crate::diagnose::header_moves::Series;
 use crate::exec::Executor;
 use crate::host;
@@ -78,6 +87,10 @@ impl Checked<'_> {
         self.findings.iter().filter_map(|finding| finding.fix.as_ref()).collect()
     }
 
+    fn fixed(&self) -> Vec<u8> {
+        fix::apply(&self.source, &self.edits())
+    }
+
     fn located(&self) -> impl Iterator<Item = Located<'_>> {
         let mut lines = LineCounter::new(&self.source);
         self.findings.iter().map(move |finding| Located {
@@ -89,19 +102,16 @@ impl Checked<'_> {
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let projects = gather(options)?;
+    let projects = gather(options, exec)?;
     let files: Vec<(&Project, &Path)> = projects
         .iter()
         .flat_map(|(project, files)| files.iter().map(move |file| (project, file.as_path())))
         .collect();
     // Every file is read before the first is written, so a refusal changes nothing.
     let checked = parallel::map(&files, host::usable_cores(), |_, &(project, path)| {
-        check(
-            exec,
-            project,
-            path,
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
-        )
+        let source =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        check(exec, project, path, source)
     });
     let mut checked =
         checked.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
@@ -111,61 +121,67 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         let mended: Result<Vec<_>> =
             checked.into_iter().filter_map(|file| mend(exec, file).transpose()).collect();
         // Not a refusal: earlier files may have been written.
-        checked = mended.map_err(|error| Failure::new(Kind::Failed, format!("{error:#}")))?;
+        checked = mended.map_err(|error| {
+            if is_interruption(&error) {
+                error
+            } else {
+                Failure::new(Kind::Failed, format!("{error:#}")).into()
+            }
+        })?;
     }
     let findings: Vec<Located> = checked.iter().flat_map(Checked::located).collect();
     if options.diff {
-        let changed = checked.iter().filter(|file| !file.edits().is_empty());
-        exec.report.document(
-            changed
-                .flat_map(|file| fix::diff(&file.shown, &file.source, &file.edits()))
-                .collect::<Vec<u8>>(),
-        );
-        for left in findings.iter().filter(|located| located.finding.fix.is_none()) {
-            exec.report.note(format!(
-                "not in the diff: {}:{}: {}",
-                left.file, left.line, left.finding.message
-            ));
-        }
+        show_diff(exec, &checked, &findings);
     } else {
         output::show(exec, options.format, &findings, files.len());
     }
     conclude(exec, &findings, files.len())
 }
 
+fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located]) {
+    let changed = checked.iter().filter(|file| !file.edits().is_empty());
+    let patch = changed.flat_map(|file| diff::unified(&file.shown, &file.source, &file.fixed()));
+    exec.report.document(patch.collect::<Vec<u8>>());
+    for Located { file, line, finding } in findings {
+        if finding.fix.is_none() {
+            exec.report.note(format!("not in the diff: {file}:{line}: {}", finding.message));
+        }
+    }
+}
+
 /// The files to check, by the project that they belong to.
-fn gather(options: &Options) -> Result<Vec<(Project, Vec<PathBuf>)>> {
+fn gather(options: &Options, exec: &Executor) -> Result<Vec<(Project, Vec<PathBuf>)>> {
     let mut by_root: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     let here = paths::absolute(".");
+    // With no repository, looking for the project's own headers must not walk all of home.
+    let may_be_a_project = here.parent().is_some() && here != paths::home();
     for typed in &options.paths {
         let path = paths::absolute(typed);
         if !path.exists() {
-            refuse!("{} does not exist", typed.display(); "give files or directories, or nothing for the current directory");
+            refuse!(
+                "{} does not exist", typed.display();
+                "give files or directories, or nothing for the current directory"
+            );
         }
         let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-        // With no repository, looking for the project's own headers must not walk all of home.
-        let root = root_of(dir).unwrap_or(
-            if path.starts_with(&here) && here.parent().is_some() && here != paths::home() {
-                &here
-            } else {
-                dir
-            },
-        );
+        let fallback = if may_be_a_project && path.starts_with(&here) { &here } else { dir };
+        let root = root_of(dir).unwrap_or(fallback);
         by_root.entry(root.to_owned()).or_default().push(path);
     }
-    let expand = |(root, paths): (PathBuf, Vec<PathBuf>)| {
+
+    let mut projects = Vec::new();
+    for (root, named) in by_root {
         let project = Project::open(&root, options.min_rocm, options.max_rocm)?;
         let mut files = Vec::new();
-        for path in paths.iter().filter(|path| !project.excludes(path)) {
-            if path.is_dir() {
-                files.extend(project.files_in(path)?);
-            } else if path.is_file() && path.file_name().and_then(language_of).is_some() {
-                files.push(path.clone());
-            }
+        for path in &named {
+            files.extend(project.files_at(exec, path)?);
         }
-        Ok((project, if paths.len() > 1 { crate::base::text::unique(files) } else { files }))
-    };
-    by_root.into_iter().map(expand).collect()
+        if named.len() > 1 {
+            files = text::unique(files);
+        }
+        projects.push((project, files));
+    }
+    Ok(projects)
 }
 
 fn check<'a>(
@@ -181,15 +197,19 @@ fn check<'a>(
             shown()
         ));
     }
-    let findings = match path.file_name().and_then(language_of) {
-        Some(Language::Cmake) => cmake_files::check(&source, &project.range),
-        _ if !sources::may_have_findings(&source, &project.range) => Vec::new(),
-        _ => sources::check(&source, &project.range, &|name| project.own(path, name)).map_err(|offset| {
+    let findings = if Language::of(path) == Some(Language::Cmake) {
+        cmake_files::check(&source, &project.range)
+    } else if quick_look::may_have_findings(&source, &project.range) {
+        let file = SourceFile::read(&source, &project.range).map_err(|TooDeepAt(offset)| {
+            let line = LineCounter::new(&source).line_at(offset);
             refusal!(
-                "{}:{}: conditions are nested more than {} deep", shown(), LineCounter::new(&source).line_at(offset), condition::DEEPEST;
+                "{}:{line}: conditions are nested more than {} deep", shown(), condition::DEEPEST;
                 "simplify them, or exclude the file in {}", config::FILE
             )
-        })?,
+        })?;
+        file.check(&|name| project.own_header(exec, path, name))?
+    } else {
+        Vec::new()
     };
     Ok((!findings.is_empty()).then(|| Checked { project, path, shown: shown(), source, findings }))
 }
@@ -200,7 +220,7 @@ fn mend<'a>(exec: &Executor, file: Checked<'a>) -> Result<Option<Checked<'a>>> {
     if edits.is_empty() {
         return Ok(Some(file));
     }
-    let fixed = fix::apply(&file.source, 0..file.source.len(), &edits);
+    let fixed = file.fixed();
     exec.write(file.path, &fixed)?;
     if exec.is_dry_run() {
         return Ok(Some(file));
@@ -217,10 +237,12 @@ fn conclude(exec: &Executor, findings: &[Located], files: usize) -> Result<()> {
         count(findings.len() - errors, "warning"),
         count(files, "file")
     );
+    if errors == 0 {
+        exec.report.note(tally);
+        return Ok(());
+    }
     match findings.iter().filter(|located| located.finding.fix.is_some()).count() {
-        _ if errors == 0 => exec.report.note(tally),
         0 => fail!("{tally}"; "a comment with `{}` silences a line", finding::SILENCER),
         fixable => fail!("{tally}"; "--fix mends {fixable} of them"),
     }
-    Ok(())
 }

@@ -58,8 +58,14 @@ pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize)
 fn as_json(findings: &[Located], files: usize) -> Value {
     let entry = |Located { file, line, finding }: &Located| {
         json!({
-            "file": file, "line": line, "rule": finding.rule.id(), "level": finding.level, "message": finding.message,
-            "cure": finding.cure, "releases": finding.releases, "fixable": finding.fix.is_some(),
+            "file": file,
+            "line": line,
+            "rule": finding.rule.id(),
+            "level": finding.level,
+            "message": finding.message,
+            "cure": finding.cure,
+            "releases": finding.releases,
+            "fixable": finding.fix.is_some(),
         })
     };
     json!({"version": 1, "files": files, "findings": findings.iter().map(entry).collect::<Vec<_>>()})
@@ -69,7 +75,10 @@ fn as_sarif(findings: &[Located]) -> Value {
     let rules = Rule::ALL
         .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
     let result = |located: &Located| {
-        let place = json!({"artifactLocation": {"uri": uri(located.file)}, "region": {"startLine": located.line}});
+        let place = json!({
+            "artifactLocation": {"uri": uri(located.file)},
+            "region": {"startLine": located.line},
+        });
         // Square brackets and braces are SARIF's own markup.
         let text = located
             .annotation()
@@ -78,7 +87,12 @@ fn as_sarif(findings: &[Located]) -> Value {
             .replace(']', "\\]")
             .replace('{', "{{")
             .replace('}', "}}");
-        json!({"ruleId": located.finding.rule.id(), "level": located.finding.level, "message": {"text": text}, "locations": [{"physicalLocation": place}]})
+        json!({
+            "ruleId": located.finding.rule.id(),
+            "level": located.finding.level,
+            "message": {"text": text},
+            "locations": [{"physicalLocation": place}],
+        })
     };
     let driver =
         json!({"name": "rocm-xtask", "version": env!("CARGO_PKG_VERSION"), "rules": rules});

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::base::text::join;
+use crate::base::text::{join, unique};
 use crate::diagnose::header_moves::{Header, Series};
 
 pub const DEFAULT_OLDEST: Series = Series(5, 7);
@@ -59,14 +59,17 @@ pub struct Range {
 impl Range {
     pub fn new(oldest: Series, newest: Option<Series>) -> Result<Range> {
         if let Some(newest) = newest.filter(|newest| *newest < oldest) {
-            refuse!("the range from ROCm {oldest} to {newest} is empty"; "give --min-rocm a release no newer than --max-rocm");
+            refuse!(
+                "the range from ROCm {oldest} to {newest} is empty";
+                "give --min-rocm a release no newer than --max-rocm"
+            );
         }
         let known = KNOWN
             .iter()
             .flat_map(|(major, minors)| minors.iter().map(|minor| Series(*major, *minor)));
         let inside =
             known.filter(|series| *series > oldest && newest.is_none_or(|newest| *series < newest));
-        let all = crate::base::text::unique([oldest].into_iter().chain(inside).chain(newest));
+        let all = unique([oldest].into_iter().chain(inside).chain(newest));
         let releases = all
             .into_iter()
             .flat_map(|series| [0, 1].map(|patch| Release { series, patch }))
@@ -93,7 +96,7 @@ impl Range {
 
     pub fn series_in(&self, set: Set) -> Vec<String> {
         let members = self.releases.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
-        crate::base::text::unique(members.map(|(_, release)| release.series.to_string()))
+        unique(members.map(|(_, release)| release.series.to_string()))
     }
 
     /// `5.4 to 5.6`, `6.0 and later`.
@@ -106,12 +109,12 @@ impl Range {
             } else {
                 format!("{}.1", first.series)
             };
-            match () {
-                () if self.is_open_ended && run.ends_with(&[self.releases.len() - 1]) => {
-                    format!("{start} and later")
-                }
-                () if first.series == last.series => start,
-                () => format!("{start} to {}", last.series),
+            if self.is_open_ended && run.ends_with(&[self.releases.len() - 1]) {
+                format!("{start} and later")
+            } else if first.series == last.series {
+                start
+            } else {
+                format!("{start} to {}", last.series)
             }
         };
         join(bits.chunk_by(|bit, next| bit + 1 == *next).map(span), ", ")

@@ -1,5 +1,7 @@
 //! Finding a file's preprocessing directives, as the preprocessor would.
 
+use std::borrow::Cow;
+
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
 pub struct Directive {
@@ -19,6 +21,12 @@ impl Directive {
         let start = self.text.len() - self.text.trim_ascii_start().len();
         let end = start + self.text[start..].iter().take_while(|byte| is_word(**byte)).count();
         (&self.text[start..end], self.text.len() - self.text[end..].trim_ascii_start().len())
+    }
+
+    /// The keyword and what follows it, as text.
+    pub fn words(&self) -> (Cow<'_, str>, Cow<'_, str>) {
+        let (keyword, rest_at) = self.keyword();
+        (String::from_utf8_lossy(keyword), String::from_utf8_lossy(&self.text[rest_at..]))
     }
 }
 
@@ -78,7 +86,8 @@ impl<'a> Scanner<'a> {
         Some(byte)
     }
 
-    fn skip_comment(&mut self, is_block: bool) {
+    fn skip_comment(&mut self) {
+        let is_block = self.second() == Some(b'*');
         self.take_as(b' ');
         self.at = self.past_continuations(self.at) + 1;
         while let Some(byte) = self.peek() {
@@ -164,7 +173,7 @@ impl Iterator for Scanner<'_> {
                     is_line_start = was_line_start;
                 }
                 b'/' if matches!(self.second(), Some(b'*' | b'/')) => {
-                    self.skip_comment(self.second() == Some(b'*'));
+                    self.skip_comment();
                     is_line_start = was_line_start;
                 }
                 b'#' | b'%' if was_line_start && (byte == b'#' || self.second() == Some(b':')) => {

@@ -1,175 +1,189 @@
 //! Checking one C, C++, CUDA or HIP file.
 
-use std::sync::LazyLock;
+use anyhow::Result;
 
-use memchr::memmem::Finder;
-
-use super::branches::Branches;
-use super::condition::TooDeep;
+use super::branches::{self, Reach, TooDeepAt};
 use super::finding::{Finding, Rule, is_silenced};
 use super::fix::{self, Include};
-use super::platform_macros::{PLATFORM_MACROS, PlatformTests};
+use super::platform_macros::PlatformTests;
 use super::releases::{Range, Set};
-use super::scanner::{Scanner, is_word};
+use super::scanner::{Directive, Scanner};
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Header, Kind};
 
 /// Whether the project has a header of an included name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Own {
-    No,
+pub enum OwnHeader {
+    Absent,
     /// Beside the including file, above it, or in an `include` directory there.
     Nearby,
     Elsewhere,
 }
 
-/// A quick look that passes over nearly every file; when in doubt, it says yes.
-pub fn may_have_findings(source: &[u8], range: &Range) -> bool {
-    static FINDERS: LazyLock<[Finder; 2]> =
-        LazyLock::new(|| ["include", "__HIP_PLATFORM_"].map(Finder::new));
-    let names_a_moved_header = |at: usize| {
-        let rest = &source[at + "include".len()..];
-        match rest.strip_prefix(b"_next").unwrap_or(rest).trim_ascii_start() {
-            [b'<' | b'"', name @ ..] => {
-                let end =
-                    name.iter().take(200).position(|byte| b">\"\\".contains(byte)).unwrap_or(0);
-                let header = std::str::from_utf8(&name[..end]).ok().and_then(Header::named);
-                name.get(end) == Some(&b'\\')
-                    || header.is_some_and(|header| range.lacking(header) != 0)
-            }
-            [b'/', b'*', ..] | [b'\\' | b'\x0b' | 0, ..] => true,
-            _ => false,
-        }
-    };
-    let names_an_old_macro =
-        |at: usize| PLATFORM_MACROS.iter().any(|(old, _)| source[at..].starts_with(old.as_bytes()));
-    let splits_a_word = |at: usize| {
-        let after = source[at + 1..].iter().find(|byte| !matches!(byte, b' ' | b'\t'));
-        at > 0 && is_word(source[at - 1]) && matches!(after, Some(b'\n' | b'\r'))
-    };
-    FINDERS[0].find_iter(source).any(names_a_moved_header)
-        || FINDERS[1].find_iter(source).any(names_an_old_macro)
-        || memchr::memchr_iter(b'\\', source).any(splits_a_word)
+pub struct SourceFile<'a> {
+    source: &'a [u8],
+    range: &'a Range,
+    lines: Vec<Line>,
 }
 
-/// The error holds the offset at which the nesting became too deep.
-pub fn check(
-    source: &[u8],
-    range: &Range,
-    own: &dyn Fn(&str) -> Own,
-) -> Result<Vec<Finding>, usize> {
-    let mut findings = Vec::new();
-    // `ROCM_VERSION_MAJOR` cannot guard the header that defines it, so that one is judged without it.
-    let [mut branches, mut before_version_header] =
-        [true, false].map(|has_it| Branches::new(range, has_it));
-    let mut platform_tests = PlatformTests::default();
-    for directive in Scanner::new(source) {
-        let (keyword, rest_at) = directive.keyword();
-        let (keyword, rest) =
-            (String::from_utf8_lossy(keyword), String::from_utf8_lossy(&directive.text[rest_at..]));
-        let is_silent =
-            || is_silenced(&source[fix::line_start(source, directive.start)..directive.end]);
-        if let Some(include) = Include::of(&directive) {
-            let is_version_header = include.name.ends_with("rocm_version.h");
-            let reached =
-                if is_version_header { &before_version_header } else { &branches }.reached();
-            let is_circular = reached != branches.reached();
-            findings.extend(check_include(source, &include, range, reached, own).filter(|_| !is_silent()).map(|mut finding| {
-                if is_circular {
-                    finding.message += "; ROCM_VERSION_MAJOR is still undefined here, so its guard does not work";
+/// A directive, and the releases on which the preprocessor gets to it.
+struct Line {
+    directive: Directive,
+    reach: Reach,
+    /// An include of `rocm_version.h` that is guarded by a macro which that header defines.
+    has_circular_guard: bool,
+}
+
+impl<'a> SourceFile<'a> {
+    pub fn read(source: &'a [u8], range: &'a Range) -> Result<Self, TooDeepAt> {
+        let directives: Vec<Directive> = Scanner::new(source).collect();
+        let reaches = branches::trace(&directives, range)?;
+        let corrections = version_header_reaches(&directives, &reaches, range)?;
+        let mut lines: Vec<Line> = std::iter::zip(directives, reaches)
+            .map(|(directive, reach)| Line { directive, reach, has_circular_guard: false })
+            .collect();
+        for (index, reach) in corrections {
+            let line = &mut lines[index];
+            line.has_circular_guard = line.reach.taken != reach.taken;
+            line.reach = reach;
+        }
+        Ok(SourceFile { source, range, lines })
+    }
+
+    pub fn check(&self, own_header: &dyn Fn(&str) -> Result<OwnHeader>) -> Result<Vec<Finding>> {
+        let mut findings = self.check_platform_tests();
+        for line in &self.lines {
+            let Some(include) = Include::of(&line.directive) else { continue };
+            let Some(header) = Header::named(include.name) else { continue };
+            let broken = line.reach.taken & self.range.lacking(header);
+            if broken == 0 || self.is_silenced(&line.directive) {
+                continue;
+            }
+            let own = own_header(include.name)?;
+            let Some(mut finding) = self.judge(&include, header, broken, own) else { continue };
+            if line.has_circular_guard {
+                finding.message +=
+                    "; ROCM_VERSION_MAJOR is still undefined here, so its guard does not work";
+            }
+            findings.push(finding);
+        }
+        findings.sort_by_key(|finding| finding.offset);
+        Ok(findings)
+    }
+
+    fn check_platform_tests(&self) -> Vec<Finding> {
+        let mut tests = PlatformTests::new(self.range);
+        for Line { directive, reach, .. } in &self.lines {
+            tests.follow(directive, || {
+                if self.is_silenced(directive) {
+                    0
+                } else if directive.keyword().0.starts_with(b"el") {
+                    reach.left
+                } else {
+                    reach.taken
                 }
-                finding
-            }));
-            before_version_header.has_version_header |=
-                is_version_header && branches.undecided() == 0;
-            continue;
+            });
         }
-        let evaluated_on =
-            if keyword.starts_with("el") { branches.undecided() } else { branches.reached() };
-        findings.extend(platform_tests.follow(&directive, &keyword, &rest, range, || {
-            if is_silent() { 0 } else { evaluated_on }
-        }));
-        for follower in [&mut branches, &mut before_version_header] {
-            follower.follow(&keyword, &rest).map_err(|TooDeep| directive.start)?;
-        }
+        tests.finish()
     }
-    findings.extend(platform_tests.finish());
-    findings.sort_by_key(|finding| finding.offset);
-    Ok(findings)
+
+    fn is_silenced(&self, directive: &Directive) -> bool {
+        is_silenced(&self.source[fix::line_start(self.source, directive.start)..directive.end])
+    }
+
+    /// The finding for an include that the releases in `broken` lack, unless it is the project's.
+    fn judge(
+        &self,
+        include: &Include,
+        header: Header,
+        broken: Set,
+        own: OwnHeader,
+    ) -> Option<Finding> {
+        let moved = header.moved;
+        let has_own = own != OwnHeader::Absent;
+        if (own == OwnHeader::Nearby && include.is_quoted)
+            || (has_own && moved.kind == Kind::Shared)
+        {
+            return None;
+        }
+        let may_be_nccls = moved.kind == Kind::Shared && header.is_old;
+        let (level, doubt) = if has_own {
+            (Level::Warning, ", unless it means this project's own header".to_owned())
+        } else if may_be_nccls {
+            (Level::Warning, ", unless it means NCCL's header".to_owned())
+        } else if moved.kind == Kind::Component {
+            (Level::Warning, format!(" without an extra -I for {}", moved.component))
+        } else {
+            (Level::Error, String::new())
+        };
+        let needs_guard = self.range.lacking(Header { moved, is_old: false }) != 0;
+        let cure = if moved.kind == Kind::Private {
+            let other = if header.is_old { moved.new } else { moved.old };
+            format!("use HIP's public headers; the internal ones are in {other}")
+        } else if needs_guard {
+            format!(
+                "choose with #if __has_include(<{}>), which ROCm has from {}",
+                moved.new, moved.first_with_new
+            )
+        } else {
+            format!("include {}", include.spell(moved.new))
+        };
+        let fix = if has_own || may_be_nccls || moved.kind == Kind::Private {
+            None
+        } else if needs_guard {
+            // Where two old names share a new one, the first lasted until the new one came.
+            let fallback = Header::named(moved.new).map_or(moved.old, |new| new.moved.old);
+            Some(fix::guard(self.source, include, moved.new, fallback))
+        } else {
+            Some(fix::rename(include, moved.new))
+        };
+        let (name, releases) = (include.spell(include.name), self.range.describe(broken));
+        Some(Finding {
+            offset: include.directive.start,
+            rule: if header.is_old { Rule::OldPath } else { Rule::NewPath },
+            level,
+            message: format!("{name} is not found on ROCm {releases}{doubt}"),
+            cure,
+            releases: self.range.series_in(broken),
+            fix,
+        })
+    }
 }
 
-fn check_include(
-    source: &[u8],
-    include: &Include,
+/// The index and true reach of each include of `rocm_version.h`. `ROCM_VERSION_MAJOR` cannot guard
+/// the header that defines it, so the file is traced again without that macro.
+fn version_header_reaches(
+    directives: &[Directive],
+    reaches: &[Reach],
     range: &Range,
-    reached: Set,
-    own: &dyn Fn(&str) -> Own,
-) -> Option<Finding> {
-    let header = Header::named(include.name)?;
-    let (moved, broken) = (header.moved, reached & range.lacking(header));
-    if broken == 0 {
-        return None;
-    }
-    let own = own(include.name);
-    if (own == Own::Nearby && include.is_quoted) || (own != Own::No && moved.kind == Kind::Shared) {
-        return None;
-    }
-    let releases = range.describe(broken);
-    let (level, doubt) = match moved.kind {
-        _ if own != Own::No => {
-            (Level::Warning, ", unless it means this project's own header".to_owned())
-        }
-        Kind::Shared if header.is_old => {
-            (Level::Warning, ", unless it means NCCL's header".to_owned())
-        }
-        Kind::Component => {
-            (Level::Warning, format!(" without an extra -I for {}", moved.component))
-        }
-        _ => (Level::Error, String::new()),
+) -> Result<Vec<(usize, Reach)>, TooDeepAt> {
+    let is_version_header = |index: &usize| {
+        Include::of(&directives[*index])
+            .is_some_and(|include| include.name.ends_with("rocm_version.h"))
     };
-    let new = Header { moved, is_old: false };
-    let needs_guard = range.lacking(new) != 0;
-    let cure = match moved.kind {
-        Kind::Private => format!(
-            "use HIP's public headers; the internal ones are in {}",
-            if header.is_old { moved.new } else { moved.old }
-        ),
-        _ if needs_guard => format!(
-            "choose with #if __has_include(<{}>), which ROCm has from {}",
-            moved.new, moved.first_with_new
-        ),
-        _ => format!("include {}", include.spell(moved.new)),
-    };
-    let is_certain = own == Own::No
-        && (matches!(moved.kind, Kind::Flat | Kind::Component)
-            || (moved.kind == Kind::Shared && !header.is_old));
-    let fallback = Header::named(moved.new).map_or(moved.old, |new| new.moved.old);
-    Some(Finding {
-        offset: include.directive.start,
-        rule: if header.is_old { Rule::OldPath } else { Rule::NewPath },
-        level,
-        message: format!("{} is not found on ROCm {releases}{doubt}", include.spell(include.name)),
-        cure,
-        releases: range.series_in(broken),
-        fix: is_certain.then(|| {
-            if needs_guard {
-                fix::guard(source, include, moved.new, fallback)
-            } else {
-                fix::rename(include, moved.new)
-            }
-        }),
-    })
+    let includes: Vec<usize> = (0..directives.len()).filter(is_version_header).collect();
+    let Some(&last) = includes.last() else { return Ok(Vec::new()) };
+    // Once no release is left for a later branch, each has had its include.
+    let included_at = includes.iter().copied().find(|index| reaches[*index].left == 0);
+    let traced = branches::trace_with_version_header_at(
+        &directives[..=last],
+        range,
+        included_at.unwrap_or(last),
+    )?;
+    Ok(includes.into_iter().map(|index| (index, traced[index])).collect())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::quick_look::may_have_findings;
     use super::*;
     use crate::diagnose::header_moves::Series;
 
     /// Each finding's releases, for ROCm 5.5 to 6.1.
     fn broken(source: &str) -> String {
         let range = Range::new(Series(5, 5), Some(Series(6, 1))).unwrap();
-        let findings = check(source.as_bytes(), &range, &|_| Own::No).unwrap();
+        let file = SourceFile::read(source.as_bytes(), &range).unwrap();
+        let findings = file.check(&|_| Ok(OwnHeader::Absent)).unwrap();
         assert!(findings.is_empty() || may_have_findings(source.as_bytes(), &range), "{source:?}");
         crate::base::text::join(findings.iter().map(|finding| finding.releases.join(",")), " ")
     }
@@ -191,7 +205,8 @@ mod tests {
             ("0", "6.0,6.1"),
         ] {
             let source = format!(
-                "#ifndef ONCE\n#define ONCE\n#if {condition}\n#include <rocm-core/rocm_version.h>\n#else\n#include <rocm_version.h>\n#endif\n#endif"
+                "#ifndef ONCE\n#define ONCE\n#if {condition}\n\
+                 #include <rocm-core/rocm_version.h>\n#else\n#include <rocm_version.h>\n#endif\n#endif"
             );
             assert_eq!(broken(&source), expected, "{condition}");
         }

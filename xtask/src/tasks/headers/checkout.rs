@@ -1,0 +1,95 @@
+//! Asking git which files a checkout has.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use crate::exec::Executor;
+use crate::host::git::git;
+
+/// What the index has in place of a file mode.
+const SUBMODULE_MODE: &[u8] = b"160000 ";
+
+/// What is tracked under a directory, and what is untracked and not ignored.
+#[derive(Default)]
+pub struct Contents {
+    /// Tracked ones may have been deleted, and some are links.
+    pub files: Vec<PathBuf>,
+    /// Submodules and other repositories, which git does not look into.
+    pub repositories: Vec<PathBuf>,
+    /// Git only warns of what it cannot read, and lists the rest.
+    pub warnings: Vec<String>,
+}
+
+impl Contents {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.repositories.is_empty()
+    }
+}
+
+pub fn is_top(dir: &Path) -> bool {
+    dir.join(".git").exists()
+}
+
+pub fn top_of(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| is_top(dir))
+}
+
+pub fn contents(exec: &Executor, dir: &Path) -> Result<Contents> {
+    let list = git(dir, ["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]);
+    let (records, warnings) = read_bytes(exec, list)?;
+    let mut contents = Contents { warnings, ..Contents::default() };
+    for record in records.split(|byte| *byte == 0) {
+        // `? NAME` if untracked, and otherwise `TAG MODE HASH STAGE<tab>NAME`.
+        let (name, is_repository) = match record {
+            [] => continue,
+            [b'?', b' ', name @ ..] => (name, name.ends_with(b"/")),
+            _ => match memchr::memchr(b'\t', record) {
+                Some(tab) => (&record[tab + 1..], record[2..].starts_with(SUBMODULE_MODE)),
+                None => bail!("git printed {:?}", String::from_utf8_lossy(record)),
+            },
+        };
+        let path = dir.join(OsStr::from_bytes(name));
+        if path == dir {
+            bail!("it is a submodule that git has not checked out");
+        } else if is_repository {
+            contents.repositories.push(path);
+        } else {
+            contents.files.push(path);
+        }
+    }
+    Ok(contents)
+}
+
+/// Whether a pattern matches `dir` or a directory above it.
+pub fn ignores(exec: &Executor, dir: &Path) -> Result<bool> {
+    let (Some(parent), Some(name)) = (dir.parent(), dir.file_name()) else { return Ok(false) };
+    let mut check = git(parent, ["check-ignore", "--quiet", "--no-index"]);
+    // With `./`, a leading `:` or `-` means nothing to git.
+    check.arg(Path::new(".").join(name)).env_remove("GIT_LITERAL_PATHSPECS");
+    Ok(exec.ask(check)?.is_some())
+}
+
+/// The output and the lines of stderr. `Executor::read` would mangle names that are not UTF-8.
+fn read_bytes(exec: &Executor, mut command: Command) -> Result<(Vec<u8>, Vec<String>)> {
+    let (mut reader, writer) = std::io::pipe()?;
+    command.stdout(writer);
+    let reading = std::thread::spawn(move || {
+        let mut output = Vec::new();
+        reader.read_to_end(&mut output).map(|_| output)
+    });
+    // This drops the command and with it our end of the pipe, which lets the reading finish.
+    let answer = exec.probe(command)?;
+    if !answer.status.success() {
+        match answer.stderr.lines().next() {
+            Some(reason) => bail!("{reason}"),
+            None => bail!("git ended with {}", answer.status),
+        }
+    }
+    let output = reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    Ok((output, answer.stderr.lines().map(str::to_owned).collect()))
+}

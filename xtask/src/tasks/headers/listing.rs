@@ -1,0 +1,126 @@
+//! The files to check under a directory: git's in a checkout, and elsewhere those of a walk.
+
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::checkout::{self, Contents};
+use super::language::Language;
+use super::patterns::{Entry, Patterns};
+use super::walk::walk;
+use crate::base::failure::is_interruption;
+use crate::base::paths;
+use crate::exec::Executor;
+
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<PathBuf>,
+    /// Why `files` may be incomplete.
+    pub unreadable: Vec<anyhow::Error>,
+}
+
+/// The only error is an interruption.
+pub fn list(exec: &Executor, dir: &Path, excluded: &Patterns) -> Result<Listing> {
+    let mut lister = Lister { exec, excluded, listing: Listing::default() };
+    lister.add(dir)?;
+    let mut listing = lister.listing;
+    // Git lists a file once for each side of a conflict, and a walk may have found it too.
+    listing.files.sort_by(|first, second| first.as_os_str().cmp(second.as_os_str()));
+    listing.files.dedup_by(|first, second| first.as_os_str() == second.as_os_str());
+    Ok(listing)
+}
+
+struct Lister<'a> {
+    exec: &'a Executor,
+    excluded: &'a Patterns,
+    listing: Listing,
+}
+
+impl Lister<'_> {
+    fn add(&mut self, dir: &Path) -> Result<()> {
+        // Git looks for the checkout from where a link leads.
+        let real = paths::resolve(dir);
+        if checkout::top_of(&real).is_none() {
+            return self.add_by_walking(dir);
+        }
+        let ask_git = || {
+            let contents = checkout::contents(self.exec, dir)?;
+            // Git passes over an ignored directory, and one in a submodule that is not checked out.
+            // Whoever names such a directory wants it checked.
+            let is_passed_over = !checkout::is_top(&real)
+                && (contents.is_empty() || checkout::ignores(self.exec, &real)?);
+            anyhow::Ok((contents, is_passed_over))
+        };
+        match ask_git() {
+            Ok((contents, is_passed_over)) => {
+                self.add_from_git(dir, contents)?;
+                if is_passed_over { self.add_by_walking(dir) } else { Ok(()) }
+            }
+            Err(error) if is_interruption(&error) => Err(error),
+            // Containers often have no git, or a checkout that git refuses as another user's.
+            Err(error) => {
+                self.exec.report.warn(format!(
+                    "git cannot list {}, so tracked files that match an ignore pattern are \
+                     left out: {error:#}",
+                    dir.display()
+                ));
+                self.add_by_walking(dir)
+            }
+        }
+    }
+
+    fn add_from_git(&mut self, dir: &Path, contents: Contents) -> Result<()> {
+        if !contents.warnings.is_empty() {
+            for warning in &contents.warnings {
+                self.exec.report.warn(format!("git: {}", warning.trim_start_matches("warning: ")));
+            }
+            // The walk tells whether what git could not read matters, or is excluded anyway.
+            self.listing.unreadable.extend(walk(self.exec, dir, self.excluded).unreadable);
+        }
+        for file in contents.files {
+            if Language::of(&file).is_some()
+                && !self.excluded.covers(&file, Entry::File)
+                && self.kind_of(&file) == Some(Entry::File)
+            {
+                self.listing.files.push(file);
+            }
+        }
+        for nested in contents.repositories {
+            if self.excluded.covers(&nested, Entry::Directory)
+                || self.kind_of(&nested) != Some(Entry::Directory)
+            {
+                continue;
+            }
+            if checkout::is_top(&nested) {
+                self.add(&nested)?;
+            } else {
+                // A submodule that is not checked out is empty, or has files copied into it.
+                self.add_by_walking(&nested)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_by_walking(&mut self, dir: &Path) -> Result<()> {
+        let walked = walk(self.exec, dir, self.excluded);
+        self.listing.files.extend(walked.files);
+        self.listing.unreadable.extend(walked.unreadable);
+        walked.repositories.iter().try_for_each(|nested| self.add(nested))
+    }
+
+    /// `None` for a link, and for what is tracked but deleted.
+    fn kind_of(&mut self, path: &Path) -> Option<Entry> {
+        match path.symlink_metadata() {
+            Ok(metadata) if metadata.is_file() => Some(Entry::File),
+            Ok(metadata) if metadata.is_dir() => Some(Entry::Directory),
+            Ok(_) => None,
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => None,
+            Err(error) => {
+                let context = format!("cannot read {}", path.display());
+                self.listing.unreadable.push(anyhow::Error::from(error).context(context));
+                None
+            }
+        }
+    }
+}

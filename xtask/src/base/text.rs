@@ -41,13 +41,10 @@ pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> &'
         .unwrap_or_default()
 }
 
+/// Also drops links' addresses, other terminal codes, and control characters but for white space.
 pub fn without_colour(text: &str) -> String {
-    let mut parts = text.split("\x1b[");
-    let mut plain = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        plain += part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest);
-    }
-    plain
+    // Line by line, or a code that was cut short would swallow all that follows it.
+    join(text.split('\n').map(anstream::adapter::strip_str), "\n")
 }
 
 #[cfg(test)]
@@ -59,6 +56,29 @@ mod tests {
     fn a_quoted_word_reads_back_as_itself() {
         for word in random::texts(&["a", " ", "'", "\"", "$", "\\", "\n", "é", "#", "=", ";"], 8) {
             assert_eq!(shlex::split(&quote(&word)), Some(vec![word]));
+        }
+    }
+
+    #[test]
+    fn colours_and_links_go_and_their_words_stay() {
+        for (coloured, plain) in [
+            ("\x1b[01;31m\x1b[Kerror:\x1b[m\x1b[K ‘é’\tx\r\n", "error: ‘é’\tx\r\n"),
+            ("[\x1b]8;;file:///doc\x07-Wunused\x1b]8;;\x07]", "[-Wunused]"),
+            ("\x1b]8;;file:///é\x1b\\a.c\x1b]8;;\x1b\\:1", "a.c:1"),
+            ("\x1b(B\x1b[mreset", "reset"),
+            ("cut \x1b]8;;file:/\nerror: kept\n", "cut \nerror: kept\n"),
+        ] {
+            assert_eq!(without_colour(coloured), plain);
+        }
+    }
+
+    #[test]
+    fn broken_codes_leave_no_escape_and_take_no_line() {
+        for text in random::texts(&["\x1b", "[", "]", "P", "1", "m", "\x07", "\n", "é", "“"], 10)
+        {
+            let plain = without_colour(&text);
+            assert!(!plain.contains('\x1b'), "{text:?}");
+            assert_eq!(plain.matches('\n').count(), text.matches('\n').count());
         }
     }
 }

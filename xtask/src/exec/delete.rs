@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Executor;
 use crate::base::{files, paths};
@@ -29,7 +29,10 @@ impl Executor {
             );
         }
         if real.ends_with(".git") {
-            refuse!("will not delete {}: it is a git repository's history", path.display(); "choose another directory");
+            refuse!(
+                "will not delete {}: it is a git repository's history", path.display();
+                "choose another directory"
+            );
         }
         Ok(())
     }
@@ -45,7 +48,10 @@ impl Executor {
     }
 
     fn delete_as(&self, action: Action, path: &Path) -> Result<()> {
-        let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+        let metadata = match path.symlink_metadata() {
+            Err(error) if files::is_absence(&error) => return Ok(()),
+            found => found.with_context(|| format!("cannot delete {}", path.display()))?,
+        };
         self.check_deletable(path)?;
         self.change(action, path, || {
             Ok(if metadata.is_dir() { remove_tree(path) } else { fs::remove_file(path) }?)

@@ -6,7 +6,6 @@
 #![allow(clippy::disallowed_methods)]
 
 mod delete;
-
 mod environment;
 mod lock;
 pub mod network;
@@ -43,6 +42,13 @@ macro_rules! cmd {
     };
 }
 
+/// What a buildbot master is to do when a step fails.
+#[derive(PartialEq)]
+enum OnFailure {
+    GoOn,
+    Halt,
+}
+
 pub struct Executor {
     pub report: Reporter,
     /// Where timelines are wanted.
@@ -66,12 +72,12 @@ impl Executor {
     }
 
     pub fn step<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.run_step(name, false, work, |_| true)
+        self.run_step(name, OnFailure::GoOn, work, |_| true)
     }
 
     /// A step whose failure also tells a buildbot master to stop the build.
     pub fn halting_step<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.run_step(name, true, work, |_| true)
+        self.run_step(name, OnFailure::Halt, work, |_| true)
     }
 
     /// A step that shows as failed unless its value `is_good`, and still returns that value.
@@ -81,18 +87,18 @@ impl Executor {
         work: impl FnOnce() -> Result<T>,
         is_good: impl FnOnce(&T) -> bool,
     ) -> Result<T> {
-        self.run_step(name, false, work, |value| self.dry_run || is_good(value))
+        self.run_step(name, OnFailure::GoOn, work, |value| self.dry_run || is_good(value))
     }
 
     fn run_step<T>(
         &self,
         name: &str,
-        halts: bool,
+        on_failure: OnFailure,
         work: impl FnOnce() -> Result<T>,
         is_good: impl FnOnce(&T) -> bool,
     ) -> Result<T> {
         signals::check()?;
-        self.report.emit(&Event::StepStarted { name, halts });
+        self.report.emit(&Event::StepStarted { name, halts: on_failure == OnFailure::Halt });
         let started = Instant::now();
         let result = work();
         let outcome = match result.as_ref().map_err(kind_of) {

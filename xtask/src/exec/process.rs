@@ -178,7 +178,7 @@ impl Executor {
 
         let mut digest = Digest::default();
         let deadline = watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
-        let (status, timed_out) = pump::pump(&mut child, reader, deadline, |bytes| {
+        let pump::Exit { status, timed_out } = pump::pump(&mut child, reader, deadline, |bytes| {
             digest.feed(bytes);
             match &mut diverted {
                 Some(file) => drop(file.write_all(&redact(bytes))),

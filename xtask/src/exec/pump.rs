@@ -10,14 +10,19 @@ use super::signals;
 const BUFFER: usize = 64 * 1024;
 const PATIENCE: Duration = Duration::from_millis(100);
 
+pub struct Exit {
+    pub status: ExitStatus,
+    /// Whether the child was ended at its deadline.
+    pub timed_out: bool,
+}
+
 /// Feeds `sink` with whole lines, or with part of one when it is huge or the child has paused.
-/// Returns the status, and whether the child was ended at `deadline`.
 pub fn pump(
     child: &mut Child,
     mut pipe: PipeReader,
     deadline: Option<Instant>,
     mut sink: impl FnMut(&[u8]),
-) -> io::Result<(ExitStatus, bool)> {
+) -> io::Result<Exit> {
     let mut buffer = vec![0; BUFFER];
     let mut held = 0;
     let mut timed_out = false;
@@ -65,7 +70,7 @@ pub fn pump(
     if held > 0 {
         sink(&buffer[..held]);
     }
-    Ok((child.wait()?, timed_out))
+    Ok(Exit { status: child.wait()?, timed_out })
 }
 
 fn is_readable(pipe: &PipeReader, patience: Duration) -> bool {

@@ -7,16 +7,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::base::files;
 use crate::exec::Executor;
 
 pub trait Record: Serialize + DeserializeOwned {
     const FORMAT: u64;
 
     /// `None` when the file is missing or damaged, which means that the work is not done.
+    /// A file that cannot be read may well record finished work, so that is an error.
     fn load(path: &Path) -> Result<Option<Self>> {
-        let Ok(value) = serde_json::from_str::<Value>(&crate::base::files::text_of(path)) else {
-            return Ok(None);
-        };
+        let Some(text) = files::read(path)? else { return Ok(None) };
+        let Ok(value) = serde_json::from_str::<Value>(&text) else { return Ok(None) };
         match value["format"].as_u64() {
             Some(format) if format > Self::FORMAT => refuse!(
                 "{} has format {format}, and this release reads up to {}", path.display(), Self::FORMAT;
@@ -31,5 +32,31 @@ pub trait Record: Serialize + DeserializeOwned {
         let mut value = serde_json::to_value(self)?;
         value["format"] = Self::FORMAT.into();
         exec.write(path, format!("{value:#}\n"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, Serialize, serde::Deserialize)]
+    struct Done {}
+
+    impl Record for Done {
+        const FORMAT: u64 = 1;
+    }
+
+    #[test]
+    fn an_unreadable_record_is_not_a_missing_one() {
+        let dir = crate::base::scratch::tree(&[
+            ("whole", r#"{"format": 1}"#),
+            ("damaged", r#"{"form"#),
+            ("unreadable/a-directory", ""),
+        ]);
+        let load = |name| Done::load(&dir.path().join(name));
+        assert_eq!(load("whole").unwrap(), Some(Done {}));
+        assert_eq!(load("missing").unwrap(), None);
+        assert_eq!(load("damaged").unwrap(), None);
+        assert!(load("unreadable").unwrap_err().to_string().contains("cannot read"));
     }
 }

@@ -1,11 +1,13 @@
 //! This machine: its programs, its distribution and its capacity.
 
+mod distribution;
 pub mod elf;
 pub mod git;
 mod jobs;
 pub mod slurm;
 mod tools;
 
+pub use self::distribution::os_release;
 pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
 pub use self::tools::{find, find_any, install_command, require, version_line};
 

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::base::{files, paths};
+use super::os_release;
+use crate::base::paths;
+use crate::base::text::list_items;
 
 pub fn find(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
@@ -59,14 +61,13 @@ const INSTALLERS: [(&[&str], &str); 4] = [
 ];
 
 pub fn install_command(program: &str) -> String {
-    install_command_on(&files::text_of("/etc/os-release"), program)
+    let names = ["ID", "ID_LIKE"].map(os_release);
+    let families: Vec<&str> = names.iter().flatten().flat_map(|names| list_items(names)).collect();
+    install_command_on(&families, program)
 }
 
-fn install_command_on(os_release: &str, program: &str) -> String {
-    let families = os_release
-        .lines()
-        .filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
-    let families: Vec<&str> = families.flat_map(crate::base::text::list_items).collect();
+/// `families` names the distribution and those that it is like.
+fn install_command_on(families: &[&str], program: &str) -> String {
     let Some(column) =
         INSTALLERS.iter().position(|(ids, _)| ids.iter().any(|id| families.contains(id)))
     else {
@@ -86,14 +87,11 @@ mod tests {
     #[test]
     fn the_cure_fits_the_distribution() {
         assert_eq!(
-            install_command_on("ID=pop\nID_LIKE=\"ubuntu debian\"", "ninja"),
+            install_command_on(&["pop", "ubuntu", "debian"], "ninja"),
             "sudo apt-get install ninja-build"
         );
-        assert_eq!(
-            install_command_on("ID=\"rocky\"\nID_LIKE=\"rhel centos\"", "git"),
-            "sudo dnf install git"
-        );
-        assert_eq!(install_command_on("ID=arch", "ninja"), "sudo pacman -S ninja");
-        assert!(install_command_on("ID=nixos", "ninja").contains("package manager"));
+        assert_eq!(install_command_on(&["rocky", "rhel", "centos"], "git"), "sudo dnf install git");
+        assert_eq!(install_command_on(&["arch"], "ninja"), "sudo pacman -S ninja");
+        assert!(install_command_on(&["nixos"], "ninja").contains("package manager"));
     }
 }

@@ -216,7 +216,7 @@ fn stamp_of(file: &Path) -> String {
 /// A program from the build tree would load whichever commit's library that tree holds later.
 fn point_at_own_library(exec: &Executor, stage: &Path, file: &Path, cache: &Path) -> Result<()> {
     let path = stage.join(file);
-    let Some(search) = SearchPath::of(&path).filter(|_| !path.is_symlink()) else { return Ok(()) };
+    let Some(search) = SearchPath::of(&path)? else { return Ok(()) };
     let own = format!("$ORIGIN/{}lib", "../".repeat(file.components().count() - 1));
     // An empty entry, which CMake leaves as padding, means the current directory.
     let others =

@@ -180,3 +180,55 @@ impl Cli {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The command lines under `Examples:`, from `xtask` on, without remarks and redirections.
+    fn examples_in(help: &str) -> Vec<String> {
+        let Some((_, section)) = help.split_once("Examples:\n") else { return Vec::new() };
+        let section = crate::base::text::join(section.split("\\\n").map(str::trim_start), "");
+        let typed = |line: &str| {
+            let line = line.trim().trim_start_matches("cargo ");
+            let end = ["  ", " > "].iter().filter_map(|mark| line.find(mark)).min();
+            line[..end.unwrap_or(line.len())].to_owned()
+        };
+        section.lines().take_while(|line| !line.is_empty()).map(typed).collect()
+    }
+
+    fn complaint_about(example: &str) -> Option<ErrorKind> {
+        match Cli::try_parse_from(shlex::split(example).unwrap()) {
+            Err(error) if error.kind() != ErrorKind::DisplayHelp => Some(error.kind()),
+            _ => None,
+        }
+    }
+
+    /// Returns how many examples `command` and those under it have.
+    fn parse_examples(command: &clap::Command) -> usize {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples = examples_in(&help);
+        for example in &examples {
+            assert!(example.starts_with("xtask "), "{example}");
+            assert_eq!(complaint_about(example), None, "{example}");
+        }
+        examples.len() + command.get_subcommands().map(parse_examples).sum::<usize>()
+    }
+
+    #[test]
+    fn every_example_in_the_help_parses() {
+        assert!(parse_examples(&Cli::command()) >= 30);
+    }
+
+    #[test]
+    fn a_wrong_example_is_noticed() {
+        let help = "Examples:\n  \
+            cargo xtask matrix fbgemm cpu nightly    one argument is missing\n  \
+            cargo xtask matrix fbgemm cpu test test \\\n      --sbatch=-N1\n  \
+            xtask completions dos > file";
+        let complaints: Vec<_> =
+            examples_in(help).iter().map(|line| complaint_about(line)).collect();
+        let missing = Some(ErrorKind::MissingRequiredArgument);
+        assert_eq!(complaints, [missing, missing, Some(ErrorKind::InvalidValue)]);
+    }
+}

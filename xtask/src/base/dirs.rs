@@ -3,18 +3,18 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::base::paths::resolve;
+use crate::base::fingerprint::fingerprint;
+use crate::base::paths::{home, resolve};
 use crate::base::variables::variable;
 
 fn xdg_dir(name: &str, fallback: &str) -> PathBuf {
     let chosen = variable(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    resolve(&chosen.unwrap_or_else(|| crate::base::paths::home().join(fallback)).join("rocm-xtask"))
+    resolve(&chosen.unwrap_or_else(|| home().join(fallback)).join("rocm-xtask"))
 }
 
 /// Where other programs keep their settings.
 pub fn config_home() -> PathBuf {
-    variable("XDG_CONFIG_HOME")
-        .map_or_else(|| crate::base::paths::home().join(".config"), PathBuf::from)
+    variable("XDG_CONFIG_HOME").map_or_else(|| home().join(".config"), PathBuf::from)
 }
 
 /// Deleting anything under here loses only speed.
@@ -28,7 +28,5 @@ pub fn state_dir() -> PathBuf {
 
 /// The lock for a directory beside which nothing should be left.
 pub fn lock_file_for(dir: &Path) -> PathBuf {
-    cache_dir()
-        .join("locks")
-        .join(crate::base::fingerprint::fingerprint([dir.as_os_str().as_bytes()]))
+    cache_dir().join("locks").join(fingerprint([dir.as_os_str().as_bytes()]))
 }

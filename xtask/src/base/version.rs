@@ -36,7 +36,8 @@ impl FromStr for Version {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let digits = text.trim().trim_start_matches(['v', 'V']);
-        let number = |part: &str| part.parse().ok().filter(|_| !part.starts_with('+'));
+        // Rust's own parser would take `+1`.
+        let number = |part: &str| if part.starts_with('+') { None } else { part.parse().ok() };
         let parts: Option<Vec<u32>> = digits.split('.').map(number).collect();
         parts
             .map(Version)

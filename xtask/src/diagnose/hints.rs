@@ -96,7 +96,8 @@ const RULES: &[Rule] = &[
     Rule {
         signs: &["cannot find ROCm device library"],
         cure: Always(
-            "the ROCm device libraries are missing; install rocm-device-libs, or set HIP_DEVICE_LIB_PATH to their bitcode directory",
+            "the ROCm device libraries are missing; install rocm-device-libs, \
+             or set HIP_DEVICE_LIB_PATH to their bitcode directory",
         ),
     },
     Rule {
@@ -111,7 +112,8 @@ const RULES: &[Rule] = &[
     Rule {
         signs: &["Compatibility with CMake < 3.5 has been removed"],
         cure: Always(
-            "CMake 4 refuses this old project; run `export CMAKE_POLICY_VERSION_MINIMUM=3.5` first, which unlike a -D option also reaches a nested CMake",
+            "CMake 4 refuses this old project; run `export CMAKE_POLICY_VERSION_MINIMUM=3.5` first, \
+             which unlike a -D option also reaches a nested CMake",
         ),
     },
     Rule {
@@ -139,7 +141,9 @@ const RULES: &[Rule] = &[
 
 pub const HIPIFY_CURE: &str =
     "install hipify-perl: AMD's package is hipify-clang, and Debian's is hipify-perl";
-pub const PARALLEL_JOBS_CURE: &str = "only AMD's clang has -parallel-jobs; set ROCM_PATH to AMD's ROCm, or have clang drop it with `export CCC_OVERRIDE_OPTIONS='#s/-parallel-jobs=.*/-pipe/'`";
+pub const PARALLEL_JOBS_CURE: &str = "\
+    only AMD's clang has -parallel-jobs; set ROCM_PATH to AMD's ROCm, \
+    or have clang drop it with `export CCC_OVERRIDE_OPTIONS='#s/-parallel-jobs=.*/-pipe/'`";
 pub const KFD_CURE: &str =
     "this user may not open /dev/kfd; run `sudo usermod -aG render,video $USER` and log in again";
 
@@ -162,7 +166,8 @@ pub fn memory_cure(circumstances: &Circumstances) -> String {
         Some("more memory or swap"),
     ];
     format!(
-        "a compiler or linker was killed or refused memory, so the machine probably ran out; run the same command with {}",
+        "a compiler or linker was killed or refused memory, so the machine probably ran out; \
+         run the same command with {}",
         join(cures.into_iter().flatten(), ", or ")
     )
 }
@@ -174,13 +179,16 @@ fn cxx_library_cure(gcc_dir: &Path) -> String {
     let dirs = || installed.iter().rev().filter_map(|file| file.parent());
     let is_whole = |dir: &&Path| dir.join("libstdc++.so").exists();
     let Some(number) = dirs().next().filter(|newest| !is_whole(newest)).map(paths::name_of) else {
-        return "clang takes its C++ library from a GCC that has none; `hipcc -v` names the GCC, so install libstdc++-VERSION-dev or libstdc++-devel for it".to_owned();
+        return "clang takes its C++ library from a GCC that has none; `hipcc -v` names the GCC, \
+                so install libstdc++-VERSION-dev or libstdc++-devel for it"
+            .to_owned();
     };
     let other_way = dirs().find(is_whole).map(|whole| {
         format!(", or from clang 16 on `export CXXFLAGS=--gcc-install-dir={}`", quote(whole))
     });
     format!(
-        "clang takes its C++ library from the newest GCC, and GCC {number} has none; install libstdc++-{number}-dev (libstdc++-devel on other systems){}",
+        "clang takes its C++ library from the newest GCC, and GCC {number} has none; \
+         install libstdc++-{number}-dev (libstdc++-devel on other systems){}",
         other_way.unwrap_or_default()
     )
 }
@@ -256,7 +264,13 @@ pub fn missing_package(line: &str) -> Option<String> {
         "hip" => "HIP's development package",
         _ => "its development package",
     };
-    is_rocm.then(|| format!("CMake did not find ROCm's package {name}; install {package} or correct ROCM_PATH (`cargo xtask doctor` shows the ROCm in use)"))
+    if !is_rocm {
+        return None;
+    }
+    Some(format!(
+        "CMake did not find ROCm's package {name}; install {package} or correct ROCM_PATH \
+         (`cargo xtask doctor` shows the ROCm in use)"
+    ))
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ impl Buildbot {
     fn announce_verdict(&mut self) {
         if let Some(verdict) = self.verdict.take() {
             let has_master = crate::base::variables::variable("BUILDBOT_BUILDNUMBER").is_some();
-            if let Some(started) = self.step_started.filter(|_| has_master) {
+            if has_master && let Some(started) = self.step_started {
                 std::thread::sleep(TIME_TO_OPEN_A_STEP.saturating_sub(started.elapsed()));
             }
             self.log.command(verdict);

@@ -82,10 +82,10 @@ pub fn workflow_command(Annotation { level, file, line, message }: &Annotation) 
 fn append_job_summary(summary: &Summary) -> std::io::Result<()> {
     let has_news =
         !summary.steps.is_empty() || summary.error.is_some() || !summary.markdown.is_empty();
-    let Some(file) = variable("GITHUB_STEP_SUMMARY").filter(|_| has_news && !summary.dry_run)
-    else {
+    if !has_news || summary.dry_run {
         return Ok(());
-    };
+    }
+    let Some(file) = variable("GITHUB_STEP_SUMMARY") else { return Ok(()) };
     let mut parts = vec![
         format!(
             "### xtask {} in {}",

@@ -100,9 +100,9 @@ impl Renderer for Terminal {
 impl Screen {
     fn show_output(&mut self, text: &[u8]) {
         for line in text.split_inclusive(|byte| *byte == b'\n') {
-            match progress(line).filter(|_| !self.stream.is_mid_line()) {
-                Some(activity) => self.activity = activity,
-                None => {
+            match progress(line) {
+                Some(activity) if !self.stream.is_mid_line() => self.activity = activity,
+                _ => {
                     self.hide_status();
                     self.stream.write(line);
                 }

@@ -16,6 +16,17 @@ struct Node {
 
 /// `graph` is the output of `ninja -t graph`. Returns indices into `edges`.
 pub fn longest(graph: &str, edges: &[Edge]) -> Vec<usize> {
+    let mut nodes = parse(graph, edges);
+    measure(&mut nodes, edges);
+    let last = (0..nodes.len()).max_by_key(|node| nodes[*node].length);
+    let mut chain: Vec<usize> = std::iter::successors(last, |node| nodes[*node].before)
+        .filter_map(|node| nodes[node].edge)
+        .collect();
+    chain.reverse();
+    chain
+}
+
+fn parse(graph: &str, edges: &[Edge]) -> Vec<Node> {
     let by_output: HashMap<&str, usize> = edges
         .iter()
         .enumerate()
@@ -46,12 +57,15 @@ pub fn longest(graph: &str, edges: &[Edge]) -> Vec<usize> {
             nodes[node].edge = by_output.get(file).copied();
         }
     }
+    nodes
+}
 
+/// Gives each node its `length` and `before`, once all its inputs have theirs.
+fn measure(nodes: &mut [Node], edges: &[Edge]) {
     let mut ready: Vec<usize> =
         (0..nodes.len()).filter(|node| nodes[*node].inputs_left == 0).collect();
     while let Some(node) = ready.pop() {
-        nodes[node].length +=
-            nodes[node].edge.map_or(0, |edge| edges[edge].end - edges[edge].start);
+        nodes[node].length += nodes[node].edge.map_or(0, |edge| edges[edge].milliseconds());
         let length = nodes[node].length;
         for number in std::mem::take(&mut nodes[node].users) {
             let user = &mut nodes[number];
@@ -59,13 +73,9 @@ pub fn longest(graph: &str, edges: &[Edge]) -> Vec<usize> {
                 (user.length, user.before) = (length, Some(node));
             }
             user.inputs_left -= 1;
-            ready.extend((user.inputs_left == 0).then_some(number));
+            if user.inputs_left == 0 {
+                ready.push(number);
+            }
         }
     }
-    let last = (0..nodes.len()).max_by_key(|node| nodes[*node].length);
-    let mut chain: Vec<usize> = std::iter::successors(last, |node| nodes[*node].before)
-        .filter_map(|node| nodes[node].edge)
-        .collect();
-    chain.reverse();
-    chain
 }

@@ -2,8 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-/// Start, end, output and command hash. The file's time is left out, since CMake has Ninja rewrite it.
-pub type Entry<'a> = (u64, u64, &'a str, &'a str);
+/// A line of the log. The file's time is left out, since CMake has Ninja rewrite it.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Entry<'a> {
+    start: u64,
+    end: u64,
+    output: &'a str,
+    command_hash: &'a str,
+}
 
 /// One command that Ninja ran. Times are milliseconds from Ninja's start.
 pub struct Edge {
@@ -13,8 +19,12 @@ pub struct Edge {
 }
 
 impl Edge {
+    pub fn milliseconds(&self) -> u64 {
+        self.end - self.start
+    }
+
     pub fn seconds(&self) -> f64 {
-        (self.end - self.start) as f64 / 1000.0
+        self.milliseconds() as f64 / 1000.0
     }
 
     pub fn name(&self) -> &str {
@@ -36,19 +46,20 @@ impl Edge {
 
 pub fn entries(log: &str) -> impl Iterator<Item = Entry<'_>> {
     log.lines().filter_map(|line| {
-        let [start, end, _, output, hash] = line.split('\t').collect::<Vec<_>>()[..] else {
+        let [start, end, _, output, command_hash] = line.split('\t').collect::<Vec<_>>()[..] else {
             return None;
         };
-        Some((start.parse().ok()?, end.parse().ok()?, output, hash))
-            .filter(|(start, end, ..)| start <= end)
+        let (start, end) = (start.parse().ok()?, end.parse().ok()?);
+        (start <= end).then_some(Entry { start, end, output, command_hash })
     })
 }
 
 /// In order of starting. Ninja compacts its log now and then, so new lines are told by their content.
 pub fn new_edges(log: &str, earlier: &HashSet<Entry>) -> Vec<Edge> {
     let mut outputs: BTreeMap<_, Vec<String>> = BTreeMap::new();
-    for (start, end, output, hash) in entries(log).filter(|entry| !earlier.contains(entry)) {
-        outputs.entry((start, end, hash)).or_default().push(output.to_owned());
+    for entry in entries(log).filter(|entry| !earlier.contains(entry)) {
+        let command = (entry.start, entry.end, entry.command_hash);
+        outputs.entry(command).or_default().push(entry.output.to_owned());
     }
     outputs.into_iter().map(|((start, end, _), outputs)| Edge { start, end, outputs }).collect()
 }

@@ -16,8 +16,10 @@ const ZOOMS: [usize; 4] = [1, 4, 16, 64];
 const STYLE: &str = "\
 #view { border: 1px solid #8886; margin-top: .6rem; overflow: auto; }
 #bars { position: relative; }
-#bars > * { box-sizing: border-box; font-size: 12px; overflow: hidden; position: absolute; text-indent: 3px; white-space: nowrap; }
-#bars > div { background: #4c8dff66; box-shadow: inset -1px 0 #2456b099; height: 22px; line-height: 22px; min-width: 1px; }
+#bars > * { box-sizing: border-box; font-size: 12px; overflow: hidden; position: absolute; \
+    text-indent: 3px; white-space: nowrap; }
+#bars > div { background: #4c8dff66; box-shadow: inset -1px 0 #2456b099; \
+    height: 22px; line-height: 22px; min-width: 1px; }
 #bars > .chain, mark { background: #f59e0bb0; color: inherit; }
 #bars > span { border-left: 1px solid #8886; height: 100%; }
 label { margin-right: .8rem; }
@@ -42,7 +44,7 @@ pub fn page(title: &str, profile: &Profile) -> String {
     let bar = |(index, (edge, row)): (usize, (&Edge, &usize))| {
         let class = if on_chain.contains(&index) { " class=\"chain\"" } else { "" };
         let (left, width) =
-            (100.0 * edge.start as f64 / span, 100.0 * (edge.end - edge.start) as f64 / span);
+            (100.0 * edge.start as f64 / span, 100.0 * edge.milliseconds() as f64 / span);
         format!(
             "<div{class} style=\"left:{left:.4}%;width:{width:.4}%;top:{}px\" title=\"{}, {}\">{}</div>\n",
             (row + 1) * ROW_HEIGHT,
@@ -65,7 +67,7 @@ pub fn page(title: &str, profile: &Profile) -> String {
     let zoom_rules = ZOOMS
         .map(|zoom| format!("#zoom{zoom}:checked ~ #view #bars {{ width: {zoom}00%; }}\n"))
         .concat();
-    let zoom_buttons = ZOOMS.map(|zoom| format!("<input type=\"radio\" name=\"zoom\" id=\"zoom{zoom}\"{}><label for=\"zoom{zoom}\">{zoom}&times;</label>", if zoom == 1 { " checked" } else { "" })).concat();
+    let zoom_buttons = ZOOMS.map(zoom_button).concat();
 
     let facts: String = profile
         .facts
@@ -77,11 +79,20 @@ pub fn page(title: &str, profile: &Profile) -> String {
     let body = format!(
         "<style>\n{STYLE}{zoom_rules}</style>\n<table>{facts}</table>\n<h2>Timeline</h2>\n\
          <p>One row for each job, and one bar for each of {}. <mark>The longest chain</mark> is marked.</p>\n\
-         <div>Zoom {zoom_buttons}<div id=\"view\"><div id=\"bars\" style=\"height:{height}px\">{ticks}\n{bars}</div></div></div>\n\
+         <div>Zoom {zoom_buttons}\
+         <div id=\"view\"><div id=\"bars\" style=\"height:{height}px\">{ticks}\n{bars}</div></div></div>\n\
          <h2>The longest chain</h2>\n{chain}<h2>The slowest commands</h2>\n{slowest}",
         crate::base::format::count(profile.edges.len(), "command")
     );
     crate::report::page::render(title, &body)
+}
+
+fn zoom_button(zoom: usize) -> String {
+    let checked = if zoom == 1 { " checked" } else { "" };
+    format!(
+        "<input type=\"radio\" name=\"zoom\" id=\"zoom{zoom}\"{checked}>\
+         <label for=\"zoom{zoom}\">{zoom}&times;</label>"
+    )
 }
 
 fn table<'a>(edges: impl Iterator<Item = &'a Edge>) -> String {
@@ -101,6 +112,17 @@ fn table<'a>(edges: impl Iterator<Item = &'a Edge>) -> String {
 
 /// Chrome's trace event format, in microseconds.
 pub fn trace(profile: &Profile) -> String {
-    let event = |(edge, row): (&Edge, usize)| json!({"name": edge.name(), "cat": "build", "ph": "X", "ts": edge.start * 1000, "dur": (edge.end - edge.start) * 1000, "pid": 1, "tid": row + 1});
-    json!({"traceEvents": profile.edges.iter().zip(rows(&profile.edges)).map(event).collect::<Vec<_>>()}).to_string()
+    let event = |(edge, row): (&Edge, usize)| {
+        json!({
+            "name": edge.name(),
+            "cat": "build",
+            "ph": "X",
+            "ts": edge.start * 1000,
+            "dur": edge.milliseconds() * 1000,
+            "pid": 1,
+            "tid": row + 1,
+        })
+    };
+    let events: Vec<_> = profile.edges.iter().zip(rows(&profile.edges)).map(event).collect();
+    json!({"traceEvents": events}).to_string()
 }

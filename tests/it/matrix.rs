@@ -8,13 +8,17 @@ const TEST: &str = "repo/fbgemm_gpu/test/sparse/cumsum_test.py";
 /// `hold-<Python>` exists, and fails while `break-<Python>` does.
 pub fn quick_matrix(label: &str, platform: &str) -> (Sandbox, String) {
     let sandbox = Sandbox::python().with_fixture("fbgemm", "repo");
-    sandbox.write("repo/fbgemm_gpu/requirements.txt", "").write("repo/fbgemm_gpu/test/uvm/uvm_test.py", "").write(TEST, format!(
+    let test = format!(
         "import os, sys, time\ndef test_it():\n    os.chdir('{}')\n    name = '3.%d' % sys.version_info[1]\n    \
          open('ran-' + name, 'a').write(os.environ['CUDA_VISIBLE_DEVICES'] + ' ')\n    \
          while os.path.exists('hold-' + name): time.sleep(0.05)\n    \
          assert not os.path.exists('break-' + name), '<script>document.title = 1</script>'\n",
         sandbox.work.display()
-    ));
+    );
+    sandbox
+        .write("repo/fbgemm_gpu/requirements.txt", "")
+        .write("repo/fbgemm_gpu/test/uvm/uvm_test.py", "")
+        .write(TEST, test);
     sandbox.torch_wheel(
         &format!("mirror/nightly/{label}/torch"),
         &format!("2.17.0.dev1+{label}"),
@@ -61,7 +65,13 @@ fn list_gives_the_scripts_cells_with_no_tool_and_no_checkout() {
             .map(|variant| list(&format!("{variant} nightly nightly")).len()),
         [5, 25, 20, 10]
     );
-    let first = json!({"name": "py3.10-cuda12.6.3", "python": "3.10", "variant": "cuda", "variant_version": "12.6.3", "shard": "1/25"});
+    let first = json!({
+        "name": "py3.10-cuda12.6.3",
+        "python": "3.10",
+        "variant": "cuda",
+        "variant_version": "12.6.3",
+        "shard": "1/25",
+    });
     assert_eq!(list("CUDA test test")[0], first);
     let mut shards: Vec<Value> =
         (1..=4).flat_map(|shard| list(&format!("rocm test test --shard {shard}/4"))).collect();
@@ -75,7 +85,8 @@ fn list_gives_the_scripts_cells_with_no_tool_and_no_checkout() {
 #[test]
 fn a_real_cell_picks_a_pair_that_fits_and_runs_it() {
     let sandbox = Sandbox::python().with_fixture("fbgemm", "repo");
-    let run = sandbox.xtask(&format!("matrix fbgemm cpu {TORCH} release --python 3.12 --installer conda --source repo --reporter json")).succeeds();
+    let flags = "--python 3.12 --installer conda --source repo --reporter json";
+    let run = sandbox.xtask(&format!("matrix fbgemm cpu {TORCH} release {flags}")).succeeds();
     let result = &run.events("result")[0]["data"]["cells"][0]["result"];
     assert_eq!(
         (&result["versions"]["fbgemm"], &result["files"][0]["summary"]),
@@ -103,8 +114,10 @@ fn a_run_keeps_going_resumes_and_notices_new_inputs() {
     );
     assert_eq!(sandbox.sh("grep -rl s3cret out --exclude-dir=envs || true"), "");
 
-    let shown = "[document.title, [...document.querySelector('table').querySelectorAll('td')].map(cell => cell.innerText), \
-                 [...document.links].map(link => link.getAttribute('href')), document.body.textContent, performance.getEntriesByType('resource').length]";
+    let shown = "[document.title, \
+                 [...document.querySelector('table').querySelectorAll('td')].map(cell => cell.innerText), \
+                 [...document.links].map(link => link.getAttribute('href')), \
+                 document.body.textContent, performance.getEntriesByType('resource').length]";
     let page = sandbox.in_browser("out/index.html", shown);
     assert_eq!((&page[0], &page[4]), (&json!("FBGEMM nightly on torch nightly, cpu"), &json!(0)));
     assert!(
@@ -150,6 +163,49 @@ fn cells_without_wheels_are_unavailable_a_broken_index_is_not_and_gpus_are_not_s
     sandbox.sh("rm hold-*");
     assert_eq!(statuses(&running.wait().succeeds()), "unavailable passed unavailable passed");
     assert_eq!(sandbox.sh("cat ran-* | xargs -n1 | sort | xargs"), "4 7");
+}
+
+#[test]
+fn what_cannot_be_asked_or_read_is_not_taken_for_absent() {
+    let (sandbox, arguments) = quick_matrix("cu129", "cuda = '12.9'");
+    let line = format!("matrix fbgemm cuda {arguments} --variant-versions 12.9.1 -j 2");
+    sandbox.script("../bin/nvidia-smi", "echo 'Failed to initialize NVML'; exit 18");
+    let sandbox = sandbox.without(&["squeue"]);
+    sandbox
+        .xtask(&format!("{line} --dry-run"))
+        .succeeds()
+        .says("one cell runs at a time")
+        .never_says("no GPU was found");
+
+    let submitted = "out/runs/1-of-1/submitted.json";
+    sandbox.sh(&format!("mkdir -p {submitted}"));
+    sandbox.xtask(&line).exits(1).says("cannot read").says(submitted);
+    sandbox.sh(&format!("rmdir {submitted}"));
+    sandbox.write(submitted, r#"{"format": 1, "job": "7"}"#).write("hold-3.12", "");
+
+    let sandbox = sandbox.with("CUDA_VISIBLE_DEVICES", "0");
+    let running = sandbox.start(&format!("{line} --python 3.12"));
+    sandbox.wait_for("ran-3.12", &running);
+    sandbox.sh("mkdir out/cells/py3.12-cuda12.9.1/result.json; rm hold-3.12");
+    running.wait().exits(1).says("job 7 may still be running").says("FAILED: cannot read");
+}
+
+#[test]
+fn a_merge_stops_at_what_it_cannot_read_or_delete() {
+    let sandbox = Sandbox::new().with_fixture("stored-v1", ".");
+    let cell = sandbox.sh("cd matrix; ls -d cells/* | head -1");
+    let merge = || sandbox.xtask("matrix merge matrix --out all").exits(2);
+
+    sandbox.write(&format!("all/{cell}/log.txt"), "kept");
+    sandbox.sh(&format!("ln -sfn log.txt matrix/{cell}/log.txt"));
+    merge().says("cannot read").says("log.txt");
+    assert_eq!(sandbox.read(&format!("all/{cell}/log.txt")), "kept");
+
+    sandbox.sh(&format!("cd matrix/{cell}; rm log.txt result.json; mkdir result.json"));
+    merge().says("cannot read").says("result.json");
+
+    sandbox.sh(&format!("rmdir matrix/{cell}/result.json; rm -r all/cells; ln -s cells all/cells"));
+    merge().says("cannot delete");
 }
 
 #[test]

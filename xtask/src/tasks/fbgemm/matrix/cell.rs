@@ -126,7 +126,7 @@ impl CellResult {
         }
     }
 
-    pub fn new(status: Status, detail: impl AsRef<str>) -> CellResult {
+    pub fn new(status: Status) -> CellResult {
         CellResult {
             status,
             inputs: String::new(),
@@ -134,9 +134,13 @@ impl CellResult {
             python: None,
             seconds: 0.0,
             ended: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-            detail: crate::report::redact_text(detail.as_ref()),
+            detail: String::new(),
             files: Vec::new(),
         }
+    }
+
+    pub fn because(self, detail: impl AsRef<str>) -> CellResult {
+        CellResult { detail: crate::report::redact_text(detail.as_ref()), ..self }
     }
 }
 

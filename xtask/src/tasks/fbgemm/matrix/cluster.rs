@@ -7,12 +7,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{CellResult, Status};
+use super::dispatch::{Dispatch, settle};
 use super::job::{INDEX_VARIABLE, Job};
-use super::{Dispatch, settle};
 use crate::base::text::{join, quote};
 use crate::exec::Executor;
 use crate::exec::record::Record;
-use crate::host::slurm::{Array, States};
+use crate::host::slurm::{self, Array, States};
 
 /// How long a shared file system may take to show what a node wrote.
 const FILE_SYSTEM_LAG: Duration = Duration::from_secs(60);
@@ -34,15 +34,17 @@ fn submitted_file(dir: &Path) -> PathBuf {
 
 /// Waits for the array of a run that was killed; its passes count.
 pub fn wait_for_earlier(exec: &Executor, dir: &Path) -> Result<()> {
-    let Some(Submitted { job }) =
-        Submitted::load(&submitted_file(dir))?.filter(|_| !exec.is_dry_run())
-    else {
+    let Some(Submitted { job }) = Submitted::load(&submitted_file(dir))? else { return Ok(()) };
+    if exec.is_dry_run() {
         return Ok(());
-    };
-    if crate::host::slurm::require().is_ok() {
-        exec.step(&format!("wait for the earlier Slurm job {job}"), || {
+    }
+    match slurm::require() {
+        Ok(()) => exec.step(&format!("wait for the earlier Slurm job {job}"), || {
             follow(exec, &Array { id: job.clone() }, |states| Ok(states.all_ended()))
-        })?;
+        })?,
+        Err(error) => exec.report.warn(format!(
+            "the earlier Slurm job {job} may still be running, and cannot be followed: {error}"
+        )),
     }
     exec.discard(&submitted_file(dir))
 }
@@ -56,63 +58,67 @@ pub fn run(
     options: &[String],
 ) -> Result<Vec<CellResult>> {
     let script = write_script(exec, jobs, dir)?;
-    let asks_for_gpus = options
-        .iter()
-        .any(|option| ["--gres", "--gpus", "-G"].iter().any(|flag| option.starts_with(flag)));
-    let asks_for_gpus = asks_for_gpus
-        || ["GRES", "GPUS", "GPUS_PER_NODE", "GPUS_PER_TASK"]
-            .iter()
-            .any(|name| std::env::var_os(format!("SBATCH_{name}")).is_some());
-    let one_gpu = (jobs[0].cell.variant.version.is_some() && !asks_for_gpus)
-        .then(|| "--gres=gpu:1".to_owned());
-    let options: Vec<String> = one_gpu.into_iter().chain(options.iter().cloned()).collect();
-    let mut results: Vec<Option<CellResult>> = vec![None; jobs.len()];
-
-    if let Some(array) = Array::submit(
-        exec,
-        &script,
-        jobs.len(),
-        dispatch.at_once,
-        &options,
-        &[(INDEX_VARIABLE, dispatch.index.word())],
-    )? {
-        exec.report.fact("Slurm job", &array.id);
-        if let Err(error) = (Submitted { job: array.id.clone() }).store(exec, &submitted_file(dir))
-        {
-            return array.cancel(exec).and(Err(error));
-        }
-        let mut is_cancelled = false;
-        let followed = follow(exec, &array, |states| {
-            for (task, (job, result)) in jobs
-                .iter()
-                .zip(&mut results)
-                .enumerate()
-                .filter(|(task, (_, result))| result.is_none() && states.has_ended(*task))
-            {
-                *result = Some(ended_as(exec, job, states.of(task))?);
-            }
-            let has_failed = results.iter().flatten().any(|result| result.status.is_bad());
-            if dispatch.fail_fast
-                && has_failed
-                && !states.all_ended()
-                && !std::mem::replace(&mut is_cancelled, true)
-            {
-                array.cancel(exec)?;
-            }
-            Ok(states.all_ended())
-        });
-        match followed {
-            Ok(()) => exec.discard(&submitted_file(dir))?,
-            Err(error) if exec.check_interruption().is_ok() => return Err(error),
-            Err(_) => {}
-        }
+    let mut options = options.to_vec();
+    if jobs[0].cell.variant.version.is_some() && !asks_for_gpus(&options) {
+        options.insert(0, "--gres=gpu:1".to_owned());
     }
-    let or_cancelled = |(job, result): (&Job, Option<CellResult>)| match result {
-        None if exec.is_dry_run() => job.result(Status::NotRun, ""),
-        None => settle(exec, job, job.result(Status::Cancelled, "the run was interrupted")),
-        Some(result) => result,
+    let variables = [(INDEX_VARIABLE, dispatch.index.word())];
+    let Some(array) =
+        Array::submit(exec, &script, jobs.len(), dispatch.at_once, &options, &variables)?
+    else {
+        return Ok(jobs.iter().map(|job| job.result(Status::NotRun)).collect());
     };
-    Ok(jobs.iter().zip(results).map(or_cancelled).collect())
+    exec.report.fact("Slurm job", &array.id);
+    if let Err(error) = (Submitted { job: array.id.clone() }).store(exec, &submitted_file(dir)) {
+        return array.cancel(exec).and(Err(error));
+    }
+
+    let mut results = vec![None; jobs.len()];
+    match gather(exec, &array, jobs, dispatch, &mut results) {
+        Ok(()) => exec.discard(&submitted_file(dir))?,
+        // The cells are reported first, and then the interruption ends the run.
+        Err(_) if exec.check_interruption().is_err() => {}
+        Err(error) => return Err(error),
+    }
+    let cancelled = |job: &Job| {
+        settle(exec, job, job.result(Status::Cancelled).because("the run was interrupted"))
+    };
+    Ok(jobs
+        .iter()
+        .zip(results)
+        .map(|(job, result)| result.unwrap_or_else(|| cancelled(job)))
+        .collect())
+}
+
+fn asks_for_gpus(options: &[String]) -> bool {
+    let is_given = |flag: &&str| options.iter().any(|option| option.starts_with(flag));
+    let is_set = |name: &&str| std::env::var_os(format!("SBATCH_{name}")).is_some();
+    ["--gres", "--gpus", "-G"].iter().any(is_given)
+        || ["GRES", "GPUS", "GPUS_PER_NODE", "GPUS_PER_TASK"].iter().any(is_set)
+}
+
+/// Fills in each job's result as its task ends.
+fn gather(
+    exec: &Executor,
+    array: &Array,
+    jobs: &[Job],
+    dispatch: &Dispatch,
+    results: &mut [Option<CellResult>],
+) -> Result<()> {
+    let mut is_cancelled = false;
+    follow(exec, array, |states| {
+        for (task, job) in jobs.iter().enumerate() {
+            if results[task].is_none() && states.has_ended(task) {
+                results[task] = Some(ended_as(exec, job, states.of(task))?);
+            }
+        }
+        let has_failed = results.iter().flatten().any(|result| result.status.is_bad());
+        if dispatch.fail_fast && has_failed && !states.all_ended() && !is_cancelled {
+            is_cancelled = true;
+            array.cancel(exec)?;
+        }
+        Ok(states.all_ended())
+    })
 }
 
 fn write_script(exec: &Executor, jobs: &[Job], dir: &Path) -> Result<PathBuf> {
@@ -151,7 +157,10 @@ fn follow(
             Some(states) if is_done(&states)? => return Ok(()),
             Some(_) => answered = Instant::now(),
             None if answered.elapsed() > SILENT_CONTROLLER => {
-                fail!("squeue has stopped answering about job {}", array.id; "run the same command again to go on following it")
+                fail!(
+                    "squeue has stopped answering about job {}", array.id;
+                    "run the same command again to go on following it"
+                )
             }
             None => exec.report.warn("squeue did not answer; trying again"),
         }
@@ -186,10 +195,10 @@ fn ended_as(exec: &Executor, job: &Job, state: Option<&str>) -> Result<CellResul
     if status == Status::Killed && !job.out().log(&job.cell).exists() {
         detail += "; it wrote no log, so check that the nodes share --out";
     }
-    let ours = job.result(status, detail);
+    let ours = job.result(status).because(detail);
     // Slurm signals every process of a task, so a test may die first and look like a failure.
     if status != Status::Killed
-        && job.out().result(&job.cell)?.is_some_and(|own| own.status != Status::Passed)
+        && job.out().result(&job.cell)?.is_some_and(|left| left.status != Status::Passed)
     {
         exec.discard(&job.out().result_file(&job.cell))?;
     }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::cell::{Cell, CellResult, Pair, Status};
 use super::state::OutDir;
 use crate::base::failure::is_interruption;
+use crate::base::text::join;
+use crate::base::variables::variable;
 use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::host::Jobs;
@@ -26,7 +28,7 @@ pub struct Job {
     pub cell: Cell,
     pub out: PathBuf,
     pub source: PathBuf,
-    /// None means all.
+    /// Empty for all.
     pub tests: Vec<PathBuf>,
     pub torch_channel: Channel,
     pub fbgemm_channel: Channel,
@@ -55,22 +57,25 @@ impl Job {
             .into()
     }
 
-    pub fn result(&self, status: Status, detail: impl AsRef<str>) -> CellResult {
+    pub fn result(&self, status: Status) -> CellResult {
         CellResult {
             inputs: self.inputs.clone(),
             versions: Some(self.versions.clone()),
-            ..CellResult::new(status, detail)
+            ..CellResult::new(status)
+        }
+    }
+
+    /// With its credentials, if the run that started this job passed them on.
+    fn index(&self) -> Result<Index> {
+        match variable(INDEX_VARIABLE).map(|word| word.parse::<Index>()) {
+            Some(Ok(inherited)) if inherited.to_string() == self.index => Ok(inherited),
+            _ => self.index.parse().map_err(anyhow::Error::msg),
         }
     }
 
     fn work(&self, exec: &Executor, result: &mut CellResult) -> Result<()> {
         let Job { cell, versions, .. } = self;
-        let inherited = crate::base::variables::variable(INDEX_VARIABLE)
-            .and_then(|word| word.parse::<Index>().ok());
-        let index = inherited
-            .filter(|index| index.to_string() == self.index)
-            .map_or_else(|| self.index.parse(), Ok)
-            .map_err(anyhow::Error::msg)?;
+        let index = self.index()?;
         let checkout = Checkout::open(Some(&self.source))?;
         let prefix = self.out().environment(cell);
 
@@ -123,20 +128,22 @@ impl Job {
 
 pub fn run(file: &Path, exec: &Executor) -> Result<()> {
     let Some(job) = Job::load(file)? else {
-        refuse!("{} is no cell's job", file.display(); "run `cargo xtask matrix fbgemm`, which writes it")
+        refuse!(
+            "{} is no cell's job", file.display();
+            "run `cargo xtask matrix fbgemm`, which writes it"
+        )
     };
     let out = job.out();
-    let _lock = exec.lock(&out.cell_dir(&job.cell).join(".lock"))?;
+    let _lock = exec.lock(&out.cell_lock_file(&job.cell))?;
     let started = Instant::now();
-    let mut result = job.result(Status::Passed, "");
+    let mut result = job.result(Status::Passed);
     let worked = job.work(exec, &mut result);
     match &worked {
         // Whoever started this process knows better why it was stopped.
         Err(error) if is_interruption(error) => return worked,
         Err(error) => {
-            let lines = Problem::from(error).lines();
-            (result.status, result.detail) =
-                (Status::Failed, crate::report::redact_text(&crate::base::text::join(lines, "\n")));
+            result.status = Status::Failed;
+            result = result.because(join(Problem::from(error).lines(), "\n"));
         }
         Ok(()) => {}
     }

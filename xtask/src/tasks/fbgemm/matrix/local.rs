@@ -6,96 +6,116 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 
 use super::cell::{CellResult, Status};
+use super::dispatch::{Dispatch, settle};
 use super::job::{INDEX_VARIABLE, Job};
-use super::{Dispatch, settle};
 use crate::base::failure::is_interruption;
 use crate::base::format::count;
-use crate::base::text::list_items;
+use crate::base::parallel;
+use crate::base::text::{list_items, unique};
 use crate::base::variables::variable;
-use crate::exec::{Executor, Watch};
+use crate::exec::{Ended, Executor, Watch};
+use crate::host;
 use crate::rocm::Rocm;
 use crate::rocm::gpu::LocalGpus;
 use crate::tasks::fbgemm::Backend;
 
+/// The GPUs that this process may hand out.
+enum Gpus {
+    NotNeeded,
+    /// Each of `devices` is a value for `variable`.
+    Listed {
+        variable: &'static str,
+        devices: Vec<String>,
+    },
+    Unknown(anyhow::Error),
+}
+
 /// A result for each job, in order.
 pub fn run(exec: &Executor, jobs: &[Job], dispatch: &Dispatch) -> Result<Vec<CellResult>> {
-    let mut workers = dispatch.at_once.unwrap_or(1);
     let gpus = visible_gpus(exec, jobs[0].cell.variant.backend)?;
-    match &gpus {
-        Some((_, devices)) if devices.is_empty() => {
-            exec.report.warn("no GPU was found, so the tests that need one will skip themselves")
-        }
-        Some((_, devices)) if devices.len() < workers => {
-            exec.report.note(format!(
-                "-j lowered to {}: each cell needs a GPU of its own",
-                count(devices.len(), "cell")
-            ));
-            workers = devices.len();
-        }
-        _ => {}
-    }
+    let workers = workers_for(exec, &gpus, dispatch.at_once.unwrap_or(1));
     let program = std::env::current_exe()?;
     let stopped = AtomicBool::new(false);
     let run_job = |worker: usize, job: &Job| {
         if stopped.load(Ordering::SeqCst) || exec.check_interruption().is_err() {
-            return job.result(Status::NotRun, "");
+            return job.result(Status::NotRun);
         }
         let mut command = cmd!("{program}");
         command.args(job.arguments()).env(INDEX_VARIABLE, dispatch.index.word());
         // A lone cell keeps all GPUs, as in the script: some tests use several.
-        command.envs(
-            gpus.iter()
-                .filter(|_| workers > 1)
-                .filter_map(|(name, devices)| Some((name, devices.get(worker)?))),
-        );
+        if workers > 1
+            && let Gpus::Listed { variable, devices } = &gpus
+            && let Some(device) = devices.get(worker)
+        {
+            command.env(variable, device);
+        }
         let log = job.out().log(&job.cell);
         exec.report.note(format!("{}: started; its log is {}", job.cell.name(), log.display()));
-        let fallback =
-            match exec.attempt(command, Watch { divert_to: Some(&log), ..Watch::default() }) {
-                Ok(_) if exec.is_dry_run() => return job.result(Status::NotRun, ""),
-                Ok(ended) if ended.status.signal().is_some() => {
-                    job.result(Status::Killed, ended.describe())
-                }
-                Ok(ended) if ended.status.code() > Some(128) => {
-                    job.result(Status::Cancelled, ended.describe())
-                }
-                Ok(ended) => job.result(Status::Failed, ended.digest.first_error().join("\n")),
-                Err(error) if is_interruption(&error) => {
-                    job.result(Status::Cancelled, error.to_string())
-                }
-                Err(error) => job.result(Status::Failed, format!("{error:#}")),
-            };
-        let result = settle(exec, job, fallback);
+        let ended = exec.attempt(command, Watch { divert_to: Some(&log), ..Watch::default() });
+        if ended.is_ok() && exec.is_dry_run() {
+            return job.result(Status::NotRun);
+        }
+        let result = settle(exec, job, fallback(job, ended));
         stopped.fetch_or(dispatch.fail_fast && result.status.is_bad(), Ordering::SeqCst);
         result
     };
-    Ok(crate::base::parallel::map(jobs, workers, run_job))
+    Ok(parallel::map(jobs, workers, run_job))
 }
 
-/// The variable that picks GPUs, and the values that this process may hand out.
-fn visible_gpus(exec: &Executor, backend: Backend) -> Result<Option<(&'static str, Vec<String>)>> {
+/// What to report if the job's process left no result.
+fn fallback(job: &Job, ended: Result<Ended>) -> CellResult {
+    let (status, detail) = match ended {
+        Ok(ended) if ended.status.signal().is_some() => (Status::Killed, ended.describe()),
+        Ok(ended) if ended.status.code() > Some(128) => (Status::Cancelled, ended.describe()),
+        Ok(ended) => (Status::Failed, ended.digest.first_error().join("\n")),
+        Err(error) if is_interruption(&error) => (Status::Cancelled, error.to_string()),
+        Err(error) => (Status::Failed, format!("{error:#}")),
+    };
+    job.result(status).because(detail)
+}
+
+/// Lowers `wanted` until no two cells can be on one GPU.
+fn workers_for(exec: &Executor, gpus: &Gpus, wanted: usize) -> usize {
+    match gpus {
+        Gpus::Listed { devices, .. } if devices.is_empty() => {
+            exec.report.warn("no GPU was found, so the tests that need one will skip themselves");
+            wanted
+        }
+        Gpus::Listed { devices, .. } if devices.len() < wanted => {
+            let cells = count(devices.len(), "cell");
+            exec.report.note(format!("-j lowered to {cells}: each cell needs a GPU of its own"));
+            devices.len()
+        }
+        Gpus::Unknown(error) => {
+            exec.report.warn(format!(
+                "the GPUs cannot be listed ({error:#}), so one cell runs at a time; \
+                 CUDA_VISIBLE_DEVICES can name them"
+            ));
+            1
+        }
+        Gpus::Listed { .. } | Gpus::NotNeeded => wanted,
+    }
+}
+
+fn visible_gpus(exec: &Executor, backend: Backend) -> Result<Gpus> {
     let name = match backend {
-        Backend::Cpu => return Ok(None),
+        Backend::Cpu => return Ok(Gpus::NotNeeded),
         Backend::Rocm => "HIP_VISIBLE_DEVICES",
         Backend::Cuda | Backend::Genai => "CUDA_VISIBLE_DEVICES",
     };
     // HIP also obeys CUDA's variable.
     if let Some(allowed) = variable(name).or(variable("CUDA_VISIBLE_DEVICES")) {
-        return Ok(Some((
-            name,
-            crate::base::text::unique(
-                list_items(&allowed).take_while(|device| *device != "-1").map(str::to_owned),
-            ),
-        )));
+        let devices = list_items(&allowed).take_while(|device| *device != "-1");
+        return Ok(Gpus::Listed { variable: name, devices: unique(devices.map(str::to_owned)) });
     }
     let present = match backend {
         Backend::Rocm => LocalGpus::detect(exec, Rocm::find(exec)?.as_ref()).devices.len(),
-        _ => exec
-            .ask_blindly(cmd!("nvidia-smi --list-gpus"))
-            .unwrap_or_default()
-            .lines()
-            .filter(|line| line.starts_with("GPU "))
-            .count(),
+        _ if host::find("nvidia-smi").is_none() => 0,
+        _ => match exec.try_read(cmd!("nvidia-smi --list-gpus"))? {
+            Ok(listing) => listing.lines().filter(|line| line.starts_with("GPU ")).count(),
+            Err(error) => return Ok(Gpus::Unknown(error)),
+        },
     };
-    Ok(Some((name, (0..present).map(|device| device.to_string()).collect())))
+    let devices = (0..present).map(|device| device.to_string()).collect();
+    Ok(Gpus::Listed { variable: name, devices })
 }

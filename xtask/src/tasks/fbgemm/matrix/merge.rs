@@ -1,13 +1,13 @@
 //! `matrix merge`: the results of several shards as one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::cell::CellResult;
+use super::cell::{Cell, CellResult};
 use super::results::Results;
 use super::state::{Matrix, OutDir};
-use crate::base::paths;
+use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
 
@@ -26,42 +26,64 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let out = super::open_out_dir(&options.out)?;
+    let out = OutDir::open(&options.out)?;
     let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
     let shards: Vec<OutDir> =
         options.shards.iter().map(|dir| OutDir(paths::resolve(&paths::absolute(dir)))).collect();
-    let load = |shard: &OutDir| {
-        Matrix::load(&shard.matrix_file())?.ok_or_else(|| refusal!("{} has no matrix.json", shard.0.display(); "name the --out directories of `matrix fbgemm`"))
+    let matrix = common_matrix(&shards)?;
+
+    let _lock = exec.lock(&out.lock_file())?;
+    matrix.store(exec, &out.matrix_file())?;
+    let mut cells = Vec::new();
+    for cell in &matrix.cells {
+        let (shard, result) = latest_result(&shards, cell)?;
+        if shard.0 != out.0 {
+            mirror(exec, &shard.log(cell), &out.log(cell))?;
+            mirror(exec, &shard.result_file(cell), &out.result_file(cell))?;
+        }
+        cells.push((cell.clone(), result));
+    }
+    Results { matrix: &matrix, out: &out, cells }.conclude(exec, junit.as_deref())
+}
+
+fn common_matrix(shards: &[OutDir]) -> Result<Matrix> {
+    let load = |shard: &OutDir| match Matrix::load(&shard.matrix_file())? {
+        Some(matrix) => Ok(matrix),
+        None => refuse!(
+            "{} has no matrix.json", shard.0.display();
+            "name the --out directories of `matrix fbgemm`"
+        ),
     };
     let matrix = load(&shards[0])?;
     for shard in &shards[1..] {
         if load(shard)? != matrix {
-            refuse!("{} and {} are not shards of one matrix", shards[0].0.display(), shard.0.display(); "run every shard with the same arguments but for --shard and --out");
+            refuse!(
+                "{} and {} are not shards of one matrix", shards[0].0.display(), shard.0.display();
+                "run every shard with the same arguments but for --shard and --out"
+            );
         }
     }
+    Ok(matrix)
+}
 
-    let _lock = exec.lock(&out.0.join(".lock"))?;
-    matrix.store(exec, &out.matrix_file())?;
-    let mut cells = Vec::new();
-    for cell in &matrix.cells {
-        let mut found: Vec<(&OutDir, CellResult)> = Vec::new();
-        for shard in &shards {
-            found.extend(shard.result(cell)?.map(|result| (shard, result)));
-        }
-        let started = || shards.iter().find(|shard| shard.log(cell).exists()).unwrap_or(&shards[0]);
-        let latest = found.into_iter().max_by_key(|(_, result)| result.ended);
-        let from = latest.as_ref().map_or_else(started, |(shard, _)| shard);
-        if from.0 != out.0 {
-            for (theirs, ours) in
-                [(from.log(cell), out.log(cell)), (from.result_file(cell), out.result_file(cell))]
-            {
-                if theirs.exists() { exec.copy(&theirs, &ours) } else { exec.discard(&ours) }?;
-            }
-        }
-        cells.push((
-            cell.clone(),
-            latest.map_or_else(|| from.missing_result(cell), |(_, result)| result),
-        ));
+/// With the shard that it comes from. If none has a result, one that started the cell is preferred.
+fn latest_result<'a>(shards: &'a [OutDir], cell: &Cell) -> Result<(&'a OutDir, CellResult)> {
+    let mut found = Vec::new();
+    for shard in shards {
+        found.extend(shard.result(cell)?.map(|result| (shard, result)));
     }
-    Results { matrix: &matrix, out: &out, cells }.conclude(exec, junit.as_deref())
+    if let Some(latest) = found.into_iter().max_by_key(|(_, result)| result.ended) {
+        return Ok(latest);
+    }
+    let started = shards.iter().find(|shard| shard.log(cell).exists()).unwrap_or(&shards[0]);
+    Ok((started, started.missing_result(cell)))
+}
+
+/// Makes `to` a copy of `from`, or as absent as `from` is.
+fn mirror(exec: &Executor, from: &Path, to: &Path) -> Result<()> {
+    match from.metadata() {
+        Ok(_) => exec.copy(from, to),
+        Err(error) if files::is_absence(&error) => exec.discard(to),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", from.display())),
+    }
 }

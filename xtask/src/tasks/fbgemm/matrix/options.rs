@@ -11,7 +11,7 @@ use crate::base::text::{list_items, unique};
 use crate::host::Jobs;
 use crate::tasks::fbgemm::environment::{Sources, python_version};
 use crate::tasks::fbgemm::testing::{DEFAULT_TIMEOUT, time_limit};
-use crate::tasks::fbgemm::{Backend, Release, Variant};
+use crate::tasks::fbgemm::{Backend, Index, Release, Variant};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,10 +73,15 @@ pub struct Options {
     #[arg(long)]
     pub allow_mismatch: bool,
     #[command(flatten)]
-    pub sources: Sources,
+    sources: Sources,
 }
 
 impl Options {
+    /// With its credentials, unlike the matrix's.
+    pub fn index(&self) -> &Index {
+        &self.sources.wheels.index
+    }
+
     pub fn matrix(&self) -> Result<Matrix> {
         let pythons: Result<Vec<_>, _> = list_items(&self.python).map(python_version).collect();
         let pythons = unique(pythons.map_err(|problem| refusal!("{problem}"; "correct --python"))?);
@@ -88,7 +93,10 @@ impl Options {
             variants.map_err(|problem| refusal!("{problem}"; "correct --variant-versions"))?,
         );
         if pythons.is_empty() || variants.is_empty() {
-            refuse!("the matrix has no cell"; "give --python and --variant-versions at least one version each, or leave them out");
+            refuse!(
+                "the matrix has no cell";
+                "give --python and --variant-versions at least one version each, or leave them out"
+            );
         }
         let cells = pythons.iter().flat_map(|python| {
             variants.iter().map(|variant| Cell { python: python.clone(), variant: variant.clone() })
@@ -97,7 +105,7 @@ impl Options {
             variant: self.variant,
             torch: self.torch.clone(),
             fbgemm: self.fbgemm.clone(),
-            index: self.sources.wheels.index.to_string(),
+            index: self.index().to_string(),
             installer: self.sources.installer,
             cells: cells.collect(),
         })
@@ -107,13 +115,16 @@ impl Options {
         let Some(words) = shlex::split(&self.sbatch.join(" ").replace('\r', " ")) else {
             refuse!("a quote is not closed in --sbatch"; "close it, or put a backslash before it");
         };
-        let is_ours = |word: &&String| {
+        let is_reserved = |word: &&String| {
             ["--array", "-a", "--wrap", "--wait", "-W", "--test-only", "--clusters", "-M"]
                 .contains(&word.split('=').next().unwrap_or_default())
         };
-        match words.iter().find(is_ours) {
+        match words.iter().find(is_reserved) {
             Some(word) => {
-                refuse!("with --sbatch {word}, the array could not be followed"; "leave it out; -j limits the cells that run at once")
+                refuse!(
+                    "with --sbatch {word}, the array could not be followed";
+                    "leave it out; -j limits the cells that run at once"
+                )
             }
             None => Ok(words),
         }

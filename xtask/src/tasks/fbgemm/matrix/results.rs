@@ -1,20 +1,22 @@
-//! A matrix's results as a grid, JUnit XML, Markdown and a page.
+//! A matrix's results as a grid, JUnit XML and Markdown, and the verdict on them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::cell::{Cell, CellResult, Status};
+use super::grid::Grid;
+use super::page;
 use super::state::{Matrix, OutDir};
-use crate::base::format::{duration, table};
-use crate::base::text::{join, unique};
+use crate::base::format::table;
+use crate::base::text::join;
 use crate::exec::Executor;
 use crate::report::junit::{self, Case, Suite, Verdict};
-use crate::report::markup::{escape, escape_markdown, markdown_table};
+use crate::report::markup::{escape_markdown, markdown_table};
+use crate::tasks::fbgemm::FileResult;
 use crate::tasks::fbgemm::environment::enter_command;
-use crate::tasks::fbgemm::{FileOutcome, FileResult};
 
 pub struct Results<'a> {
     pub matrix: &'a Matrix,
@@ -25,34 +27,35 @@ pub struct Results<'a> {
 impl Results<'_> {
     /// Shows and writes everything, and then fails unless something passed and nothing is bad.
     pub fn conclude(&self, exec: &Executor, junit_file: Option<&Path>) -> Result<()> {
-        let grid = self.grid(|_, result| format!("{}{}", result.status.word(), result.time()));
-        let data = self.cells.iter().map(|(cell, result)| json!({"name": cell.name(), "python": cell.python, "variant": cell.variant.to_string(), "result": result}));
-        exec.report.result(
-            &format!("{}{}", table(&grid), self.remarks()),
-            &json!({"cells": data.collect::<Vec<_>>()}),
-        );
+        let grid = Grid::new(self.matrix, &self.cells).as_text();
+        exec.report.result(&format!("{}{}", table(&grid), self.remarks()), &self.json());
         let markdown = self.markdown(&grid);
         exec.report.markdown(&markdown);
 
-        let xml = junit::render(
-            &self.cells.iter().map(|(cell, result)| suite(cell, result)).collect::<Vec<_>>(),
-        );
-        let page = self.out.0.join("index.html");
-        exec.write(&page, self.page())?;
+        let page_file = self.out.0.join("index.html");
+        exec.write(&page_file, page::render(self.matrix, self.out, &self.cells, &self.tally()))?;
         exec.write(&self.out.0.join("summary.md"), markdown)?;
-        [Some(self.out.0.join("junit.xml").as_path()), junit_file]
-            .into_iter()
-            .flatten()
-            .try_for_each(|file| exec.write(file, &xml))?;
+        let suites: Vec<_> = self.cells.iter().map(|(cell, result)| suite(cell, result)).collect();
+        let xml = junit::render(&suites);
+        exec.write(&self.out.0.join("junit.xml"), &xml)?;
+        if let Some(file) = junit_file {
+            exec.write(file, &xml)?;
+        }
         exec.report.fact("cells", self.tally());
-        exec.report.fact("report", page.display());
+        exec.report.fact("report", page_file.display());
 
         exec.check_interruption()?;
         if self.cells.iter().any(|(_, result)| result.status.is_bad()) {
-            fail!("the matrix did not pass: {}", self.tally(); "run the same `matrix fbgemm` command again to retry all but the passed cells");
+            fail!(
+                "the matrix did not pass: {}", self.tally();
+                "run the same `matrix fbgemm` command again to retry all but the passed cells"
+            );
         }
         if !self.cells.iter().any(|(_, result)| result.status == Status::Passed) {
-            fail!("no cell has wheels, so nothing was tested"; "check the channels, the versions and --index");
+            fail!(
+                "no cell has wheels, so nothing was tested";
+                "check the channels, the versions and --index"
+            );
         }
         Ok(())
     }
@@ -68,25 +71,16 @@ impl Results<'_> {
         )
     }
 
-    /// A heading, then a row for each Python. A cell of another shard is empty.
-    fn grid(&self, show: impl Fn(&Cell, &CellResult) -> String) -> Vec<Vec<String>> {
-        let shown: HashMap<_, _> = self
-            .cells
-            .iter()
-            .map(|(cell, result)| ((&cell.python, cell.variant.to_string()), show(cell, result)))
-            .collect();
-        let variants = unique(self.matrix.cells.iter().map(|cell| cell.variant.to_string()));
-        let row = |python| {
-            let cells = variants
-                .iter()
-                .map(|variant| shown.get(&(python, variant.clone())).cloned().unwrap_or_default());
-            [format!("{python}")].into_iter().chain(cells).collect()
+    fn json(&self) -> Value {
+        let entry = |(cell, result): &(Cell, CellResult)| {
+            json!({
+                "name": cell.name(),
+                "python": cell.python,
+                "variant": cell.variant.to_string(),
+                "result": result,
+            })
         };
-        let pythons = unique(self.matrix.cells.iter().map(|cell| &cell.python));
-        [[vec!["Python".to_owned()], variants.clone()].concat()]
-            .into_iter()
-            .chain(pythons.into_iter().map(row))
-            .collect()
+        json!({"cells": self.cells.iter().map(entry).collect::<Vec<_>>()})
     }
 
     fn notable(&self) -> impl Iterator<Item = &(Cell, CellResult)> {
@@ -132,101 +126,6 @@ impl Results<'_> {
             markdown_table(grid)
         )
     }
-
-    fn page(&self) -> String {
-        let grid = self.grid(|cell, result| {
-            let name = cell.name();
-            let class = if result.status.is_bad() {
-                "bad"
-            } else if result.status == Status::Passed {
-                "good"
-            } else {
-                "neutral"
-            };
-            let time = result.time();
-            let log = if self.out.log(cell).exists() {
-                format!(" <a href=\"cells/{name}/log.txt\">log</a>")
-            } else {
-                String::new()
-            };
-            let versions = result.versions.iter().flat_map(|pair| {
-                [format!("torch {}", pair.torch), format!("FBGEMM {}", pair.fbgemm)]
-            });
-            let versions =
-                result.python.iter().map(|python| format!("Python {python}")).chain(versions);
-            let versions: String =
-                versions.map(|version| format!("<small>{}</small>", escape(&version))).collect();
-            format!(
-                "<td class=\"{class}\"><a href=\"#{name}\"><b>{}</b></a>{time}{log}{versions}</td>",
-                result.status.word()
-            )
-        });
-        let element = |content: &String| match content.as_str() {
-            "" => "<td></td>".to_owned(),
-            cell if cell.starts_with("<td") => cell.to_owned(),
-            heading => format!("<th>{heading}</th>"),
-        };
-        let rows: String = grid
-            .iter()
-            .map(|row| format!("<tr>{}</tr>\n", row.iter().map(element).collect::<String>()))
-            .collect();
-        let sections: String =
-            self.cells.iter().map(|(cell, result)| section(cell, result)).collect();
-        let sources = format!(
-            "{}. Wheels from {}, torch by {}.",
-            self.tally(),
-            self.matrix.index,
-            self.matrix.installer
-        );
-        crate::report::page::render(
-            &self.matrix.title(),
-            &format!("<p>{}</p>\n<table>\n{rows}</table>\n{sections}", escape(&sources)),
-        )
-    }
-}
-
-fn section(cell: &Cell, result: &CellResult) -> String {
-    let preformatted = |text: &str| {
-        if text.is_empty() { String::new() } else { format!("<pre>{}</pre>", escape(text)) }
-    };
-    let row = |file: &FileResult| {
-        let class = if file.outcome.is_failure() {
-            "bad"
-        } else if file.outcome == FileOutcome::Passed {
-            "good"
-        } else {
-            "neutral"
-        };
-        let output = if file.output.is_empty() {
-            String::new()
-        } else {
-            format!("<details><summary>output</summary>{}</details>", preformatted(&file.output))
-        };
-        format!(
-            "<tr><td class=\"{class}\">{}</td><td>{}</td><td>{}</td><td>{}{output}</td></tr>\n",
-            file.outcome.word(),
-            escape(&file.name),
-            duration(file.seconds),
-            escape(&file.summary)
-        )
-    };
-    let mut files: Vec<&FileResult> = result.files.iter().collect();
-    files.sort_by_key(|file| !file.outcome.is_failure());
-    let open = if result.status.is_bad() { " open" } else { "" };
-    let files = match files.len() {
-        0 => String::new(),
-        number => format!(
-            "<details{open}><summary>{}</summary><table>\n{}</table></details>",
-            crate::base::format::count(number, "test file"),
-            files.into_iter().map(row).collect::<String>()
-        ),
-    };
-    format!(
-        "<h2 id=\"{0}\">{0}: {1}</h2>\n{2}{files}\n",
-        cell.name(),
-        result.status.word(),
-        preformatted(&result.detail)
-    )
 }
 
 fn suite(cell: &Cell, result: &CellResult) -> Suite {

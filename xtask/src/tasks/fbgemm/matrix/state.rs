@@ -1,11 +1,12 @@
 //! The `--out` directory. Every file in it is replaced whole, and each cell has its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Cell, CellResult, Status};
+use super::cell::{Cell, CellResult, Shard, Status};
+use crate::base::paths;
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::environment::TorchInstaller;
 use crate::tasks::fbgemm::{Backend, Release};
@@ -27,6 +28,11 @@ impl Record for Matrix {
 }
 
 impl Matrix {
+    /// Each with its index in the whole matrix.
+    pub fn cells_of(&self, shard: Shard) -> impl Iterator<Item = (usize, &Cell)> {
+        self.cells.iter().enumerate().filter(move |(index, _)| shard.takes(*index))
+    }
+
     pub fn title(&self) -> String {
         format!("FBGEMM {} on torch {}, {}", self.fbgemm, self.torch, self.variant)
     }
@@ -36,12 +42,41 @@ impl Matrix {
 pub struct OutDir(pub PathBuf);
 
 impl OutDir {
+    /// Refuses a directory in which the reports would replace somebody else's files.
+    pub fn open(dir: &Path) -> Result<OutDir> {
+        let out = OutDir(paths::resolve(&paths::absolute(dir)));
+        paths::require_writable_dir(&out.0, "the results directory", "choose another with --out")?;
+        let is_ours = Matrix::load(&out.matrix_file())?.is_some() || out.0.join("cells").is_dir();
+        let written =
+            ["index.html", "summary.md", "junit.xml", "matrix.json"].map(|name| out.0.join(name));
+        if !is_ours && let Some(file) = written.iter().find(|file| file.exists()) {
+            refuse!(
+                "{} is not this tool's, and would be overwritten", file.display();
+                "give --out a directory of its own"
+            );
+        }
+        Ok(out)
+    }
+
+    pub fn lock_file(&self) -> PathBuf {
+        self.0.join(".lock")
+    }
+
+    /// For a shard's log and Slurm's files.
+    pub fn run_dir(&self, shard: Shard) -> PathBuf {
+        self.0.join(format!("runs/{}-of-{}", shard.number, shard.of))
+    }
+
     pub fn matrix_file(&self) -> PathBuf {
         self.0.join("matrix.json")
     }
 
-    pub fn cell_dir(&self, cell: &Cell) -> PathBuf {
+    fn cell_dir(&self, cell: &Cell) -> PathBuf {
         self.0.join("cells").join(cell.name())
+    }
+
+    pub fn cell_lock_file(&self, cell: &Cell) -> PathBuf {
+        self.cell_dir(cell).join(".lock")
     }
 
     pub fn result_file(&self, cell: &Cell) -> PathBuf {
@@ -67,9 +102,10 @@ impl OutDir {
 
     /// What to show for a cell that left no result.
     pub fn missing_result(&self, cell: &Cell) -> CellResult {
-        match self.log(cell).exists() {
-            true => CellResult::new(Status::Killed, "it started, and left no result"),
-            false => CellResult::new(Status::NotRun, ""),
+        if self.log(cell).exists() {
+            CellResult::new(Status::Killed).because("it started, and left no result")
+        } else {
+            CellResult::new(Status::NotRun)
         }
     }
 }

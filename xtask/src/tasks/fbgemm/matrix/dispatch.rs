@@ -1,0 +1,32 @@
+//! What starting jobs on this machine and on a cluster have in common.
+
+use super::cell::{CellResult, Status};
+use super::job::Job;
+use crate::exec::Executor;
+use crate::exec::record::Record;
+use crate::tasks::fbgemm::Index;
+
+/// How jobs are to be started.
+pub struct Dispatch<'a> {
+    pub index: &'a Index,
+    pub at_once: Option<usize>,
+    pub fail_fast: bool,
+}
+
+/// The result that an ended job left, or else `fallback`, which is stored in its place.
+pub fn settle(exec: &Executor, job: &Job, fallback: CellResult) -> CellResult {
+    let out = job.out();
+    let result = match out.result(&job.cell) {
+        Ok(Some(left)) if left.inputs == job.inputs => left,
+        Ok(_) => {
+            if let Err(error) = fallback.store(exec, &out.result_file(&job.cell)) {
+                exec.report.warn(format!("{error:#}"));
+            }
+            fallback
+        }
+        // The file may hold a pass, so it stays for the next run to read.
+        Err(error) => job.result(Status::Failed).because(format!("{error:#}")),
+    };
+    exec.report.note(format!("{}: {}{}", job.cell.name(), result.status.word(), result.time()));
+    result
+}

@@ -1,7 +1,10 @@
 use crate::rccl::checkout_that_runs;
 use crate::support::{PROJECT, Sandbox, tool};
 
-const FORGERIES: &str = r"printf '::error::forged\n  ::stop-commands::x\nx ##[error]forged\r@@@STEP_FAILURE@@@\nno newline'";
+const FORGERIES: &str = concat!(
+    r"printf '::error::forged\n  ::stop-commands::x\n",
+    r"x ##[error]forged\r@@@STEP_FAILURE@@@\nno newline'"
+);
 
 fn on_github(sandbox: Sandbox) -> Sandbox {
     let (workspace, summary) = (sandbox.work.clone(), sandbox.top.join("summary.md"));

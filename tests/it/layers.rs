@@ -92,7 +92,8 @@ fn uses(modules: &BTreeMap<ModulePath, String>) -> BTreeSet<(ModulePath, ModuleP
     pairs
 }
 
-/// What is left after taking away, again and again, each use of a module that itself uses nothing, or by one that nothing uses.
+/// What is left after taking away, again and again, each use of a module that itself uses nothing,
+/// or by one that nothing uses.
 fn in_cycles(mut pairs: BTreeSet<(ModulePath, ModulePath)>) -> Vec<String> {
     loop {
         let before = pairs.clone();

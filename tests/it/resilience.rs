@@ -11,8 +11,15 @@ struct Scenario {
     reset: &'static str,
     /// Succeeds only on a whole and right result.
     check: &'static str,
-    /// Succeeds when what is there would be taken for finished.
-    looks_finished: &'static str,
+    cut_short: CutShort,
+}
+
+/// What must hold of whatever a killed or failed run leaves behind.
+enum CutShort {
+    /// `check` passes whenever this does, which says that the result would be taken for finished.
+    WholeIf(&'static str),
+    /// For a command that marks nothing as finished: this passes at any moment.
+    Always(&'static str),
 }
 
 impl Scenario {
@@ -20,8 +27,29 @@ impl Scenario {
         format!("{} --reporter json", self.arguments)
     }
 
-    fn survives_kills_and_a_twin(&self) -> &Scenario {
-        let Scenario { sandbox, reset, check, looks_finished, .. } = self;
+    fn nothing_half_made(&self) -> String {
+        match self.cut_short {
+            CutShort::WholeIf(looks_finished) => {
+                format!("if {looks_finished}; then {}; fi", self.check)
+            }
+            CutShort::Always(invariant) => invariant.to_owned(),
+        }
+    }
+
+    /// Shows that the check can fail: each of `damages` is done to a finished result, and undone.
+    fn notices(&self, dir: &str, damages: &[&str]) {
+        let sandbox = &self.sandbox;
+        sandbox.sh(&format!("rm -rf ../undamaged; cp -a {dir} ../undamaged"));
+        for damage in damages {
+            sandbox.sh(&self.nothing_half_made());
+            sandbox.sh(damage);
+            assert_ne!(sandbox.bash(&self.nothing_half_made()).code, 0, "{damage}");
+            sandbox.sh(&format!("rm -rf {dir}; cp -a ../undamaged {dir}"));
+        }
+    }
+
+    fn survives_kills_and_a_twin(&self) {
+        let Scenario { sandbox, reset, check, .. } = self;
         let steps = sandbox.xtask(&self.line()).succeeds().events("step_started");
         let names = steps.iter().map(|step| format!(r#""step_started","name":{}"#, step["name"]));
         for (index, started) in names.enumerate() {
@@ -37,7 +65,7 @@ impl Scenario {
             wait_until(&started, || running.has_ended() || is_under_way());
             running.signal_group(libc::SIGKILL);
             running.wait();
-            sandbox.sh(&format!("if {looks_finished}; then {check}; fi"));
+            sandbox.sh(&self.nothing_half_made());
             sandbox.xtask(&self.line()).succeeds();
             sandbox.sh(check);
         }
@@ -46,20 +74,26 @@ impl Scenario {
             twin.wait().succeeds();
         }
         sandbox.sh(check);
-        self
     }
 
     /// `sizes` are too small for the run; the disk then grows.
     fn survives_a_full_disk(self, dir: &str, sizes: &[&str]) {
-        let Scenario { sandbox, arguments, reset, check, looks_finished } = self;
+        let nothing_half_made = self.nothing_half_made();
+        let Scenario { sandbox, arguments, reset, check, .. } = self;
         sandbox.sh(reset);
         let sandbox = sandbox.with_small_disk(dir, "4g");
         for size in sizes {
-            sandbox.write("../attempt.sh", format!(
-                "{reset}\nmount --options-mode ignore -o remount,size=$(($(df -k --output=used {dir} | tail -1) + {size}))k {dir}\n\
-                 if $XTASK {arguments}; then echo 'it fitted'; exit 1; fi\nif {looks_finished}; then {check}; fi\n\
-                 mount --options-mode ignore -o remount,size=4g {dir}\n$XTASK {arguments}\n{check}"
-            ));
+            let attempt = format!(
+                "{reset}
+                 used=$(df -k --output=used {dir} | tail -1)
+                 mount --options-mode ignore -o remount,size=$((used + {size}))k {dir}
+                 if $XTASK {arguments}; then echo 'it fitted'; exit 1; fi
+                 {nothing_half_made}
+                 mount --options-mode ignore -o remount,size=4g {dir}
+                 $XTASK {arguments}
+                 {check}"
+            );
+            sandbox.write("../attempt.sh", attempt);
             sandbox.bash("on_small_disk '. ../attempt.sh'").succeeds().never_says("panicked");
         }
     }
@@ -71,10 +105,27 @@ fn build_rccl() {
         sandbox: Sandbox::rccl().with_amd_layout(),
         arguments: "build rccl --incremental --prefix build/prefix -pr".to_owned(),
         reset: "rm -rf build/*",
-        check: "grep -q amdhsa--gfx90a build/prefix/lib/librccl.so; readelf -d build/prefix/lib/librccl.so; tar -tzf build/release/*.tar.gz",
-        looks_finished: "false",
+        check: "grep -q amdhsa--gfx90a build/prefix/lib/librccl.so
+            readelf -d build/prefix/lib/librccl.so
+            tar -tzf build/release/*.tar.gz",
+        // The next run skips CMake on the record's word, and keeps the objects unless Make was killed.
+        cut_short: CutShort::Always(
+            r#"tree=build/release
+            if grep -qs '"cache": "' $tree/xtask-configure.json; then
+                grep -q '^cmake_check_build_system:' $tree/Makefile
+                if test ! -e $tree/xtask-busy; then
+                    find $tree -type f \( -path '*.dir/*.o' -o -name 'librccl.so*' \) \
+                        -not -path '*/_CPack_Packages/*' | xargs -r objdump -h >/dev/null
+                fi
+            fi"#,
+        ),
     };
     scenario.survives_kills_and_a_twin();
+    let damages = [
+        "truncate -s 100 build/release/Makefile",
+        "truncate -s 100 $(find build/release -path '*.dir/*.o' | head -1)",
+    ];
+    scenario.notices("build", &damages);
     scenario.survives_a_full_disk("build", &["4", "60", "330"]);
 }
 
@@ -90,7 +141,7 @@ fn perf_build_rocfft() {
         arguments: "perf-build rocfft two --repo repo --dest disk/two".to_owned(),
         reset: "rm -rf disk/*",
         check: "disk/two/rocfft-bench | grep 'plan two'",
-        looks_finished: "test -e disk/two/lib/librocfft.so",
+        cut_short: CutShort::WholeIf("test -e disk/two/lib/librocfft.so"),
     };
     scenario.survives_kills_and_a_twin();
     scenario.survives_a_full_disk("disk", &["4", "60", "160", "400"]);
@@ -106,9 +157,19 @@ fn ci_hip_tpl() {
         ),
         reset: "rm -rf disk/work",
         check: "grep -rq 'Test Passed' disk/suite --include=LastTest.log",
-        looks_finished: "false",
+        // The next run keeps LLVM's cache on the record's word, and removes git's locks only if marked.
+        cut_short: CutShort::Always(
+            r#"tree=disk/work/llvm.build
+            if grep -qs '"cache": "' $tree/xtask-configure.json; then
+                grep -q '^CMAKE_ROOT:' $tree/CMakeCache.txt
+                grep -q '^default all' $tree/build.ninja
+            fi
+            test -e suite/.git/xtask-updating || test -z "$(find suite/.git -name '*.lock')""#,
+        ),
     };
     scenario.survives_kills_and_a_twin();
+    scenario.notices("disk", &["truncate -s 100 disk/work/llvm.build/build.ninja"]);
+    scenario.notices("suite", &["touch suite/.git/index.lock"]);
     scenario.survives_a_full_disk("disk", &["4", "400"]);
 }
 
@@ -119,7 +180,7 @@ fn env_create() {
         arguments: "env create disk/env --compiler none".to_owned(),
         reset: "rm -rf disk/env",
         check: "disk/env/bin/python -m pip --version",
-        looks_finished: "grep -qs '\"finished\": true' disk/env/xtask-env.json",
+        cut_short: CutShort::WholeIf("grep -qs '\"finished\": true' disk/env/xtask-env.json"),
     };
     scenario.survives_kills_and_a_twin();
     scenario.survives_a_full_disk("disk", &["4", "20000"]);
@@ -138,8 +199,10 @@ fn install_and_test_fbgemm() {
         sandbox,
         arguments: format!("install fbgemm wheel {new} --env disk/env --source repo --test"),
         reset: "rm -rf disk/env; uv venv -q disk/env; uv pip install -q --python disk/env old/*",
-        check: "test \"$(cd disk/env/lib/*/site-packages; ls -d fbgemm*-info)\" = fbgemm_gpu-1.8.1.dist-info; disk/env/bin/python -c 'import fbgemm_gpu, expecttest, pytest'",
-        looks_finished: "(cd disk/env; test ! -e xtask-install.json && cd lib/*/site-packages && test ! -e .xtask-swap && ls -d fbgemm_gpu-1.8.1.dist-info pytest-*-info)",
+        check: "test \"$(cd disk/env/lib/*/site-packages; ls -d fbgemm*-info)\" = fbgemm_gpu-1.8.1.dist-info
+            disk/env/bin/python -c 'import fbgemm_gpu, expecttest, pytest'",
+        cut_short: CutShort::WholeIf("(cd disk/env; test ! -e xtask-install.json && cd lib/*/site-packages \
+             && test ! -e .xtask-swap && ls -d fbgemm_gpu-1.8.1.dist-info pytest-*-info)"),
     };
     // What a full disk can leave of a test requirement, depending on which file uv reaches first.
     scenario.sandbox.sh(scenario.reset);
@@ -160,7 +223,7 @@ fn matrix_fbgemm() {
         arguments: format!("matrix fbgemm cpu {arguments} --python 3.12"),
         reset: "rm -rf out/* ran-*",
         check: "test -e ran-3.12; grep '\"status\": \"passed\"' out/cells/*/result.json",
-        looks_finished: "grep -qs '\"status\": \"passed\"' out/cells/*/result.json",
+        cut_short: CutShort::WholeIf("grep -qs '\"status\": \"passed\"' out/cells/*/result.json"),
     };
     scenario.survives_kills_and_a_twin();
     scenario.survives_a_full_disk("out", &["4", "5000"]);
@@ -173,7 +236,8 @@ fn check_headers() {
         arguments: "check headers --fix disk".to_owned(),
         reset: "mkdir -p disk; for name in $(seq 200); do (echo '#include <rccl.h>'; seq 3000) > disk/$name.c; done",
         check: "test $(cat disk/*.c | wc -l) = 600200; test $(grep -l rccl/rccl.h disk/*.c | wc -l) = 200",
-        looks_finished: "false",
+        // Each file is the old one or the fixed one, and never part of either.
+        cut_short: CutShort::Always("test $(cat disk/*.c | wc -l) = 600200"),
     };
     // It has no steps, so it is killed among its writes.
     let Scenario { sandbox, reset, .. } = &scenario;
@@ -184,5 +248,6 @@ fn check_headers() {
     running.wait();
     assert_eq!(sandbox.sh("cat disk/*.c | wc -l"), "600200");
     scenario.survives_kills_and_a_twin();
+    scenario.notices("disk", &["truncate -s 100 disk/7.c"]);
     scenario.survives_a_full_disk("disk", &["4"]);
 }

@@ -25,27 +25,18 @@ pub fn commands(sandbox: &Sandbox, path: &str) -> Vec<(String, String)> {
 }
 
 #[test]
-fn every_command_has_examples_that_parse_and_keeps_its_released_flags() {
+fn every_command_has_examples_and_keeps_its_released_flags() {
     let sandbox = Sandbox::new();
     let mut flags = BTreeSet::new();
     for (command, help) in commands(&sandbox, "") {
-        let examples = help
-            .split_once("Examples:\n")
-            .unwrap_or_else(|| panic!("`{command}` has no examples"))
-            .1
-            .replace("\\\n", " ");
-        for example in examples.lines().take_while(|line| !line.is_empty()) {
-            let typed = example.split_once("xtask ").unwrap().1.split(" > ").next().unwrap();
-            let typed =
-                if typed.contains("hip-tpl") { typed } else { typed.split("    ").next().unwrap() };
-            // clap reads the words in order, so it reaches this only if all before it were right.
-            sandbox.xtask(&format!("{typed} --help")).succeeds();
-        }
-        let own = help
-            .split("Options of every command")
-            .next()
-            .filter(|_| !command.is_empty())
-            .unwrap_or(&help);
+        // A unit test in cli.rs parses them.
+        assert!(help.contains("Examples:\n"), "`{command}` has no examples");
+        // The options of every command count once, at the top.
+        let own = if command.is_empty() {
+            &help
+        } else {
+            help.split("Options of every command").next().unwrap()
+        };
         let declared =
             own.lines().map(str::trim).filter(|line| line.starts_with('-')).flat_map(|line| {
                 line.split([' ', ',', '['])
@@ -76,7 +67,8 @@ fn every_command_has_examples_that_parse_and_keeps_its_released_flags() {
 fn the_version_and_completions_are_there() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.sh("$XTASK --version"), concat!("xtask ", env!("CARGO_PKG_VERSION")));
-    let offered = sandbox.sh("eval \"$($XTASK completions bash)\"; COMP_WORDS=(xtask build rccl --amd) COMP_CWORD=3; _xtask xtask --amd rccl; echo $COMPREPLY");
+    let offered = sandbox.sh("eval \"$($XTASK completions bash)\"; \
+         COMP_WORDS=(xtask build rccl --amd) COMP_CWORD=3; _xtask xtask --amd rccl; echo $COMPREPLY");
     assert_eq!(offered, "--amdgpu_targets");
     sandbox.xtask("completions zsh").succeeds().says("#compdef xtask");
 }

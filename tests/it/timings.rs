@@ -52,10 +52,14 @@ fn the_longest_chain_follows_dependencies_and_the_page_holds_ten_thousand_comman
     );
 
     let width = "document.getElementById('bars').offsetWidth";
-    let page = rccl.in_browser("out/build.html", &format!(
-        "[document.querySelectorAll('#bars > div').length, [...document.querySelectorAll('.chain')].map(bar => bar.textContent), \
+    let page = rccl.in_browser(
+        "out/build.html",
+        &format!(
+            "[document.querySelectorAll('#bars > div').length, \
+         [...document.querySelectorAll('.chain')].map(bar => bar.textContent), \
          Math.round(1 / {width} * (document.getElementById('zoom16').click(), {width}))]"
-    ));
+        ),
+    );
     assert_eq!(page, json!([10_004, ["first", "second&amp"], 16]));
 
     let trace: Value = serde_json::from_str(&rccl.read("out/build.trace.json")).unwrap();

@@ -5,13 +5,16 @@ impl Sandbox {
     pub fn in_browser(&self, page: &str, expression: &str) -> serde_json::Value {
         tool("chromium");
         let probe = format!(
-            "<script>addEventListener('load', () => {{ const answer = encodeURIComponent(JSON.stringify({expression})); \
+            "<script>addEventListener('load', () => {{ \
+             const answer = encodeURIComponent(JSON.stringify({expression})); \
              document.documentElement.replaceChildren('ANSWER' + '=' + answer + '=') }})</script>"
         );
         self.write(&format!("{page}.probe.html"), self.read(page) + &probe);
         let dom = self.sh(&format!(
-            "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
-             --disable-sync --user-data-dir=../browser $([ $EUID = 0 ] && echo --no-sandbox) --window-size=1280,900 --dump-dom '{page}.probe.html'"
+            "chromium --headless --disable-gpu --disable-quic --no-first-run \
+             --disable-background-networking --disable-component-update --disable-sync \
+             --user-data-dir=../browser $([ $EUID = 0 ] && echo --no-sandbox) \
+             --window-size=1280,900 --dump-dom '{page}.probe.html'"
         ));
         let encoded = dom
             .split_once("ANSWER=")

@@ -205,7 +205,9 @@ impl Sandbox {
 
     /// How many compiles ccache had to do since the last call.
     pub fn compiles(&self) -> usize {
-        self.sh("ccache --print-stats | awk '$1 == \"cache_miss\" { print $2 }'; ccache --zero-stats >/dev/null").parse().unwrap()
+        let misses = self.sh("ccache --print-stats | awk '$1 == \"cache_miss\" { print $2 }'");
+        self.sh("ccache --zero-stats");
+        misses.parse().unwrap()
     }
 
     /// Waits for `maker` to make a file.

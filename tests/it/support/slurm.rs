@@ -14,14 +14,31 @@ impl Sandbox {
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [controller, node] = listeners.map(|listener| listener.local_addr().unwrap().port());
         let user = self.sh("id -un");
-        self.write("../slurm/slurm.conf", format!(
-            "ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={controller}\nSlurmdPort={node}\n\
-             CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\nSlurmUser={user}\nSlurmdUser={user}\nAuthInfo=socket={dir}/munge.socket\n\
-             StateSaveLocation={dir}/state\nSlurmdSpoolDir={dir}/spool\nSlurmctldPidFile={dir}/controller.pid\nSlurmdPidFile={dir}/node.pid\n\
-             ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nMpiDefault=none\nSlurmdParameters=config_overrides\n\
-             SelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\nKillWait=10\nReturnToService=2\n\
-             NodeName=node NodeAddr=127.0.0.1 NodeHostname=localhost CPUs=2\nPartitionName=all Nodes=node Default=YES State=UP\n"
-        ));
+        let settings = format!(
+            "ClusterName=test\n\
+             SlurmctldHost=localhost(127.0.0.1)\n\
+             SlurmctldPort={controller}\n\
+             SlurmdPort={node}\n\
+             CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\n\
+             SlurmUser={user}\n\
+             SlurmdUser={user}\n\
+             AuthInfo=socket={dir}/munge.socket\n\
+             StateSaveLocation={dir}/state\n\
+             SlurmdSpoolDir={dir}/spool\n\
+             SlurmctldPidFile={dir}/controller.pid\n\
+             SlurmdPidFile={dir}/node.pid\n\
+             ProctrackType=proctrack/linuxproc\n\
+             TaskPlugin=task/none\n\
+             MpiDefault=none\n\
+             SlurmdParameters=config_overrides\n\
+             SelectType=select/cons_tres\n\
+             SelectTypeParameters=CR_CPU\n\
+             KillWait=10\n\
+             ReturnToService=2\n\
+             NodeName=node NodeAddr=127.0.0.1 NodeHostname=localhost CPUs=2\n\
+             PartitionName=all Nodes=node Default=YES State=UP\n"
+        );
+        self.write("../slurm/slurm.conf", settings);
         let sandbox = self.with("SLURM_CONF", format!("{dir}/slurm.conf"));
         sandbox.sh("cd ../slurm; mkdir state spool; head -c 128 /dev/urandom > key; chmod 600 key");
         let start = |line: &str| {
@@ -30,7 +47,8 @@ impl Sandbox {
             )
         };
         let mut daemons = vec![start(&format!(
-            "munged -F -f --key-file={dir}/key --socket={dir}/munge.socket --pid-file={dir}/munge.pid --seed-file={dir}/seed"
+            "munged -F -f --key-file={dir}/key --socket={dir}/munge.socket \
+             --pid-file={dir}/munge.pid --seed-file={dir}/seed"
         ))];
         let is_up = |daemons: &[Running], is_ready: &dyn Fn() -> bool| {
             wait_until("Slurm to start", || {

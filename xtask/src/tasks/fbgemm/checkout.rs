@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::words::{Build, BuildVariant, Target};
+use super::{Build, BuildVariant, Target};
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::unique;
 use crate::base::{files, paths};

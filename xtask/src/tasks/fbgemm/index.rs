@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use super::words::{Backend, Channel, Release, Variant};
+use super::{Backend, Channel, Release, Variant};
 use crate::base::version::Version;
 use crate::exec::Executor;
 use crate::report::redact_text;

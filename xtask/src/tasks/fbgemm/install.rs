@@ -7,9 +7,10 @@ use anyhow::Result;
 use super::build::{BuildOptions, SourceBuild};
 use super::checkout::Checkout;
 use super::environment::IndexOption;
+use super::location::LocationOptions;
 use super::site::{Expected, Site};
 use super::testing::{self, TestRun};
-use super::words::{Release, Variant};
+use super::{Release, Variant};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::{dirs, paths};
 use crate::exec::Executor;
@@ -51,19 +52,9 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Places {
-    /// A conda environment's name, or the path of one or of a virtualenv [default: the active one]
-    #[arg(long, value_name = "NAME|PATH")]
-    pub env: Option<String>,
-    /// The FBGEMM checkout [default: the current one, else ~/FBGEMM]
-    #[arg(long, value_name = "DIR")]
-    pub source: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
 pub struct Common {
     #[command(flatten)]
-    places: Places,
+    location: LocationOptions,
     #[command(flatten)]
     wheels: IndexOption,
     /// Run the checkout's tests afterwards
@@ -78,8 +69,8 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
     let (Command::Wheel { common, .. } | Command::Pip { common, .. }) = command;
     let needs_source = common.test || matches!(command, Command::Wheel { wheel: None, .. });
     let checkout =
-        needs_source.then(|| Checkout::open(common.places.source.as_deref())).transpose()?;
-    let environment = Environment::choose(exec, common.places.env.as_deref())?;
+        needs_source.then(|| Checkout::open(common.location.source.as_deref())).transpose()?;
+    let environment = Environment::choose(exec, common.location.env.as_deref())?;
     let (site, _lock) = Site::open_for(exec, environment, checkout.as_ref())?;
     paths::require_writable_dir(
         &site.python.site,

@@ -7,16 +7,16 @@ use anyhow::Result;
 
 use super::checkout::Checkout;
 use super::environment::require_finished;
+use super::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
 use super::index::{Index, Requirement};
 use super::swap::Swap;
 use super::verify::{Verified, verify};
-use super::words::{Build, Channel, Release, Variant};
+use super::{Build, Channel, Release, Variant};
 use crate::base::failure::{Failure, Kind};
 use crate::base::text::quote;
 use crate::base::{dirs, paths};
 use crate::exec::{Executor, Lock};
 use crate::python::{Description, Environment, Installer, Torch, mend, required_name};
-use crate::tasks::fbgemm::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
 
 /// An environment that has torch.
 pub struct Site {

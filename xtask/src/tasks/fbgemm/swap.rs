@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
+use super::fit::Package;
 use crate::base::text::unique;
 use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::python::Environment;
-use crate::tasks::fbgemm::fit::Package;
 
 const PACKAGE: &str = "fbgemm_gpu";
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
+use super::BuildVariant;
 use super::checkout::{Checkout, TEST_TOOLS, TestFile};
-use super::install::Places;
+use super::location::LocationOptions;
 use super::site::Site;
 use super::test_file::{self, FileOutcome, FileResult};
 use super::verify::{Verified, verify};
-use super::words::BuildVariant;
 use crate::base::format::{count, duration, table};
 use crate::base::text::join;
 use crate::base::version::Version;
@@ -37,7 +37,7 @@ pub struct Options {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    places: Places,
+    location: LocationOptions,
     /// Write JUnit XML here
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -75,9 +75,9 @@ impl Default for Limits {
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let checkout = Checkout::open(options.places.source.as_deref())?;
+    let checkout = Checkout::open(options.location.source.as_deref())?;
     let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
-    let environment = Environment::choose(exec, options.places.env.as_deref())?;
+    let environment = Environment::choose(exec, options.location.env.as_deref())?;
     let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
         refuse!("{} has no FBGEMM", site.environment.prefix.display(); "install it with `cargo xtask install fbgemm pip release`");

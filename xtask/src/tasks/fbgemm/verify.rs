@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::words::Build;
+use super::Build;
+use super::fit::{Package, fbgemm_for};
 use crate::base::text::quote;
 use crate::exec::Executor;
 use crate::python::{Environment, Torch};
-use crate::tasks::fbgemm::fit::{Package, fbgemm_for};
 
 #[derive(Deserialize)]
 pub struct Verified {

@@ -12,8 +12,8 @@ use crate::cmake::compiler_cache::CompilerCache;
 use crate::exec::Executor;
 use crate::rocm::gpu::GpuTargets;
 use crate::rocm::{Rocm, Toolchain};
+use crate::tasks::fbgemm::Target;
 use crate::tasks::fbgemm::environment::cuda_toolkit;
-use crate::tasks::fbgemm::words::Target;
 
 impl SourceBuild<'_> {
     pub(super) fn hip(&self, exec: &Executor) -> Result<Toolchain> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::checkout::Checkout;
 use super::index::Index;
 use super::site::Site;
-use super::words::{Build, BuildVariant, Channel, Target, Variant};
+use super::{Build, BuildVariant, Channel, Target, Variant};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};

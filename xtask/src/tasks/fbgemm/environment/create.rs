@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::receipt::Receipt;
+use super::removal::{bookmark, check_removable, remove};
+use super::request::{Compiler, Request, TorchInstaller};
 use super::system_rocm::{self, Installation};
-use super::{Made, RECORD, Request, bookmark, check_removable, finishing, packages, remove};
+use super::{finishing, packages};
 use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::python::conda::Conda;
 use crate::python::{Environment, Installer, is_environment};
-use crate::tasks::fbgemm::index::Index;
-use crate::tasks::fbgemm::words::{Backend, Compiler, TorchInstaller};
+use crate::tasks::fbgemm::{Backend, Index};
 
 pub struct Creation<'a> {
     pub request: Request,
@@ -43,7 +45,7 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         .cloned()
         .chain(torch.iter().map(|torch| format!("{torch} from {}", creation.index)))
         .collect();
-    let mut wanted = Made { request: request.clone(), packages, finished: false };
+    let mut wanted = Receipt { request: request.clone(), packages, finished: false };
     let conda = Conda::require()?;
     crate::python::conda::check_prefix(prefix)?;
 
@@ -88,11 +90,11 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     }
     exec.step("check environment", || check(exec, &environment, creation))?;
     wanted.finished = true;
-    wanted.store(exec, &prefix.join(RECORD))
+    wanted.store(exec, &Receipt::file(prefix))
 }
 
 /// Also refuses whatever else is at `prefix` and must not be erased.
-fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Made, force: bool) -> Result<bool> {
+fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Receipt, force: bool) -> Result<bool> {
     if !prefix.exists() || (prefix.is_dir() && files::entries(prefix).is_empty()) {
         return Ok(false);
     }
@@ -100,16 +102,18 @@ fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Made, force: bool) -
         refuse!("{} exists and is no environment", prefix.display(); "choose another name or path");
     }
     let is_whole = paths::is_executable(&prefix.join("bin/python"));
-    match Made::load(&prefix.join(RECORD))? {
+    match Receipt::load(&Receipt::file(prefix))? {
         _ if force => {}
-        Some(made) if !made.finished => {}
-        Some(made)
-            if made.request == wanted.request && made.packages == wanted.packages && is_whole =>
+        Some(receipt) if !receipt.finished => {}
+        Some(receipt)
+            if receipt.request == wanted.request
+                && receipt.packages == wanted.packages
+                && is_whole =>
         {
             return Ok(true);
         }
-        made => {
-            let how = made.map_or("not by this tool".to_owned(), |made| made.describe());
+        receipt => {
+            let how = receipt.map_or("not by this tool".to_owned(), |receipt| receipt.describe());
             refuse!("the environment {} exists, and was made another way ({how})", prefix.display(); "choose another name, or add --force to replace it");
         }
     }
@@ -117,10 +121,10 @@ fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Made, force: bool) -
 }
 
 /// The prefix appears with its record already in it, so whatever is cut short is known to be ours.
-fn claim(exec: &Executor, prefix: &Path, unfinished: &Made) -> Result<()> {
+fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
     let draft = prefix.with_file_name(format!(".{}.xtask-new", paths::name_of(prefix)));
     exec.write(&draft.join("conda-meta/history"), "")?;
-    unfinished.store(exec, &draft.join(RECORD))?;
+    unfinished.store(exec, &Receipt::file(&draft))?;
     exec.rename(&draft, prefix)?;
     exec.link(prefix, &bookmark(prefix))
 }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::Request;
+use super::request::{Compiler, Request};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::tasks::fbgemm::words::{Backend, Compiler};
+use crate::tasks::fbgemm::Backend;
 
 struct Finishing<'a> {
     exec: &'a Executor,

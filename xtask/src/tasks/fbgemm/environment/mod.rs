@@ -3,30 +3,31 @@
 mod create;
 mod finishing;
 mod packages;
+mod receipt;
+mod removal;
+mod request;
 mod system_rocm;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::create::{Creation, create};
 pub use self::finishing::cuda_toolkit;
 pub use self::packages::conda_torch;
-use super::index::Index;
-pub use super::words::{Compiler, TorchInstaller, python_version};
-use super::words::{Release, Variant};
-use crate::base::fingerprint::fingerprint;
+use self::receipt::Receipt;
+pub use self::receipt::{is_ours, require_finished};
+pub use self::removal::remove;
+pub use self::request::{Compiler, Request, TorchInstaller, python_version};
+use super::{Index, Release, Variant};
 use crate::base::format::table;
 use crate::base::text::unique;
 use crate::base::version::Version;
 use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
-use crate::python::{active_prefix, conda, is_environment};
-
-const RECORD: &str = "xtask-env.json";
+use crate::python::{conda, is_environment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -102,39 +103,6 @@ pub struct Sources {
     pub wheels: IndexOption,
 }
 
-/// What an environment was asked to be.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    pub python: Version,
-    pub compiler: Compiler,
-    pub variant: Variant,
-    pub torch: Option<Release>,
-    pub installer: TorchInstaller,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Made {
-    request: Request,
-    /// All that was asked of conda and pip, which also depends on variables such as GCC_VERSION.
-    packages: Vec<String>,
-    finished: bool,
-}
-
-impl Record for Made {
-    const FORMAT: u64 = 1;
-}
-
-impl Made {
-    fn describe(&self) -> String {
-        let Request { python, compiler, variant, torch, .. } = &self.request;
-        let torch = torch.as_ref().map_or("no torch".to_owned(), |torch| format!("torch {torch}"));
-        format!(
-            "{}Python {python}, compiler {compiler}, {variant}, {torch}",
-            if self.finished { "" } else { "unfinished: " }
-        )
-    }
-}
-
 pub fn run(command: &Command, exec: &Executor) -> Result<()> {
     match command {
         Command::Create(CreateOptions {
@@ -183,53 +151,8 @@ pub fn enter_command(prefix: &Path) -> String {
     format!("{manager} activate {}", crate::base::text::quote(prefix))
 }
 
-pub fn is_ours(prefix: &Path) -> bool {
-    prefix.join(RECORD).exists()
-}
-
-/// Refuses an environment whose creation was cut short.
-pub fn require_finished(prefix: &Path) -> Result<()> {
-    if Made::load(&prefix.join(RECORD))?.is_some_and(|made| !made.finished) {
-        refuse!("the creation of {} did not finish", prefix.display(); "run the same `cargo xtask env create` again");
-    }
-    Ok(())
-}
-
-/// A link that lets `env list` find an environment outside conda's directories.
-fn bookmark(prefix: &Path) -> PathBuf {
-    dirs::state_dir().join("environments").join(fingerprint([prefix.to_string_lossy().as_ref()]))
-}
-
-fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
-    if ["condabin", "envs", "pkgs", ".git"].iter().any(|sign| prefix.join(sign).exists()) {
-        refuse!("{} also holds a conda installation or a checkout", prefix.display(); "delete it yourself if you mean to");
-    }
-    if active_prefix().as_deref() == Some(prefix) {
-        refuse!("{} is the active environment", prefix.display(); "deactivate it first");
-    }
-    exec.check_deletable(prefix)
-}
-
-pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
-    // Moved aside first, so that half an environment never keeps the name.
-    let aside = prefix.with_file_name(format!(".{}.xtask-old", paths::name_of(prefix)));
-    exec.discard(&aside)?;
-    if !prefix.exists() {
-        return Ok(());
-    }
-    check_removable(exec, prefix)?;
-    if exec.is_dry_run() {
-        return exec.delete(prefix);
-    }
-    exec.rename(prefix, &aside)?;
-    exec.discard(&bookmark(prefix))?;
-    exec.discard(&aside)?;
-    exec.report.note(format!("removed {}", prefix.display()));
-    Ok(())
-}
-
 fn list(exec: &Executor) -> Result<()> {
-    let dirs = conda::environment_dirs(exec).chain([dirs::state_dir().join("environments")]);
+    let dirs = conda::environment_dirs(exec).chain([removal::bookmarks_dir()]);
     let visible = dirs
         .flat_map(|dir| files::entries(&dir))
         .filter(|entry| !paths::name_of(entry).starts_with('.'));
@@ -238,13 +161,13 @@ fn list(exec: &Executor) -> Result<()> {
         .into_iter()
         .filter(|prefix| is_environment(prefix))
     {
-        let made = Made::load(&prefix.join(RECORD))?;
+        let receipt = Receipt::load(&Receipt::file(&prefix))?;
         let (name, path) = (paths::name_of(&prefix), prefix.display().to_string());
-        data.push(json!({"name": name, "path": path, "made": made}));
+        data.push(json!({"name": name, "path": path, "made": receipt}));
         rows.push(vec![
             name,
             path,
-            made.map_or("made some other way".to_owned(), |made| made.describe()),
+            receipt.map_or("made some other way".to_owned(), |receipt| receipt.describe()),
         ]);
     }
     if rows.is_empty() {

@@ -4,10 +4,10 @@ use std::env::consts::ARCH;
 
 use anyhow::Result;
 
-use super::Request;
+use super::request::{Compiler, Request, TorchInstaller};
 use crate::base::variables::variable;
 use crate::base::version::Version;
-use crate::tasks::fbgemm::words::{Backend, Channel, Compiler, Release, TorchInstaller, Variant};
+use crate::tasks::fbgemm::{Backend, Channel, Release, Variant};
 
 const BUILD_TOOLS: &[&str] = &[
     "auditwheel",

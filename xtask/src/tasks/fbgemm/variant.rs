@@ -1,106 +1,24 @@
-//! FBGEMM's words for channels, variants and build targets. A typo is never a CPU build.
+//! What FBGEMM is built for: its variants and build targets. A typo is never a CPU build.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::text::{join, nearest};
+use super::keyword::{keyword_enum, unknown};
 use crate::base::version::Version;
 use crate::python::Torch;
 
-/// An enum whose values are words on the command line and in records.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident, $noun:literal: $($value:ident = $word:literal),+) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum $name { $(#[serde(rename = $word)] $value),+ }
-
-        impl FromStr for $name {
-            type Err = String;
-
-            fn from_str(text: &str) -> Result<Self, String> {
-                match text.trim().to_lowercase().as_str() {
-                    $($word => Ok(Self::$value),)+
-                    _ => Err(unknown($noun, text, &[$($word),+])),
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(match self { $(Self::$value => $word),+ })
-            }
-        }
-    };
-}
-
-fn unknown(noun: &str, word: &str, known: &[&'static str]) -> String {
-    format!(
-        "{word:?} is no {noun}; did you mean {}? ({})",
-        nearest(word, known.iter().copied()),
-        join(known, ", ")
-    )
-}
-
-words!(Channel, "channel": Nightly = "nightly", Test = "test", Release = "release");
-words!(
+keyword_enum!(
     /// `genai` is CUDA with the GenAI package.
     Backend, "variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Genai = "genai"
 );
-words!(Target, "build target": Default = "default", Genai = "genai", Hstu = "hstu");
-words!(BuildVariant, "build variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Docs = "docs");
-words!(Compiler, "compiler": Gcc = "gcc", Clang = "clang", None = "none");
-words!(
-    /// Where torch comes from.
-    TorchInstaller, "installer": Pip = "pip", Conda = "conda"
-);
+keyword_enum!(Target, "build target": Default = "default", Genai = "genai", Hstu = "hstu");
+keyword_enum!(BuildVariant, "build variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Docs = "docs");
 
 impl Backend {
     pub fn uses_cuda(self) -> bool {
         matches!(self, Backend::Cuda | Backend::Genai)
-    }
-}
-
-/// `CHANNEL[/VERSION]`, or a bare version for a release.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Release {
-    pub channel: Channel,
-    pub version: Option<String>,
-}
-
-impl FromStr for Release {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim().to_lowercase();
-        let is_number =
-            |word: &str| word.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-        let (channel, version) = match text.split_once('/') {
-            Some((channel, version)) => (channel.parse()?, version.trim()),
-            None if is_number(&text) => (Channel::Release, text.as_str()),
-            None => (text.parse()?, ""),
-        };
-        let is_version = is_number(version)
-            && version.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+".contains(&byte));
-        if !version.is_empty()
-            && (!is_version || version.ends_with(['.', '+']) || version.contains(".."))
-        {
-            return Err(format!(
-                "{version:?} is not a version; write one such as 2.8.0, or 2.8 for the newest of that series"
-            ));
-        }
-        Ok(Release {
-            channel,
-            version: (!version.is_empty()).then(|| version.trim_start_matches('v').to_owned()),
-        })
-    }
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.channel)?;
-        self.version.iter().try_for_each(|version| write!(f, "/{version}"))
     }
 }
 
@@ -209,15 +127,10 @@ impl fmt::Display for Build {
     }
 }
 
-pub fn python_version(text: &str) -> Result<Version, String> {
-    let version = text.trim().to_lowercase().trim_start_matches("python").parse::<Version>().ok();
-    let is_usable = |version: &Version| matches!(version.parts(), [3, (8..)] | [3, (8..), _]);
-    version.filter(is_usable).ok_or_else(|| format!("{text:?} is no Python from 3.8 on; write one such as 3.12 (YAML reads an unquoted 3.10 as 3.1)"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tasks::fbgemm::Release;
 
     #[test]
     fn whatever_parses_prints_back_as_itself() {

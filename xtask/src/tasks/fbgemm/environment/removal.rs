@@ -1,0 +1,47 @@
+//! Deleting an environment, and the bookmark by which it is listed.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::fingerprint::fingerprint;
+use crate::base::{dirs, paths};
+use crate::exec::Executor;
+use crate::python::active_prefix;
+
+pub fn bookmarks_dir() -> PathBuf {
+    dirs::state_dir().join("environments")
+}
+
+/// A link that lets `env list` find an environment outside conda's directories.
+pub fn bookmark(prefix: &Path) -> PathBuf {
+    bookmarks_dir().join(fingerprint([prefix.to_string_lossy().as_ref()]))
+}
+
+pub fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
+    if ["condabin", "envs", "pkgs", ".git"].iter().any(|sign| prefix.join(sign).exists()) {
+        refuse!("{} also holds a conda installation or a checkout", prefix.display(); "delete it yourself if you mean to");
+    }
+    if active_prefix().as_deref() == Some(prefix) {
+        refuse!("{} is the active environment", prefix.display(); "deactivate it first");
+    }
+    exec.check_deletable(prefix)
+}
+
+pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
+    // Moved aside first, so that half an environment never keeps the name.
+    let aside = prefix.with_file_name(format!(".{}.xtask-old", paths::name_of(prefix)));
+    exec.discard(&aside)?;
+    if !prefix.exists() {
+        return Ok(());
+    }
+    check_removable(exec, prefix)?;
+    if exec.is_dry_run() {
+        return exec.delete(prefix);
+    }
+    exec.rename(prefix, &aside)?;
+    exec.discard(&bookmark(prefix))?;
+    exec.discard(&aside)?;
+    exec.report.note(format!("removed {}", prefix.display()));
+    Ok(())
+}

@@ -1,27 +1,19 @@
-"""Answers xtask's questions about the Python that runs it, as one line of JSON."""
+"""Questions about the Python that runs this file. answer.py calls one function, and prints its result."""
 
 from __future__ import annotations
 
 import hashlib
 import importlib
-import json
-import os
 import platform
 import re
 import sys
 import sysconfig
-import traceback
-import zipfile
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-ANSWER_MARK = "xtask-answer:"
-TARGET_FILE = re.compile(r"fbgemm_gpu/docs/target\.\w+\.json\.py")
 
-
-def normalised(name: str | None) -> str:
-    return re.sub(r"[-_.]+", "-", name or "").lower()
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def torch_build() -> dict[str, Any] | None:
@@ -39,44 +31,12 @@ def torch_build() -> dict[str, Any] | None:
     return None
 
 
-def owners(site: str) -> list[dict[str, Any]]:
-    """The distributions in `site` that have files in fbgemm_gpu/, or are named after it."""
-    found = []
-    for info in sorted(Path(site).glob("*.*-info")):
-        record = info / "RECORD"
-        listed = record.read_text(encoding="utf-8", errors="replace") if record.is_file() else ""
-        if not normalised(info.name).startswith("fbgemm-gpu") and "\nfbgemm_gpu/" not in "\n" + listed:
-            continue
-        distribution = metadata.Distribution.at(info)
-        files = [line.rsplit(",", 2)[0].strip('"') for line in listed.splitlines()]
-        targets = sorted(file for file in files if TARGET_FILE.fullmatch(file) and Path(site, file).is_file())
-        found.append(
-            {
-                **identity(distribution.metadata, [Path(site, file).read_bytes() for file in targets]),
-                "files": [info.name, *files],
-            }
-        )
-    return found
-
-
-def identity(fields: Any, target_files: list[bytes]) -> dict[str, Any]:
-    built_as = json.loads(target_files[0]) if target_files else {}
-    return {
-        "name": normalised(fields["Name"]),
-        "version": fields["Version"] or "",
-        "requires": fields.get_all("Requires-Dist") or [],
-        "target": built_as.get("target"),
-        "variant": built_as.get("variant"),
-    }
-
-
 def describe() -> dict[str, Any]:
     site = sysconfig.get_path("platlib")
     return {
         "version": platform.python_version(),
         "machine": platform.machine(),
         "glibc": platform.libc_ver()[1],
-        "abi_flags": sys.abiflags,
         "site": site,
         "torch": torch_build(),
         "distributions": {
@@ -88,10 +48,11 @@ def describe() -> dict[str, Any]:
     }
 
 
-def wheel(path: str) -> dict[str, Any]:
+def check_wheel(path: str) -> str:
+    """Compares each file of a wheel with its RECORD, and returns the wheel's SHA-256."""
     import base64
     import csv
-    from email.parser import BytesParser
+    import zipfile
 
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
@@ -105,10 +66,8 @@ def wheel(path: str) -> dict[str, Any]:
                     actual = base64.urlsafe_b64encode(hash_of(member, algorithm).digest())
                 if actual.decode().rstrip("=") != expected.rstrip("="):
                     raise ValueError(f"{name} differs from its RECORD")
-        fields = BytesParser().parsebytes(archive.read(records[0].replace("RECORD", "METADATA")))
-        targets = [archive.read(name) for name in sorted(names) if TARGET_FILE.fullmatch(name)]
     with open(path, "rb") as file:
-        return {**identity(fields, targets), "files": names, "sha256": hash_of(file, "sha256").hexdigest()}
+        return str(hash_of(file, "sha256").hexdigest())
 
 
 def hash_of(file: Any, algorithm: str) -> Any:
@@ -118,75 +77,90 @@ def hash_of(file: Any, algorithm: str) -> Any:
     return digest
 
 
-def run_operator(torch: Any, target: str, device: str) -> str | None:
-    """Runs native code, and returns the operator's name if it could."""
-    if target == "default":
-        lengths = torch.tensor([1, 2, 3], device=device)
-        offsets = torch.ops.fbgemm.asynchronous_complete_cumsum(lengths).tolist()
-        if offsets != [0, 1, 3, 6]:
-            raise RuntimeError(f"asynchronous_complete_cumsum gave {offsets}, not [0, 1, 3, 6]")
-        return "asynchronous_complete_cumsum"
-    if target == "genai" and device != "cpu":
-        quantized = torch.ops.fbgemm.per_tensor_quantize_i8(torch.ones(16, dtype=torch.bfloat16, device=device), 1.0)
-        if not quantized.cpu().any():
-            raise RuntimeError("per_tensor_quantize_i8 turned ones into zeros")
-        return "per_tensor_quantize_i8"
-    return None
+def pip_settings(*files: str) -> list[tuple[str, str]]:
+    """What pip's files say to `pip install`. A later pair outranks an earlier one."""
+    import configparser
+
+    parsers = []
+    for file in files:
+        parser = configparser.RawConfigParser(strict=False)
+        parser.read_string(Path(file).read_text(encoding="utf-8-sig", errors="replace"), source=file)
+        parsers.append(parser)
+    return [
+        pair
+        for section in ("global", "install")
+        for parser in parsers
+        if parser.has_section(section)
+        for pair in parser.items(section)
+    ]
 
 
-def verify(target: str, variant: str) -> dict[str, Any]:
-    """`target` and `variant` stand in for releases that do not state their own."""
-    torch = importlib.import_module("torch")
-    importlib.import_module("torch.distributed")
-    fbgemm = importlib.import_module("fbgemm_gpu")
-    target = getattr(fbgemm, "__target__", target)
-    variant = getattr(fbgemm, "__variant__", variant)
-    if target == "INTERNAL":
-        raise RuntimeError("fbgemm_gpu does not know its own target, so it loaded no library")
-    home = Path(fbgemm.__path__[0])
-
-    subpackages = ["config", "docs", "quantize", "tbe.cache"] + {
-        "default": ["split_embedding_codegen_lookup_invokers", "tbe.ssd", "tbe.utils"],
-        "genai": ["experimental.gen_ai"],
-        "hstu": ["experimental.hstu"],
-    }.get(target, [])
-    for name in subpackages:
-        # Releases that do not state their target predate some of these.
-        if hasattr(fbgemm, "__target__") or home.joinpath(*name.split(".")).exists():
-            importlib.import_module(f"fbgemm_gpu.{name}")
-
-    has_gpu = variant in ("cuda", "rocm") and bool(torch.cuda.is_available())
-    registered = {
-        "default": ["asynchronous_inclusive_cumsum", "split_embedding_codegen_lookup_sgd_function_pt2"],
-        "genai": ["nccl_init", "gqa_attn_splitk", "rope_qkv_decoding"] if variant == "cuda" else [],
-    }
-    operator = None
-    if variant != "docs":
-        for name in registered.get(target, []) if hasattr(fbgemm, "__target__") else []:
-            getattr(torch.ops.fbgemm, name)
-        operator = run_operator(torch, target, "cuda" if has_gpu else "cpu")
-    return {
-        "version": fbgemm.__version__,
-        "target": target,
-        "variant": variant,
-        "torch": str(torch.__version__),
-        "home": os.path.realpath(home),
-        "operator": operator,
-        "has_gpu": has_gpu,
-    }
-
-
-def main() -> None:
-    questions: dict[str, Any] = {"describe": describe, "owners": owners, "wheel": wheel, "verify": verify}
+def import_packaging(module: str) -> Any:
+    """A module of `packaging`, from the environment, its pip or ensurepip's; `None` if none has one."""
+    bundles = [sysconfig.get_config_var("WHEEL_PKG_DIR"), Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")]
+    wheels = [str(wheel) for bundle in bundles if bundle for wheel in Path(bundle).glob("pip-*.whl")]
+    # Older releases would not know this Python's tags: manylinux_2_28, or the free-threaded ABI.
+    oldest = 24 if sysconfig.get_config_var("Py_GIL_DISABLED") else 21
+    installed = sys.path
+    # The wheel's pip must not be taken for an installed one afterwards.
+    sys.path = installed + wheels
     try:
-        answer = {"Ok": questions[sys.argv[1]](*sys.argv[2:])}
-    except Exception as error:
-        traceback.print_exc()
-        # torch wraps the loader's error, which is the one that explains anything.
-        cause = error.__cause__ or error
-        answer = {"Err": f"{type(cause).__name__}: {cause}"}
-    print(f"\n{ANSWER_MARK}{json.dumps(answer)}", flush=True)
+        for package in ("packaging", "pip._vendor.packaging"):
+            try:
+                if int(importlib.import_module(package).__version__.split(".")[0]) >= oldest:
+                    return importlib.import_module(f"{package}.{module}")
+            except (ImportError, AttributeError, SyntaxError):
+                # It is missing, or an install that was cut short left half of it.
+                continue
+        return None
+    finally:
+        sys.path = installed
 
 
-if __name__ == "__main__":
-    main()
+def unmet_requirements(*lines: str) -> list[str]:
+    """All but those that are known to be met, or not to apply here."""
+    from importlib import metadata
+
+    requirements = import_packaging("requirements")
+    if requirements is None:
+        return list(lines)
+
+    def is_met(line: str) -> bool:
+        try:
+            requirement = requirements.Requirement(line)
+            if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+                return True
+            # A version says nothing of where a package came from, or of what its extras need.
+            if requirement.url or requirement.extras:
+                return False
+            version = metadata.version(requirement.name)
+            return bool(version and requirement.specifier.contains(version, prereleases=True))
+        except (metadata.PackageNotFoundError, ValueError):
+            return False
+
+    return [line for line in lines if not is_met(line)]
+
+
+def tag_fit(compressed_tags: str) -> str:
+    """Whether a wheel with tags such as `cp312-cp312-linux_x86_64` can be installed here."""
+    tags = import_packaging("tags")
+    if tags is None:
+        return "unknown"
+    try:
+        offered = tags.parse_tag(compressed_tags)
+    except ValueError:
+        return "malformed"
+    supported = set(tags.sys_tags())
+    if offered & supported:
+        return "fits"
+    pythons = {(tag.interpreter, tag.abi) for tag in supported}
+    return "other_platform" if any((tag.interpreter, tag.abi) in pythons for tag in offered) else "other_python"
+
+
+def is_same_version(first: str, second: str) -> bool:
+    """Whether two spellings, such as 2026.01.05 and 2026.1.5, are known to mean one version."""
+    version = import_packaging("version")
+    try:
+        return version is not None and bool(version.Version(first) == version.Version(second))
+    except ValueError:
+        return False

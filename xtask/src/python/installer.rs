@@ -9,8 +9,9 @@ use anyhow::Result;
 use super::Environment;
 use super::journal::Journal;
 use super::pip_settings::PipSettings;
+use super::uv_settings::UvSettings;
 use crate::base::failure::Failure;
-use crate::exec::{Executor, network};
+use crate::exec::{Executor, Watch, network};
 
 /// How pip and uv say that the index cannot meet a request.
 const NO_SOLUTION: &[&str] =
@@ -67,15 +68,17 @@ impl<'a> Installer<'a> {
         arguments: &[S],
     ) -> Result<Result<(), Failure>> {
         network::retrying(exec, || {
-            let ended = exec.attempt(self.command(index).args(arguments), Default::default())?;
+            let mut command = self.command(exec, index)?;
+            let ended = exec.attempt(command.args(arguments), Watch::default())?;
             if ended.succeeded() {
                 return Ok(Ok(()));
             }
             let mut said = ended.digest.tail();
             // pip words a broken server like a missing package, unless it is made verbose.
             if self.uv.is_none() && said.contains("from versions: none") {
-                let verbose =
-                    exec.probe(self.command(index).args(arguments).args(["-vv", "--dry-run"]))?;
+                let mut command = self.command(exec, index)?;
+                command.args(arguments);
+                let verbose = exec.probe(command.args(["-vv", "--dry-run"]))?;
                 said.extend(
                     verbose.stdout.lines().filter(|line| line.contains("Could not fetch URL")),
                 );
@@ -109,38 +112,41 @@ impl<'a> Installer<'a> {
     }
 
     /// An index goes in a variable, since any user of the machine can read a command line.
-    fn command(&self, index: Option<&str>) -> Command {
-        let python = self.environment.interpreter();
+    fn command(&self, exec: &Executor, index: Option<&str>) -> Result<Command> {
         let mut command = match &self.uv {
-            Some(uv) => {
-                let settings = PipSettings::read(&self.environment.prefix);
-                let mut variables = settings.for_uv();
-                if let Some(index) = index {
-                    variables.retain(|name, _| !name.contains("INDEX"));
-                    variables.insert("UV_DEFAULT_INDEX", index.to_owned());
-                }
-                let no_index =
-                    (index.is_none() && settings.forbids_index()).then_some("--no-index");
-                let mut command = cmd!("{uv} pip install --python {python} {no_index...}");
-                command.envs(variables).current_dir(&self.environment.prefix);
-                // uv prefers any extra index to the default one, and would take its torch.
-                for extra in ["UV_INDEX", "UV_EXTRA_INDEX_URL"]
-                    .into_iter()
-                    .filter(|name| index.is_some() && std::env::var_os(name).is_some())
-                {
-                    command.env_remove(extra);
-                }
-                command
-            }
-            None => {
-                let mut command =
-                    cmd!("{python} -I -m pip install --no-input --disable-pip-version-check");
-                command.envs(index.map(|index| ("PIP_INDEX_URL", index)));
-                command
-            }
+            Some(uv) => self.uv_command(exec, uv, index)?,
+            None => self.pip_command(index),
         };
         // A source distribution is built with the environment's own tools.
         command.envs(self.environment.variable("PATH").map(|path| ("PATH", path)));
+        Ok(command)
+    }
+
+    fn pip_command(&self, index: Option<&str>) -> Command {
+        let python = self.environment.interpreter();
+        let mut command = cmd!("{python} -I -m pip install --no-input --disable-pip-version-check");
+        command.envs(index.map(|index| ("PIP_INDEX_URL", index)));
         command
+    }
+
+    fn uv_command(&self, exec: &Executor, uv: &Path, index: Option<&str>) -> Result<Command> {
+        let python = self.environment.interpreter();
+        let settings = PipSettings::read(exec, self.environment)?;
+        let mut variables = settings.for_uv(&UvSettings::read()?);
+        let mut command = cmd!("{uv} pip install --python {python}");
+        if let Some(index) = index {
+            variables.retain(|name, _| !name.contains("INDEX"));
+            variables.insert("UV_DEFAULT_INDEX", index.to_owned());
+            // uv prefers any extra index to the default one, and would take its torch.
+            for extra in ["UV_INDEX", "UV_EXTRA_INDEX_URL"] {
+                if std::env::var_os(extra).is_some() {
+                    command.env_remove(extra);
+                }
+            }
+        } else if settings.forbids_index() {
+            command.arg("--no-index");
+        }
+        command.envs(variables).current_dir(&self.environment.prefix);
+        Ok(command)
     }
 }

@@ -6,9 +6,12 @@ mod dist_info;
 mod installer;
 mod journal;
 mod mend;
+mod packaging;
 mod pip_settings;
+mod script;
 mod stash;
 mod survey;
+mod uv_settings;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -22,15 +25,14 @@ use serde::de::DeserializeOwned;
 pub use self::dist_info::required_name;
 pub use self::installer::Installer;
 pub use self::mend::mend;
+use self::script::HELPER;
+pub use self::script::Script;
 pub use self::versions::available_versions;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::Failure;
 use crate::base::variables::variable;
 use crate::base::version::Version;
 use crate::base::{files, paths};
 use crate::exec::Executor;
-
-const HELPER: &str = include_str!("helper.py");
-const ANSWER_MARK: &str = "xtask-answer:";
 
 pub struct Environment {
     pub prefix: PathBuf,
@@ -43,7 +45,6 @@ pub struct Description {
     pub version: Version,
     pub machine: String,
     pub glibc: String,
-    pub abi_flags: String,
     pub site: PathBuf,
     pub torch: Option<Torch>,
     pub distributions: BTreeMap<String, String>,
@@ -149,28 +150,16 @@ impl Environment {
     }
 
     pub fn describe(&self, exec: &Executor) -> Result<Description> {
-        self.ask(exec, &["describe"])?.map_err(Into::into)
+        Ok(self.ask(exec, HELPER, &["describe"])??)
     }
 
-    /// The inner error is the helper's: what it was asked about is broken.
+    /// Calls a function of `script` in this environment's Python. See [`Script::ask`].
     pub fn ask<T: DeserializeOwned>(
         &self,
         exec: &Executor,
+        script: Script,
         question: &[&str],
     ) -> Result<Result<T, Failure>> {
-        // -I keeps the current directory and PYTHONPATH from shadowing what is installed.
-        let answer = exec.probe(self.python().args(["-I", "-B", "-c", HELPER]).args(question))?;
-        let said = answer.stdout.lines().rev().find_map(|line| line.strip_prefix(ANSWER_MARK));
-        let problem = match said.map(serde_json::from_str::<Result<T, String>>).transpose()? {
-            Some(Ok(value)) if answer.status.success() => return Ok(Ok(value)),
-            Some(Err(problem)) => problem,
-            _ => format!("{} crashed ({})", self.interpreter().display(), answer.status),
-        };
-        let lines: Vec<&str> =
-            answer.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
-        let last_words = lines[lines.len().saturating_sub(6)..]
-            .iter()
-            .map(|line| crate::base::text::without_colour(line));
-        Ok(Err(Failure::new(Kind::Failed, problem).details(last_words)))
+        script.ask(exec, self.python(), question)
     }
 }

@@ -3,8 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
+use super::Environment;
+use super::script::HELPER;
+use super::uv_settings::{UvSettings, is_true};
+use crate::base::text::join;
 use crate::base::variables::variable;
 use crate::base::{dirs, files, paths};
+use crate::exec::Executor;
+use crate::host;
 
 /// A pip setting, the variable that tells uv the same, and the user's own variables that outrank it.
 const TRANSLATIONS: &[(&str, &str, &[&str])] = &[
@@ -22,36 +30,18 @@ pub struct PipSettings(BTreeMap<String, String>);
 
 impl PipSettings {
     /// From pip's files, in pip's order, and then its variables.
-    pub fn read(prefix: &Path) -> PipSettings {
-        let chosen = variable("PIP_CONFIG_FILE").map(PathBuf::from);
-        let shared = variable("XDG_CONFIG_DIRS").unwrap_or_else(|| "/etc/xdg".to_owned());
-        let mut files: Vec<PathBuf> =
-            std::env::split_paths(&shared).map(|dir| dir.join("pip/pip.conf")).collect();
-        files.push("/etc/pip.conf".into());
-        if !chosen.as_ref().is_some_and(|file| file.exists()) {
-            let config = dirs::config_home();
-            files.extend([paths::home().join(".pip/pip.conf"), config.join("pip/pip.conf")]);
-        }
-        files.push(prefix.join("pip.conf"));
-        files.extend(chosen.clone());
-        files.retain(|_| chosen.as_deref() != Some("/dev/null".as_ref()));
-
-        let texts: Vec<String> = files.iter().map(files::text_of).collect();
-        let mut settings: BTreeMap<_, _> = ["global", "install"]
-            .iter()
-            .flat_map(|name| texts.iter().flat_map(|text| section(text, name)))
-            .collect();
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some((key(name.to_str()?.strip_prefix("PIP_")?), value.into_string().ok()?))
+    pub fn read(exec: &Executor, environment: &Environment) -> Result<PipSettings> {
+        let from_files = read_files(exec, environment)?;
+        let from_variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.to_str()?.strip_prefix("PIP_")?.to_owned(), value.into_string().ok()?))
         });
-        settings.extend(variables.filter(|(_, value)| !value.is_empty()));
-        PipSettings(settings)
+        let pairs =
+            from_files.into_iter().chain(from_variables.filter(|(_, value)| !value.is_empty()));
+        Ok(PipSettings(pairs.map(|(name, value)| (key(&name), value)).collect()))
     }
 
     pub fn forbids_index(&self) -> bool {
-        self.0.get("no-index").is_some_and(|value| {
-            ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str())
-        })
+        self.0.get("no-index").is_some_and(|value| is_true(value))
     }
 
     /// What pip would trust. Left alone, uv trusts only the roots that it was built with.
@@ -70,29 +60,25 @@ impl PipSettings {
             .filter(|file| variable("SSL_CERT_FILE").as_ref() != Some(file))
     }
 
-    pub fn for_uv(&self) -> BTreeMap<&'static str, String> {
+    /// The variables to give uv. None of them overrides what the user told uv itself.
+    pub fn for_uv(&self, uv: &UvSettings) -> BTreeMap<&'static str, String> {
         let mut variables = BTreeMap::new();
         for (setting, name, others) in TRANSLATIONS {
             let is_unset = others.iter().chain([name]).all(|name| variable(name).is_none());
-            if let Some(value) = self.0.get(*setting).cloned().filter(|_| is_unset) {
-                // pip passes over a missing directory of wheels, and uv stops at one.
-                let is_usable = |item: &&str| {
-                    *setting != "find-links" || item.contains("://") || Path::new(item).exists()
-                };
-                let separator = if *setting == "find-links" { "," } else { " " };
-                variables.insert(
-                    *name,
-                    crate::base::text::join(value.split_whitespace().filter(is_usable), separator),
-                );
+            if is_unset && let Some(value) = self.0.get(*setting) {
+                variables.insert(*name, in_uvs_form(setting, value));
             }
         }
         variables.extend(self.certificates().map(|file| ("SSL_CERT_FILE", file)));
-        // A variable would outrank the index that the user gave uv in its own file.
-        let uv_files = [dirs::config_home().join("uv/uv.toml"), "/etc/uv/uv.toml".into()];
-        let has_own_index = uv_files.iter().any(|file| files::text_of(file).contains("index"));
-        variables
-            .retain(|name, value| !(value.is_empty() || has_own_index && name.contains("INDEX")));
-        if variables.contains_key("UV_EXTRA_INDEX_URL") && variable("UV_INDEX_STRATEGY").is_none() {
+        variables.retain(|_, value| !value.is_empty());
+        if uv.has_default_index {
+            variables.remove("UV_DEFAULT_INDEX");
+        }
+        if uv.has_default_index || uv.has_extra_index {
+            variables.remove("UV_EXTRA_INDEX_URL");
+        }
+        let has_strategy = uv.has_index_strategy || variable("UV_INDEX_STRATEGY").is_some();
+        if variables.contains_key("UV_EXTRA_INDEX_URL") && !has_strategy {
             // pip takes the best version from any index, and uv the first index that has the name.
             variables.insert("UV_INDEX_STRATEGY", "unsafe-best-match".to_owned());
         }
@@ -100,55 +86,63 @@ impl PipSettings {
     }
 }
 
+fn in_uvs_form(setting: &str, value: &str) -> String {
+    let items = value.split_whitespace();
+    if setting != "find-links" {
+        return join(items, " ");
+    }
+    // pip passes over a missing directory of wheels, and uv stops at one.
+    join(items.filter(|item| item.contains("://") || Path::new(item).exists()), ",")
+}
+
+/// Where pip looks, from the weakest file to the strongest.
+fn config_files(prefix: &Path) -> Vec<PathBuf> {
+    let chosen = variable("PIP_CONFIG_FILE").map(PathBuf::from);
+    if chosen.as_deref() == Some(Path::new("/dev/null")) {
+        return Vec::new();
+    }
+    let shared = variable("XDG_CONFIG_DIRS").unwrap_or_else(|| "/etc/xdg".to_owned());
+    let mut files: Vec<PathBuf> =
+        std::env::split_paths(&shared).map(|dir| dir.join("pip/pip.conf")).collect();
+    files.push("/etc/pip.conf".into());
+    if !chosen.as_ref().is_some_and(|file| file.exists()) {
+        files.push(paths::home().join(".pip/pip.conf"));
+        files.push(dirs::config_home().join("pip/pip.conf"));
+    }
+    files.push(prefix.join("pip.conf"));
+    files.extend(chosen);
+    files
+}
+
+fn read_files(exec: &Executor, environment: &Environment) -> Result<Vec<(String, String)>> {
+    let mut present = Vec::new();
+    for file in config_files(&environment.prefix) {
+        // To pass over an unreadable file would ask the public index for private names.
+        if files::read(&file)?.is_some() {
+            present.push(file.to_string_lossy().into_owned());
+        }
+    }
+    if present.is_empty() {
+        return Ok(Vec::new());
+    }
+    // In a dry run the environment may not be made yet.
+    let own = Some(environment.interpreter()).filter(|python| python.exists());
+    let Some(python) = own.or_else(|| host::find("python3")) else {
+        exec.report
+            .note("not yet known: what pip's files say, since there is no Python to read them");
+        return Ok(Vec::new());
+    };
+    let mut question = vec!["pip_settings"];
+    question.extend(present.iter().map(String::as_str));
+    match HELPER.ask(exec, environment.command(python), &question)? {
+        Ok(pairs) => Ok(pairs),
+        Err(problem) => fail!("pip's settings are not valid: {problem}"; "correct that file"),
+    }
+}
+
 fn key(name: &str) -> String {
     match name.trim().trim_start_matches("--").to_lowercase().replace('_', "-") {
         name if name == "default-timeout" => "timeout".to_owned(),
         name => name,
-    }
-}
-
-fn section(text: &str, wanted: &str) -> Vec<(String, String)> {
-    let mut settings: Vec<(String, String)> = Vec::new();
-    let mut is_wanted = false;
-    let mut key_indent = None;
-    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
-        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
-        if content.is_empty() || content.starts_with(['#', ';']) {
-            continue;
-        }
-        if let Some(last) =
-            settings.last_mut().filter(|_| key_indent.is_some_and(|of_key| indent > of_key))
-        {
-            last.1 = format!("{} {content}", last.1).trim().to_owned();
-        } else if let Some(name) = content.strip_prefix('[') {
-            (is_wanted, key_indent) = (name.trim_end_matches(']') == wanted, None);
-        } else if let Some((name, value)) = content.split_once(['=', ':']).filter(|_| is_wanted) {
-            settings.push((key(name), value.trim().to_owned()));
-            key_indent = Some(indent);
-        }
-    }
-    settings
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn comments_blank_lines_and_line_ends_change_nothing() {
-        for noise in crate::base::random::texts(&["\n", "\r", "\r\n", "# a = b\n", "  ; c\n"], 3) {
-            let lines = [
-                "[global]\r\n",
-                "Index_URL: http://a/b?c=d\n",
-                "find-links =\n",
-                "  /x\n",
-                "\t/y\n",
-                "[list]\n",
-                "cert = no\n",
-            ];
-            let expected = [("index-url", "http://a/b?c=d"), ("find-links", "/x /y")]
-                .map(|(name, value)| (name.to_owned(), value.to_owned()));
-            assert_eq!(section(&lines.join(&noise), "global"), expected);
-        }
     }
 }

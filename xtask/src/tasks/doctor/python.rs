@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Item;
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::python::Environment;
+use crate::python::{Environment, Torch};
 use crate::tasks::fbgemm::fit::{Package, torch_for};
 
 pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<Item> {
@@ -27,35 +27,34 @@ pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<
     };
     let place = format!("Python {} in {}", python.version, environment.prefix.display());
     let Some(torch) = &python.torch else { return no_torch(format!("not installed for {place}")) };
-    let owners: Vec<Package> = environment
-        .ask(exec, &["owners", &python.site.to_string_lossy()])
-        .ok()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    let broken = |problem: String| {
-        Item::missing("FBGEMM", problem, "cargo xtask install fbgemm pip release".to_owned())
-    };
-    let fbgemm = match &owners[..] {
-        [] => broken("not installed".to_owned()),
-        [package] => package
-            .variant_mismatch(torch)
-            .or(package.version_mismatch(torch))
-            .map(broken)
-            .unwrap_or_else(|| {
-                let fit = if torch_for(&package.version).is_some() {
-                    "fits this torch"
-                } else {
-                    "only an import can tell whether it fits this torch"
-                };
-                Item::found("FBGEMM", format!("{} {}; {fit}", package.name, package.version))
-            }),
-        several => broken(format!(
-            "{} overwrite each other's files",
-            join(several.iter().map(|package| &package.name), " and ")
-        )),
+    let fbgemm = match Package::all_in(exec, environment, &python.site) {
+        Ok(owners) => fbgemm_item(&owners, torch),
+        Err(error) => Item::of_error("FBGEMM", &error),
     };
     vec![
         Item::found("torch", format!("{} for {}; {place}", torch.version, torch.platform())),
         fbgemm,
     ]
+}
+
+fn fbgemm_item(owners: &[Package], torch: &Torch) -> Item {
+    let broken = |problem: String| {
+        Item::missing("FBGEMM", problem, "cargo xtask install fbgemm pip release".to_owned())
+    };
+    let package = match owners {
+        [] => return broken("not installed".to_owned()),
+        [package] => package,
+        several => {
+            let names = join(several.iter().map(|package| &package.name), " and ");
+            return broken(format!("{names} overwrite each other's files"));
+        }
+    };
+    if let Some(problem) = package.variant_mismatch(torch).or(package.version_mismatch(torch)) {
+        return broken(problem);
+    }
+    let fit = match torch_for(&package.version) {
+        Some(_) => "fits this torch",
+        None => "only an import can tell whether it fits this torch",
+    };
+    Item::found("FBGEMM", format!("{} {}; {fit}", package.name, package.version))
 }

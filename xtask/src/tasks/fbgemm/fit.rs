@@ -1,9 +1,15 @@
 //! Whether a build of FBGEMM fits a Python and its torch.
 
+use std::path::Path;
+
+use anyhow::Result;
 use serde::Deserialize;
 
+use super::questions::QUESTIONS;
+use crate::base::failure::Failure;
 use crate::base::version::Version;
-use crate::python::{Description, Torch};
+use crate::exec::Executor;
+use crate::python::{Environment, Torch};
 
 /// FBGEMM needs the torch series that it was built against.
 const PAIRS: &[(&str, &str)] = &[
@@ -56,10 +62,28 @@ pub struct Package {
     target: Option<String>,
     variant: Option<String>,
     pub files: Vec<String>,
-    pub sha256: Option<String>,
 }
 
 impl Package {
+    /// Those in `dir`, which is a site-packages or is laid out like one.
+    pub fn all_in(exec: &Executor, environment: &Environment, dir: &Path) -> Result<Vec<Package>> {
+        Ok(environment.ask(exec, QUESTIONS, &["owners", &dir.to_string_lossy()])??)
+    }
+
+    /// The inner error says how the wheel is damaged.
+    pub fn in_wheel(
+        exec: &Executor,
+        environment: &Environment,
+        wheel: &Path,
+    ) -> Result<Result<Package, Failure>> {
+        environment.ask(exec, QUESTIONS, &["package_in_wheel", &wheel.to_string_lossy()])
+    }
+
+    /// `TARGET/VARIANT` as the package states it, which may be one that is not known here.
+    pub fn build_name(&self) -> String {
+        format!("{}/{}", self.target(), self.variant())
+    }
+
     /// Older releases say this only in their name.
     pub fn target(&self) -> &str {
         self.target.as_deref().unwrap_or_else(|| {
@@ -131,44 +155,6 @@ impl Torch {
     }
 }
 
-/// Why a wheel of this file name cannot be installed in `python`, if so.
-pub fn tag_mismatch(file_name: &str, python: &Description) -> Option<String> {
-    let parts: Vec<&str> = file_name.trim_end_matches(".whl").split('-').collect();
-    let [_, _, .., interpreters, abis, platforms] = parts[..] else {
-        return Some("its name is not of the form NAME-VERSION-PYTHON-ABI-PLATFORM.whl".to_owned());
-    };
-    let minor = python.version.series().1;
-    let minor_of = |tag: &str, start| {
-        tag.strip_prefix(start).and_then(|digits: &str| digits.parse::<u32>().ok())
-    };
-    let own_abi = format!("cp3{minor}{}", python.abi_flags);
-    let interpreter_fits = |tag: &str| {
-        let is_forward_compatible = tag.starts_with("py") || abis == "abi3";
-        tag == "py3"
-            || minor_of(tag, "cp3").or(minor_of(tag, "py3")).is_some_and(|of_wheel| {
-                of_wheel == minor || (is_forward_compatible && of_wheel < minor)
-            })
-    };
-    if !interpreters.split('.').any(interpreter_fits)
-        || !abis.split('.').any(|abi| ["none", "abi3", &own_abi].contains(&abi))
-    {
-        return Some(format!(
-            "it is for {interpreters}-{abis}, and the environment has Python {}",
-            python.version
-        ));
-    }
-    let platform_fits = |tag: &str| match tag.strip_suffix(&format!("_{}", python.machine)) {
-        Some(system) if system.starts_with("manylinux_") => {
-            Version::find(&system.replace('_', ".")) <= Version::find(&python.glibc)
-        }
-        Some(system) => system == "linux" || system.starts_with("manylinux"),
-        None => tag == "any",
-    };
-    (!platforms.split('.').any(platform_fits)).then(|| {
-        format!("it is for {platforms}, and this is {} with glibc {}", python.machine, python.glibc)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -182,30 +168,5 @@ mod tests {
             [fbgemm_for("2.4.1"), fbgemm_for("2.16.0"), fbgemm_for("1.13")],
             [Some("0.8".into()), Some("1.11".into()), None]
         );
-    }
-
-    #[test]
-    fn tags_must_fit_python_machine_and_glibc() {
-        let described = r#"{"version": "3.12.1", "machine": "x86_64", "glibc": "2.31", "abi_flags": "", "site": "", "distributions": {}}"#;
-        let python = serde_json::from_str(described).unwrap();
-        for (tags, fits) in [
-            ("cp312-cp312-manylinux_2_28_x86_64", true),
-            ("py3-none-any", true),
-            ("cp39-abi3-linux_x86_64", true),
-            ("cp312-cp312-manylinux_2_34_x86_64.manylinux2014_x86_64", true),
-            ("cp311-cp311-linux_x86_64", false),
-            ("cp312-cp312t-linux_x86_64", false),
-            ("cp312-cp312-manylinux_2_34_x86_64", false),
-            ("cp312-cp312-linux_aarch64", false),
-            ("x", false),
-        ] {
-            assert_eq!(tag_mismatch(&format!("a-1-{tags}.whl"), &python).is_none(), fits, "{tags}");
-        }
-        for name in crate::base::random::texts(
-            &["-", "cp3", "12", ".", "none", "manylinux_", "_x86_64", "é"],
-            12,
-        ) {
-            assert!(tag_mismatch(&name, &python).is_some() || name.matches('-').count() >= 4);
-        }
     }
 }

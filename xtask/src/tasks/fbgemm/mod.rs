@@ -9,6 +9,7 @@ pub mod install;
 mod keyword;
 mod location;
 pub mod matrix;
+mod questions;
 mod release;
 mod site;
 mod swap;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::checkout::Checkout;
 use super::environment::require_finished;
-use super::fit::{Package, fbgemm_for, tag_mismatch, torch_for, versions_fit};
+use super::fit::{Package, fbgemm_for, torch_for, versions_fit};
 use super::index::{Index, Requirement};
 use super::swap::Swap;
 use super::verify::{Verified, verify};
@@ -137,22 +137,27 @@ impl Site {
         if !wheel.is_file() {
             refuse!("{} is not a file", wheel.display(); "give the path of a .whl file, or none to build one");
         }
-        if let Some(problem) = tag_mismatch(&paths::name_of(wheel), &self.python) {
-            refuse!("{} does not fit: {problem}", paths::name_of(wheel); "take the wheel for this Python, or build one with `cargo xtask install fbgemm wheel`");
+        let name = paths::name_of(wheel);
+        if let Some(problem) = self.environment.tag_mismatch(exec, &self.python, &name)? {
+            refuse!(
+                "{name} does not fit: {problem}";
+                "take the wheel for this Python, or build one with `cargo xtask install fbgemm wheel`"
+            );
         }
-        let package: Package = self.environment.ask(exec, &["wheel", &wheel.to_string_lossy()])?
-            .map_err(|damage| refusal!("{} is damaged: {damage}", wheel.display(); "download or build it again"))?;
+        let damaged = |damage: Failure| refusal!("{} is damaged: {damage}", wheel.display(); "download or build it again");
+        let sha256 = self.environment.check_wheel(exec, wheel)?.map_err(damaged)?;
+        let package = Package::in_wheel(exec, &self.environment, wheel)?.map_err(damaged)?;
         if !package.files.iter().any(|file| file.starts_with("fbgemm_gpu/")) {
             refuse!("{} is not FBGEMM: it has no fbgemm_gpu/", wheel.display(); "install it with pip");
         }
         self.check_package(exec, &package, expected)?;
         exec.report.fact("wheel", wheel.display());
-        exec.report.fact("sha256", package.sha256.unwrap_or_default());
+        exec.report.fact("sha256", sha256);
         Ok(())
     }
 
     fn check_package(&self, exec: &Executor, package: &Package, expected: Expected) -> Result<()> {
-        let build = format!("{}/{}", package.target(), package.variant());
+        let build = package.build_name();
         if let Some(wanted) = expected.build.filter(|wanted| wanted.to_string() != build) {
             refuse!("{} {} is a {build} build, and {wanted} was asked for", package.name, package.version; "check --target, --variant and --index");
         }
@@ -224,14 +229,13 @@ impl Site {
 
     fn put_in_place(&self, exec: &Executor, swap: &Swap, package: &Package) -> Result<Verified> {
         exec.step("install FBGEMM", || {
-            let is_lacking = |requirement: &&str| {
-                !requirement.contains("extra ==")
-                    && !self.python.distributions.contains_key(&required_name(requirement))
-            };
-            let lacking: Vec<&str> =
-                package.requires.iter().map(String::as_str).filter(is_lacking).collect();
-            if !lacking.is_empty() {
-                self.install_beside_torch(exec, None, &lacking)?;
+            // torch is never replaced, and whether it fits has been judged already.
+            let mut needs: Vec<&str> = package.requires.iter().map(String::as_str).collect();
+            needs.retain(|requirement| required_name(requirement) != "torch");
+            let unmet = self.environment.unmet_requirements(exec, &needs)?;
+            if !unmet.is_empty() {
+                let unmet: Vec<&str> = unmet.iter().map(String::as_str).collect();
+                self.install_beside_torch(exec, None, &unmet)?;
             }
             swap.exchange()
         })?;

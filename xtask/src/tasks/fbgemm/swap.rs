@@ -36,7 +36,7 @@ impl Swap<'_> {
     }
 
     pub fn owners(&self, dir: &Path) -> Result<Vec<Package>> {
-        Ok(self.environment.ask(self.exec, &["owners", &dir.to_string_lossy()])??)
+        Package::all_in(self.exec, self.environment, dir)
     }
 
     /// What belongs to FBGEMM in `dir`: its directories whole, and its other files one by one,

@@ -82,9 +82,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
         refuse!("{} has no FBGEMM", site.environment.prefix.display(); "install it with `cargo xtask install fbgemm pip release`");
     };
-    let build = format!("{}/{}", package.target(), package.variant())
-        .parse()
-        .map_err(anyhow::Error::msg)?;
+    let build = package.build_name().parse().map_err(anyhow::Error::msg)?;
     let files = checkout.select_tests(build, &options.files)?;
     exec.log_as("test");
     let verified =

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Build;
 use super::fit::{Package, fbgemm_for};
+use super::questions::QUESTIONS;
 use crate::base::text::quote;
 use crate::exec::Executor;
 use crate::python::{Environment, Torch};
@@ -29,7 +30,7 @@ pub fn verify(
     torch: &Torch,
 ) -> Result<Verified> {
     let verified: Verified = environment
-        .ask(exec, &["verify", package.target(), package.variant()])?
+        .ask(exec, QUESTIONS, &["verify", package.target(), package.variant()])?
         .map_err(|mut failure| {
             failure.help.extend(explain(&failure.message, environment, torch));
             failure.message =
@@ -37,9 +38,9 @@ pub fn verify(
             failure
         })?;
     let Verified { version, build, home, .. } = &verified;
-    let public = |version: &str| version.split('+').next().map(str::to_owned);
-    let is_the_package = public(version) == public(&package.version)
-        && build.to_string() == format!("{}/{}", package.target(), package.variant());
+    let is_the_package =
+        environment.is_same_version(exec, public(version), public(&package.version))?
+            && build.to_string() == package.build_name();
     if !is_the_package {
         fail!(
             "{} {} is installed, and Python imports {version} ({build}) from {}", package.name, package.version, home.display();
@@ -57,6 +58,11 @@ pub fn verify(
         }
     }
     Ok(verified)
+}
+
+/// A version without its label, such as `+cpu`.
+fn public(version: &str) -> &str {
+    version.split_once('+').map_or(version, |(public, _)| public)
 }
 
 fn explain(problem: &str, environment: &Environment, torch: &Torch) -> Option<String> {

@@ -1,0 +1,73 @@
+//! Requirements, versions and wheel tags, as the environment's own `packaging` judges them.
+//!
+//! An environment may have no copy of that library. The installer is then left to decide.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::script::HELPER;
+use super::{Description, Environment};
+use crate::base::failure::Failure;
+use crate::exec::Executor;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum TagFit {
+    Fits,
+    OtherPython,
+    OtherPlatform,
+    Malformed,
+    Unknown,
+}
+
+impl Environment {
+    /// All of `requirements` but those that are known to be met, or not to apply here.
+    pub fn unmet_requirements(
+        &self,
+        exec: &Executor,
+        requirements: &[&str],
+    ) -> Result<Vec<String>> {
+        if requirements.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.ask(exec, HELPER, &[&["unmet_requirements"], requirements].concat())??)
+    }
+
+    /// Whether two spellings are known to mean one version.
+    pub fn is_same_version(&self, exec: &Executor, first: &str, second: &str) -> Result<bool> {
+        Ok(first == second || self.ask(exec, HELPER, &["is_same_version", first, second])??)
+    }
+
+    /// Why a wheel of this file name cannot be installed here, if that is known.
+    pub fn tag_mismatch(
+        &self,
+        exec: &Executor,
+        python: &Description,
+        file_name: &str,
+    ) -> Result<Option<String>> {
+        let parts: Vec<&str> = file_name.trim_end_matches(".whl").split('-').collect();
+        let [_, _, .., interpreters, abis, platforms] = parts[..] else {
+            let problem = "its name is not of the form NAME-VERSION-PYTHON-ABI-PLATFORM.whl";
+            return Ok(Some(problem.to_owned()));
+        };
+        let Description { version, machine, glibc, .. } = python;
+        let tags = format!("{interpreters}-{abis}-{platforms}");
+        Ok(match self.ask(exec, HELPER, &["tag_fit", &tags])?? {
+            TagFit::Fits | TagFit::Unknown => None,
+            TagFit::OtherPython => Some(format!(
+                "it is for {interpreters}-{abis}, and the environment has Python {version}"
+            )),
+            TagFit::OtherPlatform => {
+                Some(format!("it is for {platforms}, and this is {machine} with glibc {glibc}"))
+            }
+            TagFit::Malformed => Some(format!("{tags} are no wheel tags")),
+        })
+    }
+
+    /// The SHA-256 of a wheel whose files match its RECORD. The inner error says what is damaged.
+    pub fn check_wheel(&self, exec: &Executor, wheel: &Path) -> Result<Result<String, Failure>> {
+        self.ask(exec, HELPER, &["check_wheel", &wheel.to_string_lossy()])
+    }
+}

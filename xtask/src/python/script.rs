@@ -1,0 +1,46 @@
+//! Putting a question to a Python: it calls one function of a script, and answers in JSON.
+
+use std::process::Command;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+
+use crate::base::failure::{Failure, Kind};
+use crate::base::text::without_colour;
+use crate::exec::Executor;
+
+const ANSWERER: &str = include_str!("answer.py");
+const ANSWER_MARK: &str = "xtask-answer:";
+const ERROR_LINES_KEPT: usize = 6;
+
+pub const HELPER: Script = Script(include_str!("helper.py"));
+
+/// The source of a Python module whose functions take strings.
+#[derive(Clone, Copy)]
+pub struct Script(pub &'static str);
+
+impl Script {
+    /// `question` is a function's name, and then its arguments.
+    /// The inner error is the script's: what it was asked about is broken.
+    pub(super) fn ask<T: DeserializeOwned>(
+        self,
+        exec: &Executor,
+        mut python: Command,
+        question: &[&str],
+    ) -> Result<Result<T, Failure>> {
+        // -I keeps the current directory and PYTHONPATH from shadowing what is installed.
+        let answer =
+            exec.probe(python.args(["-I", "-B", "-c", ANSWERER, self.0]).args(question))?;
+        let said = answer.stdout.lines().rev().find_map(|line| line.strip_prefix(ANSWER_MARK));
+        let problem = match said.map(serde_json::from_str::<Result<T, String>>).transpose()? {
+            Some(Ok(value)) if answer.status.success() => return Ok(Ok(value)),
+            Some(Err(problem)) => problem,
+            _ => format!("{} crashed ({})", python.get_program().display(), answer.status),
+        };
+        let lines: Vec<&str> =
+            answer.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last_lines = &lines[lines.len().saturating_sub(ERROR_LINES_KEPT)..];
+        let details = last_lines.iter().map(|line| without_colour(line));
+        Ok(Err(Failure::new(Kind::Failed, problem).details(details)))
+    }
+}

@@ -1,18 +1,21 @@
 //! micromamba, mamba or conda, and where they keep environments.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::failure::{Failure, Kind};
 use crate::base::variables::variable;
-use crate::base::{dirs, paths};
+use crate::base::{dirs, files, paths};
 use crate::exec::{Executor, network};
 use crate::host;
 
-pub const HOW_TO_GET: &str = "install micromamba (https://mamba.readthedocs.io) or Miniforge (https://conda-forge.org/download)";
+pub const HOW_TO_GET: &str = "install micromamba (https://mamba.readthedocs.io) \
+    or Miniforge (https://conda-forge.org/download)";
 
 pub struct Conda {
     pub program: PathBuf,
@@ -55,6 +58,29 @@ impl Conda {
         command
     }
 
+    fn environment_dirs(&self, exec: &Executor) -> Result<Vec<PathBuf>> {
+        #[derive(Deserialize)]
+        struct Info {
+            #[serde(default)]
+            envs_dirs: Vec<PathBuf>,
+            /// micromamba's name for the same.
+            #[serde(default, rename = "envs directories")]
+            envs_directories: Vec<PathBuf>,
+        }
+        let program = &self.program;
+        let said = exec.try_read(cmd!("{program} info --json"))?;
+        match said.and_then(|text| Ok(serde_json::from_str::<Info>(&text)?)) {
+            Ok(info) if info.envs_dirs.is_empty() => Ok(info.envs_directories),
+            Ok(info) => Ok(info.envs_dirs),
+            Err(error) => {
+                refuse!(
+                    "{} cannot say where its environments are: {error}", program.display();
+                    "repair it, or give the environment's path in place of its name"
+                )
+            }
+        }
+    }
+
     /// Installs into a prefix that has a `conda-meta/history`.
     pub fn install(&self, exec: &Executor, prefix: &Path, specs: &[String]) -> Result<()> {
         // Runs side by side would unpack the same packages into one cache.
@@ -94,28 +120,49 @@ impl Conda {
     }
 }
 
-/// Where named environments live. conda's own places come first, so that `conda activate NAME`
-/// finds what micromamba made.
-pub fn environment_dirs(exec: &Executor) -> impl Iterator<Item = PathBuf> {
-    Conda::all().into_iter().rev().flat_map(|Conda { program }| {
-        let info: Value = exec
-            .ask_blindly(cmd!("{program} info --json"))
-            .and_then(|text| serde_json::from_str(&text).ok())
-            .unwrap_or_default();
-        let dirs = info["envs_dirs"]
-            .as_array()
-            .or(info["envs directories"].as_array())
-            .into_iter()
-            .flatten();
-        dirs.filter_map(Value::as_str).map(PathBuf::from).collect::<Vec<_>>()
-    })
+/// Where named environments live, for each conda in turn. conda's own places come first, so that
+/// `conda activate NAME` finds what micromamba made. Each is asked only once it is needed.
+pub fn environment_dirs(exec: &Executor) -> impl Iterator<Item = Result<Vec<PathBuf>>> {
+    Conda::all().into_iter().rev().map(|conda| conda.environment_dirs(exec))
+}
+
+/// What `conda env config vars set` has stored in an environment.
+pub(super) fn stored_variables(prefix: &Path) -> Result<BTreeMap<String, String>> {
+    #[derive(Deserialize)]
+    struct State {
+        #[serde(default)]
+        env_vars: BTreeMap<String, Value>,
+    }
+    let file = prefix.join("conda-meta/state");
+    let text = files::read_or_empty(&file)?;
+    if text.trim().is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let state: State = match serde_json::from_str(&text) {
+        Ok(state) => state,
+        Err(error) => {
+            refuse!("{} is damaged: {error}", file.display(); "correct it, or create the environment again")
+        }
+    };
+    let mut variables = BTreeMap::new();
+    for (name, value) in state.env_vars {
+        if let Value::String(value) = value
+            && value != "***unset***"
+        {
+            variables.insert(name, value);
+        }
+    }
+    Ok(variables)
 }
 
 /// conda pastes the prefix into Python's own source files, between quotes.
 pub fn check_prefix(prefix: &Path) -> Result<()> {
     match prefix.to_string_lossy().chars().find(|c| "'\"\\:\n".contains(*c)) {
         Some(bad) => {
-            refuse!("a conda environment does not work with {bad:?} in its path, {}", prefix.display(); "choose a path without that character")
+            refuse!(
+                "a conda environment does not work with {bad:?} in its path, {}", prefix.display();
+                "choose a path without that character"
+            )
         }
         None => Ok(()),
     }
@@ -128,15 +175,34 @@ pub fn prefix_of(exec: &Executor, name_or_path: &str) -> Result<PathBuf> {
         return Ok(paths::resolve(&paths::absolute(word)));
     }
     if word.is_empty() || word.contains([' ', ':', '#']) || ["base", "root"].contains(&word) {
-        refuse!("conda allows no environment of its own called {word:?}"; "choose another name, or give a path such as ./env");
+        refuse!(
+            "conda allows no environment of its own called {word:?}";
+            "choose another name, or give a path such as ./env"
+        );
     }
     let mut first_writable = None;
-    for prefix in environment_dirs(exec).map(|dir| paths::resolve(&dir.join(word))) {
-        if prefix.exists() {
-            return Ok(prefix);
+    for dirs in environment_dirs(exec) {
+        for dir in dirs? {
+            let prefix = paths::resolve(&dir.join(word));
+            if prefix.exists() {
+                return Ok(prefix);
+            }
+            if first_writable.is_none() && is_writable(&prefix) {
+                first_writable = Some(prefix);
+            }
         }
-        first_writable = first_writable
-            .or(paths::require_writable_dir(&prefix, "", "").is_ok().then_some(prefix));
     }
-    first_writable.ok_or_else(|| refusal!("no conda is here to say where the environment {word} belongs"; "give a path such as ./{word}, or {HOW_TO_GET}"))
+    match first_writable {
+        Some(prefix) => Ok(prefix),
+        None => {
+            refuse!(
+                "no conda is here to say where the environment {word} belongs";
+                "give a path such as ./{word}, or {HOW_TO_GET}"
+            )
+        }
+    }
+}
+
+fn is_writable(prefix: &Path) -> bool {
+    paths::require_writable_dir(prefix, "the environment", "give another path").is_ok()
 }

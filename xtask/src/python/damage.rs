@@ -3,7 +3,10 @@
 //! No file is hashed, and a finished package costs one look at its first file.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use anyhow::Result;
 
 use super::dist_info::{DistInfo, Listed};
 use super::stash;
@@ -15,7 +18,7 @@ pub enum Damage {
     HalfMade,
     /// It lacks files, and an installer can still replace it.
     Incomplete,
-    /// It may be the user's own work.
+    /// It may be the user's own work, or cannot be seen whole.
     Doubtful,
 }
 
@@ -29,10 +32,10 @@ pub struct Inspection<'a> {
 }
 
 impl Inspection<'_> {
-    pub fn damage(&self) -> Option<Damage> {
+    pub fn damage(&self) -> Result<Option<Damage>> {
         let info = self.info;
         if info.installer.as_deref().is_some_and(|name| !["pip", "uv"].contains(&name)) {
-            return None;
+            return Ok(None);
         }
         let damage = if !info.has_metadata() {
             Some(Damage::HalfMade)
@@ -41,7 +44,10 @@ impl Inspection<'_> {
         } else {
             self.cut_arrival()
         };
-        damage.filter(|_| !self.is_editable() && !self.is_condas())
+        if damage.is_none() || info.is_editable() || self.is_condas()? {
+            return Ok(None);
+        }
+        Ok(if self.has_files_out_of_sight() { Some(Damage::Doubtful) } else { damage })
     }
 
     fn cut_arrival(&self) -> Option<Damage> {
@@ -128,17 +134,24 @@ impl Inspection<'_> {
         self.site.join(file.path).metadata().ok().map(|file| file.len())
     }
 
-    fn is_editable(&self) -> bool {
-        let origin = files::text_of(self.info.dir.join("direct_url.json"));
-        serde_json::from_str::<serde_json::Value>(&origin)
-            .is_ok_and(|origin| origin["dir_info"]["editable"] == true)
+    /// A file that cannot be looked at has counted as missing so far, and may well be there.
+    fn has_files_out_of_sight(&self) -> bool {
+        self.info.files().any(|file| {
+            self.site.join(file.path).metadata().is_err_and(|error| {
+                !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+            })
+        })
     }
 
     /// Many of conda's packages say that pip installed them, and have a RECORD from their build.
-    fn is_condas(&self) -> bool {
+    fn is_condas(&self) -> Result<bool> {
         let listed = format!("site-packages/{}/", paths::name_of(&self.info.dir));
-        let records = files::matching(self.prefix, "conda-meta/*.json");
-        records.iter().any(|record| files::text_of(record).contains(&listed))
+        for record in files::matching(self.prefix, "conda-meta/*.json") {
+            if files::read_or_empty(record)?.contains(&listed) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Reading what an installer wrote down about one package.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::base::files;
@@ -29,6 +29,8 @@ pub struct DistInfo {
     pub installer: Option<String>,
     pub record: Option<String>,
     metadata: Option<String>,
+    direct_url: Option<String>,
+    entry_points: Option<String>,
 }
 
 /// A line of RECORD.
@@ -38,17 +40,15 @@ pub struct Listed<'a> {
 }
 
 impl DistInfo {
-    pub fn read(dir: &Path) -> std::io::Result<DistInfo> {
-        let text = |name| match std::fs::read(dir.join(name)) {
-            Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error),
-        };
+    pub fn read(dir: &Path) -> Result<DistInfo> {
+        let text = |name| files::read(dir.join(name));
         Ok(DistInfo {
             dir: dir.to_owned(),
             installer: text("INSTALLER")?.map(|name| name.trim().to_owned()),
             record: text("RECORD")?,
             metadata: text("METADATA")?,
+            direct_url: text("direct_url.json")?,
+            entry_points: text("entry_points.txt")?,
         })
     }
 
@@ -62,7 +62,7 @@ impl DistInfo {
         name.starts_with(char::is_alphanumeric).then(|| Distribution {
             name: normalised(name),
             version: version.to_owned(),
-            is_from_index: is_finished && !self.dir.join("direct_url.json").exists(),
+            is_from_index: is_finished && self.direct_url.is_none(),
             is_finished,
         })
     }
@@ -73,6 +73,12 @@ impl DistInfo {
             let (key, value) = line.split_once(':')?;
             (key.eq_ignore_ascii_case(name) && !value.trim().is_empty()).then_some(value.trim())
         })
+    }
+
+    pub fn is_editable(&self) -> bool {
+        let origin = self.direct_url.as_deref().unwrap_or_default();
+        serde_json::from_str::<serde_json::Value>(origin)
+            .is_ok_and(|origin| origin["dir_info"]["editable"] == true)
     }
 
     pub fn has_metadata(&self) -> bool {
@@ -111,7 +117,7 @@ impl DistInfo {
     pub fn commands(&self) -> Vec<String> {
         let mut section = "";
         let mut names = Vec::new();
-        let entry_points = files::text_of(self.dir.join("entry_points.txt"));
+        let entry_points = self.entry_points.as_deref().unwrap_or_default();
         for line in entry_points.lines().map(str::trim) {
             if line.starts_with('[') {
                 section = line;

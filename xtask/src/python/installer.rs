@@ -25,13 +25,16 @@ pub struct Installer<'a> {
 impl<'a> Installer<'a> {
     pub fn find(environment: &'a Environment) -> Result<Self> {
         let uv = environment.find("uv");
-        let is_made = environment.interpreter().exists();
+        let exists = environment.interpreter().exists();
         if uv.is_none()
-            && is_made
+            && exists
             && crate::base::files::matching(&environment.prefix, "lib*/python*/site-packages/pip")
                 .is_empty()
         {
-            refuse!("{} has no pip, and uv is not on the PATH", environment.prefix.display(); "install uv, or run `{} -m ensurepip`", environment.interpreter().display());
+            refuse!(
+                "{} has no pip, and uv is not on the PATH", environment.prefix.display();
+                "install uv, or run `{} -m ensurepip`", environment.interpreter().display()
+            );
         }
         Ok(Installer { environment, uv })
     }

@@ -41,13 +41,16 @@ impl Journal {
         let (prefix, site) = (&environment.prefix, environment.describe(exec)?.site);
         let file = Journal::file(prefix);
         let journal =
-            Journal { before: Survey::take(prefix, &site, None).installed(), owed: Vec::new() };
+            Journal { before: Survey::take(prefix, &site, None)?.installed(), owed: Vec::new() };
         journal.store(exec, &file)?;
         let result = install();
         // A journal that outlived a mere conflict would bring back what the user removes to solve it.
         let is_untouched = || {
-            let now = Survey::take(prefix, &site, Some(&journal.before));
-            now.installed() == journal.before && now.found.iter().all(|one| one.damage.is_none())
+            // If that cannot be told, the journal stays, and the install's own error is reported.
+            Survey::take(prefix, &site, Some(&journal.before)).is_ok_and(|now| {
+                now.installed() == journal.before
+                    && now.found.iter().all(|one| one.damage.is_none())
+            })
         };
         if result.is_ok() || is_untouched() {
             exec.discard(&file)?;

@@ -44,10 +44,10 @@ impl Mend<'_> {
     fn run(&self) -> Result<bool> {
         let (exec, file) = (self.exec, Journal::file(&self.environment.prefix));
         let earlier = Journal::load(&file)?;
-        let mut survey = self.survey(earlier.as_ref());
+        let mut survey = self.survey(earlier.as_ref())?;
         self.spare_what_is_not_ours(&mut survey, earlier.as_ref())?;
 
-        let owed = self.owed(&survey, earlier.as_ref());
+        let owed = self.owed(&survey, earlier.as_ref())?;
         let has_work = earlier.is_some()
             || !owed.is_empty()
             || survey.with(Damage::HalfMade).next().is_some()
@@ -61,7 +61,7 @@ impl Mend<'_> {
             journal.owed.iter().try_for_each(|package| self.fetch_again(package))?;
             self.fetch_dependencies(&journal)?;
             exec.discard(&file)?;
-            survey = self.survey(None);
+            survey = self.survey(None)?;
         }
         for stash in survey.spent_stashes() {
             exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
@@ -70,7 +70,7 @@ impl Mend<'_> {
         Ok(has_work)
     }
 
-    fn survey(&self, journal: Option<&Journal>) -> Survey {
+    fn survey(&self, journal: Option<&Journal>) -> Result<Survey> {
         let before = journal.map(|journal| journal.before.as_slice());
         Survey::take(&self.environment.prefix, &self.python.site, before)
     }
@@ -122,14 +122,16 @@ impl Mend<'_> {
     }
 
     /// What is to be fetched again, each in the version whose files may be lying about.
-    fn owed(&self, survey: &Survey, earlier: Option<&Journal>) -> Vec<Distribution> {
+    fn owed(&self, survey: &Survey, earlier: Option<&Journal>) -> Result<Vec<Distribution>> {
         let remembered = earlier.iter().flat_map(|journal| journal.before.iter()).cloned();
         let promised = earlier.iter().flat_map(|journal| journal.owed.iter()).cloned();
-        let stashed =
-            survey.stashed_infos().filter_map(|dir| DistInfo::read(dir).ok()?.distribution());
+        let mut stashed = Vec::new();
+        for dir in survey.stashed_infos() {
+            stashed.extend(DistInfo::read(dir)?.distribution());
+        }
         let installed = survey.installed();
         let mut gone = BTreeMap::new();
-        for package in stashed.chain(remembered) {
+        for package in stashed.into_iter().chain(remembered) {
             let is_from_index = package.is_from_index && self.may_fetch(survey, earlier, &package);
             gone.insert(package.name.clone(), Distribution { is_from_index, ..package });
         }
@@ -151,7 +153,7 @@ impl Mend<'_> {
             gone.into_values().partition(|package| package.is_from_index && package.name != TORCH);
         lost.iter().for_each(|package| self.warn_of_loss(package));
         owed.extend(survey.with(Damage::Incomplete).map(|found| found.distribution.clone()));
-        owed
+        Ok(owed)
     }
 
     fn clear(&self, survey: &Survey) -> Result<()> {
@@ -185,7 +187,7 @@ impl Mend<'_> {
 
     /// uv installs in no order, so a package may be whole while one that it needs was never begun.
     fn fetch_dependencies(&self, journal: &Journal) -> Result<()> {
-        let installed = self.survey(None).installed();
+        let installed = self.survey(None)?.installed();
         let is_new = |package: &&Distribution| {
             package.is_from_index && package.name != TORCH && !journal.before.contains(package)
         };
@@ -205,7 +207,8 @@ impl Mend<'_> {
 
     fn warn_of_loss(&self, package: &Distribution) {
         self.exec.report.warn(format!(
-            "{} {} is not whole after an install that was cut short, and cannot be had from the index; install it again if you need it",
+            "{} {} is not whole after an install that was cut short, and cannot be had from the index; \
+             install it again if you need it",
             package.name, package.version
         ));
     }

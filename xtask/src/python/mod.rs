@@ -63,8 +63,8 @@ pub fn is_environment(prefix: &Path) -> bool {
 
 /// The active environment. conda's base is nobody's choice, so it does not count.
 pub fn active_prefix() -> Option<PathBuf> {
-    let conda = variable("CONDA_PREFIX")
-        .filter(|_| variable("CONDA_DEFAULT_ENV").as_deref() != Some("base"));
+    let is_base = variable("CONDA_DEFAULT_ENV").as_deref() == Some("base");
+    let conda = if is_base { None } else { variable("CONDA_PREFIX") };
     variable("VIRTUAL_ENV").or(conda).map(|prefix| paths::resolve(&paths::absolute(prefix)))
 }
 
@@ -72,12 +72,25 @@ impl Environment {
     /// `chosen` is the value of `--env`.
     pub fn choose(exec: &Executor, chosen: Option<&str>) -> Result<Environment> {
         let prefix = match chosen {
-            Some(dir) if is_environment(&paths::absolute(dir)) => paths::resolve(&paths::absolute(dir)),
-            Some(name) => crate::python::conda::prefix_of(exec, name)?,
-            None => active_prefix().ok_or_else(|| refusal!("no environment is active"; "activate one, or name one with --env; `cargo xtask env create` makes one"))?,
+            Some(dir) if is_environment(&paths::absolute(dir)) => {
+                paths::resolve(&paths::absolute(dir))
+            }
+            Some(name) => conda::prefix_of(exec, name)?,
+            None => match active_prefix() {
+                Some(active) => active,
+                None => {
+                    refuse!(
+                        "no environment is active";
+                        "activate one, or name one with --env; `cargo xtask env create` makes one"
+                    )
+                }
+            },
         };
         if !paths::is_executable(&prefix.join("bin/python")) {
-            refuse!("{} is no Python environment: it has no bin/python", prefix.display(); "`cargo xtask env list` shows those that are here");
+            refuse!(
+                "{} is no Python environment: it has no bin/python", prefix.display();
+                "`cargo xtask env list` shows those that are here"
+            );
         }
         Environment::enter(exec, prefix)
     }
@@ -97,14 +110,7 @@ impl Environment {
 
     /// What `conda run` does, without starting conda for each command.
     fn activate_conda(&mut self, exec: &Executor) -> Result<()> {
-        let state: serde_json::Value =
-            serde_json::from_str(&files::text_of(self.prefix.join("conda-meta/state")))
-                .unwrap_or_default();
-        let stored = state["env_vars"].as_object().into_iter().flatten();
-        let stored = stored.filter_map(|(name, value)| {
-            Some((name.clone(), value.as_str().filter(|value| *value != "***unset***")?.to_owned()))
-        });
-        self.variables.extend(stored);
+        self.variables.extend(conda::stored_variables(&self.prefix)?);
         self.variables
             .insert("CONDA_PREFIX".to_owned(), self.prefix.to_string_lossy().into_owned());
 

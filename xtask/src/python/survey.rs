@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::damage::{Damage, Inspection, unit};
 use super::dist_info::{DistInfo, Distribution, normalised};
 use super::stash;
@@ -22,23 +24,25 @@ pub struct Survey {
 
 impl Survey {
     /// `before` is what was there when an install began that did not finish.
-    pub fn take(prefix: &Path, site: &Path, before: Option<&[Distribution]>) -> Survey {
+    pub fn take(prefix: &Path, site: &Path, before: Option<&[Distribution]>) -> Result<Survey> {
         let mut survey = Survey { found: vec![], others: vec![], stashes: stash::all_in(site) };
         for dir in files::matching(site, "[!~]*.*-info") {
-            let is_ours_to_judge = is_dist_info(&dir) && !dir.is_symlink();
-            let Some(info) = DistInfo::read(&dir).ok().filter(|_| is_ours_to_judge) else {
-                survey.others.extend(named_after(&dir));
-                continue;
+            let info = match DistInfo::read(&dir) {
+                Ok(info) if is_dist_info(&dir) && !dir.is_symlink() => info,
+                _ => {
+                    survey.others.extend(named_after(&dir));
+                    continue;
+                }
             };
             let Some(distribution) = info.distribution() else { continue };
             // One that looked unfinished all along is no work of that install.
             let was_exposed = before
                 .is_some_and(|before| distribution.is_finished || !before.contains(&distribution));
             let stashes = &survey.stashes;
-            let damage = Inspection { info: &info, prefix, site, stashes, was_exposed }.damage();
+            let damage = Inspection { info: &info, prefix, site, stashes, was_exposed }.damage()?;
             survey.found.push(Found { distribution, info, damage });
         }
-        survey
+        Ok(survey)
     }
 
     pub fn with(&self, damage: Damage) -> impl Iterator<Item = &Found> {

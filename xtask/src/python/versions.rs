@@ -67,7 +67,10 @@ fn pip() -> Result<&'static [&'static str]> {
         Some("pip") => Ok(&["pip"]),
         Some(_) => Ok(&["uv", "tool", "run", "--quiet", "pip"]),
         None => {
-            refuse!("neither pip nor uv is on the PATH, so no index can be asked for its wheels"; "{}", host::install_command("python3-pip"))
+            refuse!(
+                "neither pip nor uv is on the PATH, so no index can be asked for its wheels";
+                "{}", host::install_command("python3-pip")
+            )
         }
     }
 }

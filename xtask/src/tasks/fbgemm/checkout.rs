@@ -1,10 +1,11 @@
 //! An FBGEMM checkout, and which of its tests apply to a build.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Build, BuildVariant, Target};
+use super::{Build, BuildVariant, Release, Target};
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::unique;
 use crate::base::{files, paths};
@@ -34,11 +35,15 @@ impl Checkout {
         };
         let fallback = source.is_none().then(|| paths::home().join("FBGEMM"));
         // A mistyped --source must not fall back on the checkout around it.
-        let around = start.ancestors().filter(|_| start.is_dir());
-        match around.chain(fallback.as_deref()).find(|dir| is_root(dir)) {
+        let around: Vec<&Path> =
+            if start.is_dir() { start.ancestors().collect() } else { Vec::new() };
+        match around.into_iter().chain(fallback.as_deref()).find(|dir| is_root(dir)) {
             Some(root) => Ok(Checkout { root: paths::resolve(root) }),
             None => {
-                refuse!("{} is not in an FBGEMM checkout", start.display(); "name one with --source DIR; it has fbgemm_gpu/setup.py")
+                refuse!(
+                    "{} is not in an FBGEMM checkout", start.display();
+                    "name one with --source DIR; it has fbgemm_gpu/setup.py"
+                )
             }
         }
     }
@@ -52,11 +57,11 @@ impl Checkout {
     }
 
     /// The packages that its requirements and its tests take from an index.
-    pub fn required_names(&self) -> Vec<String> {
-        let text = self.requirements().map(files::text_of).unwrap_or_default();
+    pub fn required_names(&self) -> Result<Vec<String>> {
+        let text = files::read_or_empty(self.package_dir().join("requirements.txt"))?;
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         let by_name = lines.filter(|line| !line.contains('@'));
-        by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect()
+        Ok(by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect())
     }
 
     fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
@@ -83,7 +88,10 @@ impl Checkout {
         };
         let files: Vec<TestFile> = dirs.iter().flat_map(in_dir).collect();
         if files.is_empty() {
-            refuse!("{} has no *_test.py for {build}", dirs[0].display(); "give --source a checkout of the same release");
+            refuse!(
+                "{} has no *_test.py for {build}", dirs[0].display();
+                "give --source a checkout of the same release"
+            );
         }
         Ok(files)
     }
@@ -106,32 +114,21 @@ impl Checkout {
         exec: &Executor,
         build: Build,
         selected: &[TestFile],
-    ) -> String {
+    ) -> Result<String> {
         let mut files: Vec<PathBuf> =
             selected.iter().map(|file| file.path.clone()).chain(self.requirements()).collect();
         let chosen = fingerprint(files.iter().map(|file| {
             file.strip_prefix(&self.root).unwrap_or(file).as_os_str().as_encoded_bytes()
         }));
         for dir in self.test_dirs(build) {
-            let tracked = exec.ask_blindly(git(&dir, ["ls-files", "-z"])).unwrap_or_default();
-            files.extend(tracked.split_terminator('\0').map(|file| dir.join(file)));
-            let is_source = |file: &PathBuf| {
-                let is_hidden = file.strip_prefix(&dir).is_ok_and(|inside| {
-                    inside.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
-                });
-                !is_hidden
-                    && file
-                        .extension()
-                        .is_some_and(|extension| extension == "py" || extension == "json")
-            };
-            files.extend(files::files_under(&dir).into_iter().filter(is_source));
+            files.extend(test_inputs(exec, &dir)?);
         }
-        fingerprint(
-            unique(files)
-                .iter()
-                .map(|file| std::fs::read(file).unwrap_or_default())
-                .chain([chosen.into_bytes()]),
-        )
+        let mut contents = Vec::new();
+        for file in unique(files) {
+            contents.push(contents_of(&file)?);
+        }
+        contents.push(chosen.into_bytes());
+        Ok(fingerprint(contents))
     }
 
     /// A file as typed: from the current directory, the checkout or a test directory.
@@ -144,7 +141,10 @@ impl Checkout {
             .map(|base| paths::resolve(&paths::absolute_from(&base, typed)))
             .find(|path| path.is_file())
         else {
-            refuse!("there is no test file {}", typed.display(); "give a path from here, or from {}", dirs[0].display());
+            refuse!(
+                "there is no test file {}", typed.display();
+                "give a path from here, or from {}", dirs[0].display()
+            );
         };
         let dir = dirs
             .into_iter()
@@ -154,11 +154,49 @@ impl Checkout {
     }
 
     /// The Triton that upstream builds with, as `CHANNEL/VERSION`.
-    pub fn triton_pin(&self) -> Option<super::Release> {
-        let script = files::text_of(self.root.join(".github/scripts/utils_triton.bash"));
-        script.lines().find_map(|line| {
+    pub fn triton_pin(&self) -> Result<Option<Release>> {
+        let script = files::read_or_empty(self.root.join(".github/scripts/utils_triton.bash"))?;
+        Ok(script.lines().find_map(|line| {
             line.trim().strip_prefix("local triton_version=")?.trim_matches('"').parse().ok()
-        })
+        }))
+    }
+}
+
+/// The files in a test directory that git tracks, and its other Python and JSON files.
+fn test_inputs(exec: &Executor, dir: &Path) -> Result<Vec<PathBuf>> {
+    let is_left_by_a_run = |file: &PathBuf| {
+        let mut parts = file.strip_prefix(dir).unwrap_or(file).iter();
+        parts.any(|part| part.as_encoded_bytes().starts_with(b".") || part == "__pycache__")
+    };
+    let mut present = files::files_under(dir);
+    present.retain(|file| !is_left_by_a_run(file));
+
+    let mut inputs = Vec::new();
+    if dir.is_dir() && dir.ancestors().any(|above| above.join(".git").exists()) {
+        match exec.try_read(git(dir, ["ls-files", "-z"]))? {
+            Ok(tracked) => inputs.extend(tracked.split_terminator('\0').map(|file| dir.join(file))),
+            Err(error) => {
+                let dir = dir.display();
+                exec.report.warn(format!(
+                    "git cannot list {dir} ({error}), so every file there counts as test data"
+                ));
+                return Ok(present);
+            }
+        }
+    }
+    present
+        .retain(|file| file.extension().is_some_and(|ending| ending == "py" || ending == "json"));
+    inputs.extend(present);
+    Ok(inputs)
+}
+
+/// git also lists deleted files and submodules, which have no contents.
+fn contents_of(file: &Path) -> Result<Vec<u8>> {
+    match std::fs::read(file) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            Ok(Vec::new())
+        }
+        read => read.with_context(|| format!("cannot read {}", file.display())),
     }
 }
 

@@ -93,7 +93,7 @@ impl Index {
         release: &Release,
         variant: Option<&Variant>,
     ) -> Requirement {
-        let label = variant.map(Variant::label).filter(|_| *self != Index::Pypi);
+        let label = if *self == Index::Pypi { None } else { variant.map(Variant::label) };
         let url = match self {
             Index::LikePytorchs(base) => {
                 let channel =

@@ -79,8 +79,12 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
     )?;
     Installer::find(&site.environment)?;
     let expecting = |build| {
-        let for_tests = checkout.as_ref().filter(|_| common.test).zip(build);
-        for_tests.map(|(checkout, build)| checkout.tests(build)).transpose()?;
+        // A checkout with no tests for this build is refused before anything is installed.
+        if common.test
+            && let (Some(checkout), Some(build)) = (&checkout, build)
+        {
+            checkout.tests(build)?;
+        }
         anyhow::Ok(Expected { build, allow_mismatch: common.allow_mismatch, is_built_here: false })
     };
 
@@ -88,12 +92,8 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         (Command::Pip { release, variant, .. }, _) => {
             let variant = variant.clone().unwrap_or_else(|| Variant::of_torch(&site.torch));
             let expected = expecting(Some(variant.build()))?;
-            let wanted = site.choose_published(
-                &common.wheels.index,
-                release,
-                &variant,
-                common.allow_mismatch,
-            )?;
+            let wanted =
+                site.choose_published(&common.wheels.index, release, &variant, expected)?;
             exec.log_as("install");
             site.install_published(exec, &wanted, expected)?
         }
@@ -106,8 +106,9 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
             site.check_wheel(exec, &wheel, expected).map_err(no_longer_a_refusal)?;
             site.install(exec, None, vec![wheel.into()], expected)?
         }
-        (Command::Wheel { wheel, building, .. }, _) => {
-            let wheel = paths::absolute(wheel.clone().unwrap_or_default());
+        (Command::Wheel { wheel: None, .. }, None) => unreachable!("a build opens its checkout"),
+        (Command::Wheel { wheel: Some(wheel), building, .. }, _) => {
+            let wheel = paths::absolute(wheel);
             let expected = expecting(building.target)?;
             site.check_wheel(exec, &wheel, expected)?;
             exec.log_as("install");

@@ -50,7 +50,10 @@ impl Site {
         require_finished(&environment.prefix)?;
         let python = environment.describe(exec)?;
         let Some(torch) = python.torch.clone() else {
-            refuse!("{} has no torch, and FBGEMM does not bring one", environment.prefix.display(); "install it, or use `cargo xtask env create NAME --torch release`");
+            refuse!(
+                "{} has no torch, and FBGEMM does not bring one", environment.prefix.display();
+                "install it, or use `cargo xtask env create NAME --torch release`"
+            );
         };
         let mut site = Site { environment, python, torch };
         if site.swap(exec).is_pending() {
@@ -58,7 +61,10 @@ impl Site {
                 .note("an earlier install was cut short; bringing back the FBGEMM from before it");
             site.swap(exec).restore()?;
         }
-        let wanted = checkout.map(Checkout::required_names).unwrap_or_default();
+        let wanted = match checkout {
+            Some(checkout) => checkout.required_names()?,
+            None => Vec::new(),
+        };
         if mend(exec, &site.environment, &site.python, &wanted)? {
             site.python = site.environment.describe(exec)?;
         }
@@ -92,7 +98,7 @@ impl Site {
         index: &Index,
         release: &Release,
         variant: &Variant,
-        allow_mismatch: bool,
+        expected: Expected,
     ) -> Result<Requirement> {
         let torch = &self.torch;
         let mut release = release.clone();
@@ -101,7 +107,7 @@ impl Site {
         }
         let major = variant.version.as_ref().map(|version| version.series().0);
         let problem = match &release.version {
-            _ if allow_mismatch => None,
+            _ if expected.allow_mismatch => None,
             _ if !torch.can_load(&variant.build().variant.to_string(), major) => Some(format!(
                 "FBGEMM for {variant} cannot load into torch {}, which is built for {}",
                 torch.version,
@@ -114,16 +120,17 @@ impl Site {
             )),
             _ => None,
         };
-        problem.map_or_else(
-            || Ok(index.fbgemm(&release, variant)),
-            |problem| Err(self.mismatch(&problem)),
-        )
+        match problem {
+            Some(problem) => Err(self.mismatch(&problem)),
+            None => Ok(index.fbgemm(&release, variant)),
+        }
     }
 
     fn mismatch(&self, problem: &str) -> anyhow::Error {
         refusal!(
             "{problem}";
-            "`cargo xtask install fbgemm pip release --env {}` takes the FBGEMM that fits; --allow-mismatch installs this one anyway",
+            "`cargo xtask install fbgemm pip release --env {}` takes the FBGEMM that fits; \
+             --allow-mismatch installs this one anyway",
             quote(&self.environment.prefix)
         )
     }
@@ -144,7 +151,10 @@ impl Site {
                 "take the wheel for this Python, or build one with `cargo xtask install fbgemm wheel`"
             );
         }
-        let damaged = |damage: Failure| refusal!("{} is damaged: {damage}", wheel.display(); "download or build it again");
+        let damaged = |damage: Failure| {
+            let wheel = wheel.display();
+            refusal!("{wheel} is damaged: {damage}"; "download or build it again")
+        };
         let sha256 = self.environment.check_wheel(exec, wheel)?.map_err(damaged)?;
         let package = Package::in_wheel(exec, &self.environment, wheel)?.map_err(damaged)?;
         if !package.files.iter().any(|file| file.starts_with("fbgemm_gpu/")) {
@@ -159,9 +169,13 @@ impl Site {
     fn check_package(&self, exec: &Executor, package: &Package, expected: Expected) -> Result<()> {
         let build = package.build_name();
         if let Some(wanted) = expected.build.filter(|wanted| wanted.to_string() != build) {
-            refuse!("{} {} is a {build} build, and {wanted} was asked for", package.name, package.version; "check --target, --variant and --index");
+            refuse!(
+                "{} {} is a {build} build, and {wanted} was asked for", package.name, package.version;
+                "check --target, --variant and --index"
+            );
         }
-        let versions = package.version_mismatch(&self.torch).filter(|_| !expected.is_built_here);
+        let versions =
+            if expected.is_built_here { None } else { package.version_mismatch(&self.torch) };
         match package.variant_mismatch(&self.torch).or(versions) {
             Some(problem) if expected.allow_mismatch => exec.report.warn(problem),
             Some(problem) => return Err(self.mismatch(&problem)),
@@ -249,7 +263,8 @@ impl Site {
             .filter(|failure| matches!(failure.kind, Kind::Tool(_)) && !is_network)
         {
             failure.help.push(format!(
-                "the index may have no such wheel for Python {} and torch {}; try another channel or --index, or build one with `cargo xtask install fbgemm wheel`",
+                "the index may have no such wheel for Python {} and torch {}; \
+                 try another channel or --index, or build one with `cargo xtask install fbgemm wheel`",
                 self.python.version.without_patch(), self.torch.version
             ));
         }

@@ -83,7 +83,7 @@ impl Swap<'_> {
     pub fn restore(&self) -> Result<()> {
         let (exec, moving, previous) =
             (self.exec, self.scratch("moving"), self.scratch("previous"));
-        if previous.exists() {
+        if previous.try_exists()? {
             self.belongings(self.site)?
                 .iter()
                 .rev()

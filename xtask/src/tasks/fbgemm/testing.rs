@@ -70,7 +70,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { jobs: Jobs(1), time: time_limit(DEFAULT_TIMEOUT).unwrap_or_default() }
+        Limits { jobs: Jobs(1), time: time_limit(DEFAULT_TIMEOUT).expect("the default is a time") }
     }
 }
 
@@ -80,7 +80,10 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let environment = Environment::choose(exec, options.location.env.as_deref())?;
     let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
-        refuse!("{} has no FBGEMM", site.environment.prefix.display(); "install it with `cargo xtask install fbgemm pip release`");
+        refuse!(
+            "{} has no FBGEMM", site.environment.prefix.display();
+            "install it with `cargo xtask install fbgemm pip release`"
+        );
     };
     let build = package.build_name().parse().map_err(anyhow::Error::msg)?;
     let files = checkout.select_tests(build, &options.files)?;
@@ -216,7 +219,10 @@ fn verdict(results: &[FileResult]) -> Result<()> {
         );
     }
     if results.iter().all(|result| result.outcome == FileOutcome::Skipped) {
-        fail!("no test ran: every file was empty or skipped itself"; "check that the checkout and the machine fit the installed build");
+        fail!(
+            "no test ran: every file was empty or skipped itself";
+            "check that the checkout and the machine fit the installed build"
+        );
     }
     Ok(())
 }

@@ -43,7 +43,8 @@ pub fn verify(
             && build.to_string() == package.build_name();
     if !is_the_package {
         fail!(
-            "{} {} is installed, and Python imports {version} ({build}) from {}", package.name, package.version, home.display();
+            "{} {} is installed, and Python imports {version} ({build}) from {}",
+            package.name, package.version, home.display();
             "remove that copy, or the .pth file that points to it"
         );
     }
@@ -71,13 +72,16 @@ fn explain(problem: &str, environment: &Environment, torch: &Torch) -> Option<St
             .map(|series| format!("install FBGEMM {series}, or "))
             .unwrap_or_default();
         return Some(format!(
-            "an undefined symbol means that the wheel was built for another torch than {}; {fitting}build one for it with `cargo xtask install fbgemm wheel --env {}`",
+            "an undefined symbol means that the wheel was built for another torch than {}; \
+             {fitting}build one for it with `cargo xtask install fbgemm wheel --env {}`",
             torch.version,
             quote(&environment.prefix)
         ));
     }
     if problem.contains("GLIBC") {
-        return Some("the wheel was built with a newer C or C++ library than is loaded here; use a conda environment with a newer libstdcxx, or build from source".to_owned());
+        let cure = "the wheel was built with a newer C or C++ library than is loaded here; \
+            use a conda environment with a newer libstdcxx, or build from source";
+        return Some(cure.to_owned());
     }
     let library =
         problem.split_once(": cannot open shared object file")?.0.rsplit([' ', '/']).next()?;
@@ -96,12 +100,14 @@ fn explain(problem: &str, environment: &Environment, torch: &Torch) -> Option<St
         "librccl",
     ]) {
         format!(
-            "{library} belongs to a GPU platform, and torch is built for {}; install the torch and FBGEMM of one variant",
+            "{library} belongs to a GPU platform, and torch is built for {}; \
+             install the torch and FBGEMM of one variant",
             torch.platform()
         )
     } else {
         format!(
-            "{library} is missing; install the package that has it into the environment (libtbb is conda-forge's tbb), or add its directory to LD_LIBRARY_PATH"
+            "{library} is missing; install the package that has it into the environment (libtbb is \
+             conda-forge's tbb), or add its directory to LD_LIBRARY_PATH"
         )
     })
 }

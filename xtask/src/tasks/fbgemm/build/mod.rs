@@ -232,7 +232,7 @@ impl<'a> SourceBuild<'a> {
             BuildVariant::Rocm if !has_triton => "pytorch-triton-rocm",
             _ => return Ok(()),
         };
-        match self.checkout.triton_pin().filter(|_| *index != Index::Pypi) {
+        match self.checkout.triton_pin()?.filter(|_| *index != Index::Pypi) {
             Some(pin) => {
                 let triton = index.requirement(name.to_owned(), &pin, None);
                 crate::python::Installer::find(&self.site.environment)?.install(

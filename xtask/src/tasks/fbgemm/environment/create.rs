@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::receipt::Receipt;
 use super::removal::{bookmark, check_removable, remove};
 use super::request::{Compiler, Request, TorchInstaller};
 use super::system_rocm::{self, Installation};
 use super::{finishing, packages};
-use crate::base::{dirs, files, paths};
+use crate::base::{dirs, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::python::conda::Conda;
@@ -34,10 +34,12 @@ enum RocmSource {
 pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()> {
     let request = &creation.request;
     let specs = packages::specs(request)?;
-    let from_wheel = request.torch.as_ref().filter(|_| request.installer == TorchInstaller::Pip);
+    let from_wheel = request.torch_from(TorchInstaller::Pip);
     let mut torch =
         from_wheel.map(|torch| creation.index.torch(torch, &request.variant)).transpose()?;
-    if let Some(torch) = torch.as_mut().filter(|_| creation.is_matrix_cell) {
+    if creation.is_matrix_cell
+        && let Some(torch) = &mut torch
+    {
         torch.version = from_wheel.and_then(|exact| exact.version.clone());
     }
     let packages = specs
@@ -50,7 +52,7 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     crate::python::conda::check_prefix(prefix)?;
 
     let _lock = exec.lock(&dirs::lock_file_for(prefix))?;
-    if is_already_made(exec, prefix, &wanted, creation.force)? {
+    if is_already_made(exec, prefix, &wanted, creation)? {
         exec.report.note(format!("{} is already as requested", prefix.display()));
         return Ok(());
     }
@@ -78,7 +80,9 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         finishing::finish(exec, prefix, request, rocm_root.as_deref())?;
         Environment::enter(exec, prefix.to_owned())
     })?;
-    if let Some(root) = rocm_root.filter(|_| request.compiler != Compiler::None) {
+    if request.compiler != Compiler::None
+        && let Some(root) = rocm_root
+    {
         exec.step("install amdsmi", || {
             system_rocm::install_smi_binding(exec, &environment, &root)
         })?;
@@ -94,8 +98,13 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
 }
 
 /// Also refuses whatever else is at `prefix` and must not be erased.
-fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Receipt, force: bool) -> Result<bool> {
-    if !prefix.exists() || (prefix.is_dir() && files::entries(prefix).is_empty()) {
+fn is_already_made(
+    exec: &Executor,
+    prefix: &Path,
+    wanted: &Receipt,
+    creation: &Creation,
+) -> Result<bool> {
+    if !prefix.exists() || is_empty_dir(prefix)? {
         return Ok(false);
     }
     if !is_environment(prefix) {
@@ -103,7 +112,7 @@ fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Receipt, force: bool
     }
     let is_whole = paths::is_executable(&prefix.join("bin/python"));
     match Receipt::load(&Receipt::file(prefix))? {
-        _ if force => {}
+        _ if creation.force => {}
         Some(receipt) if !receipt.finished => {}
         Some(receipt)
             if receipt.request == wanted.request
@@ -114,10 +123,22 @@ fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Receipt, force: bool
         }
         receipt => {
             let how = receipt.map_or("not by this tool".to_owned(), |receipt| receipt.describe());
-            refuse!("the environment {} exists, and was made another way ({how})", prefix.display(); "choose another name, or add --force to replace it");
+            refuse!(
+                "the environment {} exists, and was made another way ({how})", prefix.display();
+                "choose another name, or add --force to replace it"
+            );
         }
     }
     check_removable(exec, prefix).map(|()| false)
+}
+
+/// One that cannot be listed is an error, since an empty one is replaced without asking.
+fn is_empty_dir(path: &Path) -> Result<bool> {
+    if !path.is_dir() {
+        return Ok(false);
+    }
+    let mut entries = path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(entries.next().is_none())
 }
 
 /// The prefix appears with its record already in it, so whatever is cut short is known to be ours.
@@ -131,8 +152,7 @@ fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
 
 fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
     let Request { variant, compiler, torch, .. } = &creation.request;
-    let Some(version) = variant.version.as_ref().filter(|_| variant.backend == Backend::Rocm)
-    else {
+    let (Backend::Rocm, Some(version)) = (variant.backend, &variant.version) else {
         if creation.install_rocm {
             refuse!("--install-rocm is for a ROCm variant, not {variant}"; "add --variant rocm/VERSION");
         }
@@ -175,7 +195,10 @@ fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Res
         };
         let major = variant.version.as_ref().map(|version| version.series().0);
         if !found.can_load(&variant.build().variant.to_string(), major) {
-            fail!("torch {} is built for {}, not {variant}", found.version, found.platform(); "use --index pytorch, which has a torch for each variant");
+            fail!(
+                "torch {} is built for {}, not {variant}", found.version, found.platform();
+                "use --index pytorch, which has a torch for each variant"
+            );
         }
         exec.report.fact("torch", format!("{}, for {}", found.version, found.platform()));
         modules.extend((!creation.is_matrix_cell).then_some("torch.distributed"));

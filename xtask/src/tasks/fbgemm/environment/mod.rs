@@ -21,6 +21,7 @@ pub use self::receipt::{is_ours, require_finished};
 pub use self::removal::remove;
 pub use self::request::{Compiler, Request, TorchInstaller, python_version};
 use super::{Index, Release, Variant};
+use crate::base::failure::is_interruption;
 use crate::base::format::table;
 use crate::base::text::unique;
 use crate::base::version::Version;
@@ -152,8 +153,21 @@ pub fn enter_command(prefix: &Path) -> String {
 }
 
 fn list(exec: &Executor) -> Result<()> {
-    let dirs = conda::environment_dirs(exec).chain([removal::bookmarks_dir()]);
+    let mut dirs = Vec::new();
+    let mut is_complete = true;
+    for answer in conda::environment_dirs(exec) {
+        match answer {
+            Ok(more) => dirs.extend(more),
+            Err(error) if is_interruption(&error) => return Err(error),
+            Err(error) => {
+                exec.report.warn(format!("the list may lack some, since {error}"));
+                is_complete = false;
+            }
+        }
+    }
+    dirs.push(removal::bookmarks_dir());
     let visible = dirs
+        .into_iter()
         .flat_map(|dir| files::entries(&dir))
         .filter(|entry| !paths::name_of(entry).starts_with('.'));
     let (mut rows, mut data) = (Vec::new(), Vec::new());
@@ -170,7 +184,7 @@ fn list(exec: &Executor) -> Result<()> {
             receipt.map_or("made some other way".to_owned(), |receipt| receipt.describe()),
         ]);
     }
-    if rows.is_empty() {
+    if rows.is_empty() && is_complete {
         exec.report.note("there is no environment yet; `cargo xtask env create` makes one");
     }
     exec.report.result(&table(&rows), &json!({"environments": data}));

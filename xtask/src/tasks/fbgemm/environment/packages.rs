@@ -53,7 +53,7 @@ const CUDA_TOOLKIT: &[&str] = &[
 pub fn specs(request: &Request) -> Result<Vec<String>> {
     let mut specs = vec![format!("python={}", request.python), "pip".to_owned()];
     let mut add = |names: &[&str]| specs.extend(names.iter().map(|name| name.to_string()));
-    let from_conda = request.torch.as_ref().filter(|_| request.installer == TorchInstaller::Conda);
+
     if request.torch.is_some() {
         add(&["numpy"]);
     }
@@ -62,14 +62,15 @@ pub fn specs(request: &Request) -> Result<Vec<String>> {
     }
     // torch's wheels bring the CUDA libraries that they need.
     let needs_cuda = request.compiler != Compiler::None || request.torch.is_none();
-    if let Some(cuda) = request
-        .variant
-        .version
-        .as_ref()
-        .filter(|_| request.variant.backend.uses_cuda() && needs_cuda)
+    if needs_cuda
+        && request.variant.backend.uses_cuda()
+        && let Some(cuda) = &request.variant.version
     {
         if cuda.series() < (12, 0) {
-            refuse!("conda-forge has no toolkit for CUDA {cuda}"; "use CUDA 12.0 or later, or --compiler none with --torch");
+            refuse!(
+                "conda-forge has no toolkit for CUDA {cuda}";
+                "use CUDA 12.0 or later, or --compiler none with --torch"
+            );
         }
         add(if request.compiler == Compiler::None {
             &["cuda-libraries", "cudnn"]
@@ -79,7 +80,7 @@ pub fn specs(request: &Request) -> Result<Vec<String>> {
         specs.push(format!("cuda-version={}", cuda.without_patch()));
     }
     specs.extend(compilers(request.compiler)?);
-    if let Some(torch) = from_conda {
+    if let Some(torch) = request.torch_from(TorchInstaller::Conda) {
         specs.extend(conda_torch(torch, &request.variant)?);
     }
     Ok(crate::base::text::unique(specs))
@@ -113,7 +114,10 @@ fn compilers(compiler: Compiler) -> Result<Vec<String>> {
 
 pub fn conda_torch(torch: &Release, variant: &Variant) -> Result<Vec<String>> {
     if torch.channel != Channel::Release || variant.backend == Backend::Rocm {
-        refuse!("conda-forge has only released torch, for the CPU and CUDA"; "use --installer pip for {torch} on {variant}");
+        refuse!(
+            "conda-forge has only released torch, for the CPU and CUDA";
+            "use --installer pip for {torch} on {variant}"
+        );
     }
     let pin = torch.version.as_ref().map(|version| format!("={version}")).unwrap_or_default();
     Ok(match &variant.version {

@@ -20,7 +20,10 @@ pub fn bookmark(prefix: &Path) -> PathBuf {
 
 pub fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
     if ["condabin", "envs", "pkgs", ".git"].iter().any(|sign| prefix.join(sign).exists()) {
-        refuse!("{} also holds a conda installation or a checkout", prefix.display(); "delete it yourself if you mean to");
+        refuse!(
+            "{} also holds a conda installation or a checkout", prefix.display();
+            "delete it yourself if you mean to"
+        );
     }
     if active_prefix().as_deref() == Some(prefix) {
         refuse!("{} is the active environment", prefix.display(); "deactivate it first");

@@ -22,6 +22,13 @@ pub struct Request {
     pub installer: TorchInstaller,
 }
 
+impl Request {
+    /// The torch that was asked for, if it comes from `installer`.
+    pub fn torch_from(&self, installer: TorchInstaller) -> Option<&Release> {
+        if self.installer == installer { self.torch.as_ref() } else { None }
+    }
+}
+
 pub fn python_version(text: &str) -> Result<Version, String> {
     let version = text.trim().to_lowercase().trim_start_matches("python").parse::<Version>().ok();
     let is_usable = |version: &Version| matches!(version.parts(), [3, (8..)] | [3, (8..), _]);

@@ -32,8 +32,11 @@ pub struct Installation {
 
 impl Installation {
     pub fn plan(version: &Version) -> Result<Installation> {
-        let Some(url) = installer_url(&files::text_of("/etc/os-release"), version) else {
-            refuse!("--install-rocm works on Ubuntu only"; "install ROCm {version} as AMD describes at https://rocm.docs.amd.com");
+        let Some(url) = installer_url(&files::glance("/etc/os-release"), version) else {
+            refuse!(
+                "--install-rocm works on Ubuntu only";
+                "install ROCm {version} as AMD describes at https://rocm.docs.amd.com"
+            );
         };
         // SAFETY: `geteuid` takes no arguments and cannot fail.
         let sudo = (unsafe { libc::geteuid() } != 0).then_some("sudo");
@@ -105,9 +108,8 @@ fn installer_url(os_release: &str, version: &Version) -> Option<String> {
     // From 7.0, the package's own version has the patch number too, unless that is 0.
     let named = if major >= 7 && patch > 0 { version.clone() } else { version.without_patch() };
     let directory = if patch > 0 { version.clone() } else { version.without_patch() };
-    Some(format!(
-        "https://repo.radeon.com/amdgpu-install/{directory}/ubuntu/{codename}/amdgpu-install_{named}.{major}{minor:02}{patch:02}-1_all.deb"
-    ))
+    let package = format!("amdgpu-install_{named}.{major}{minor:02}{patch:02}-1_all.deb");
+    Some(format!("https://repo.radeon.com/amdgpu-install/{directory}/ubuntu/{codename}/{package}"))
 }
 
 #[cfg(test)]

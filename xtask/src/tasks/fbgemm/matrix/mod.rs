@@ -102,7 +102,7 @@ fn run_matrix(options: &Options, exec: &Executor) -> Result<()> {
     cluster::wait_for_earlier(exec, &own_dir)?;
     matrix.store(exec, &out.matrix_file())?;
 
-    let tests = checkout.fingerprint_tests(exec, build, &files);
+    let tests = checkout.fingerprint_tests(exec, build, &files)?;
     let job_for = |cell: &Cell, versions: Pair| Job {
         inputs: fingerprint([
             &tests,

@@ -9,7 +9,8 @@ fn a_build_environment_is_one_that_conda_activates_by_name() {
     let run = sandbox.xtask(&format!("{create} --reporter json")).succeeds();
     assert_eq!(run.events("command").len(), 1, "one solve");
     sandbox.write("main.cpp", "#include <iostream>\nint main() { std::cout << __GNUC__; }");
-    let inside = sandbox.sh("eval \"$(\"$CONDA\" shell.bash hook)\"; conda activate build; c++ main.cpp && ./a.out; echo \" $BUILD_ROCM_VERSION\"");
+    let inside = sandbox.sh(r#"eval "$("$CONDA" shell.bash hook)"; conda activate build
+        c++ main.cpp && ./a.out; echo " $BUILD_ROCM_VERSION""#);
     assert_eq!(inside, "11 5.2");
 
     sandbox.xtask(create).succeeds().says("already as requested").never_says("==> create");
@@ -58,7 +59,8 @@ fn an_unfinished_environment_is_made_again_and_credentials_are_never_written() {
         mirror.requests.lock().unwrap().iter().any(|head| head.contains("bWU6czNjcmV0")),
         "the password reached the server"
     );
-    assert_eq!(sandbox.sh("grep -rl s3cret ../state ../cache env/xtask-env.json env/lib/python3.12/site-packages/torch* || true"), "");
+    let written = "../state ../cache env/xtask-env.json env/lib/python3.12/site-packages/torch*";
+    assert_eq!(sandbox.sh(&format!("grep -rl s3cret {written} || true")), "");
     sandbox
         .xtask("env create x --index htp://me:x@h --torch https://me:s3cret@host")
         .exits(2)

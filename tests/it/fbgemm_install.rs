@@ -1,3 +1,7 @@
+use std::path::Path;
+
+use serde_json::Value;
+
 use crate::support::{FBGEMM, Mirror, Run, Sandbox};
 
 const SITE: &str = "venv/lib/python3.12/site-packages";
@@ -49,7 +53,11 @@ fn a_source_build_gets_its_options_and_installs_exactly_the_new_wheel() {
         "repo/fbgemm_gpu/CMakeLists.txt",
         "add_custom_target(jobs ALL sh ${CMAKE_SOURCE_DIR}/jobs.sh)\n",
     );
-    sandbox.write("repo/fbgemm_gpu/jobs.sh", "for pid in $PPID $(cut -d' ' -f4 /proc/$PPID/stat); do tr '\\0' ' ' < /proc/$pid/cmdline; done; echo");
+    sandbox.write(
+        "repo/fbgemm_gpu/jobs.sh",
+        "for pid in $PPID $(cut -d' ' -f4 /proc/$PPID/stat); \
+        do tr '\\0' ' ' < /proc/$pid/cmdline; done; echo",
+    );
     let got_jobs = |run: &Run| {
         run.stderr.lines().any(|line| {
             line.contains("ninja")
@@ -86,7 +94,10 @@ fn wheels_that_cannot_work_are_refused_before_anything_changes() {
     let wheel =
         |name, version, variant| sandbox.fbgemm_wheel("wheels", name, version, variant, "# intact");
     let good = wheel("fbgemm_gpu_cpu", FBGEMM, "cpu");
-    sandbox.sh(&format!("cp {good} fbgemm_gpu-1.8.0-cp310-cp310-linux_x86_64.whl; head -c 300 {good} > cut-1-py3-none-any.whl"));
+    sandbox.sh(&format!(
+        "cp {good} fbgemm_gpu-1.8.0-cp310-cp310-linux_x86_64.whl; \
+        head -c 300 {good} > cut-1-py3-none-any.whl"
+    ));
     let other = sandbox.wheel("wheels", "other", "1", &[("other.py", "")]);
     for (arguments, cause) in [
         (
@@ -159,7 +170,10 @@ fn pips_own_settings_reach_uv_and_only_passing_trouble_is_retried() {
         sandbox
             .write("pip.conf", format!("[global]\r\nindex_url = http://{}/\r\n", mirror.address));
         let install = || {
-            sandbox.bash("unset PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX; PIP_CONFIG_FILE=$PWD/pip.conf $XTASK install fbgemm pip release")
+            sandbox.bash(
+                "unset PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX; \
+                PIP_CONFIG_FILE=$PWD/pip.conf $XTASK install fbgemm pip release",
+            )
         };
         assert_ne!(install().says("may have no such wheel").never_says("trying again").code, 0);
         assert!(mirror.requests.lock().unwrap()[0].starts_with("GET /fbgemm-gpu-cpu/"));
@@ -191,4 +205,43 @@ fn gpu_builds_are_told_what_upstream_tells_them() {
         .says("--build-target=hstu")
         .says("-DTORCH_CUDA_ARCH_LIST=9.0a;10.0a;12.0a")
         .says("-std=c++20");
+}
+
+#[test]
+fn a_strict_setup_py_understands_all_that_a_gpu_build_is_told() {
+    let sandbox = Sandbox::python().with_fixture("fbgemm", "repo").with_amd_layout();
+    let sandbox = sandbox.with("NVML_LIB_PATH", "/stubs/libnvidia-ml.so");
+    sandbox
+        .script("../bin/nvcc", "echo 'Cuda compilation tools, release 12.9, V12.9.86'")
+        .write("repo/fbgemm_gpu/setup.py", include_str!("../fixtures/fbgemm_options_setup.py"))
+        .write("repo/fbgemm_gpu/requirements.txt", "setuptools>=70.1");
+    let triton = sandbox.wheel(".", "triton", "1", &[("triton.py", "")]);
+    let told = |platform: &str, arguments: &str| -> Value {
+        let torch = sandbox.torch_wheel(".", "2.13.0", platform);
+        sandbox.sh(&format!(
+            "rm -rf venv; uv venv -q venv; uv pip install -q --no-cache --python venv {torch} {triton}
+            touch venv/lib/libnccl.so.2"
+        ));
+        // The wheel is made, with the tags that were asked for, and has no library in it.
+        sandbox
+            .xtask(&format!("install fbgemm wheel --env venv --source repo {arguments}"))
+            .exits(1)
+            .says("-none-manylinux_2_28_")
+            .says("no library of the build exports");
+        serde_json::from_str(&sandbox.read("repo/fbgemm_gpu/told.json")).unwrap()
+    };
+
+    let rocm =
+        told("hip = '5.2.21153'", "--gpu-targets 'GFX90A;gfx942' --cmake-options \"-DX='a b'\"");
+    assert_eq!([&rocm["build_target"], &rocm["build_variant"]], ["default", "rocm"]);
+    assert_eq!([&rocm["AMDGPU_TARGETS"], &rocm["PYTORCH_ROCM_ARCH"]], ["gfx90a,gfx942"; 2]);
+    assert_eq!([&rocm["package_channel"], &rocm["X"]], ["nightly", "a b"]);
+    assert!(Path::new(rocm["HIP_ROOT_DIR"].as_str().unwrap()).is_dir());
+
+    let cuda = told("cuda = '12.9'", "--target genai --channel release --gpu-targets 8.0,9.0a");
+    assert_eq!([&cuda["build_target"], &cuda["build_variant"]], ["genai", "cuda"]);
+    assert_eq!([&cuda["package_channel"], &cuda["TORCH_CUDA_ARCH_LIST"]], ["release", "8.0;9.0a"]);
+    assert_eq!(cuda["nvml_lib_path"], "/stubs/libnvidia-ml.so");
+    assert!(Path::new(cuda["nccl_lib_path"].as_str().unwrap()).is_file());
+    assert!(rocm["debug"] == 1 && cuda["debug"].is_null());
 }

@@ -222,7 +222,8 @@ fn what_the_user_made_or_changed_is_left_alone_also_after_a_cut() {
         machine.install(&names.join(" "));
         machine.in_site(
             r#"echo > _edited/a.py; rm _pruned/z.py
-            rm unzipped-1.dist-info/INSTALLER; printf '[console_scripts]\nu = u:u' > unzipped-1.dist-info/entry_points.txt
+            rm unzipped-1.dist-info/INSTALLER
+            printf '[console_scripts]\nu = u:u' > unzipped-1.dist-info/entry_points.txt
             rm _both/a.py; echo 'z = 22' > _both/z.py
             rm _relabelled/a.py; echo conda > relabelled-1.dist-info/INSTALLER
             rm _editable/a.py
@@ -286,4 +287,29 @@ fn half_a_staged_fbgemm_is_not_installed() {
         machine.sandbox.sh("$XTASK install fbgemm wheel wheels/fbgemm* --env disk/env");
         assert!(!machine.sandbox.has("site/.xtask-swap"));
     });
+}
+
+/// The file in `stored-v1` has the first release's format, and must never be edited.
+#[test]
+fn a_stored_journal_of_format_1_opens_whole() {
+    let machine = Machine::new("uv");
+    machine.damage("rm -r leaf* _leaf expecttest*");
+    machine.sandbox.write(JOURNAL, include_str!("../fixtures/stored-v1/xtask-install.json"));
+    machine.mends(FETCHED).says("installing expecttest 1 again").says("private 3 is not whole");
+}
+
+#[test]
+fn what_cannot_be_read_is_not_taken_for_missing() {
+    let machine = Machine::new("uv");
+    let half_made = "unfinish leaf; rm leaf/only_in_1.py";
+    for (damage, says) in [
+        (format!("{half_made}; mkdir -p ../../../conda-meta/leaf.json"), "cannot read"),
+        (format!("{half_made}; mkdir leaf-1.dist-info/direct_url.json"), "FBGEMM"),
+        (format!("{half_made}; ln -s only_in_1.py leaf/only_in_1.py"), "is left alone"),
+        ("mkdir -p '~are-1.dist-info/METADATA'".to_owned(), "cannot read"),
+    ] {
+        machine.damage(&damage);
+        let run = machine.sandbox.xtask(&format!("{TEST} --dry-run"));
+        run.says(says).never_says("clearing").never_says(FETCHED);
+    }
 }

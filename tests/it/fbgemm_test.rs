@@ -28,7 +28,8 @@ fn every_file_gets_its_own_verdict_and_none_stops_the_rest() {
     let outcomes: Vec<_> =
         files.as_array().unwrap().iter().map(|file| file["outcome"].as_str().unwrap()).collect();
     assert_eq!(outcomes, [&cases.map(|case| case.2)[..], &["passed"]].concat());
-    let read = "import xml.etree.ElementTree as t; s = t.parse('out/junit.xml').find('testsuite'); print(s.get('failures'), s.get('errors'), s[0].get('name'))";
+    let read = "import xml.etree.ElementTree as t; s = t.parse('out/junit.xml').find('testsuite'); \
+        print(s.get('failures'), s.get('errors'), s[0].get('name'))";
     assert_eq!(sandbox.sh(&format!("python3 -c \"{read}\"")), "1 2 test/a<&>_test.py");
 
     sandbox.write(
@@ -49,7 +50,10 @@ fn xnack_is_set_only_from_rocm_5_7() {
     let fbgemm = sandbox.pretending_fbgemm_wheel(".", "1.8.0", "rocm");
     for (hip, is_set) in [("5.6.1", false), ("5.7.0", true), ("10.1.0", true)] {
         let torch = sandbox.torch_wheel(".", "2.13.0", &format!("hip = '{hip}'"));
-        sandbox.sh(&format!("rm -rf venv; uv venv -q venv; uv pip install -q --no-cache --python venv {torch} {fbgemm}"));
+        sandbox.sh(&format!(
+            "rm -rf venv; uv venv -q venv; \
+            uv pip install -q --no-cache --python venv {torch} {fbgemm}"
+        ));
         let run = sandbox
             .xtask("test fbgemm --env venv --source repo --dry-run")
             .succeeds()

@@ -8,6 +8,7 @@ mod doctor;
 mod fbgemm_env;
 mod fbgemm_install;
 mod fbgemm_mend;
+mod fbgemm_python;
 mod fbgemm_test;
 mod gpu_targets;
 mod headers;

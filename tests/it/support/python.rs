@@ -19,7 +19,10 @@ pub fn torch_environment() -> &'static Path {
     PREFIX.get_or_init(|| {
         let prefix = Path::new(KEPT).join("torch");
         let sandbox = Sandbox::python().with("XDG_CACHE_HOME", KEPT).with("PREFIX", &prefix);
-        sandbox.sh(&format!("$XTASK env create \"$PREFIX\" --python 3.12 --compiler none --torch {TORCH} --installer conda"));
+        sandbox.sh(&format!(
+            "$XTASK env create \"$PREFIX\" --python 3.12 --compiler none --torch {TORCH} \
+            --installer conda"
+        ));
         prefix
     })
 }
@@ -62,7 +65,11 @@ impl Sandbox {
 
     /// A wheel of version 1 that depends on the package `needs`.
     pub fn wheel_needing(&self, dir: &str, name: &str, needs: &str, files: &[(&str, &str)]) {
-        let wheel = self.wheel(dir, name, "1", files);
+        self.add_requirement(&self.wheel(dir, name, "1", files), needs);
+    }
+
+    /// Adds a `Requires-Dist` line to a wheel.
+    pub fn add_requirement(&self, wheel: &str, needs: &str) {
         let add_line = "import sys, zipfile
 wheel, needs = sys.argv[1:]
 with zipfile.ZipFile(wheel) as old:
@@ -73,7 +80,7 @@ files[record] = ''.join(f'{path},,\\n' for path in files)
 with zipfile.ZipFile(wheel, 'w') as new:
     for path, text in files.items():
         new.writestr(path, text)";
-        super::Running::start(self.command("python3").args(["-c", add_line, &wheel, needs]))
+        super::Running::start(self.command("python3").args(["-c", add_line, wheel, needs]))
             .wait()
             .succeeds();
     }
@@ -101,7 +108,8 @@ with zipfile.ZipFile(wheel, 'w') as new:
 
     /// An FBGEMM that passes verification on the stand-in torch.
     pub fn pretending_fbgemm_wheel(&self, dir: &str, version: &str, variant: &str) -> String {
-        let modules = "'config docs quantize tbe tbe.cache tbe.ssd tbe.utils split_embedding_codegen_lookup_invokers'.split()";
+        let modules = "'config docs quantize tbe tbe.cache tbe.ssd tbe.utils \
+            split_embedding_codegen_lookup_invokers'.split()";
         let code = format!(
             "import sys, torch, torch.version, unittest.mock as mock\n\
              __version__, __target__, __variant__ = '{version}', 'default', '{variant}'\n\

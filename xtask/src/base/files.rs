@@ -30,11 +30,6 @@ pub fn files_under(dir: &Path) -> Vec<PathBuf> {
     entries(dir).into_iter().flat_map(expand).collect()
 }
 
-/// A file's text; empty if it cannot be read.
-pub fn text_of(path: impl AsRef<Path>) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
-}
-
 /// Changes when the file is replaced or edited; empty when it is missing.
 pub fn stamp(path: &Path) -> String {
     path.metadata().map_or(String::new(), |file| {

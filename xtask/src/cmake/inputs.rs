@@ -9,74 +9,74 @@ use crate::base::{files, paths};
 use crate::rocm::HipCompiler;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Effect {
+enum Affects {
     /// The compiler reads it, where neither ccache nor the build tool can see that.
-    OnCompiler,
+    Compiler,
     /// CMake copies it into a new cache and never looks again. It changes what is built.
-    OnResult,
+    Output,
     /// The same, but it changes only how.
-    OnProcess,
+    Process,
 }
 
-use Effect::{OnCompiler, OnProcess, OnResult};
+use Affects::{Compiler, Output, Process};
 
 /// The order is part of the fingerprints that name users' caches.
-const VARIABLES: &[(&str, Effect)] = &[
-    ("HIPCC_COMPILE_FLAGS_APPEND", OnCompiler),
-    ("HIPCC_LINK_FLAGS_APPEND", OnCompiler),
-    ("HIP_CLANG_PATH", OnCompiler),
-    ("HIP_DEVICE_LIB_PATH", OnCompiler),
-    ("DEVICE_LIB_PATH", OnCompiler),
-    ("HIP_PLATFORM", OnCompiler),
-    ("HIP_PATH", OnCompiler),
-    ("HCC_AMDGPU_TARGET", OnCompiler),
-    ("CCC_OVERRIDE_OPTIONS", OnCompiler),
-    ("CPATH", OnCompiler),
-    ("C_INCLUDE_PATH", OnCompiler),
-    ("CPLUS_INCLUDE_PATH", OnCompiler),
-    ("CC", OnResult),
-    ("HIPCXX", OnResult),
-    ("CFLAGS", OnResult),
-    ("CXXFLAGS", OnResult),
-    ("HIPFLAGS", OnResult),
-    ("LDFLAGS", OnResult),
-    ("LIBRARY_PATH", OnResult),
-    ("CMAKE_BUILD_TYPE", OnResult),
-    ("CMAKE_PREFIX_PATH", OnResult),
-    ("CMAKE_TOOLCHAIN_FILE", OnResult),
-    ("hip_DIR", OnResult),
-    ("HIP_DIR", OnResult),
-    ("hip_ROOT", OnResult),
-    ("HIP_ROOT", OnResult),
-    ("MPI_PATH", OnResult),
-    ("PKG_CONFIG_PATH", OnResult),
+const VARIABLES: &[(&str, Affects)] = &[
+    ("HIPCC_COMPILE_FLAGS_APPEND", Compiler),
+    ("HIPCC_LINK_FLAGS_APPEND", Compiler),
+    ("HIP_CLANG_PATH", Compiler),
+    ("HIP_DEVICE_LIB_PATH", Compiler),
+    ("DEVICE_LIB_PATH", Compiler),
+    ("HIP_PLATFORM", Compiler),
+    ("HIP_PATH", Compiler),
+    ("HCC_AMDGPU_TARGET", Compiler),
+    ("CCC_OVERRIDE_OPTIONS", Compiler),
+    ("CPATH", Compiler),
+    ("C_INCLUDE_PATH", Compiler),
+    ("CPLUS_INCLUDE_PATH", Compiler),
+    ("CC", Output),
+    ("HIPCXX", Output),
+    ("CFLAGS", Output),
+    ("CXXFLAGS", Output),
+    ("HIPFLAGS", Output),
+    ("LDFLAGS", Output),
+    ("LIBRARY_PATH", Output),
+    ("CMAKE_BUILD_TYPE", Output),
+    ("CMAKE_PREFIX_PATH", Output),
+    ("CMAKE_TOOLCHAIN_FILE", Output),
+    ("hip_DIR", Output),
+    ("HIP_DIR", Output),
+    ("hip_ROOT", Output),
+    ("HIP_ROOT", Output),
+    ("MPI_PATH", Output),
+    ("PKG_CONFIG_PATH", Output),
     // Where it counts, it shows as another compiler.
-    ("CXX", OnProcess),
-    ("CMAKE_COLOR_DIAGNOSTICS", OnProcess),
-    ("CMAKE_EXPORT_COMPILE_COMMANDS", OnProcess),
-    ("CMAKE_C_COMPILER_LAUNCHER", OnProcess),
-    ("CMAKE_CXX_COMPILER_LAUNCHER", OnProcess),
-    ("CMAKE_C_LINKER_LAUNCHER", OnProcess),
-    ("CMAKE_CXX_LINKER_LAUNCHER", OnProcess),
+    ("CXX", Process),
+    ("CMAKE_COLOR_DIAGNOSTICS", Process),
+    ("CMAKE_EXPORT_COMPILE_COMMANDS", Process),
+    ("CMAKE_C_COMPILER_LAUNCHER", Process),
+    ("CMAKE_CXX_COMPILER_LAUNCHER", Process),
+    ("CMAKE_C_LINKER_LAUNCHER", Process),
+    ("CMAKE_CXX_LINKER_LAUNCHER", Process),
 ];
 
-fn names(effects: &[Effect]) -> impl Iterator<Item = &'static str> {
+fn names(effects: &[Affects]) -> impl Iterator<Item = &'static str> {
     VARIABLES.iter().filter(|(_, effect)| effects.contains(effect)).map(|(name, _)| *name)
 }
 
 /// An unset one is empty, so that each keeps its place.
-fn values(effects: &[Effect]) -> impl Iterator<Item = String> {
+fn values(effects: &[Affects]) -> impl Iterator<Item = String> {
     names(effects).map(|name| variable(name).unwrap_or_default())
 }
 
 /// A tree's CMake cache is good for as long as these stay.
 pub fn cached_values() -> impl Iterator<Item = String> {
-    values(&[OnResult, OnProcess])
+    values(&[Output, Process])
 }
 
 /// A finished build is good for as long as these stay, and `compiler_fingerprint`.
 pub fn result_variables() -> BTreeMap<String, String> {
-    names(&[OnResult]).filter_map(|name| Some((name.to_owned(), variable(name)?))).collect()
+    names(&[Output]).filter_map(|name| Some((name.to_owned(), variable(name)?))).collect()
 }
 
 /// Changes whenever the compiler might give other code for the same command line. `hipcc` and
@@ -98,5 +98,5 @@ pub fn compiler_fingerprint(hip: &HipCompiler) -> String {
     let stamps = parts
         .iter()
         .map(|file| format!("{} {}", paths::resolve(file).display(), files::stamp(file)));
-    fingerprint(stamps.chain(values(&[OnCompiler])))
+    fingerprint(stamps.chain(values(&[Compiler])))
 }

@@ -130,10 +130,6 @@ impl Executor {
         }
     }
 
-    pub fn ask_blindly(&self, command: impl BorrowMut<Command>) -> Option<String> {
-        self.read(command).ok()
-    }
-
     /// Runs a command that must succeed.
     pub fn run(&self, mut command: impl BorrowMut<Command>) -> Result<()> {
         let ended = self.attempt(command.borrow_mut(), Watch::default())?;

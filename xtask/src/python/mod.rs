@@ -6,9 +6,12 @@ mod dist_info;
 mod installer;
 mod journal;
 mod mend;
+mod packaging;
 mod pip_settings;
+mod script;
 mod stash;
 mod survey;
+mod uv_settings;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -22,15 +25,14 @@ use serde::de::DeserializeOwned;
 pub use self::dist_info::required_name;
 pub use self::installer::Installer;
 pub use self::mend::mend;
+use self::script::HELPER;
+pub use self::script::Script;
 pub use self::versions::available_versions;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::Failure;
 use crate::base::variables::variable;
 use crate::base::version::Version;
 use crate::base::{files, paths};
 use crate::exec::Executor;
-
-const HELPER: &str = include_str!("helper.py");
-const ANSWER_MARK: &str = "xtask-answer:";
 
 pub struct Environment {
     pub prefix: PathBuf,
@@ -43,7 +45,6 @@ pub struct Description {
     pub version: Version,
     pub machine: String,
     pub glibc: String,
-    pub abi_flags: String,
     pub site: PathBuf,
     pub torch: Option<Torch>,
     pub distributions: BTreeMap<String, String>,
@@ -62,8 +63,8 @@ pub fn is_environment(prefix: &Path) -> bool {
 
 /// The active environment. conda's base is nobody's choice, so it does not count.
 pub fn active_prefix() -> Option<PathBuf> {
-    let conda = variable("CONDA_PREFIX")
-        .filter(|_| variable("CONDA_DEFAULT_ENV").as_deref() != Some("base"));
+    let is_base = variable("CONDA_DEFAULT_ENV").as_deref() == Some("base");
+    let conda = if is_base { None } else { variable("CONDA_PREFIX") };
     variable("VIRTUAL_ENV").or(conda).map(|prefix| paths::resolve(&paths::absolute(prefix)))
 }
 
@@ -71,12 +72,25 @@ impl Environment {
     /// `chosen` is the value of `--env`.
     pub fn choose(exec: &Executor, chosen: Option<&str>) -> Result<Environment> {
         let prefix = match chosen {
-            Some(dir) if is_environment(&paths::absolute(dir)) => paths::resolve(&paths::absolute(dir)),
-            Some(name) => crate::python::conda::prefix_of(exec, name)?,
-            None => active_prefix().ok_or_else(|| refusal!("no environment is active"; "activate one, or name one with --env; `cargo xtask env create` makes one"))?,
+            Some(dir) if is_environment(&paths::absolute(dir)) => {
+                paths::resolve(&paths::absolute(dir))
+            }
+            Some(name) => conda::prefix_of(exec, name)?,
+            None => match active_prefix() {
+                Some(active) => active,
+                None => {
+                    refuse!(
+                        "no environment is active";
+                        "activate one, or name one with --env; `cargo xtask env create` makes one"
+                    )
+                }
+            },
         };
         if !paths::is_executable(&prefix.join("bin/python")) {
-            refuse!("{} is no Python environment: it has no bin/python", prefix.display(); "`cargo xtask env list` shows those that are here");
+            refuse!(
+                "{} is no Python environment: it has no bin/python", prefix.display();
+                "`cargo xtask env list` shows those that are here"
+            );
         }
         Environment::enter(exec, prefix)
     }
@@ -96,14 +110,7 @@ impl Environment {
 
     /// What `conda run` does, without starting conda for each command.
     fn activate_conda(&mut self, exec: &Executor) -> Result<()> {
-        let state: serde_json::Value =
-            serde_json::from_str(&files::text_of(self.prefix.join("conda-meta/state")))
-                .unwrap_or_default();
-        let stored = state["env_vars"].as_object().into_iter().flatten();
-        let stored = stored.filter_map(|(name, value)| {
-            Some((name.clone(), value.as_str().filter(|value| *value != "***unset***")?.to_owned()))
-        });
-        self.variables.extend(stored);
+        self.variables.extend(conda::stored_variables(&self.prefix)?);
         self.variables
             .insert("CONDA_PREFIX".to_owned(), self.prefix.to_string_lossy().into_owned());
 
@@ -149,28 +156,16 @@ impl Environment {
     }
 
     pub fn describe(&self, exec: &Executor) -> Result<Description> {
-        self.ask(exec, &["describe"])?.map_err(Into::into)
+        Ok(self.ask(exec, HELPER, &["describe"])??)
     }
 
-    /// The inner error is the helper's: what it was asked about is broken.
+    /// Calls a function of `script` in this environment's Python. See [`Script::ask`].
     pub fn ask<T: DeserializeOwned>(
         &self,
         exec: &Executor,
+        script: Script,
         question: &[&str],
     ) -> Result<Result<T, Failure>> {
-        // -I keeps the current directory and PYTHONPATH from shadowing what is installed.
-        let answer = exec.probe(self.python().args(["-I", "-B", "-c", HELPER]).args(question))?;
-        let said = answer.stdout.lines().rev().find_map(|line| line.strip_prefix(ANSWER_MARK));
-        let problem = match said.map(serde_json::from_str::<Result<T, String>>).transpose()? {
-            Some(Ok(value)) if answer.status.success() => return Ok(Ok(value)),
-            Some(Err(problem)) => problem,
-            _ => format!("{} crashed ({})", self.interpreter().display(), answer.status),
-        };
-        let lines: Vec<&str> =
-            answer.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
-        let last_words = lines[lines.len().saturating_sub(6)..]
-            .iter()
-            .map(|line| crate::base::text::without_colour(line));
-        Ok(Err(Failure::new(Kind::Failed, problem).details(last_words)))
+        script.ask(exec, self.python(), question)
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use super::words::{Backend, Channel, Release, Variant};
+use super::{Backend, Channel, Release, Variant};
 use crate::base::version::Version;
 use crate::exec::Executor;
 use crate::report::redact_text;
@@ -93,7 +93,7 @@ impl Index {
         release: &Release,
         variant: Option<&Variant>,
     ) -> Requirement {
-        let label = variant.map(Variant::label).filter(|_| *self != Index::Pypi);
+        let label = if *self == Index::Pypi { None } else { variant.map(Variant::label) };
         let url = match self {
             Index::LikePytorchs(base) => {
                 let channel =

@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
+use super::fit::Package;
 use crate::base::text::unique;
 use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::python::Environment;
-use crate::tasks::fbgemm::fit::Package;
 
 const PACKAGE: &str = "fbgemm_gpu";
 
@@ -36,7 +36,7 @@ impl Swap<'_> {
     }
 
     pub fn owners(&self, dir: &Path) -> Result<Vec<Package>> {
-        Ok(self.environment.ask(self.exec, &["owners", &dir.to_string_lossy()])??)
+        Package::all_in(self.exec, self.environment, dir)
     }
 
     /// What belongs to FBGEMM in `dir`: its directories whole, and its other files one by one,
@@ -83,7 +83,7 @@ impl Swap<'_> {
     pub fn restore(&self) -> Result<()> {
         let (exec, moving, previous) =
             (self.exec, self.scratch("moving"), self.scratch("previous"));
-        if previous.exists() {
+        if previous.try_exists()? {
             self.belongings(self.site)?
                 .iter()
                 .rev()

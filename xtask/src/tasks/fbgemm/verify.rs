@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::words::Build;
+use super::Build;
+use super::fit::{Package, fbgemm_for};
+use super::questions::QUESTIONS;
 use crate::base::text::quote;
 use crate::exec::Executor;
 use crate::python::{Environment, Torch};
-use crate::tasks::fbgemm::fit::{Package, fbgemm_for};
 
 #[derive(Deserialize)]
 pub struct Verified {
@@ -29,7 +30,7 @@ pub fn verify(
     torch: &Torch,
 ) -> Result<Verified> {
     let verified: Verified = environment
-        .ask(exec, &["verify", package.target(), package.variant()])?
+        .ask(exec, QUESTIONS, &["verify", package.target(), package.variant()])?
         .map_err(|mut failure| {
             failure.help.extend(explain(&failure.message, environment, torch));
             failure.message =
@@ -37,12 +38,13 @@ pub fn verify(
             failure
         })?;
     let Verified { version, build, home, .. } = &verified;
-    let public = |version: &str| version.split('+').next().map(str::to_owned);
-    let is_the_package = public(version) == public(&package.version)
-        && build.to_string() == format!("{}/{}", package.target(), package.variant());
+    let is_the_package =
+        environment.is_same_version(exec, public(version), public(&package.version))?
+            && build.to_string() == package.build_name();
     if !is_the_package {
         fail!(
-            "{} {} is installed, and Python imports {version} ({build}) from {}", package.name, package.version, home.display();
+            "{} {} is installed, and Python imports {version} ({build}) from {}",
+            package.name, package.version, home.display();
             "remove that copy, or the .pth file that points to it"
         );
     }
@@ -59,19 +61,27 @@ pub fn verify(
     Ok(verified)
 }
 
+/// A version without its label, such as `+cpu`.
+fn public(version: &str) -> &str {
+    version.split_once('+').map_or(version, |(public, _)| public)
+}
+
 fn explain(problem: &str, environment: &Environment, torch: &Torch) -> Option<String> {
     if problem.contains("undefined symbol") {
         let fitting = fbgemm_for(&torch.version)
             .map(|series| format!("install FBGEMM {series}, or "))
             .unwrap_or_default();
         return Some(format!(
-            "an undefined symbol means that the wheel was built for another torch than {}; {fitting}build one for it with `cargo xtask install fbgemm wheel --env {}`",
+            "an undefined symbol means that the wheel was built for another torch than {}; \
+             {fitting}build one for it with `cargo xtask install fbgemm wheel --env {}`",
             torch.version,
             quote(&environment.prefix)
         ));
     }
     if problem.contains("GLIBC") {
-        return Some("the wheel was built with a newer C or C++ library than is loaded here; use a conda environment with a newer libstdcxx, or build from source".to_owned());
+        let cure = "the wheel was built with a newer C or C++ library than is loaded here; \
+            use a conda environment with a newer libstdcxx, or build from source";
+        return Some(cure.to_owned());
     }
     let library =
         problem.split_once(": cannot open shared object file")?.0.rsplit([' ', '/']).next()?;
@@ -90,12 +100,14 @@ fn explain(problem: &str, environment: &Environment, torch: &Torch) -> Option<St
         "librccl",
     ]) {
         format!(
-            "{library} belongs to a GPU platform, and torch is built for {}; install the torch and FBGEMM of one variant",
+            "{library} belongs to a GPU platform, and torch is built for {}; \
+             install the torch and FBGEMM of one variant",
             torch.platform()
         )
     } else {
         format!(
-            "{library} is missing; install the package that has it into the environment (libtbb is conda-forge's tbb), or add its directory to LD_LIBRARY_PATH"
+            "{library} is missing; install the package that has it into the environment (libtbb is \
+             conda-forge's tbb), or add its directory to LD_LIBRARY_PATH"
         )
     })
 }

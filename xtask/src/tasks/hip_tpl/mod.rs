@@ -117,18 +117,11 @@ fn require_tools() -> Result<()> {
 }
 
 fn show_platform(exec: &Executor) -> Result<()> {
-    let field = |file, name| {
-        files::glance(file).lines().find_map(|line: &str| {
-            Some(line.strip_prefix(name)?.trim_matches([' ', '\t', ':', '=', '"']).to_owned())
-        })
-    };
-    exec.report.note(format!(
-        "CPU: {} {}",
-        std::env::consts::ARCH,
-        field("/proc/cpuinfo", "model name").unwrap_or_default()
-    ));
-    exec.report
-        .note(format!("OS: {}", field("/etc/os-release", "PRETTY_NAME").unwrap_or_default()));
+    let cpus = files::glance("/proc/cpuinfo");
+    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    let model = model.map_or("", |(_, model)| model.trim());
+    exec.report.note(format!("CPU: {} {model}", std::env::consts::ARCH));
+    exec.report.note(format!("OS: {}", host::os_release("PRETTY_NAME").unwrap_or_default()));
     for tool in LISTED_TOOLS {
         if let Some(version) = host::version_line(exec, tool.as_ref())? {
             exec.report.note(format!("{tool}: {version}"));

@@ -14,8 +14,8 @@ use crate::exec::Executor;
 use crate::python::Environment;
 use crate::rocm::gpu::GpuTargets;
 use crate::rocm::{HipCompiler, Rocm};
+use crate::tasks::fbgemm::Target;
 use crate::tasks::fbgemm::environment::cuda_toolkit;
-use crate::tasks::fbgemm::words::Target;
 
 /// The value of `--gpu-targets`.
 #[derive(Clone)]

@@ -10,7 +10,7 @@ use self::gpu::Architectures;
 use super::checkout::Checkout;
 use super::index::Index;
 use super::site::Site;
-use super::words::{Build, BuildVariant, Channel, Target, Variant};
+use super::{Build, BuildVariant, Channel, Target, Variant};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
@@ -246,7 +246,7 @@ impl<'a> SourceBuild<'a> {
             BuildVariant::Rocm if !has_triton => "pytorch-triton-rocm",
             _ => return Ok(()),
         };
-        match self.checkout.triton_pin() {
+        match self.checkout.triton_pin()? {
             Some(pin) if *index != Index::Pypi => {
                 let triton = index.requirement(name.to_owned(), &pin, None);
                 crate::python::Installer::find(&self.site.environment)?.install(

@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::receipt::Receipt;
+use super::removal::{bookmark, check_removable, remove};
+use super::request::{Compiler, Request, TorchInstaller};
 use super::system_rocm::{self, Installation};
-use super::{Made, RECORD, Request, bookmark, check_removable, finishing, packages, remove};
-use crate::base::{dirs, files, paths};
+use super::{finishing, packages};
+use crate::base::{dirs, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::python::conda::Conda;
 use crate::python::{Environment, Installer, is_environment};
-use crate::tasks::fbgemm::index::Index;
-use crate::tasks::fbgemm::words::{Backend, Compiler, TorchInstaller};
+use crate::tasks::fbgemm::{Backend, Index};
 
 pub struct Creation<'a> {
     pub request: Request,
@@ -32,10 +34,12 @@ enum RocmSource {
 pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()> {
     let request = &creation.request;
     let specs = packages::specs(request)?;
-    let from_wheel = request.torch.as_ref().filter(|_| request.installer == TorchInstaller::Pip);
+    let from_wheel = request.torch_from(TorchInstaller::Pip);
     let mut torch =
         from_wheel.map(|torch| creation.index.torch(torch, &request.variant)).transpose()?;
-    if let Some(torch) = torch.as_mut().filter(|_| creation.is_matrix_cell) {
+    if creation.is_matrix_cell
+        && let Some(torch) = &mut torch
+    {
         torch.version = from_wheel.and_then(|exact| exact.version.clone());
     }
     let packages = specs
@@ -43,12 +47,12 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         .cloned()
         .chain(torch.iter().map(|torch| format!("{torch} from {}", creation.index)))
         .collect();
-    let mut wanted = Made { request: request.clone(), packages, finished: false };
+    let mut wanted = Receipt { request: request.clone(), packages, finished: false };
     let conda = Conda::require()?;
     crate::python::conda::check_prefix(prefix)?;
 
     let _lock = exec.lock(&dirs::lock_file_for(prefix))?;
-    if is_already_made(exec, prefix, &wanted, creation.force)? {
+    if is_already_made(exec, prefix, &wanted, creation)? {
         exec.report.note(format!("{} is already as requested", prefix.display()));
         return Ok(());
     }
@@ -76,7 +80,9 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         finishing::finish(exec, prefix, request, rocm_root.as_deref())?;
         Environment::enter(exec, prefix.to_owned())
     })?;
-    if let Some(root) = rocm_root.filter(|_| request.compiler != Compiler::None) {
+    if request.compiler != Compiler::None
+        && let Some(root) = rocm_root
+    {
         exec.step("install amdsmi", || {
             system_rocm::install_smi_binding(exec, &environment, &root)
         })?;
@@ -88,47 +94,65 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     }
     exec.step("check environment", || check(exec, &environment, creation))?;
     wanted.finished = true;
-    wanted.store(exec, &prefix.join(RECORD))
+    wanted.store(exec, &Receipt::file(prefix))
 }
 
 /// Also refuses whatever else is at `prefix` and must not be erased.
-fn is_already_made(exec: &Executor, prefix: &Path, wanted: &Made, force: bool) -> Result<bool> {
-    if !prefix.exists() || (prefix.is_dir() && files::entries(prefix).is_empty()) {
+fn is_already_made(
+    exec: &Executor,
+    prefix: &Path,
+    wanted: &Receipt,
+    creation: &Creation,
+) -> Result<bool> {
+    if !prefix.exists() || is_empty_dir(prefix)? {
         return Ok(false);
     }
     if !is_environment(prefix) {
         refuse!("{} exists and is no environment", prefix.display(); "choose another name or path");
     }
     let is_whole = paths::is_executable(&prefix.join("bin/python"));
-    match Made::load(&prefix.join(RECORD))? {
-        _ if force => {}
-        Some(made) if !made.finished => {}
-        Some(made)
-            if made.request == wanted.request && made.packages == wanted.packages && is_whole =>
+    match Receipt::load(&Receipt::file(prefix))? {
+        _ if creation.force => {}
+        Some(receipt) if !receipt.finished => {}
+        Some(receipt)
+            if receipt.request == wanted.request
+                && receipt.packages == wanted.packages
+                && is_whole =>
         {
             return Ok(true);
         }
-        made => {
-            let how = made.map_or("not by this tool".to_owned(), |made| made.describe());
-            refuse!("the environment {} exists, and was made another way ({how})", prefix.display(); "choose another name, or add --force to replace it");
+        receipt => {
+            let how = receipt.map_or("not by this tool".to_owned(), |receipt| receipt.describe());
+            refuse!(
+                "the environment {} exists, and was made another way ({how})", prefix.display();
+                "choose another name, or add --force to replace it"
+            );
         }
     }
     check_removable(exec, prefix).map(|()| false)
 }
 
+/// One that cannot be listed is an error, since an empty one is replaced without asking.
+fn is_empty_dir(path: &Path) -> Result<bool> {
+    if !path.is_dir() {
+        return Ok(false);
+    }
+    let mut entries = path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(entries.next().is_none())
+}
+
 /// The prefix appears with its record already in it, so whatever is cut short is known to be ours.
-fn claim(exec: &Executor, prefix: &Path, unfinished: &Made) -> Result<()> {
+fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
     let draft = prefix.with_file_name(format!(".{}.xtask-new", paths::name_of(prefix)));
     exec.write(&draft.join("conda-meta/history"), "")?;
-    unfinished.store(exec, &draft.join(RECORD))?;
+    unfinished.store(exec, &Receipt::file(&draft))?;
     exec.rename(&draft, prefix)?;
     exec.link(prefix, &bookmark(prefix))
 }
 
 fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
     let Request { variant, compiler, torch, .. } = &creation.request;
-    let Some(version) = variant.version.as_ref().filter(|_| variant.backend == Backend::Rocm)
-    else {
+    let (Backend::Rocm, Some(version)) = (variant.backend, &variant.version) else {
         if creation.install_rocm {
             refuse!("--install-rocm is for a ROCm variant, not {variant}"; "add --variant rocm/VERSION");
         }
@@ -171,7 +195,10 @@ fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Res
         };
         let major = variant.version.as_ref().map(|version| version.series().0);
         if !found.can_load(&variant.build().variant.to_string(), major) {
-            fail!("torch {} is built for {}, not {variant}", found.version, found.platform(); "use --index pytorch, which has a torch for each variant");
+            fail!(
+                "torch {} is built for {}, not {variant}", found.version, found.platform();
+                "use --index pytorch, which has a torch for each variant"
+            );
         }
         exec.report.fact("torch", format!("{}, for {}", found.version, found.platform()));
         modules.extend((!creation.is_matrix_cell).then_some("torch.distributed"));

@@ -33,8 +33,11 @@ pub struct Installation {
 
 impl Installation {
     pub fn plan(version: &Version) -> Result<Installation> {
-        let Some(url) = installer_url(&files::text_of("/etc/os-release"), version) else {
-            refuse!("--install-rocm works on Ubuntu only"; "install ROCm {version} as AMD describes at https://rocm.docs.amd.com");
+        let Some(codename) = host::os_release("UBUNTU_CODENAME") else {
+            refuse!(
+                "--install-rocm works on Ubuntu only";
+                "install ROCm {version} as AMD describes at https://rocm.docs.amd.com"
+            );
         };
         // SAFETY: `geteuid` takes no arguments and cannot fail.
         let sudo = (unsafe { libc::geteuid() } != 0).then_some("sudo");
@@ -42,7 +45,7 @@ impl Installation {
             .into_iter()
             .chain(sudo)
             .try_for_each(|program| host::require(program).map(drop))?;
-        Ok(Installation { url, sudo })
+        Ok(Installation { url: installer_url(&codename, version), sudo })
     }
 
     pub fn run(&self, exec: &Executor) -> Result<PathBuf> {
@@ -97,18 +100,13 @@ pub fn install_smi_binding(exec: &Executor, environment: &Environment, root: &Pa
     Installer::find(environment)?.install(exec, None, &[copy])
 }
 
-fn installer_url(os_release: &str, version: &Version) -> Option<String> {
-    let codename = os_release
-        .lines()
-        .find_map(|line| line.strip_prefix("UBUNTU_CODENAME="))?
-        .trim_matches('"');
+fn installer_url(codename: &str, version: &Version) -> String {
     let ((major, minor), patch) = (version.series(), version.parts().get(2).copied().unwrap_or(0));
     // From 7.0, the package's own version has the patch number too, unless that is 0.
     let named = if major >= 7 && patch > 0 { version.clone() } else { version.without_patch() };
     let directory = if patch > 0 { version.clone() } else { version.without_patch() };
-    Some(format!(
-        "https://repo.radeon.com/amdgpu-install/{directory}/ubuntu/{codename}/amdgpu-install_{named}.{major}{minor:02}{patch:02}-1_all.deb"
-    ))
+    let package = format!("amdgpu-install_{named}.{major}{minor:02}{patch:02}-1_all.deb");
+    format!("https://repo.radeon.com/amdgpu-install/{directory}/ubuntu/{codename}/{package}")
 }
 
 #[cfg(test)]
@@ -117,12 +115,9 @@ mod tests {
 
     #[test]
     fn the_installer_is_named_as_amd_names_it() {
-        let url = |version: &str| {
-            installer_url("ID=ubuntu\nUBUNTU_CODENAME=jammy\n", &version.parse().unwrap()).unwrap()
-        };
+        let url = |version: &str| installer_url("jammy", &version.parse().unwrap());
         assert!(url("7.0").ends_with("/7.0/ubuntu/jammy/amdgpu-install_7.0.70000-1_all.deb"));
         assert!(url("6.2.4").ends_with("/6.2.4/ubuntu/jammy/amdgpu-install_6.2.60204-1_all.deb"));
         assert!(url("7.0.1").ends_with("/7.0.1/ubuntu/jammy/amdgpu-install_7.0.1.70001-1_all.deb"));
-        assert_eq!(installer_url("ID=debian\n", &"7.0".parse().unwrap()), None);
     }
 }

@@ -66,7 +66,7 @@ impl<'a> Plan<'a> {
     /// Reads the tests as they are now, so it belongs after any wait for another run.
     pub fn work(&self, exec: &Executor) -> Result<Vec<(&'a Cell, Work)>> {
         let build = self.cells[0].variant.build();
-        let tests = self.checkout.fingerprint_tests(exec, build, &self.tests);
+        let tests = self.checkout.fingerprint_tests(exec, build, &self.tests)?;
         let mut work = Vec::new();
         for (&cell, wheels) in self.cells.iter().zip(&self.wheels) {
             work.push((cell, wheels.clone().map(|versions| self.job(cell, versions, &tests))));

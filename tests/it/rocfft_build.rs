@@ -52,9 +52,35 @@ fn failing_tests_and_no_tests_fail_the_run() {
     rocfft.bash(&format!("FAILING_TEST=1 {test}")).exits(1).says("\n    [  FAILED  ] accuracy");
     rocfft.bash(&format!("{test} --test-filter none")).exits(1).says("has no test that matches");
     rocfft
-        .bash(&format!("{test} --cmake-options -DBUILD_CLIENTS_TESTS=OFF --debug"))
-        .exits(1)
-        .says("was not built");
+        .bash(&format!("{test} --cmake-options -DBUILD_CLIENTS_TESTS=off"))
+        .refuses("--test needs the tests");
+    rocfft.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.16)\nproject(rocfft CXX)\ninstall(CODE \"\")\n",
+    );
+    rocfft.xtask("build rocfft --test").exits(1).says("was not built");
+}
+
+#[test]
+fn its_own_tree_elsewhere_is_replaced_and_the_summary_names_a_staged_install() {
+    let rocfft = checkout();
+    let build = "$XTASK build rocfft --gpu-targets gfx90a --build-dir ../elsewhere --prefix /fft";
+    let run = rocfft.bash(&format!("DESTDIR=$PWD/stage {build}")).succeeds();
+    run.says("/stage/fft\n");
+    assert_eq!(rocfft.device_code("stage/fft/lib/librocfft.so"), ["gfx90a"]);
+    rocfft.bash(&format!("DESTDIR=$PWD/stage {build} --dry-run")).succeeds().says("rm -rf");
+}
+
+#[test]
+fn targets_reach_both_names_and_get_xnack_for_the_sanitizer() {
+    let rocfft = checkout();
+    let plan = |more: &str| rocfft.xtask(&format!("build rocfft --dry-run {more}")).succeeds();
+    plan("--address-sanitizer --gpu-targets gfx942,gfx1100")
+        .says("-DAMDGPU_TARGETS=gfx942:xnack+;gfx1100");
+    plan("--gpu-targets gfx90a --cmake-options -DGPU_TARGETS=native")
+        .says("-DAMDGPU_TARGETS=native")
+        .says("overrides the flag")
+        .says("nothing checks what is built");
 }
 
 #[test]
@@ -77,11 +103,18 @@ fn every_refusal_names_its_cause_and_changes_nothing() {
     rocfft
         .write(LIBRARY, "an hour's work")
         .write("notes/release/plan.txt", "mine")
+        .write("other/release/CMakeCache.txt", "CMAKE_HOME_DIRECTORY:INTERNAL=/another/project\n")
+        .write("build/release/maps/mine.cmake", "")
         .write("file", "");
     let before = rocfft.snapshot();
     for (arguments, cause) in [
         ("--source library", "is not rocFFT"),
         ("--build-dir notes", "holds files, and is no build tree"),
+        ("--build-dir other", "no build tree of this checkout"),
+        ("--build-dir file", "choose another --build-dir"),
+        ("--solmap-folder build/release/maps", "will not delete"),
+        ("--incremental --cmake-options '-C maps/mine.cmake'", "outside the build directory"),
+        ("--address-sanitizer --gpu-targets gfx90a:xnack-", "needs xnack"),
         ("--prefix file/sub", "--prefix"),
         ("--gpu-targets gfx90a,gfx90a:xnack+", "clang rejects"),
         ("--cmake-options '-C nowhere.cmake'", "nowhere.cmake"),
@@ -92,6 +125,9 @@ fn every_refusal_names_its_cause_and_changes_nothing() {
     ] {
         rocfft.xtask(&format!("build rocfft {arguments}")).refuses(cause);
     }
+    rocfft
+        .bash("$XTASK build rocfft --cmake-options -DCMAKE_TOOLCHAIN_FILE=$PWD/build/release/maps/mine.cmake")
+        .refuses("outside the build directory");
     rocfft.bash("CXX=no-such-compiler $XTASK build rocfft").refuses("no-such-compiler");
     assert_eq!(rocfft.snapshot(), before);
 }

@@ -198,6 +198,7 @@ fn fbgemm() {
         "install fbgemm wheel --env rocm --source repo --dry-run -j3 --gpu-targets gfx942",
         "install fbgemm wheel --env cuda --source repo --dry-run -j3 --target genai --gpu-targets 8.0,9.0a",
         "install fbgemm wheel --env cpu --source repo --gpu-targets gfx942",
+        "install fbgemm wheel --env rocm --source repo --dry-run -j3 --cmake-options -DAMDGPU_TARGETS=gfx1100",
         "install fbgemm wheel --env rocm --source repo --gpu-targets 8.0",
         "install fbgemm wheel --env cpu --source repo --cmake-options -GNinja",
         "install fbgemm pip 1.3.0 --env cpu",

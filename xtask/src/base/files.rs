@@ -13,21 +13,29 @@ pub fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
     matches.into_iter().flatten().flatten().collect()
 }
 
-/// The entries of a directory, sorted; none if it cannot be read.
-pub fn entries(dir: &Path) -> Vec<PathBuf> {
-    let mut entries: Vec<_> =
-        dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+/// The entries of a directory, sorted; none if there is no such directory.
+pub fn entries(dir: &Path) -> Result<Vec<PathBuf>> {
+    let listed =
+        dir.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = match listed {
+        Err(error) if is_absence(&error) => Vec::new(),
+        listed => listed.with_context(|| format!("cannot list {}", dir.display()))?,
+    };
     entries.sort();
-    entries
+    Ok(entries)
 }
 
 /// The files and links under `dir`, sorted. Links are not followed.
-pub fn files_under(dir: &Path) -> Vec<PathBuf> {
-    let expand = |path: PathBuf| match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => files_under(&path),
-        _ => vec![path],
-    };
-    entries(dir).into_iter().flat_map(expand).collect()
+pub fn files_under(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in entries(dir)? {
+        if path.is_dir() && !path.is_symlink() {
+            files.extend(files_under(&path)?);
+        } else {
+            files.push(path);
+        }
+    }
+    Ok(files)
 }
 
 /// Changes when the file is replaced or edited; empty when it is missing.
@@ -61,4 +69,20 @@ pub fn read_or_empty(path: impl AsRef<Path>) -> Result<String> {
 /// and `/etc/os-release`; nothing may be deleted, reused or called a success on its word.
 pub fn glance(path: impl AsRef<Path>) -> String {
     read_or_empty(path).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_directory_that_cannot_be_listed_is_no_empty_one() {
+        let top = tempfile::tempdir().unwrap();
+        let circle = top.path().join("circle");
+        #[allow(clippy::disallowed_methods)]
+        std::os::unix::fs::symlink(&circle, &circle).unwrap();
+        assert!(entries(&circle).is_err() && files_under(&circle).is_err());
+        assert!(entries(&top.path().join("missing")).unwrap().is_empty());
+        assert_eq!(files_under(top.path()).unwrap(), [circle]);
+    }
 }

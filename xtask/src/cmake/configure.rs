@@ -118,13 +118,13 @@ impl BuildTree {
 fn discard_objects(exec: &Executor, dir: &Path) -> Result<()> {
     let is_object =
         |file: &&std::path::PathBuf| file.extension().is_some_and(|extension| extension == "o");
-    files::files_under(dir).iter().filter(is_object).try_for_each(|object| exec.discard(object))
+    files::files_under(dir)?.iter().filter(is_object).try_for_each(|object| exec.discard(object))
 }
 
 /// Deletes the cache and every generated file and program, so that none outlives its commit. What stays
 /// is checked by the build tool against its command and its inputs.
 fn keep_only_objects(exec: &Executor, dir: &Path) -> Result<()> {
-    for entry in files::entries(dir) {
+    for entry in files::entries(dir)? {
         let name = paths::name_of(&entry);
         // `_deps` holds FetchContent's downloads, which it checks by itself.
         if name.ends_with(".dir") || [".ninja_log", ".ninja_deps", "_deps"].contains(&name.as_str())

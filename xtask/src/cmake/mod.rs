@@ -37,5 +37,5 @@ pub use self::timings::Measured;
 pub use self::toolchain::Toolchain;
 pub use self::tree::{BuildTree, Compile, program};
 pub use self::user::UserOptions;
-pub use self::wanted_targets::{Origin, Unnamed, WantedTargets};
+pub use self::wanted_targets::{Origin, Unnamed, WantedTargets, for_sanitizer};
 pub use self::working_tree::{BuildDir, Draft, WorkingTree};

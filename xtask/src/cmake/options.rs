@@ -94,6 +94,14 @@ impl CmakeOptions {
         self.user.value(name).or_else(own)
     }
 
+    /// Whether CMake will take that value for true.
+    pub fn is_on(&self, name: &str) -> bool {
+        let is_off = |value: &str| {
+            ["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str())
+        };
+        !self.value(name).is_none_or(is_off)
+    }
+
     pub fn users(&self) -> &UserOptions {
         &self.user
     }

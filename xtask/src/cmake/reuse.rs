@@ -47,6 +47,10 @@ pub enum Reuse {
     Nothing(&'static str),
 }
 
+pub(super) fn recorded_source(dir: &Path) -> Result<Option<PathBuf>> {
+    Ok(Configured::load(&dir.join(RECORD))?.map(|last| last.source))
+}
+
 impl BuildTree {
     pub(super) fn reuse(&self) -> Result<Reuse> {
         let Some(last) = Configured::load(&self.dir.join(RECORD))? else {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::UserOptions;
-use crate::base::text::list_items;
+use crate::base::text::{list_items, unique};
 use crate::exec::Executor;
 use crate::rocm::Rocm;
 use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
@@ -48,6 +48,19 @@ impl WantedTargets {
             }
             (None, None, Unnamed::ProjectsList) => (GpuTargets::default(), Origin::Project),
         };
+        if let Origin::Definition(name) = origin {
+            if flag.is_some() {
+                exec.report.warn(format!(
+                    "{name} in --cmake-options overrides the flag that names the GPU targets"
+                ));
+            }
+            if list.is_empty() {
+                exec.report.warn(format!(
+                    "{name} in --cmake-options is no list of GPU targets, \
+                    so nothing checks what is built"
+                ));
+            }
+        }
         if origin != Origin::LocalGpus {
             list.warn_of_unknown(exec);
         }
@@ -61,4 +74,18 @@ fn parse_definition(name: &str, list: &str) -> Result<GpuTargets> {
         return Ok(GpuTargets::default());
     }
     list.parse().map_err(|problem| refusal!("{name}: {problem}"; "correct it in --cmake-options"))
+}
+
+/// Each with `xnack+` where it can have that; without it the device code is not instrumented.
+pub fn for_sanitizer(named: &GpuTargets) -> Result<GpuTargets> {
+    if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
+        refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
+    }
+    if named.0.iter().all(GpuTarget::can_have_no_features) {
+        refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx942");
+    }
+    let instrumented = |target: &GpuTarget| {
+        if target.can_have_no_features() { target.clone() } else { target.with_xnack() }
+    };
+    Ok(GpuTargets(unique(named.0.iter().map(instrumented))))
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
+use super::reuse::{Reuse, recorded_source};
 use super::{
     BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Keep, TargetCheck,
     Toolchain, TreeFlags, UserOptions, check_path, choose_rocm,
 };
-use crate::base::paths;
 use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::exec::{Executor, Lock};
 use crate::host::{self, Jobs};
 use crate::rocm::{HipCompiler, Rocm};
@@ -36,7 +37,7 @@ pub struct WorkingTree {
     targets: TargetCheck,
     jobs: Jobs,
     is_verbose: bool,
-    installs: bool,
+    installs_in: Option<PathBuf>,
     packages: bool,
 }
 
@@ -60,21 +61,21 @@ impl<'a> Draft<'a> {
         exec.protect(source);
         exec.check_deletable(&dir)?;
         check_path("the build directory", &dir)?;
-        paths::require_writable_dir(
-            &dir,
-            "the build directory",
-            "use a checkout that this user owns",
-        )?;
         // The scripts own the checkout's `build`. Anywhere else, a folder may be called `release` by chance.
-        let is_build_tree = !dir.exists()
-            || ["CMakeCache.txt", "xtask-configure.json"]
-                .iter()
-                .any(|sign| dir.join(sign).exists());
-        if parent != source.join("build") && !is_build_tree && dir.read_dir()?.next().is_some() {
-            refuse!(
-                "will not build in {}: it holds files, and is no build tree", dir.display();
-                "choose another --build-dir"
-            );
+        if parent == source.join("build") {
+            paths::require_writable_dir(
+                &dir,
+                "the build directory",
+                "use a checkout that this user owns",
+            )?;
+        } else {
+            paths::require_writable_dir(&dir, "the build directory", "choose another --build-dir")?;
+            if !may_replace(&dir, source)? {
+                refuse!(
+                    "will not build in {}: it holds files, and is no build tree of this checkout", dir.display();
+                    "choose another --build-dir, or empty it yourself"
+                );
+            }
         }
         let rocm = choose_rocm(exec, &mut user)?;
         let mut options = CmakeOptions::new();
@@ -112,10 +113,7 @@ impl<'a> Draft<'a> {
         hip: HipCompiler,
         targets: TargetCheck,
     ) -> Result<WorkingTree> {
-        if self.installs {
-            self.check_prefix()?;
-        }
-        self.check_users_files()?;
+        let installs_in = self.installs.then(|| self.checked_destination()).transpose()?;
         let toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
         let kept = self.kept_cache()?;
         if let (Some(kept), None) = (&kept, toolchain.cache) {
@@ -127,18 +125,21 @@ impl<'a> Draft<'a> {
         }
         let kept_dir = kept.is_some().then_some(self.dir.as_path());
         let generator = Generator::choose(exec, self.options.users(), self.generator, kept_dir)?;
+        let tree = BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?;
+        check_users_files(&tree, self.keep)?;
         Ok(WorkingTree {
-            tree: BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?,
+            tree,
             keep: self.keep,
             targets,
             jobs: self.jobs,
             is_verbose: self.flags.verbose,
-            installs: self.installs,
+            installs_in,
             packages: self.packages,
         })
     }
 
-    fn check_prefix(&self) -> Result<()> {
+    /// Where the files will be installed, once that is known to be possible.
+    fn checked_destination(&self) -> Result<PathBuf> {
         let named = self.options.value("CMAKE_INSTALL_PREFIX").unwrap_or(".");
         let prefix = paths::absolute_from(&self.dir, named.as_ref());
         check_path("the prefix", &prefix)?;
@@ -148,27 +149,54 @@ impl<'a> Draft<'a> {
             }
             None => prefix,
         };
-        paths::require_writable_dir(&destination, "the prefix", "choose another with --prefix DIR")
+        paths::require_writable_dir(
+            &destination,
+            "the prefix",
+            "choose another with --prefix DIR",
+        )?;
+        Ok(destination)
     }
+}
 
-    /// CMake runs in the build directory, so a relative file starts there.
-    fn check_users_files(&self) -> Result<()> {
-        let user = self.options.users();
-        let is_dir_kept = matches!(self.keep, Keep::WhatIsProven | Keep::Everything);
-        for file in user.files() {
-            let path = paths::absolute_from(&self.dir, file.as_ref());
-            let survives = path.is_file() && (is_dir_kept || !path.starts_with(&self.dir));
-            let is_toolchain =
-                user.words().iter().any(|word| word.strip_prefix("--toolchain=") == Some(file));
-            if !(survives || is_toolchain && self.source.join(file).is_file()) {
-                refuse!(
-                    "--cmake-options names {file}, which CMake will not find from {}", self.dir.display();
-                    "give an absolute path outside the build directory"
-                );
-            }
-        }
-        Ok(())
+/// Whether `dir` is empty, or a tree that was configured from `source`.
+fn may_replace(dir: &Path, source: &Path) -> Result<bool> {
+    if files::entries(dir)?.is_empty() {
+        return Ok(true);
     }
+    let configured_from = match Cache::of(dir)?.value("CMAKE_HOME_DIRECTORY") {
+        Some(home) => Some(PathBuf::from(home)),
+        None => recorded_source(dir)?,
+    };
+    let is_ours =
+        configured_from.is_some_and(|from| paths::resolve(&from) == paths::resolve(source));
+    Ok(is_ours && !dir.join(".git").exists())
+}
+
+/// Refuses a file in the user's options that is missing, or that would go with the build directory.
+fn check_users_files(tree: &BuildTree, keep: Keep) -> Result<()> {
+    let user = tree.options.users();
+    let defined =
+        user.value("CMAKE_TOOLCHAIN_FILE").filter(|file| Path::new(file).starts_with(&tree.dir));
+    for file in user.files().chain(defined) {
+        // CMake runs in the build directory, so a relative file starts there.
+        let path = paths::absolute_from(&tree.dir, file.as_ref());
+        let is_dir_kept = match keep {
+            Keep::WhatIsProven => !matches!(tree.reuse()?, Reuse::Nothing(_)),
+            _ => keep == Keep::Everything,
+        };
+        let survives = path.is_file() && (is_dir_kept || !path.starts_with(&tree.dir));
+        let is_toolchain =
+            user.words().iter().any(|word| word.strip_prefix("--toolchain=") == Some(file));
+        let is_in_source =
+            is_toolchain && Path::new(file).is_relative() && tree.source.join(file).is_file();
+        if !(survives || is_in_source) {
+            refuse!(
+                "--cmake-options names {file}, which CMake will not find from {}", tree.dir.display();
+                "give an absolute path outside the build directory"
+            );
+        }
+    }
+    Ok(())
 }
 
 impl AsRef<WorkingTree> for WorkingTree {
@@ -208,10 +236,10 @@ impl WorkingTree {
             Compile { jobs: Some(self.jobs), is_verbose: self.is_verbose, ..Compile::default() };
         exec.step("configure", || tree.configure(exec, self.keep, Some(&self.targets)))?;
         exec.step("compile", || tree.compile(exec, all))?;
-        if self.installs {
+        if let Some(destination) = &self.installs_in {
             exec.step("install", || tree.finish(exec, Compile { target: Some("install"), ..all }))?;
-            if let Some(prefix) = tree.options.value("CMAKE_INSTALL_PREFIX") {
-                exec.report.fact("installed in", prefix);
+            if tree.options.value("CMAKE_INSTALL_PREFIX").is_some() {
+                exec.report.fact("installed in", destination.display());
             }
         }
         if self.packages {

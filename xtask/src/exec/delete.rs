@@ -90,6 +90,7 @@ fn remove_tree(dir: &Path) -> io::Result<()> {
 fn make_writable(dir: &Path) {
     if dir.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
         let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
-        files::entries(dir).iter().for_each(|entry| make_writable(entry));
+        // What stays out of reach fails the deletion that follows.
+        files::entries(dir).iter().flatten().for_each(|entry| make_writable(entry));
     }
 }

@@ -126,7 +126,7 @@ fn living_tree(root: i32, known: &[i32]) -> Vec<i32> {
         Some((pid, fields.next()?.parse::<i32>().ok()?))
     };
     let parents: HashMap<i32, i32> =
-        files::entries("/proc".as_ref()).iter().filter_map(parent_of).collect();
+        files::entries("/proc".as_ref()).unwrap_or_default().iter().filter_map(parent_of).collect();
     let is_member = |pid: i32| {
         std::iter::successors(Some(pid), |pid| parents.get(pid).copied())
             .take(parents.len())

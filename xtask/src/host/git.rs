@@ -86,8 +86,11 @@ pub fn empty_submodules(dir: &Path) -> Vec<String> {
         let paths = pairs.filter(|(key, _)| key.trim() == "path");
         paths.map(|(_, path)| top.join(path.trim().trim_matches('"'))).collect::<Vec<_>>()
     };
-    let empty =
-        dir.ancestors().take(3).flat_map(listed_in).filter(|path| files::entries(path).is_empty());
+    let empty = dir
+        .ancestors()
+        .take(3)
+        .flat_map(listed_in)
+        .filter(|path| files::entries(path).is_ok_and(|entries| entries.is_empty()));
     unique(empty.filter_map(|path| Some(path.strip_prefix(dir).ok()?.display().to_string())))
 }
 

@@ -64,7 +64,7 @@ impl Inspection<'_> {
         } else if info.installer.is_some() {
             // INSTALLER arrives after every file, and leaves before RECORD.
             return None;
-        } else if files::entries(&info.dir).len() == 1 {
+        } else if files::entries(&info.dir).map_or(true, |entries| entries.len() == 1) {
             // A lone METADATA is also how people tell pip that they have a package.
             Damage::Doubtful
         } else if info.record.is_none() || self.files_in_site().any(is_lacking) {

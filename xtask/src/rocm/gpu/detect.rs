@@ -85,7 +85,8 @@ fn agents(rocminfo: &str) -> Vec<GpuTarget> {
 }
 
 fn kernel_nodes(system: &Path) -> Vec<GpuTarget> {
-    let mut nodes = files::entries(&system.join("sys/class/kfd/kfd/topology/nodes"));
+    let mut nodes =
+        files::entries(&system.join("sys/class/kfd/kfd/topology/nodes")).unwrap_or_default();
     nodes.sort_by_key(|node| paths::name_of(node).parse::<u32>().ok());
     let target_of = |node: &std::path::PathBuf| {
         let properties = files::glance(node.join("properties"));

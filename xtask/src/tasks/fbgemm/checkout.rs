@@ -168,7 +168,7 @@ fn test_inputs(exec: &Executor, dir: &Path) -> Result<Vec<PathBuf>> {
         let mut parts = file.strip_prefix(dir).unwrap_or(file).iter();
         parts.any(|part| part.as_encoded_bytes().starts_with(b".") || part == "__pycache__")
     };
-    let mut present = files::files_under(dir);
+    let mut present = files::files_under(dir)?;
     present.retain(|file| !is_left_by_a_run(file));
 
     let mut inputs = Vec::new();

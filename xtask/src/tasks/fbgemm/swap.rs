@@ -90,7 +90,7 @@ impl Swap<'_> {
                 .try_for_each(|file| exec.discard(&self.site.join(file)))?;
             exec.rename(&previous, &moving)?;
         }
-        for file in files::files_under(&moving) {
+        for file in files::files_under(&moving)? {
             exec.rename(&file, &self.site.join(file.strip_prefix(&moving)?))?;
         }
         exec.discard(&self.scratch(""))

@@ -112,13 +112,13 @@ impl Directories {
         let is_build_tree = || {
             Cache::file(&real).exists()
                 || real.join("CMakeFiles").exists()
-                || files::entries(&real).is_empty()
+                || files::entries(&real).is_ok_and(|entries| entries.is_empty())
         };
         Ok(if real.components().any(|part| part.as_os_str() == ".git") {
             Some("is in a .git directory".to_owned())
         } else if real.starts_with(resolve(&self.externals)) && !is_build_tree() {
             Some("is part of the externals".to_owned())
-        } else if let Some(repository) = repository_under(&real) {
+        } else if let Some(repository) = repository_under(&real)? {
             Some(format!("holds {}", repository.display()))
         } else if git::ask(exec, &real, ["ls-files"])?.is_some_and(|files| !files.is_empty()) {
             Some("holds files that git tracks".to_owned())
@@ -145,17 +145,16 @@ fn find_llvm(source: Option<&Path>) -> Result<PathBuf> {
 }
 
 /// A `.git` anywhere but inside a build tree, where CMake clones Kokkos.
-fn repository_under(dir: &Path) -> Option<PathBuf> {
+fn repository_under(dir: &Path) -> Result<Option<PathBuf>> {
     if paths::is_present(&dir.join(".git")) {
-        return Some(dir.join(".git"));
+        return Ok(Some(dir.join(".git")));
     }
     if Cache::file(dir).exists() {
-        return None;
+        return Ok(None);
     }
-    files::entries(dir)
-        .into_iter()
-        .filter(|entry| !entry.is_symlink() && entry.is_dir())
-        .find_map(|entry| repository_under(&entry))
+    let below =
+        files::entries(dir)?.into_iter().filter(|entry| !entry.is_symlink() && entry.is_dir());
+    below.map(|entry| repository_under(&entry)).find_map(Result::transpose).transpose()
 }
 
 /// Keeps the directory itself, which may be a link to a larger disk. The CMake cache goes last, so
@@ -165,7 +164,7 @@ pub fn empty(exec: &Executor, dir: &Path) -> Result<()> {
         return exec.delete(dir);
     }
     exec.report.note(format!("emptying {}", dir.display()));
-    let mut entries = files::entries(dir);
+    let mut entries = files::entries(dir)?;
     entries.sort_by_key(|entry| *entry == Cache::file(dir));
     entries.iter().try_for_each(|entry| exec.discard(entry))
 }

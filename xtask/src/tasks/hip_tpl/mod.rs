@@ -77,7 +77,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     non_halting_step("platform-info", &|| show_platform(exec))?;
     if options.cleans() {
         non_halting_step("clean", &|| {
-            files::entries(&dirs.workdir).iter().try_for_each(|entry| exec.delete(entry))
+            files::entries(&dirs.workdir)?.iter().try_for_each(|entry| exec.delete(entry))
         })?;
     } else if !options.incremental {
         non_halting_step("clobber", &|| {

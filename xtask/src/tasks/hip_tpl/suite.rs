@@ -100,7 +100,7 @@ pub fn remove_core_dumps(exec: &Executor, externals: &Path) -> Result<()> {
         name.strip_prefix("gpucore.")
             .is_some_and(|pid| !pid.is_empty() && pid.bytes().all(|byte| byte.is_ascii_digit()))
     };
-    let files = files::files_under(&externals.join("hip/managed/kokkos"));
+    let files = files::files_under(&externals.join("hip/managed/kokkos"))?;
     files
         .iter()
         .filter(|file| !file.is_dir() && is_dump(paths::name_of(file)))

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::checkout::Checkout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
-use crate::base::text::{join, unique};
-use crate::cmake::{Draft, Origin, Strictness, TargetCheck, Unnamed, WantedTargets};
+use crate::base::text::join;
+use crate::cmake::{Draft, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer};
 use crate::exec::Executor;
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
@@ -30,8 +30,9 @@ pub fn define(
     let adds_xnack = flags.switches.turn_on(SANITIZER) && checkout.adds_xnack_for_sanitizer();
     // The script takes an empty list for none.
     let mut named = flags.tree.gpu_targets.clone().filter(|named| !named.is_empty());
-    if adds_xnack {
-        named = named.map(for_sanitizer).transpose()?;
+    if adds_xnack && let Some(named) = &mut named {
+        // Some checkouts would add `xnack+` a second time, and then drop the target as malformed.
+        named.0 = for_sanitizer(named)?.0.iter().map(GpuTarget::without_xnack).collect();
     }
     let unnamed =
         if flags.is_local_only() { Unnamed::LocalGpus(FLAG) } else { Unnamed::ProjectsList };
@@ -77,15 +78,4 @@ pub fn define(
         asked = GpuTargets(asked.0.iter().map(GpuTarget::with_xnack).collect());
     }
     Ok(TargetCheck { asked, are_local, strictness: Strictness::FailsOnAll, projects_reason })
-}
-
-/// Without `xnack+`: some checkouts would add it a second time, and then drop the target as malformed.
-fn for_sanitizer(named: GpuTargets) -> Result<GpuTargets> {
-    if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
-        refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
-    }
-    if named.0.iter().all(GpuTarget::can_have_no_features) {
-        refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx942");
-    }
-    Ok(GpuTargets(unique(named.0.iter().map(GpuTarget::without_xnack))))
 }

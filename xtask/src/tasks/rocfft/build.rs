@@ -63,7 +63,7 @@ pub struct Flags {
     /// Instrument with AddressSanitizer
     #[arg(long)]
     address_sanitizer: bool,
-    /// Install no headers at their places from before ROCm 5.2
+    /// Install no headers at their places from before ROCm 5.2 [default]
     #[arg(long)]
     rm_legacy_include_dir: bool,
     /// Sizes to generate kernels for: none, pow2, pow3, pow5, pow7, 2D, large, small or all
@@ -114,10 +114,16 @@ pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
 
 fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     let shared = &flags.tree;
-    if let Some(folder) =
-        flags.solmap_folder.as_ref().filter(|folder| !paths::absolute(folder).is_dir())
-    {
-        refuse!("{} is not a directory", folder.display(); "correct --solmap-folder");
+    if let Some(folder) = flags.solmap_folder.as_ref().map(paths::absolute) {
+        if !folder.is_dir() {
+            refuse!("{} is not a directory", folder.display(); "correct --solmap-folder");
+        }
+        exec.protect(&folder);
+    }
+    let mut named = shared.gpu_targets.clone().filter(|named| !named.is_empty());
+    if flags.address_sanitizer {
+        // rocFFT adds `xnack+` only to its own list.
+        named = named.as_ref().map(cmake::for_sanitizer).transpose()?;
     }
     let parent = flags.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
     let dir = BuildDir { parent, is_debug: shared.debug };
@@ -130,17 +136,15 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     (draft.installs, draft.packages) = (true, flags.package);
 
     let Draft { options, rocm, .. } = &mut draft;
-    let targets = WantedTargets::choose(
-        exec,
-        shared.gpu_targets.as_ref(),
-        options.users(),
-        rocm,
-        Unnamed::ProjectsList,
-    )?;
+    let targets =
+        WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, Unnamed::ProjectsList)?;
     // Its toolchain file does only this, and cannot be told of a ROCm that has no amdclang++.
     let hip = cmake::choose_compiler(options, rocm.clone(), CompilerRule::Environment)?;
     library::define(options, &targets.list, flags.clients.then_some("ON"));
     define_switches(options, flags);
+    if flags.test && !options.is_on("BUILD_CLIENTS_TESTS") {
+        refuse!("--test needs the tests, which --cmake-options turns off"; "leave BUILD_CLIENTS_TESTS out there");
+    }
     define_packaging(options.path("CMAKE_INSTALL_PREFIX", &prefix), flags, &rocm.root);
     draft.finish(exec, hip, library::target_check(&targets.list))
 }
@@ -189,7 +193,7 @@ fn define_packaging(options: &mut CmakeOptions, flags: &Flags, rocm: &Path) {
 
 fn test(exec: &Executor, flags: &Flags, clients: &Path) -> Result<()> {
     let (program, filter) = (clients.join("rocfft-test"), &flags.test_filter);
-    gtest::require_built(exec, &program, "do not turn BUILD_CLIENTS_TESTS off in --cmake-options")?;
+    gtest::require_built(exec, &program, "see what CMake printed about BUILD_CLIENTS_TESTS")?;
     let mut command = cmd!("{program} --gtest_filter={filter}");
     command.current_dir(clients).envs(flags.address_sanitizer.then_some(("HSA_XNACK", "1")));
     gtest::run(exec, vec![command], "correct --test-filter")

@@ -12,13 +12,17 @@ pub const CLIENTS_DIR: &str = "clients/staging";
 /// The switch, and its name before ROCm 6.0.
 pub const BENCH: [&str; 2] = ["BUILD_CLIENTS_BENCH", "BUILD_CLIENTS_RIDER"];
 
-/// Each under both of its names, since a commit reads only one. The user's word on the benchmarks wins.
+/// Each under both of its names, since a commit reads only one. The user's word under either wins.
 pub fn define(options: &mut CmakeOptions, targets: &GpuTargets, bench: Option<&str>) {
-    let bench =
-        BENCH.iter().find_map(|name| options.users().value(name)).or(bench).map(str::to_owned);
+    let user = options.users().clone();
+    let users_value = |names: [&str; 2]| names.iter().find_map(|name| user.value(name));
+    // Build records hold the options in this order; with another, every commit would be built again.
     for (targets_name, bench_name) in TARGET_VARIABLES.into_iter().zip(BENCH) {
-        options.list(targets_name, &targets.0);
-        if let Some(bench) = &bench {
+        match users_value(TARGET_VARIABLES) {
+            Some(words) if targets.is_empty() => options.text(targets_name, words),
+            _ => options.list(targets_name, &targets.0),
+        };
+        if let Some(bench) = users_value(BENCH).or(bench) {
             options.text(bench_name, bench);
         }
     }

@@ -9,7 +9,7 @@ use super::SourceBuild;
 use crate::base::files;
 use crate::base::text::{join, list_items};
 use crate::base::version::Version;
-use crate::cmake::{Strictness, TargetCheck};
+use crate::cmake::{Strictness, TargetCheck, Unnamed, UserOptions, WantedTargets, choose_rocm};
 use crate::exec::Executor;
 use crate::python::Environment;
 use crate::rocm::gpu::GpuTargets;
@@ -42,11 +42,15 @@ impl FromStr for Architectures {
     }
 }
 
-pub fn hip_compiler(exec: &Executor, environment: &Environment) -> Result<HipCompiler> {
+pub fn hip_compiler(
+    exec: &Executor,
+    environment: &Environment,
+    user: &mut UserOptions,
+) -> Result<HipCompiler> {
     let stored = environment.variable("ROCM_PATH").map(PathBuf::from);
     let rocm = match stored.filter(|root| root.is_dir()) {
-        Some(root) => Rocm::at(root, "ROCM_PATH")?,
-        None => Rocm::require(exec)?,
+        Some(root) if user.value("ROCM_PATH").is_none() => Rocm::at(root, "ROCM_PATH")?,
+        _ => choose_rocm(exec, user)?,
     };
     let cxx = rocm.compiler()?;
     // torch's CMake files look for ROCm only through the variable.
@@ -58,6 +62,7 @@ impl SourceBuild<'_> {
         &mut self,
         exec: &Executor,
         hip: &HipCompiler,
+        user: &UserOptions,
         named: Option<&Architectures>,
     ) -> Result<()> {
         let (environment, rocm) = (&self.site.environment, &hip.rocm);
@@ -73,14 +78,18 @@ impl SourceBuild<'_> {
         } else {
             "gfx908,gfx90a,gfx942"
         };
-        let targets = match named {
-            Some(Architectures::Amd(targets)) => targets.clone(),
+        let named = match named {
+            Some(Architectures::Amd(targets)) => Some(targets),
             Some(Architectures::Nvidia(names)) => {
                 refuse!("{:?} is not a GPU target for ROCm", names[0]; "write them as in --gpu-targets gfx90a,gfx942")
             }
-            None => upstreams.parse().map_err(anyhow::Error::msg)?,
+            None => None,
         };
-        targets.warn_of_unknown(exec);
+        let mut targets =
+            WantedTargets::choose(exec, named, user, rocm, Unnamed::ProjectsList)?.list;
+        if targets.is_empty() {
+            targets = upstreams.parse().map_err(anyhow::Error::msg)?;
+        }
         let list = join(&targets.0, ",");
         self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &list);
         self.toolchain.define_launchers(&mut self.options, &["HIP"]);

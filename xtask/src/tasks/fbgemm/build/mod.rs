@@ -76,7 +76,7 @@ impl<'a> SourceBuild<'a> {
                 "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch \
                  release`", build.variant);
         }
-        let user = UserOptions::joined(&asked.shared.cmake_options);
+        let mut user = UserOptions::joined(&asked.shared.cmake_options);
         if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
             refuse!(
                 "FBGEMM's setup.py passes only -D options to CMake, not {other}";
@@ -111,7 +111,7 @@ impl<'a> SourceBuild<'a> {
         ];
         let setup_arguments = always.into_iter().chain(sometimes.into_iter().flatten()).collect();
         let hip = (build.variant == BuildVariant::Rocm)
-            .then(|| gpu::hip_compiler(exec, environment))
+            .then(|| gpu::hip_compiler(exec, environment, &mut user))
             .transpose()?;
         let toolchain = Toolchain::resolve(exec, &asked.shared, hip.clone(), Some(environment))?;
         let mut options = CmakeOptions::new();
@@ -127,7 +127,7 @@ impl<'a> SourceBuild<'a> {
         };
         let named = asked.gpu_targets.as_ref();
         match (build.variant, &hip) {
-            (_, Some(hip)) => planned.for_rocm(exec, hip, named)?,
+            (_, Some(hip)) => planned.for_rocm(exec, hip, &user, named)?,
             (BuildVariant::Cuda, _) => planned.for_cuda(exec, named, &compiler, is_clang)?,
             _ if asked.gpu_targets.is_some() => {
                 refuse!("--gpu-targets means nothing for {build}"; "leave it out, or choose a GPU with --target")

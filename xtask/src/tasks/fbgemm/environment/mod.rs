@@ -166,10 +166,14 @@ fn list(exec: &Executor) -> Result<()> {
         }
     }
     dirs.push(removal::bookmarks_dir());
-    let visible = dirs
-        .into_iter()
-        .flat_map(|dir| files::entries(&dir))
-        .filter(|entry| !paths::name_of(entry).starts_with('.'));
+    let mut entries = Vec::new();
+    for dir in dirs {
+        match files::entries(&dir) {
+            Ok(listed) => entries.extend(listed),
+            Err(error) => exec.report.warn(format!("{error:#}")),
+        }
+    }
+    let visible = entries.into_iter().filter(|entry| !paths::name_of(entry).starts_with('.'));
     let (mut rows, mut data) = (Vec::new(), Vec::new());
     for prefix in unique(visible.map(|entry| paths::resolve(&entry)))
         .into_iter()

@@ -94,7 +94,7 @@ pub fn install_smi_binding(exec: &Executor, environment: &Environment, root: &Pa
     if !shipped.is_dir() {
         return Ok(());
     }
-    for file in files::files_under(&shipped) {
+    for file in files::files_under(&shipped)? {
         exec.copy(&file, &copy.join(file.strip_prefix(&shipped)?))?;
     }
     Installer::find(environment)?.install(exec, None, &[copy])

@@ -129,7 +129,7 @@ impl Destination {
     ) -> Result<()> {
         self.fill(exec, record, |stage| {
             for dir in [&built.installed, &built.clients] {
-                for file in files::files_under(dir) {
+                for file in files::files_under(dir)? {
                     let relative = file.strip_prefix(dir)?;
                     exec.copy(&file, &stage.join(relative))?;
                     point_at_own_library(exec, stage, relative, cache)?;
@@ -184,7 +184,7 @@ impl Destination {
         let filled = gather(&stage).and_then(|()| {
             let stamped =
                 |file: PathBuf| Some((file.strip_prefix(&stage).ok()?.to_owned(), stamp_of(&file)));
-            record.files = files::files_under(&stage).into_iter().filter_map(stamped).collect();
+            record.files = files::files_under(&stage)?.into_iter().filter_map(stamped).collect();
             record.store(exec, &stage.join(RECORD))?;
             self.publish(exec, &stage, &record)
         });

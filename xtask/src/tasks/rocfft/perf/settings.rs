@@ -64,9 +64,6 @@ impl Settings {
             .switch("SINGLELIB", true)
             .text("CMAKE_INSTALL_LIBDIR", "lib");
         library::define(&mut options, &targets, Some("ON"));
-        let is_off = |value: &str| {
-            ["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str())
-        };
         let inputs = Inputs {
             toolchain: fingerprint(
                 users_files.into_iter().chain([inputs::compiler_fingerprint(&hip)]),
@@ -81,7 +78,7 @@ impl Settings {
         cmake::program()?;
         Ok(Settings {
             generator: Generator::choose(exec, &user, GeneratorWish::Fastest, None)?,
-            wants_bench: !options.value(BENCH[0]).is_none_or(is_off),
+            wants_bench: options.is_on(BENCH[0]),
             options,
             jobs: host::compile_jobs(exec, flags.jobs)?,
             targets,

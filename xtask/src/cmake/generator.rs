@@ -1,7 +1,5 @@
 //! Make or Ninja.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::{Cache, UserOptions};
@@ -27,12 +25,12 @@ pub enum GeneratorWish {
 }
 
 impl Generator {
-    /// `kept` is a build directory that stays as it is.
+    /// `kept` is the cache of a build directory that stays as it is.
     pub fn choose(
         exec: &Executor,
         user: &UserOptions,
         wish: GeneratorWish,
-        kept: Option<&Path>,
+        kept: Option<&Cache>,
     ) -> Result<Generator> {
         let has_ninja = host::find("ninja").is_some();
         let asked = match (user.generator(), wish) {
@@ -48,8 +46,7 @@ impl Generator {
             }
             (None, _) => None,
         };
-        let cache = kept.map(Cache::of).transpose()?;
-        let kept = cache.and_then(|cache| Generator::named(cache.value("CMAKE_GENERATOR")?));
+        let kept = kept.and_then(|cache| Generator::named(cache.value("CMAKE_GENERATOR")?));
         if let Some((asked, kept)) = asked.zip(kept).filter(|(asked, kept)| asked != kept) {
             let (asked, kept) = (asked.name(), kept.name());
             refuse!(

@@ -123,8 +123,8 @@ impl<'a> Draft<'a> {
                 self.options.text(name, "");
             }
         }
-        let kept_dir = kept.is_some().then_some(self.dir.as_path());
-        let generator = Generator::choose(exec, self.options.users(), self.generator, kept_dir)?;
+        let generator =
+            Generator::choose(exec, self.options.users(), self.generator, kept.as_ref())?;
         let tree = BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?;
         check_users_files(&tree, self.keep)?;
         Ok(WorkingTree {
@@ -172,6 +172,13 @@ fn may_replace(dir: &Path, source: &Path) -> Result<bool> {
     Ok(is_ours && !dir.join(".git").exists())
 }
 
+fn is_dir_kept(tree: &BuildTree, keep: Keep) -> Result<bool> {
+    Ok(match keep {
+        Keep::WhatIsProven => !matches!(tree.reuse()?, Reuse::Nothing(_)),
+        _ => keep == Keep::Everything,
+    })
+}
+
 /// Refuses a file in the user's options that is missing, or that would go with the build directory.
 fn check_users_files(tree: &BuildTree, keep: Keep) -> Result<()> {
     let user = tree.options.users();
@@ -180,11 +187,7 @@ fn check_users_files(tree: &BuildTree, keep: Keep) -> Result<()> {
     for file in user.files().chain(defined) {
         // CMake runs in the build directory, so a relative file starts there.
         let path = paths::absolute_from(&tree.dir, file.as_ref());
-        let is_dir_kept = match keep {
-            Keep::WhatIsProven => !matches!(tree.reuse()?, Reuse::Nothing(_)),
-            _ => keep == Keep::Everything,
-        };
-        let survives = path.is_file() && (is_dir_kept || !path.starts_with(&tree.dir));
+        let survives = path.is_file() && (!path.starts_with(&tree.dir) || is_dir_kept(tree, keep)?);
         let is_toolchain =
             user.words().iter().any(|word| word.strip_prefix("--toolchain=") == Some(file));
         let is_in_source =

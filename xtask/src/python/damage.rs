@@ -3,7 +3,6 @@
 //! No file is hashed, and a finished package costs one look at its first file.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -137,9 +136,7 @@ impl Inspection<'_> {
     /// A file that cannot be looked at has counted as missing so far, and may well be there.
     fn has_files_out_of_sight(&self) -> bool {
         self.info.files().any(|file| {
-            self.site.join(file.path).metadata().is_err_and(|error| {
-                !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-            })
+            self.site.join(file.path).metadata().is_err_and(|error| !files::is_absence(&error))
         })
     }
 

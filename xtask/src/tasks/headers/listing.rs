@@ -1,6 +1,5 @@
 //! The files to check under a directory: git's in a checkout, and elsewhere those of a walk.
 
-use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use super::language::Language;
 use super::patterns::{Entry, Patterns};
 use super::walk::walk;
 use crate::base::failure::is_interruption;
-use crate::base::paths;
+use crate::base::{files, paths};
 use crate::exec::Executor;
 
 #[derive(Default)]
@@ -115,7 +114,7 @@ impl Lister<'_> {
             Ok(metadata) if metadata.is_file() => Some(Entry::File),
             Ok(metadata) if metadata.is_dir() => Some(Entry::Directory),
             Ok(_) => None,
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => None,
+            Err(error) if files::is_absence(&error) => None,
             Err(error) => {
                 let context = format!("cannot read {}", path.display());
                 self.listing.unreadable.push(anyhow::Error::from(error).context(context));

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use clap::{Args, Command};
 
-use super::checkout::Checkout;
+use super::checkout::RCCL;
 use super::flags::Flags;
-use super::script::FIRST_RELEASED_FLAGS;
+use super::script::{FIRST_RELEASED_FLAGS, Script};
 
 /// The tool's first release had these beside the script's.
 const FIRST_RELEASED_EXTRAS: &str =
@@ -90,5 +90,6 @@ fn flags_of_checkout(words: &[OsString]) -> Vec<String> {
             .filter(|(typed, _)| typed.len() > 1 && "source".starts_with(typed))?;
         value.strip_prefix('=').map(Path::new).or(words.get(at + 1).map(Path::new))
     });
-    Checkout::open(source).map(|checkout| checkout.script.flags).unwrap_or_default()
+    let script = RCCL.checkout(source).and_then(|root| Script::of(&root));
+    script.map(|script| script.flags).unwrap_or_default()
 }

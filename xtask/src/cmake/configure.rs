@@ -8,7 +8,7 @@ use super::reuse::Reuse;
 use super::{BuildTree, Cache, TargetCheck};
 use crate::base::text::{nearest, quote};
 use crate::base::{files, paths};
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 
 /// How much of an earlier build may stay.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,21 +58,21 @@ impl BuildTree {
             self.drop_cache(exec)
         };
         match keep {
-            Keep::Nothing => exec.delete(&self.dir)?,
+            Keep::Nothing => exec.delete(&self.dir, Ours::Output(&self.dir))?,
             Keep::Identification => return self.configure_anew(exec),
             Keep::WhatIsProven => match self.reuse()? {
                 Reuse::Everything(unused) => return Ok(unused),
                 Reuse::Objects(reason) => fresh_cache(reason)?,
                 Reuse::Nothing(reason) if self.dir.exists() => {
                     exec.report.note(format!("the build directory cannot be kept: {reason}"));
-                    exec.delete(&self.dir)?;
+                    exec.delete(&self.dir, Ours::Output(&self.dir))?;
                 }
                 Reuse::Nothing(_) => {}
             },
             // CMake runs even with none of its files changed: a version header may hold the commit.
             Keep::AcrossCommits(changes) => {
                 match self.reuse()? {
-                    Reuse::Nothing(_) => exec.delete(&self.dir)?,
+                    Reuse::Nothing(_) => exec.delete(&self.dir, Ours::Output(&self.dir))?,
                     Reuse::Everything(_) if !changes.structure => {}
                     _ => keep_only_objects(exec, &self.dir)?,
                 }
@@ -118,7 +118,10 @@ impl BuildTree {
 fn discard_objects(exec: &Executor, dir: &Path) -> Result<()> {
     let is_object =
         |file: &&std::path::PathBuf| file.extension().is_some_and(|extension| extension == "o");
-    files::files_under(dir)?.iter().filter(is_object).try_for_each(|object| exec.discard(object))
+    files::files_under(dir)?
+        .iter()
+        .filter(is_object)
+        .try_for_each(|object| exec.discard(object, Ours::Output(dir)))
 }
 
 /// Deletes the cache and every generated file and program, so that none outlives its commit. What stays
@@ -135,7 +138,7 @@ fn keep_only_objects(exec: &Executor, dir: &Path) -> Result<()> {
             keep_only_objects(exec, &entry)?;
             exec.discard_empty_dirs(&entry, &entry);
         } else {
-            exec.discard(&entry)?;
+            exec.discard(&entry, Ours::Output(dir))?;
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::CmakeOptions;
 use crate::base::files;
 use crate::base::variables::variable;
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 
 #[derive(Clone, Copy)]
 pub struct Counts {
@@ -29,7 +29,7 @@ impl HitCounter {
             return server_totals(exec).map(HitCounter::Server);
         }
         let log = dir.join(".xtask-ccache.log");
-        exec.discard(&log).map(|()| HitCounter::Log(log))
+        exec.discard(&log, Ours::Named).map(|()| HitCounter::Log(log))
     }
 
     pub fn variables(&self) -> Vec<(&'static str, String)> {
@@ -46,7 +46,7 @@ impl HitCounter {
         let Counts { hits, misses } = match self {
             HitCounter::Log(log) => {
                 let text = files::read_or_empty(&log)?;
-                exec.discard(&log)?;
+                exec.discard(&log, Ours::Named)?;
                 let count = |names: &[&str]| {
                     text.lines().filter(|line| names.contains(line)).count() as u64
                 };

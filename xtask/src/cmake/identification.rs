@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::reuse::Reuse;
 use super::{BuildTree, Cache};
 use crate::base::files;
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 
 /// After `CMAKE_`: the cache entries that only identification makes.
 const ENTRIES: &[&str] = &[
@@ -51,13 +51,13 @@ impl BuildTree {
         let is_unchanged = !exec.is_dry_run() && matches!(self.reuse(), Ok(Reuse::Everything(_)));
         let identifications = files::matching(&self.dir, "CMakeFiles/[0-9]*/CMake*.cmake");
         if !is_unchanged || identifications.is_empty() {
-            exec.delete(&self.dir)?;
+            exec.delete(&self.dir, Ours::Output(&self.dir))?;
             return self.run_cmake_and_record(exec);
         }
         let texts: Vec<String> =
             identifications.iter().map(files::read_or_empty).collect::<Result<_>>()?;
         let entries = Cache::of(&self.dir)?.excerpt(is_identification);
-        exec.delete(&self.dir)?;
+        exec.delete(&self.dir, Ours::Output(&self.dir))?;
         self.prepare_record(exec)?;
         texts.iter().zip(&identifications).try_for_each(|(text, file)| exec.write(file, text))?;
         exec.write(&Cache::file(&self.dir), entries)?;

@@ -15,7 +15,7 @@ use crate::base::files;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::exec::record::Record;
-use crate::exec::{Ended, Executor};
+use crate::exec::{Ended, Executor, Ours};
 
 const RECORD: &str = "xtask-configure.json";
 /// Exists while the build tool runs.
@@ -77,10 +77,10 @@ impl BuildTree {
 
     /// Makes the next `configure` start from nothing, and keeps the objects.
     pub(super) fn drop_cache(&self, exec: &Executor) -> Result<()> {
-        exec.delete(&Cache::file(&self.dir))?;
+        exec.delete(&Cache::file(&self.dir), Ours::Output(&self.dir))?;
         files::matching(&self.dir, "CMakeFiles/[0-9]*.[0-9]*")
             .iter()
-            .try_for_each(|dir| exec.delete(dir))
+            .try_for_each(|dir| exec.delete(dir, Ours::Output(&self.dir)))
     }
 
     /// Marks the tree as ours before CMake runs, so that a failed attempt does not cost the objects.
@@ -94,7 +94,7 @@ impl BuildTree {
             return Ok(());
         }
         // Whatever a killed CMake had begun to answer is no account of this configuration.
-        exec.discard(&self.dir.join(FILE_API).join("reply"))?;
+        exec.discard(&self.dir.join(FILE_API).join("reply"), Ours::Output(&self.dir))?;
         self.record(None, &[])?.store(exec, &self.dir.join(RECORD))
     }
 
@@ -119,7 +119,7 @@ impl BuildTree {
         if !was_marked
             && !ended.as_ref().is_ok_and(|ended| ended.status.signal() == Some(libc::SIGKILL))
         {
-            exec.discard(&mark)?;
+            exec.discard(&mark, Ours::Named)?;
         }
         ended
     }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::exec::{Executor, Lock};
+use crate::exec::{Executor, Lock, Ours};
 use crate::host::{self, Jobs};
 use crate::rocm::{HipCompiler, Rocm};
 
@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
         let build_type = if is_debug { "Debug" } else { "Release" };
         let dir = parent.join(build_type.to_lowercase());
         exec.protect(source);
-        exec.check_deletable(&dir)?;
+        exec.check_deletable(&dir, Ours::Output(&dir))?;
         check_path("the build directory", &dir)?;
         // The scripts own the checkout's `build`. Anywhere else, a folder may be called `release` by chance.
         if parent == source.join("build") {

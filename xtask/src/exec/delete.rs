@@ -8,8 +8,40 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Executor;
-use crate::base::{files, paths};
+use crate::base::{dirs, files, paths};
 use crate::report::Action;
+
+/// Why a path may be deleted. A directory named here may be the path itself.
+#[derive(Clone, Copy)]
+pub enum Ours<'a> {
+    /// It is in the tool's cache or state directory.
+    Cached,
+    /// The tool made it, under a name with `xtask` in it.
+    Named,
+    /// A record of this directory lists it.
+    Listed(&'a Path),
+    /// It is in this tree of build output.
+    Output(&'a Path),
+}
+
+impl Ours<'_> {
+    fn check(self, path: &Path) -> Result<()> {
+        let real = without_following_last(path);
+        let is_in = |root: &Path| path == root || real.starts_with(paths::resolve(root));
+        let is_shown = match self {
+            Ours::Cached => is_in(&dirs::cache_dir()) || is_in(&dirs::state_dir()),
+            Ours::Named => paths::name_of(path).contains("xtask"),
+            Ours::Listed(root) | Ours::Output(root) => is_in(root),
+        };
+        if !is_shown {
+            refuse!(
+                "will not delete {}: nothing shows that this tool made it", real.display();
+                "delete it yourself if you mean to"
+            );
+        }
+        Ok(())
+    }
+}
 
 impl Executor {
     /// From now on, neither `path` nor a directory that holds it can be deleted.
@@ -18,7 +50,8 @@ impl Executor {
     }
 
     /// Refuses a path whose deletion would take something that must survive.
-    pub fn check_deletable(&self, path: &Path) -> Result<()> {
+    pub fn check_deletable(&self, path: &Path, ours: Ours) -> Result<()> {
+        ours.check(path)?;
         let real = without_following_last(path);
         let protected = self.protected.lock().unwrap();
         if let Some(kept) = protected.iter().find(|kept| kept.starts_with(&real)) {
@@ -38,21 +71,21 @@ impl Executor {
     }
 
     /// Deletes a file or a tree if it is there. A link goes itself; its target stays.
-    pub fn delete(&self, path: &Path) -> Result<()> {
-        self.delete_as(Action::Delete, path)
+    pub fn delete(&self, path: &Path, ours: Ours) -> Result<()> {
+        self.delete_as(Action::Delete, path, ours)
     }
 
     /// The same for the tool's own scratch files, which are no news to the user.
-    pub fn discard(&self, path: &Path) -> Result<()> {
-        self.delete_as(Action::Discard, path)
+    pub fn discard(&self, path: &Path, ours: Ours) -> Result<()> {
+        self.delete_as(Action::Discard, path, ours)
     }
 
-    fn delete_as(&self, action: Action, path: &Path) -> Result<()> {
+    fn delete_as(&self, action: Action, path: &Path, ours: Ours) -> Result<()> {
         let metadata = match path.symlink_metadata() {
             Err(error) if files::is_absence(&error) => return Ok(()),
             found => found.with_context(|| format!("cannot delete {}", path.display()))?,
         };
-        self.check_deletable(path)?;
+        self.check_deletable(path, ours)?;
         self.change(action, path, || {
             Ok(if metadata.is_dir() { remove_tree(path) } else { fs::remove_file(path) }?)
         })

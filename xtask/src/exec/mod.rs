@@ -21,6 +21,7 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+pub use self::delete::Ours;
 pub use self::environment::Variables;
 pub use self::lock::Lock;
 pub use self::process::{Ended, Watch};

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::base::failure::{Failure, Kind};
 use crate::base::files;
 use crate::base::text::{quote, unique};
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 
 /// Hooks and `git bisect run` set these, and they would point git at the caller's repository.
 const REPOSITORY_VARIABLES: [&str; 10] = [
@@ -31,6 +31,14 @@ pub fn git<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
     command
 }
 
+/// The same in a repository of ours. If `dir` has lost its `.git`, git fails, and does not look for
+/// a repository around it.
+pub fn git_in_own<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
+    let mut command = cmd!("git -C {dir} --git-dir=.git {words...}");
+    leave_callers_repository(&mut command);
+    command
+}
+
 pub fn leave_callers_repository(command: &mut Command) {
     for name in REPOSITORY_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()) {
         command.env_remove(name);
@@ -44,10 +52,23 @@ pub fn ask<const N: usize>(
     dir: &Path,
     words: [&str; N],
 ) -> Result<Option<String>> {
+    answer(exec, dir, words[0], git(dir, words))
+}
+
+/// `ask` by way of `git_in_own`: `None` too if `dir` is not itself a repository.
+pub fn ask_own<const N: usize>(
+    exec: &Executor,
+    dir: &Path,
+    words: [&str; N],
+) -> Result<Option<String>> {
+    answer(exec, dir, words[0], git_in_own(dir, words))
+}
+
+fn answer(exec: &Executor, dir: &Path, verb: &str, mut git: Command) -> Result<Option<String>> {
     if !dir.is_dir() {
         return Ok(None);
     }
-    let answer = exec.probe(git(dir, words).env("LC_ALL", "C"))?;
+    let answer = exec.probe(git.env("LC_ALL", "C"))?;
     let is_outside = ["not a git repository", "must be run in a work tree"]
         .iter()
         .any(|sign| answer.stderr.contains(sign));
@@ -58,7 +79,7 @@ pub fn ask<const N: usize>(
         _ => {
             let said =
                 answer.stderr.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned);
-            let problem = format!("`git {}` failed in {}", words[0], dir.display());
+            let problem = format!("`git {verb}` failed in {}", dir.display());
             Err(Failure::new(Kind::Refused, problem).details(said).into())
         }
     }
@@ -111,5 +132,5 @@ pub fn remove_stale_locks(exec: &Executor, git_dir: &Path, patterns: &[&str]) ->
     patterns
         .iter()
         .flat_map(|pattern| files::matching(git_dir, pattern))
-        .try_for_each(|lock| exec.discard(&lock))
+        .try_for_each(|lock| exec.discard(&lock, Ours::Listed(git_dir)))
 }

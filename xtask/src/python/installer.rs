@@ -11,7 +11,7 @@ use super::journal::Journal;
 use super::pip_settings::PipSettings;
 use super::uv_settings::UvSettings;
 use crate::base::failure::Failure;
-use crate::exec::{Executor, Watch, network};
+use crate::exec::{Executor, Ours, Watch, network};
 
 /// How pip and uv say that the index cannot meet a request.
 const NO_SOLUTION: &[&str] =
@@ -58,7 +58,7 @@ impl<'a> Installer<'a> {
         dir: &Path,
     ) -> Result<()> {
         // Both installers would take half a package there for a whole one.
-        exec.discard(dir)?;
+        exec.discard(dir, Ours::Listed(dir))?;
         arguments.extend(["--no-deps".into(), "--target".into(), dir.into()]);
         Ok(self.run(exec, index, &arguments)??)
     }

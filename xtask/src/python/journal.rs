@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Environment;
 use super::dist_info::Distribution;
 use super::survey::Survey;
-use crate::exec::Executor;
 use crate::exec::record::Record;
+use crate::exec::{Executor, Ours};
 
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
@@ -53,7 +53,7 @@ impl Journal {
             })
         };
         if result.is_ok() || is_untouched() {
-            exec.discard(&file)?;
+            exec.discard(&file, Ours::Named)?;
         }
         result
     }

@@ -14,8 +14,8 @@ use super::journal::Journal;
 use super::survey::{Found, Survey};
 use super::{Description, Environment, Installer};
 use crate::base::text::quote;
-use crate::exec::Executor;
 use crate::exec::record::Record;
+use crate::exec::{Executor, Ours};
 
 /// The index and the variant that it came from are not known, so it is never fetched here.
 const TORCH: &str = "torch";
@@ -60,12 +60,12 @@ impl Mend<'_> {
             self.clear(&survey)?;
             journal.owed.iter().try_for_each(|package| self.fetch_again(package))?;
             self.fetch_dependencies(&journal)?;
-            exec.discard(&file)?;
+            exec.discard(&file, Ours::Named)?;
             survey = self.survey(None)?;
         }
         for stash in survey.spent_stashes() {
             exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
-            exec.delete(stash)?;
+            exec.delete(stash, Ours::Listed(stash))?;
         }
         Ok(has_work)
     }
@@ -163,12 +163,15 @@ impl Mend<'_> {
                 distribution.name, distribution.version
             ));
             // uv unpacks a wheel's scripts and data there, before it moves them.
-            self.exec.delete(&info.dir.with_extension("data"))?;
-            self.exec.delete(&info.dir)?;
+            self.exec.delete(
+                &info.dir.with_extension("data"),
+                Ours::Listed(info.dir.parent().unwrap_or(&info.dir)),
+            )?;
+            self.exec.delete(&info.dir, Ours::Listed(&info.dir))?;
         }
         for stash in survey.stashed_infos() {
             self.exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
-            self.exec.delete(stash)?;
+            self.exec.delete(stash, Ours::Listed(stash))?;
         }
         Ok(())
     }

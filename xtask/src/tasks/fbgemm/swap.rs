@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::fit::Package;
 use crate::base::text::unique;
 use crate::base::{files, paths};
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 use crate::python::Environment;
 
 const PACKAGE: &str = "fbgemm_gpu";
@@ -76,7 +76,7 @@ impl Swap<'_> {
 
     pub fn keep_new(&self) -> Result<()> {
         self.exec.rename(&self.scratch("previous"), &self.scratch("trash"))?;
-        self.exec.discard(&self.scratch(""))
+        self.exec.discard(&self.scratch(""), Ours::Named)
     }
 
     /// Brings back what was installed before, from whichever point was reached.
@@ -84,15 +84,14 @@ impl Swap<'_> {
         let (exec, moving, previous) =
             (self.exec, self.scratch("moving"), self.scratch("previous"));
         if previous.try_exists()? {
-            self.belongings(self.site)?
-                .iter()
-                .rev()
-                .try_for_each(|file| exec.discard(&self.site.join(file)))?;
+            self.belongings(self.site)?.iter().rev().try_for_each(|file| {
+                exec.discard(&self.site.join(file), Ours::Listed(self.site))
+            })?;
             exec.rename(&previous, &moving)?;
         }
         for file in files::files_under(&moving)? {
             exec.rename(&file, &self.site.join(file.strip_prefix(&moving)?))?;
         }
-        exec.discard(&self.scratch(""))
+        exec.discard(&self.scratch(""), Ours::Named)
     }
 }

@@ -16,7 +16,7 @@ use crate::base::format::{count, duration, table};
 use crate::base::text::join;
 use crate::base::version::Version;
 use crate::base::{parallel, paths};
-use crate::exec::{Executor, Watch};
+use crate::exec::{Executor, Ours, Watch};
 use crate::host::Jobs;
 use crate::python::Environment;
 use crate::report::junit;
@@ -115,7 +115,7 @@ impl TestRun<'_> {
             self.site.install_beside_torch(exec, self.checkout.requirements(), TEST_TOOLS)
         })?;
         let scratch = self.site.environment.prefix.join(".xtask-tests");
-        exec.discard(&scratch)?;
+        exec.discard(&scratch, Ours::Named)?;
         exec.create_dir(&scratch)?;
         let run_all = || {
             let run = |worker: usize, file: &TestFile| {
@@ -124,7 +124,7 @@ impl TestRun<'_> {
             parallel::map(files, self.limits.jobs.0, run).into_iter().collect::<Result<Vec<_>>>()
         };
         let results = exec.judged_step("test", run_all, |results| verdict(results).is_ok())?;
-        exec.discard(&scratch)?;
+        exec.discard(&scratch, Ours::Named)?;
         Ok(results)
     }
 
@@ -155,7 +155,7 @@ impl TestRun<'_> {
         );
         if let Some(held) = &held {
             exec.report.replay(held);
-            exec.discard(held)?;
+            exec.discard(held, Ours::Listed(scratch.parent().unwrap_or(scratch)))?;
         }
         let result = result?;
         if !exec.is_dry_run() {

@@ -8,7 +8,7 @@ use super::options::Options;
 use crate::base::files;
 use crate::base::paths::{self, absolute, absolute_from, resolve};
 use crate::cmake::Cache;
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 use crate::host::git;
 
 pub struct Directories {
@@ -161,10 +161,10 @@ fn repository_under(dir: &Path) -> Result<Option<PathBuf>> {
 /// that a tree which is only half deleted is still known for a build tree.
 pub fn empty(exec: &Executor, dir: &Path) -> Result<()> {
     if !dir.is_symlink() && !Cache::file(dir).exists() {
-        return exec.delete(dir);
+        return exec.delete(dir, Ours::Output(dir));
     }
     exec.report.note(format!("emptying {}", dir.display()));
     let mut entries = files::entries(dir)?;
     entries.sort_by_key(|entry| *entry == Cache::file(dir));
-    entries.iter().try_for_each(|entry| exec.discard(entry))
+    entries.iter().try_for_each(|entry| exec.discard(entry, Ours::Output(dir)))
 }

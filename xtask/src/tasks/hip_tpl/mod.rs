@@ -20,7 +20,7 @@ use crate::cmake::{
     self, BuildTree, CmakeOptions, Compile, Generator, Keep, Measured, Strictness, TargetCheck,
     Toolchain,
 };
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 use crate::host::{self, Jobs};
 use crate::report::is_on_buildbot;
 
@@ -77,14 +77,16 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     non_halting_step("platform-info", &|| show_platform(exec))?;
     if options.cleans() {
         non_halting_step("clean", &|| {
-            files::entries(&dirs.workdir)?.iter().try_for_each(|entry| exec.delete(entry))
+            files::entries(&dirs.workdir)?
+                .iter()
+                .try_for_each(|entry| exec.delete(entry, Ours::Listed(&dirs.workdir)))
         })?;
     } else if !options.incremental {
         non_halting_step("clobber", &|| {
             // The script's own copies, which a bot that has just switched over still has.
-            ["prevscript.py", "prevcache.cmake"]
-                .iter()
-                .try_for_each(|name| exec.delete(&dirs.workdir.join(name)))?;
+            ["prevscript.py", "prevcache.cmake"].iter().try_for_each(|name| {
+                exec.delete(&dirs.workdir.join(name), Ours::Listed(&dirs.workdir))
+            })?;
             empty(exec, &dirs.llvm_build)
         })?;
     }

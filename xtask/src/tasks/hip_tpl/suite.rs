@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::base::text::quote;
 use crate::base::{files, paths};
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 use crate::host::git::{self, git};
 
 /// The switch, and its earlier name.
@@ -61,7 +61,7 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     exec.write(&mark, "")?;
     let reset = exec.run(git(suite, ["reset", "--hard", "origin/main"]));
     let updated = reset.and_then(|()| crate::exec::network::run(exec, &mut git(suite, ["pull"])));
-    exec.discard(&mark).and(updated)
+    exec.discard(&mark, Ours::Named).and(updated)
 }
 
 pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> Result<bool> {
@@ -104,5 +104,5 @@ pub fn remove_core_dumps(exec: &Executor, externals: &Path) -> Result<()> {
     files
         .iter()
         .filter(|file| !file.is_dir() && is_dump(paths::name_of(file)))
-        .try_for_each(|file| exec.delete(file))
+        .try_for_each(|file| exec.delete(file, Ours::Listed(&externals.join("hip/managed/kokkos"))))
 }

@@ -8,7 +8,7 @@ use super::checkout::Checkout;
 use crate::base::paths;
 use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
-use crate::exec::{Executor, Lock};
+use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{self, git};
 
 const PROJECT: &str = "projects/rocshmem";
@@ -106,21 +106,21 @@ impl Worktree {
         let is_current = dir.join(".git").exists()
             && git::commit_of(exec, dir, "HEAD")?.as_ref() == Some(commit);
         if is_current
-            && git::ask(exec, dir, ["ls-files", "--error-unmatch", PROJECT])?.is_some()
+            && git::ask_own(exec, dir, ["ls-files", "--error-unmatch", PROJECT])?.is_some()
             && dir.join(PROJECT).is_dir()
         {
             exec.report.note(format!("{} is already at {commit}", dir.display()));
             return Ok(());
         }
-        exec.delete(dir)?;
+        exec.delete(dir, Ours::Listed(monorepo))?;
         // Twice, because git still lists a worktree that was deleted, and locks one that it was killed adding.
         exec.run(
             git(monorepo, ["worktree", "add", "--force", "--force", "--no-checkout"])
                 .arg(dir)
                 .arg(commit),
         )?;
-        exec.run(git(dir, ["sparse-checkout", "init", "--cone"]))?;
-        exec.run(git(dir, ["sparse-checkout", "set", PROJECT]))?;
-        exec.run(git(dir, ["checkout"]))
+        exec.run(git::git_in_own(dir, ["sparse-checkout", "init", "--cone"]))?;
+        exec.run(git::git_in_own(dir, ["sparse-checkout", "set", PROJECT]))?;
+        exec.run(git::git_in_own(dir, ["checkout"]))
     }
 }

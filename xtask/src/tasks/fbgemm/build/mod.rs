@@ -15,7 +15,7 @@ use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::cmake::{BuildFlags, CmakeOptions, Measured, TargetCheck, Toolchain, UserOptions};
-use crate::exec::{Executor, network};
+use crate::exec::{Executor, Ours, network};
 use crate::host::git::git;
 use crate::host::{self, Jobs};
 
@@ -173,12 +173,12 @@ impl<'a> SourceBuild<'a> {
             BUILD_DIRS
                 .iter()
                 .flat_map(|pattern| files::matching(&dir, pattern))
-                .try_for_each(|old| exec.delete(&old))?;
-            exec.discard(&fresh)?;
+                .try_for_each(|old| exec.delete(&old, Ours::Output(&old)))?;
+            exec.discard(&fresh, Ours::Named)?;
             // The package believes the first of these that it finds, and setup.py removes none.
             files::matching(&dir, "fbgemm_gpu/docs/target.*.json.py")
                 .iter()
-                .try_for_each(|stale| exec.delete(stale))?;
+                .try_for_each(|stale| exec.delete(stale, Ours::Listed(&dir)))?;
             let mut command = self.site.environment.python();
             command
                 .args(["-m", "build", "--wheel", "--no-isolation", "--outdir"])
@@ -219,7 +219,7 @@ impl<'a> SourceBuild<'a> {
                 }
                 let wheel = dir.join("dist").join(paths::name_of(made));
                 exec.rename(made, &wheel)?;
-                exec.discard(&fresh)?;
+                exec.discard(&fresh, Ours::Named)?;
                 if let Some(auditwheel) = self.site.environment.find("auditwheel") {
                     // For information: it cannot find torch's libraries, and says so with an error.
                     exec.attempt(

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::base::fingerprint::fingerprint;
 use crate::base::{dirs, paths};
-use crate::exec::Executor;
+use crate::exec::{Executor, Ours};
 use crate::python::active_prefix;
 
 pub fn bookmarks_dir() -> PathBuf {
@@ -28,23 +28,23 @@ pub fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
     if active_prefix().as_deref() == Some(prefix) {
         refuse!("{} is the active environment", prefix.display(); "deactivate it first");
     }
-    exec.check_deletable(prefix)
+    exec.check_deletable(prefix, Ours::Listed(prefix))
 }
 
 pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
     // Moved aside first, so that half an environment never keeps the name.
     let aside = prefix.with_file_name(format!(".{}.xtask-old", paths::name_of(prefix)));
-    exec.discard(&aside)?;
+    exec.discard(&aside, Ours::Named)?;
     if !prefix.exists() {
         return Ok(());
     }
     check_removable(exec, prefix)?;
     if exec.is_dry_run() {
-        return exec.delete(prefix);
+        return exec.delete(prefix, Ours::Listed(prefix));
     }
     exec.rename(prefix, &aside)?;
-    exec.discard(&bookmark(prefix))?;
-    exec.discard(&aside)?;
+    exec.discard(&bookmark(prefix), Ours::Cached)?;
+    exec.discard(&aside, Ours::Named)?;
     exec.report.note(format!("removed {}", prefix.display()));
     Ok(())
 }

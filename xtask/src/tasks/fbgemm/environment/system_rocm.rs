@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::base::version::Version;
 use crate::base::{dirs, files};
-use crate::exec::{Executor, network};
+use crate::exec::{Executor, Ours, network};
 use crate::host;
 use crate::python::{Environment, Installer};
 use crate::rocm::Rocm;
@@ -81,7 +81,7 @@ impl Installation {
             "roctracer-dev",
             "amd-smi-lib",
         ])?;
-        exec.discard(&package)?;
+        exec.discard(&package, Ours::Cached)?;
         Ok("/opt/rocm".into())
     }
 }

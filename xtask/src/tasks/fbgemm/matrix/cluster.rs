@@ -10,8 +10,8 @@ use super::cell::{CellResult, Status};
 use super::dispatch::{Dispatch, settle};
 use super::job::{INDEX_VARIABLE, Job};
 use crate::base::text::{join, quote};
-use crate::exec::Executor;
 use crate::exec::record::Record;
+use crate::exec::{Executor, Ours};
 use crate::host::slurm::{self, Array, States};
 
 /// How long a shared file system may take to show what a node wrote.
@@ -46,7 +46,7 @@ pub fn wait_for_earlier(exec: &Executor, dir: &Path) -> Result<()> {
             "the earlier Slurm job {job} may still be running, and cannot be followed: {error}"
         )),
     }
-    exec.discard(&submitted_file(dir))
+    exec.discard(&submitted_file(dir), Ours::Listed(dir))
 }
 
 /// A result for each job, in order. `dir` is this run's own.
@@ -75,7 +75,7 @@ pub fn run(
 
     let mut results = vec![None; jobs.len()];
     match gather(exec, &array, jobs, dispatch, &mut results) {
-        Ok(()) => exec.discard(&submitted_file(dir))?,
+        Ok(()) => exec.discard(&submitted_file(dir), Ours::Listed(dir))?,
         // The cells are reported first, and then the interruption ends the run.
         Err(_) if exec.check_interruption().is_err() => {}
         Err(error) => return Err(error),
@@ -200,7 +200,7 @@ fn ended_as(exec: &Executor, job: &Job, state: Option<&str>) -> Result<CellResul
     if status != Status::Killed
         && job.out().result(&job.cell)?.is_some_and(|left| left.status != Status::Passed)
     {
-        exec.discard(&job.out().result_file(&job.cell))?;
+        exec.discard(&job.out().result_file(&job.cell), Ours::Listed(&job.out().0))?;
     }
     Ok(settle(exec, job, ours))
 }

@@ -8,8 +8,8 @@ use super::cell::{Cell, CellResult};
 use super::results::Results;
 use super::state::{Matrix, OutDir};
 use crate::base::{files, paths};
-use crate::exec::Executor;
 use crate::exec::record::Record;
+use crate::exec::{Executor, Ours};
 
 /// Merge the --out directories of shards into one report; a missing shard fails it
 #[derive(clap::Args)]
@@ -83,7 +83,9 @@ fn latest_result<'a>(shards: &'a [OutDir], cell: &Cell) -> Result<(&'a OutDir, C
 fn mirror(exec: &Executor, from: &Path, to: &Path) -> Result<()> {
     match from.metadata() {
         Ok(_) => exec.copy(from, to),
-        Err(error) if files::is_absence(&error) => exec.discard(to),
+        Err(error) if files::is_absence(&error) => {
+            exec.discard(to, Ours::Listed(to.parent().unwrap_or(to)))
+        }
         Err(error) => Err(error).with_context(|| format!("cannot read {}", from.display())),
     }
 }

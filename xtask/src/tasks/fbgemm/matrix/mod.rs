@@ -27,8 +27,8 @@ use self::plan::{Plan, Work};
 use self::results::Results;
 use self::state::{Matrix, OutDir};
 use crate::base::format::count;
-use crate::exec::Executor;
 use crate::exec::record::Record;
+use crate::exec::{Executor, Ours};
 use crate::tasks::fbgemm::environment;
 
 const DEFAULT_OUT: &str = "fbgemm-matrix";
@@ -125,8 +125,8 @@ fn prepare(exec: &Executor, out: &OutDir, cell: &Cell, work: Work) -> Result<Pre
         environment::remove(exec, &out.environment(cell))?;
         return Ok(Prepared::Known(earlier));
     }
-    exec.discard(&out.result_file(cell))?;
-    exec.discard(&out.log(cell))?;
+    exec.discard(&out.result_file(cell), Ours::Listed(&out.0))?;
+    exec.discard(&out.log(cell), Ours::Listed(&out.0))?;
     match work {
         Ok(job) => {
             job.store(exec, &out.job_file(cell))?;

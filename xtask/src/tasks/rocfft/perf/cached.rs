@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::{dirs, files};
-use crate::exec::{Executor, Lock};
+use crate::exec::{Executor, Lock, Ours};
 
 /// A directory in the cache.
 pub struct Cached {
@@ -57,7 +57,7 @@ impl Cached {
 
     pub fn delete(&self, exec: &Executor, _claim: Lock) -> Result<()> {
         // Without this file, whatever a killed prune leaves is started afresh.
-        exec.discard(&Cached::address_file(&self.dir))?;
-        exec.delete(&self.dir)
+        exec.discard(&Cached::address_file(&self.dir), Ours::Cached)?;
+        exec.delete(&self.dir, Ours::Cached)
     }
 }

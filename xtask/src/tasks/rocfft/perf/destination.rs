@@ -13,7 +13,7 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::text::{join, unique};
 use crate::base::{dirs, files, paths};
 use crate::exec::record::Record;
-use crate::exec::{Executor, Lock};
+use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
 
 const RECORD: &str = "xtask-build.json";
@@ -91,16 +91,16 @@ impl Destination {
                 .flat_map(|pattern| files::matching(&self.dir, pattern))
                 .collect()
         });
-        exec.delete(&self.dir.join(LIBRARY))?;
+        exec.delete(&self.dir.join(LIBRARY), Ours::Listed(&self.dir))?;
         for file in files
             .iter()
             .chain([&self.dir.join(RECORD)])
             .filter(|file| file.is_symlink() || !file.is_dir())
         {
-            exec.discard(file)?;
+            exec.discard(file, Ours::Listed(&self.dir))?;
             exec.discard_empty_dirs(file.parent().unwrap_or(file), &self.dir);
         }
-        self.stages().iter().try_for_each(|stage| exec.discard(stage))?;
+        self.stages().iter().try_for_each(|stage| exec.discard(stage, Ours::Named))?;
         exec.discard_empty_dirs(&self.dir.join("lib"), &self.dir);
         Ok(())
     }
@@ -188,7 +188,7 @@ impl Destination {
             record.store(exec, &stage.join(RECORD))?;
             self.publish(exec, &stage, &record)
         });
-        exec.discard(&stage)?;
+        exec.discard(&stage, Ours::Named)?;
         filled?;
         let others = Destination::known_for(&record.commit)?
             .into_iter()

@@ -9,7 +9,7 @@ use super::cached::Cached;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::join;
-use crate::exec::{Executor, Lock};
+use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{self, git};
 use crate::report::redact_text;
 
@@ -194,8 +194,8 @@ impl Repository {
         }
         exec.write(&mark, "")?;
         if !self.is_cloned() {
-            exec.discard(&clone)?;
-            exec.discard(&self.home.join("build"))?;
+            exec.discard(&clone, Ours::Cached)?;
+            exec.discard(&self.home.join("build"), Ours::Cached)?;
             exec.create_dir(&clone)?;
             exec.run(self.git(["init", "--quiet", "--template="]))?;
             exec.write(&Cached::address_file(&self.home), self.address())?;
@@ -213,7 +213,7 @@ impl Repository {
         ]);
         // rocFFT's version header comes from `git describe`, so tags are always wanted.
         exec.run(fetch.arg(&self.address).arg("+refs/tags/*:refs/tags/*").args(refspecs))?;
-        exec.discard(&mark)
+        exec.discard(&mark, Ours::Cached)
     }
 
     /// Checks out the submodules under `dir`, if the commit has any.

@@ -14,7 +14,7 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::{join, quote};
 use crate::cmake::{self, BuildFlags, BuildTree, Changes, Compile, Generator, Keep, Toolchain};
-use crate::exec::{Executor, Lock};
+use crate::exec::{Executor, Lock, Ours};
 use crate::host::git;
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
 
@@ -96,7 +96,7 @@ impl<'a> Workspace<'a> {
                     .warn(format!("tracked files changed while {} was being built", commit.name));
                 exec.run(self.repository.git(["reset", "--quiet", "--hard"]))?;
             }
-            exec.discard(&mark)?;
+            exec.discard(&mark, Ours::Cached)?;
         }
         built
     }
@@ -188,7 +188,7 @@ impl<'a> Workspace<'a> {
         let Settings { targets, jobs, .. } = self.settings;
         tree.configure(exec, Keep::AcrossCommits(changes), Some(&library::target_check(targets)))?;
         let installed = self.installed_dir();
-        exec.discard(&installed)?;
+        exec.discard(&installed, Ours::Cached)?;
         tree.compile(
             exec,
             Compile { name, target: Some("install"), jobs: Some(*jobs), is_verbose: false },

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods)]
 
 mod ci_reporters;
+mod deletion;
 mod diagnosis;
 mod doctor;
 mod fbgemm_env;

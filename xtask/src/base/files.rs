@@ -1,5 +1,6 @@
 //! Listing and reading files. Nothing here changes one.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -7,10 +8,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 /// The matches of `pattern` under `base`, sorted. `base` is text, even with a `[` in it.
+/// It passes over what it cannot read: where a missed file would matter, use `every_match`.
 pub fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
     let base = glob::Pattern::escape(&base.to_string_lossy());
     let matches = glob::glob(&format!("{}/{pattern}", base.trim_end_matches('/')));
     matches.into_iter().flatten().flatten().collect()
+}
+
+/// The same for a pattern without `**`, and a directory that cannot be listed is an error.
+pub fn every_match(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let mut found = vec![base.to_owned()];
+    for part in pattern.split('/') {
+        let part = glob::Pattern::new(part)?;
+        let listed: Vec<_> = found.iter().map(|dir| entries(dir)).collect::<Result<_>>()?;
+        found = listed.concat();
+        found.retain(|path| part.matches(&super::paths::name_of(path)));
+    }
+    Ok(found)
 }
 
 /// The entries of a directory, sorted; none if there is no such directory.
@@ -38,11 +52,14 @@ pub fn files_under(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Changes when the file is replaced or edited; empty when it is missing.
+/// Changes when the file is replaced or edited; empty when it is missing. When that cannot be told,
+/// it equals no other stamp.
 pub fn stamp(path: &Path) -> String {
-    path.metadata().map_or(String::new(), |file| {
-        format!("{}@{}.{:09}", file.len(), file.mtime(), file.mtime_nsec())
-    })
+    match path.metadata() {
+        Ok(file) => format!("{}@{}.{:09}", file.len(), file.mtime(), file.mtime_nsec()),
+        Err(error) if is_absence(&error) => String::new(),
+        Err(_) => format!("unknown-{:x}", RandomState::new().hash_one(path)),
+    }
 }
 
 /// A file's text, or `None` if there is no such file. One that cannot be read is an error.
@@ -83,6 +100,10 @@ mod tests {
         std::os::unix::fs::symlink(&circle, &circle).unwrap();
         assert!(entries(&circle).is_err() && files_under(&circle).is_err());
         assert!(entries(&top.path().join("missing")).unwrap().is_empty());
+        assert!(every_match(top.path(), "*/file").is_err());
+        assert_eq!(every_match(top.path(), "c*").unwrap(), std::slice::from_ref(&circle));
+        assert_ne!(stamp(&circle), stamp(&circle));
+        assert_eq!(stamp(&top.path().join("missing")), "");
         assert_eq!(files_under(top.path()).unwrap(), [circle]);
     }
 }

@@ -156,7 +156,6 @@ impl BuildTree {
     }
 
     fn in_tree<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        git::leave_callers_repository(command);
         self.toolchain.variables().apply(command).current_dir(&self.dir)
     }
 }

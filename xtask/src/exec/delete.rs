@@ -1,4 +1,7 @@
 //! The one door for deletion.
+//!
+//! The first fence is the caller's reason, an `Ours`. The second is what must survive whatever the reason:
+//! home, the current directory, the inputs of the run, other file systems and repositories.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -8,66 +11,26 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Executor;
-use crate::base::{dirs, files, paths};
+use super::ours::{self, BUILD_TREE_SIGNS, Ours, without_following_last};
+use super::repositories::{self, Contents, Layout, RETIRED};
+use crate::base::failure::no_longer_a_refusal;
+use crate::base::{files, paths};
 use crate::report::Action;
 
-/// Why a path may be deleted. A directory named here may be the path itself.
-#[derive(Clone, Copy)]
-pub enum Ours<'a> {
-    /// It is in the tool's cache or state directory.
-    Cached,
-    /// The tool made it, under a name with `xtask` in it.
-    Named,
-    /// A record of this directory lists it.
-    Listed(&'a Path),
-    /// It is in this tree of build output.
-    Output(&'a Path),
-}
-
-impl Ours<'_> {
-    fn check(self, path: &Path) -> Result<()> {
-        let real = without_following_last(path);
-        let is_in = |root: &Path| path == root || real.starts_with(paths::resolve(root));
-        let is_shown = match self {
-            Ours::Cached => is_in(&dirs::cache_dir()) || is_in(&dirs::state_dir()),
-            Ours::Named => paths::name_of(path).contains("xtask"),
-            Ours::Listed(root) | Ours::Output(root) => is_in(root),
-        };
-        if !is_shown {
-            refuse!(
-                "will not delete {}: nothing shows that this tool made it", real.display();
-                "delete it yourself if you mean to"
-            );
-        }
-        Ok(())
-    }
-}
+const OTHER_DIRECTORY: &str =
+    "move that elsewhere, or choose a directory that holds only build output";
 
 impl Executor {
-    /// From now on, neither `path` nor a directory that holds it can be deleted.
+    /// From now on `path` cannot be deleted, nor a link on the way to it, nor a directory that holds either.
     pub fn protect(&self, path: &Path) {
-        self.protected.lock().unwrap().push(paths::resolve(path));
+        let path = paths::absolute(path);
+        let links = path.ancestors().filter(|dir| dir.is_symlink()).map(without_following_last);
+        self.protected.lock().unwrap().extend([paths::resolve(&path)].into_iter().chain(links));
     }
 
-    /// Refuses a path whose deletion would take something that must survive.
+    /// Refuses what `delete` would, before anything has changed.
     pub fn check_deletable(&self, path: &Path, ours: Ours) -> Result<()> {
-        ours.check(path)?;
-        let real = without_following_last(path);
-        let protected = self.protected.lock().unwrap();
-        if let Some(kept) = protected.iter().find(|kept| kept.starts_with(&real)) {
-            let relation = if *kept == real { "is" } else { "holds" };
-            refuse!(
-                "will not delete {}: it {relation} {}", path.display(), kept.display();
-                "choose a directory that holds only build output"
-            );
-        }
-        if real.ends_with(".git") {
-            refuse!(
-                "will not delete {}: it is a git repository's history", path.display();
-                "choose another directory"
-            );
-        }
-        Ok(())
+        self.clones_that_may_go(&paths::absolute(path), ours).map(drop)
     }
 
     /// Deletes a file or a tree if it is there. A link goes itself; its target stays.
@@ -80,33 +43,167 @@ impl Executor {
         self.delete_as(Action::Discard, path, ours)
     }
 
+    /// Refuses what `empty` would.
+    pub fn check_emptiable(&self, tree: &Path) -> Result<()> {
+        self.clones_that_may_go_from(tree).map(drop)
+    }
+
+    /// Deletes all in a tree of build output, and keeps the directory, which may be a link to a larger disk.
+    pub fn empty(&self, tree: &Path) -> Result<()> {
+        let clones = self.clones_that_may_go_from(tree).map_err(|error| self.too_late(error))?;
+        if !self.dry_run {
+            retire(&clones).with_context(|| format!("cannot empty {}", tree.display()))?;
+        }
+        signs_last(tree)?
+            .iter()
+            .try_for_each(|entry| self.change(Action::Discard, entry, || remove(entry)))
+    }
+
     fn delete_as(&self, action: Action, path: &Path, ours: Ours) -> Result<()> {
-        let metadata = match path.symlink_metadata() {
+        // This drops a final slash, with which a link would be followed.
+        let whole = paths::absolute(path);
+        match whole.symlink_metadata() {
             Err(error) if files::is_absence(&error) => return Ok(()),
             found => found.with_context(|| format!("cannot delete {}", path.display()))?,
         };
-        self.check_deletable(path, ours)?;
+        let clones = self.clones_that_may_go(&whole, ours).map_err(|error| self.too_late(error))?;
         self.change(action, path, || {
-            Ok(if metadata.is_dir() { remove_tree(path) } else { fs::remove_file(path) }?)
+            retire(&clones)?;
+            remove(&whole)
         })
+    }
+
+    fn too_late(&self, error: anyhow::Error) -> anyhow::Error {
+        if self.report.has_run_a_step() { no_longer_a_refusal(error) } else { error }
+    }
+
+    /// Refuses unless `path` may be deleted. Returns the histories in it, all of which a build made.
+    fn clones_that_may_go(&self, path: &Path, ours: Ours) -> Result<Vec<PathBuf>> {
+        self.check_unprotected(path)?;
+        if let Some(doubt) = ours.doubt(path)? {
+            refuse!("will not delete {}: it {doubt}", path.display(); "{OTHER_DIRECTORY}");
+        }
+        let real = without_following_last(path);
+        if ours::is_cached(&real) {
+            return Ok(Vec::new());
+        }
+        let is_tree = real.is_dir() && !real.is_symlink();
+        if real.ends_with(".git") || (is_tree && real.iter().any(|part| part == ".git")) {
+            refuse!("will not delete {}: it is a git repository's history", path.display(); "choose another directory");
+        }
+        if !is_tree {
+            return Ok(Vec::new());
+        }
+        let mut contents = Contents::of(&real)?;
+        if let Ours::Named = ours {
+            // A worktree under a name of ours is ours, and its history is elsewhere.
+            contents
+                .repositories
+                .retain(|found| found.dir != real || found.layout != Layout::Linked);
+        }
+        let scope = if let Ours::Output(tree) = ours {
+            paths::resolve(&paths::absolute(tree))
+        } else {
+            real
+        };
+        self.builds_clones(path, &contents, &scope)
+    }
+
+    fn clones_that_may_go_from(&self, tree: &Path) -> Result<Vec<PathBuf>> {
+        if !tree.try_exists()? {
+            return Ok(Vec::new());
+        }
+        files::entries(tree)?.iter().try_for_each(|entry| self.check_unprotected(entry))?;
+        if let Some(doubt) = ours::doubt_of_output(tree)? {
+            refuse!("will not empty {}: it {doubt}", tree.display(); "{OTHER_DIRECTORY}");
+        }
+        let real = paths::resolve(tree);
+        self.builds_clones(tree, &Contents::of(&real)?, &real)
+    }
+
+    fn check_unprotected(&self, path: &Path) -> Result<()> {
+        let real = without_following_last(path);
+        let relation = |kept: &Path| if kept == real { "is" } else { "holds" };
+        if let Some(kept) =
+            self.protected.lock().unwrap().iter().find(|kept| kept.starts_with(&real))
+        {
+            refuse!("will not delete {}: it {} {}", path.display(), relation(kept), kept.display(); "{OTHER_DIRECTORY}");
+        }
+        let current = std::env::current_dir().context("cannot read the current directory")?;
+        if current.starts_with(&real) {
+            refuse!(
+                "will not delete {}: it {} the current directory", path.display(), relation(&current);
+                "run the command from outside it"
+            );
+        }
+        Ok(())
+    }
+
+    fn builds_clones(
+        &self,
+        path: &Path,
+        contents: &Contents,
+        scope: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        if let Some(mount) = contents.mount_points.first() {
+            refuse!("will not delete {}: a file system is mounted at {}", path.display(), mount.display(); "unmount it");
+        }
+        if let Some(problem) = contents.users_repository(self, scope)? {
+            refuse!(
+                "will not delete {}: it {problem}", path.display();
+                "move that repository elsewhere, or delete it yourself"
+            );
+        }
+        Ok(contents.repositories.iter().map(repositories::Repository::sign).collect())
     }
 
     /// Removes the directories from `dir` up to `top` for as long as they are empty.
     pub fn discard_empty_dirs(&self, dir: &Path, top: &Path) {
         for dir in dir.ancestors().take_while(|dir| dir.starts_with(top)) {
-            let is_current = std::env::current_dir().is_ok_and(|current| current == dir);
-            if self.dry_run || is_current || fs::remove_dir(dir).is_err() {
+            let may_go = matches!(Ours::Listed(top).doubt(dir), Ok(None))
+                && self.check_unprotected(dir).is_ok();
+            if self.dry_run || !may_go || fs::remove_dir(dir).is_err() {
                 return;
             }
         }
     }
 }
 
-fn without_following_last(path: &Path) -> PathBuf {
-    let path = paths::absolute(path);
-    match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => paths::resolve(parent).join(name),
-        _ => path,
+/// Half a clone would pass for somebody's work, so each stops being one before any of its files goes.
+fn retire(histories: &[PathBuf]) -> Result<()> {
+    for history in histories.iter().rev() {
+        let retired = history.with_file_name(RETIRED);
+        remove(&retired)?;
+        // In a read-only directory this fails, and `remove` still succeeds.
+        let _ = fs::rename(history, retired);
+    }
+    Ok(())
+}
+
+fn signs_last(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut entries = files::entries(dir)?;
+    entries.sort_by_cached_key(|entry| {
+        BUILD_TREE_SIGNS.iter().position(|sign| dir.join(sign).starts_with(entry))
+    });
+    Ok(entries)
+}
+
+/// Asks nothing.
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let removed = if path.is_dir() && !path.is_symlink() {
+        // What fails here is tried again with the rest, and reported then.
+        for entry in signs_last(path).unwrap_or_default() {
+            if fs::remove_file(&entry).or_else(|_| remove_tree(&entry)).is_err() {
+                break;
+            }
+        }
+        remove_tree(path)
+    } else {
+        fs::remove_file(path)
+    };
+    match removed {
+        Err(error) if files::is_absence(&error) => Ok(()),
+        removed => Ok(removed?),
     }
 }
 

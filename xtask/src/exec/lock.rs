@@ -1,28 +1,35 @@
 //! One run at a time in a directory.
 //!
-//! Children inherit a lock, so after `kill -9` the next run waits for the compilers that were left
-//! running. The kernel frees it when the last of them ends.
+//! The kernel frees a lock when its run ends. After `kill -9` the next run also waits for the compilers
+//! that were left running.
 
 use std::fs::{self, File, TryLockError};
-use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Executor, signals};
+use super::leftovers::{self, Tag};
+use super::{Executor, signals, write};
 
-type Mode = fn(&File) -> Result<(), TryLockError>;
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Alone,
+    Shared,
+}
 
 /// Held until dropped.
 #[must_use]
+#[derive(Default)]
 pub struct Lock {
     file: Option<File>,
+    tag: Option<Tag>,
 }
 
 impl Drop for Lock {
-    /// Closing would not be enough: a daemon such as sccache's server may have inherited it.
+    /// Closing would not be enough: another thread's child has the file open until it has started.
     fn drop(&mut self) {
+        self.tag = None;
         let _ = self.file.as_ref().map(File::unlock);
     }
 }
@@ -30,16 +37,16 @@ impl Drop for Lock {
 impl Executor {
     /// Waits for `file`, which must lie outside the directory that it guards: that may be wiped.
     pub fn lock(&self, file: &Path) -> Result<Lock> {
-        self.wait_for(file, File::try_lock)
+        self.wait_for(file, Mode::Alone)
     }
 
     /// Any number of runs can hold this at once, and none while `lock` or `try_lock` holds it.
     pub fn lock_shared(&self, file: &Path) -> Result<Lock> {
-        self.wait_for(file, File::try_lock_shared)
+        self.wait_for(file, Mode::Shared)
     }
 
     pub fn try_lock(&self, file: &Path) -> Result<Option<Lock>> {
-        self.take(file, File::try_lock)
+        self.take(file, Mode::Alone)
     }
 
     fn wait_for(&self, file: &Path, mode: Mode) -> Result<Lock> {
@@ -61,10 +68,13 @@ impl Executor {
 
     fn take(&self, path: &Path, mode: Mode) -> Result<Option<Lock>> {
         if self.dry_run {
-            return Ok(Some(Lock { file: None }));
+            return Ok(Some(Lock::default()));
         }
         let open = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            write::create_parent(path)?;
+            if path.is_symlink() {
+                fs::remove_file(path)?;
+            }
             // A run under sudo leaves a file that we can only read, which is enough to lock it.
             File::options()
                 .read(true)
@@ -74,11 +84,14 @@ impl Executor {
                 .or_else(|error| File::open(path).map_err(|_| error))
         };
         let file = open().with_context(|| format!("cannot open {}", path.display()))?;
-        match mode(&file) {
+        match if mode == Mode::Alone { file.try_lock() } else { file.try_lock_shared() } {
             Ok(()) => {
-                // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
-                unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
-                Ok(Some(Lock { file: Some(file) }))
+                let mut lock = Lock { file: Some(file), tag: None };
+                if mode == Mode::Alone && leftovers::are_running(path) {
+                    return Ok(None);
+                }
+                lock.tag = Tag::new(path);
+                Ok(Some(lock))
             }
             Err(TryLockError::WouldBlock) => Ok(None),
             // Some cluster file systems are mounted without locks.
@@ -87,7 +100,7 @@ impl Executor {
                     "cannot lock {} ({error}); start no second run here",
                     path.display()
                 ));
-                Ok(Some(Lock { file: None }))
+                Ok(Some(Lock::default()))
             }
         }
     }

@@ -5,13 +5,19 @@
 
 #![allow(clippy::disallowed_methods)]
 
+#[macro_use]
+mod command;
+
 mod delete;
 mod environment;
+mod leftovers;
 mod lock;
 pub mod network;
+mod ours;
 mod process;
 mod pump;
 pub mod record;
+pub mod repositories;
 mod signals;
 mod write;
 
@@ -21,27 +27,16 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
-pub use self::delete::Ours;
+pub use self::command::new_command;
 pub use self::environment::Variables;
 pub use self::lock::Lock;
+pub use self::ours::{Ours, is_build_tree};
 pub use self::process::{Ended, Watch};
 use crate::base::failure::{Kind, kind_of};
 use crate::base::{dirs, files, paths};
 use crate::report::{Event, Outcome, Reporter};
 
 const LOGS_KEPT: usize = 50;
-
-thread_local! {
-    pub static SHELL: xshell::Shell = xshell::Shell::new().expect("main has checked the current directory");
-}
-
-/// xshell's `cmd!`, as a `std::process::Command` that the executor can spawn, tee and signal.
-macro_rules! cmd {
-    ($template:literal) => {
-        $crate::exec::SHELL
-            .with(|shell| std::process::Command::from(xshell::cmd!(shell, $template)))
-    };
-}
 
 /// What a buildbot master is to do when a step fails.
 #[derive(PartialEq)]
@@ -58,7 +53,9 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(report: Reporter, dry_run: bool) -> Self {
-        Executor { report, dry_run, protected: Mutex::new(vec![paths::resolve(&paths::home())]) }
+        let exec = Executor { report, dry_run, protected: Mutex::default() };
+        exec.protect(&paths::home());
+        exec
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -147,8 +144,7 @@ impl Executor {
         if self.dry_run {
             return;
         }
-        let parent = path.parent().unwrap_or(path);
-        match std::fs::create_dir_all(parent).and_then(|()| std::fs::File::create(path)) {
+        match write::create_log(path) {
             Ok(file) => self.report.start_log(path, file),
             Err(error) => self.report.warn(format!("no log is kept: {}: {error}", path.display())),
         }
@@ -158,7 +154,7 @@ impl Executor {
     pub fn log_as(&self, command: &str) {
         let dir = dirs::state_dir().join("logs");
         if !self.dry_run {
-            for old in files::matching(&dir, "*.log").iter().rev().skip(LOGS_KEPT) {
+            for old in files::matching(&dir, "[0-9]*-[0-9]*-*.log").iter().rev().skip(LOGS_KEPT) {
                 let _ = std::fs::remove_file(old);
             }
         }

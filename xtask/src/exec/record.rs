@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::base::files;
+use crate::base::{dirs, files};
 use crate::exec::Executor;
 
 pub trait Record: Serialize + DeserializeOwned {
@@ -15,7 +15,15 @@ pub trait Record: Serialize + DeserializeOwned {
 
     /// `None` when the file is missing or damaged, which means that the work is not done.
     /// A file that cannot be read may well record finished work, so that is an error.
+    /// In the cache it is none: whatever is there can be made again.
     fn load(path: &Path) -> Result<Option<Self>> {
+        match Self::read(path) {
+            Err(_) if path.starts_with(dirs::cache_dir()) => Ok(None),
+            loaded => loaded,
+        }
+    }
+
+    fn read(path: &Path) -> Result<Option<Self>> {
         let Some(text) = files::read(path)? else { return Ok(None) };
         let Ok(value) = serde_json::from_str::<Value>(&text) else { return Ok(None) };
         match value["format"].as_u64() {

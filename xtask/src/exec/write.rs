@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Executor, signals};
+use super::{Executor, delete, ours, signals};
 use crate::base::paths;
 use crate::report::{Action, Event};
 
@@ -39,25 +39,22 @@ impl Executor {
         if dir.is_dir() && !self.dry_run {
             return Ok(());
         }
-        self.change(Action::CreateDir, dir, || Ok(fs::create_dir_all(dir)?))
+        self.change(Action::CreateDir, dir, || Ok(create_dirs(dir)?))
     }
 
-    /// Replaces a file whole or not at all, keeping its mode, its owner and any link to it.
+    /// Replaces a file whole or not at all. The tool chose its name, so a link there is replaced too, and
+    /// not followed to a file of the user's.
     pub fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+        self.change(Action::Write, path, || replace(&paths::absolute(path), contents.as_ref()))
+    }
+
+    /// The same for a file that the user named, which keeps any link to it.
+    pub fn write_users_file(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         self.change(Action::Write, path, || {
-            // A rename would replace /dev/null or a FIFO instead of writing to it.
-            if path.metadata().is_ok_and(|old| !old.is_file()) {
+            if is_stream(path) {
                 return Ok(fs::write(path, contents)?);
             }
-            let path = paths::resolve(&paths::absolute(path));
-            create_parent(&path)?;
-            let name = crate::base::fingerprint::fingerprint([paths::name_of(&path)]);
-            let draft = path.with_file_name(format!(".xtask-{name}-{}.tmp", std::process::id()));
-            let written = write_draft(&draft, &path, contents.as_ref());
-            if written.is_err() {
-                let _ = fs::remove_file(&draft);
-            }
-            Ok(written?)
+            replace(&paths::resolve(&paths::absolute(path)), contents.as_ref())
         })
     }
 
@@ -72,6 +69,7 @@ impl Executor {
     pub fn patch(&self, path: &Path, edits: &[(u64, Vec<u8>)]) -> Result<()> {
         use std::os::unix::fs::{FileExt, PermissionsExt};
         self.change(Action::Write, path, || {
+            anyhow::ensure!(!path.is_symlink(), "it is a link");
             let permissions = path.metadata()?.permissions();
             fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o200))?;
             let file = fs::File::options().write(true).open(path)?;
@@ -112,17 +110,71 @@ impl Executor {
     }
 }
 
-fn create_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
+fn create_dirs(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir).or_else(|error| {
+        match dir.ancestors().find(|path| paths::is_present(path)) {
+            // In our own cache, a file where a directory belongs is damage.
+            Some(file) if !file.is_dir() && ours::is_cached(file) => {
+                fs::remove_file(file).and_then(|()| fs::create_dir_all(dir))
+            }
+            _ => Err(error),
+        }
+    })
 }
 
-fn make_room(path: &Path) -> io::Result<()> {
-    if paths::is_present(path) { fs::remove_file(path) } else { create_parent(path) }
+pub(super) fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), create_dirs)
 }
 
+/// And so is a directory where a file belongs.
+fn prepare_for_file(path: &Path) -> Result<()> {
+    if path.is_dir() && ours::is_cached(path) {
+        delete::remove(path)?;
+    }
+    Ok(create_parent(path)?)
+}
+
+fn make_room(path: &Path) -> Result<()> {
+    prepare_for_file(path)?;
+    if paths::is_present(path) {
+        fs::remove_file(path)?;
+    }
+    Ok(())
+}
+
+/// Such as /dev/null or a FIFO, which holds nothing to lose and must not be replaced.
+fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|old| old.file_type().is_char_device() || old.file_type().is_fifo())
+}
+
+/// Empties a plain file in place, for the sake of `tail -f`, and never one that has another name.
+pub(super) fn create_log(path: &Path) -> Result<fs::File> {
+    let is_plain = path.symlink_metadata().is_ok_and(|old| old.is_file() && old.nlink() == 1);
+    if !is_plain && !is_stream(path) {
+        make_room(path)?;
+    }
+    Ok(fs::File::create(path)?)
+}
+
+fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    if is_stream(path) {
+        return Ok(fs::write(path, contents)?);
+    }
+    prepare_for_file(path)?;
+    let name = crate::base::fingerprint::fingerprint([paths::name_of(path)]);
+    let draft = path.with_file_name(format!(".xtask-{name}-{}.tmp", std::process::id()));
+    make_room(&draft)?;
+    let written = write_draft(&draft, path, contents);
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    Ok(written?)
+}
+
+/// The new file gets the old one's mode and owner.
 fn write_draft(draft: &Path, path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut file = fs::File::create(draft)?;
-    if let Ok(old) = path.metadata() {
+    let mut file = fs::File::create_new(draft)?;
+    if let Some(old) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) {
         // Only root may give a file away; for anyone else this is best effort.
         let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
         file.set_permissions(old.permissions())?;

@@ -10,39 +10,15 @@ use crate::base::files;
 use crate::base::text::{quote, unique};
 use crate::exec::{Executor, Ours};
 
-/// Hooks and `git bisect run` set these, and they would point git at the caller's repository.
-const REPOSITORY_VARIABLES: [&str; 10] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_GRAFT_FILE",
-    "GIT_SHALLOW_FILE",
-    "GIT_PREFIX",
-];
-
 /// `git -C dir <words>`.
 pub fn git<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
-    let mut command = cmd!("git -C {dir} {words...}");
-    leave_callers_repository(&mut command);
-    command
+    cmd!("git -C {dir} {words...}")
 }
 
 /// The same in a repository of ours. If `dir` has lost its `.git`, git fails, and does not look for
 /// a repository around it.
 pub fn git_in_own<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
-    let mut command = cmd!("git -C {dir} --git-dir=.git {words...}");
-    leave_callers_repository(&mut command);
-    command
-}
-
-pub fn leave_callers_repository(command: &mut Command) {
-    for name in REPOSITORY_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()) {
-        command.env_remove(name);
-    }
+    cmd!("git -C {dir} --git-dir=.git {words...}")
 }
 
 /// What git prints in `dir`; `None` if it answers no, or `dir` is in no repository. That git cannot

@@ -143,7 +143,7 @@ impl Inspection<'_> {
     /// Many of conda's packages say that pip installed them, and have a RECORD from their build.
     fn is_condas(&self) -> Result<bool> {
         let listed = format!("site-packages/{}/", paths::name_of(&self.info.dir));
-        for record in files::matching(self.prefix, "conda-meta/*.json") {
+        for record in files::every_match(self.prefix, "conda-meta/*.json")? {
             if files::read_or_empty(record)?.contains(&listed) {
                 return Ok(true);
             }

@@ -114,7 +114,7 @@ impl Environment {
         self.variables
             .insert("CONDA_PREFIX".to_owned(), self.prefix.to_string_lossy().into_owned());
 
-        let scripts = files::matching(&self.prefix, "etc/conda/activate.d/*.sh");
+        let scripts = files::every_match(&self.prefix, "etc/conda/activate.d/*.sh")?;
         let source_all = r#"scripts=("$@"); set --; for script in "${scripts[@]}"; do . "$script" >&2; done; env -0"#;
         let dump =
             exec.read(cmd!("bash -c {source_all} activate {scripts...}").envs(&self.variables))?;
@@ -147,7 +147,6 @@ impl Environment {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = cmd!("{program}");
         command.envs(&self.variables);
-        crate::host::git::leave_callers_repository(&mut command);
         command
     }
 

@@ -26,7 +26,7 @@ impl Survey {
     /// `before` is what was there when an install began that did not finish.
     pub fn take(prefix: &Path, site: &Path, before: Option<&[Distribution]>) -> Result<Survey> {
         let mut survey = Survey { found: vec![], others: vec![], stashes: stash::all_in(site) };
-        for dir in files::matching(site, "[!~]*.*-info") {
+        for dir in files::every_match(site, "[!~]*.*-info")? {
             let info = match DistInfo::read(&dir) {
                 Ok(info) if is_dist_info(&dir) && !dir.is_symlink() => info,
                 _ => {

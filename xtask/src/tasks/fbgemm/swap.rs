@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use super::fit::Package;
+use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::unique;
 use crate::base::{files, paths};
 use crate::exec::{Executor, Ours};
@@ -66,6 +67,13 @@ impl Swap<'_> {
     pub fn exchange(&self) -> Result<()> {
         let (exec, moving, stage) = (self.exec, self.scratch("moving"), self.stage());
         let (old, new) = (self.belongings(self.site)?, self.belongings(&stage)?);
+        // Another package's file of the same name must come back too, if the new one fails.
+        let in_the_way = new.iter().filter(|file| paths::is_present(&self.site.join(file)));
+        let old = unique(old.into_iter().chain(in_the_way.cloned()));
+        for file in old.iter().chain(&new) {
+            exec.check_deletable(&self.site.join(file), Ours::Listed(self.site))
+                .map_err(no_longer_a_refusal)?;
+        }
         exec.create_dir(&moving)?;
         for file in old {
             exec.rename(&self.site.join(&file), &moving.join(&file))?;

@@ -250,7 +250,7 @@ pub fn conclude(exec: &Executor, results: &[FileResult], junit_file: Option<&Pat
             name: "fbgemm".to_owned(),
             cases: results.iter().map(FileResult::as_junit).collect(),
         };
-        exec.write(file, junit::render(&[suite]))?;
+        exec.write_users_file(file, junit::render(&[suite]))?;
     }
     verdict(results)
 }

@@ -221,7 +221,7 @@ fn mend<'a>(exec: &Executor, file: Checked<'a>) -> Result<Option<Checked<'a>>> {
         return Ok(Some(file));
     }
     let fixed = file.fixed();
-    exec.write(file.path, &fixed)?;
+    exec.write_users_file(file.path, &fixed)?;
     if exec.is_dry_run() {
         return Ok(Some(file));
     }

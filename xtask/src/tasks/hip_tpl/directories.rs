@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::options::Options;
+use super::options::{DEFAULT_SUITE_BUILD, DEFAULT_WORKDIR, Options};
 use crate::base::files;
 use crate::base::paths::{self, absolute, absolute_from, resolve};
-use crate::cmake::Cache;
-use crate::exec::{Executor, Ours};
+use crate::exec::{Executor, Ours, is_build_tree};
 use crate::host::git;
+use crate::report::is_on_buildbot;
 
 pub struct Directories {
     pub llvm: PathBuf,
@@ -54,6 +54,7 @@ impl Directories {
             suite_build,
         };
         dirs.check(exec)?;
+        dirs.check_deletions(exec, options)?;
         Ok(dirs)
     }
 
@@ -62,6 +63,7 @@ impl Directories {
             crate::cmake::check_path("the directory", kept)?;
             exec.protect(kept);
         }
+        exec.protect(&self.cache_file);
         for (flag, dir) in [
             ("--workdir", &self.workdir),
             ("--workdir", &self.llvm_build),
@@ -84,6 +86,46 @@ impl Directories {
             );
         }
         Ok(())
+    }
+
+    /// Puts to the executor now what the steps will ask of it hours later.
+    fn check_deletions(&self, exec: &Executor, options: &Options) -> Result<()> {
+        if options.cleans() {
+            let entries = files::entries(&self.workdir)?;
+            entries
+                .iter()
+                .try_for_each(|entry| exec.check_deletable(entry, Ours::Listed(&self.workdir)))?;
+            let is_workdir = is_on_buildbot()
+                || self.workdir.ends_with(DEFAULT_WORKDIR)
+                || paths::is_present(&self.llvm_build);
+            if !is_workdir
+                && let Some(file) = entries.iter().find(|entry| **entry != self.suite_build)
+            {
+                refuse!(
+                    "will not clean {}: it holds {}, and no llvm.build", self.workdir.display(), file.display();
+                    "give --workdir a directory of its own, or leave out --clean"
+                );
+            }
+        } else if !options.incremental {
+            exec.check_emptiable(&self.llvm_build)?;
+        }
+        // The script owns its default. Any other directory may be named by mistake.
+        let is_output = self.suite_build == self.suite.join(DEFAULT_SUITE_BUILD)
+            || is_build_tree(&self.suite_build);
+        if !is_output && let Some(file) = files::entries(&self.suite_build)?.first() {
+            refuse!(
+                "will not build in {}: it is no build tree, and holds {}", self.suite_build.display(), file.display();
+                "give --test-suite-build-dir a directory of its own, or empty it yourself"
+            );
+        }
+        exec.check_emptiable(&self.suite_build)
+    }
+
+    /// `llvm.build` goes last, so that a half-cleaned work directory is still known for one.
+    pub fn clean(&self, exec: &Executor) -> Result<()> {
+        let mut entries = files::entries(&self.workdir)?;
+        entries.sort_by_key(|entry| *entry == self.llvm_build);
+        entries.iter().try_for_each(|entry| exec.delete(entry, Ours::Listed(&self.workdir)))
     }
 
     fn loss_from_emptying(&self, exec: &Executor, dir: &Path) -> Result<Option<String>> {
@@ -109,22 +151,15 @@ impl Directories {
             };
             return Ok(Some(format!("{relation} {name}")));
         }
-        let is_build_tree = || {
-            Cache::file(&real).exists()
-                || real.join("CMakeFiles").exists()
-                || files::entries(&real).is_ok_and(|entries| entries.is_empty())
-        };
+        let is_output = is_build_tree(&real) || files::entries(&real)?.is_empty();
         Ok(if real.components().any(|part| part.as_os_str() == ".git") {
             Some("is in a .git directory".to_owned())
-        } else if real.starts_with(resolve(&self.externals)) && !is_build_tree() {
+        } else if real.starts_with(resolve(&self.externals)) && !is_output {
             Some("is part of the externals".to_owned())
-        } else if let Some(repository) = repository_under(&real)? {
-            Some(format!("holds {}", repository.display()))
         } else if git::ask(exec, &real, ["ls-files"])?.is_some_and(|files| !files.is_empty()) {
             Some("holds files that git tracks".to_owned())
         } else {
-            (dir.is_symlink() && dir != self.workdir && !is_build_tree())
-                .then(|| format!("links to {}, which is no build tree", real.display()))
+            None
         })
     }
 }
@@ -144,27 +179,12 @@ fn find_llvm(source: Option<&Path>) -> Result<PathBuf> {
     })
 }
 
-/// A `.git` anywhere but inside a build tree, where CMake clones Kokkos.
-fn repository_under(dir: &Path) -> Result<Option<PathBuf>> {
-    if paths::is_present(&dir.join(".git")) {
-        return Ok(Some(dir.join(".git")));
-    }
-    if Cache::file(dir).exists() {
-        return Ok(None);
-    }
-    let below =
-        files::entries(dir)?.into_iter().filter(|entry| !entry.is_symlink() && entry.is_dir());
-    below.map(|entry| repository_under(&entry)).find_map(Result::transpose).transpose()
-}
-
-/// Keeps the directory itself, which may be a link to a larger disk. The CMake cache goes last, so
-/// that a tree which is only half deleted is still known for a build tree.
+/// Keeps the directory of a build tree, which may be a link, a mount point or the current directory.
 pub fn empty(exec: &Executor, dir: &Path) -> Result<()> {
-    if !dir.is_symlink() && !Cache::file(dir).exists() {
+    let is_plain = !dir.is_symlink() && std::env::current_dir()? != resolve(dir);
+    if is_plain && !is_build_tree(dir) {
         return exec.delete(dir, Ours::Output(dir));
     }
     exec.report.note(format!("emptying {}", dir.display()));
-    let mut entries = files::entries(dir)?;
-    entries.sort_by_key(|entry| *entry == Cache::file(dir));
-    entries.iter().try_for_each(|entry| exec.discard(entry, Ours::Output(dir)))
+    exec.empty(dir)
 }

@@ -1,6 +1,7 @@
 //! `ci hip-tpl`, in place of LLVM's `hip-tpl.py` and the `worker` module behind it.
 
 mod directories;
+mod local_work;
 mod options;
 mod suite;
 
@@ -76,11 +77,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         };
     non_halting_step("platform-info", &|| show_platform(exec))?;
     if options.cleans() {
-        non_halting_step("clean", &|| {
-            files::entries(&dirs.workdir)?
-                .iter()
-                .try_for_each(|entry| exec.delete(entry, Ours::Listed(&dirs.workdir)))
-        })?;
+        non_halting_step("clean", &|| dirs.clean(exec))?;
     } else if !options.incremental {
         non_halting_step("clobber", &|| {
             // The script's own copies, which a bot that has just switched over still has.

@@ -10,6 +10,8 @@ use crate::base::variables::variable;
 use crate::host::Jobs;
 use crate::rocm::gpu::GpuTargets;
 
+pub const DEFAULT_SUITE_BUILD: &str = "TS-build";
+pub const DEFAULT_WORKDIR: &str = "hip-tpl.workdir";
 const NATIVE: &str = "native";
 const DEFAULT_JOBS: usize = 32;
 
@@ -33,13 +35,13 @@ pub struct Options {
     #[arg(long, default_value = "/opt/botworker/llvm/External", value_name = "DIR")]
     pub test_suite_externals: PathBuf,
     /// Emptied on every run; a relative one is in the test suite
-    #[arg(long, default_value = "TS-build", value_name = "DIR")]
+    #[arg(long, default_value = DEFAULT_SUITE_BUILD, value_name = "DIR")]
     pub test_suite_build_dir: PathBuf,
     /// GPUs to test on, or `native`
     #[arg(long, default_value = "gfx90a", value_name = "LIST")]
     pub amdgpu_arch: Architectures,
     /// Holds llvm.build
-    #[arg(long, default_value = "hip-tpl.workdir", value_name = "DIR")]
+    #[arg(long, default_value = DEFAULT_WORKDIR, value_name = "DIR")]
     pub workdir: PathBuf,
     /// LLVM's CMake cache file; a relative one is in the checkout
     #[arg(long, default_value = "offload/cmake/caches/AMDGPUBot.cmake", value_name = "FILE")]

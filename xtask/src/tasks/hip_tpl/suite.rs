@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::local_work;
 use crate::base::text::quote;
 use crate::base::{files, paths};
 use crate::exec::{Executor, Ours};
@@ -32,18 +33,8 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
             "run `git -C {shown} checkout main`"
         );
     }
-    let edits = exec.read(git(
-        suite,
-        ["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"],
-    ))?;
-    let commits =
-        exec.read(git(suite, ["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]))?;
-    if !may_discard && (!edits.is_empty() || !commits.is_empty()) {
-        let what = if edits.is_empty() { "commits" } else { "changes" };
-        refuse!(
-            "{shown} has local {what}, which the update would discard";
-            "save them elsewhere, or add --discard-local-changes"
-        );
+    if !may_discard && let Some(loss) = local_work::loss(exec, suite)? {
+        refuse!("{shown} {}", loss.problem; "{}, or add --discard-local-changes", loss.cure);
     }
     Ok(())
 }
@@ -52,15 +43,16 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     // LLVM took hours, in which somebody may have started to edit.
     check_updatable(exec, suite, may_discard).map_err(crate::base::failure::no_longer_a_refusal)?;
     // A master ends a build with SIGKILL, and git's lock files would then stop every later one.
-    let git_dir =
-        std::path::PathBuf::from(exec.read(git(suite, ["rev-parse", "--absolute-git-dir"]))?);
-    let mark = git_dir.join("xtask-updating");
+    let mark = local_work::updating_mark(exec, suite)?;
     if mark.exists() {
-        git::remove_stale_locks(exec, &git_dir, &["*.lock", "refs/**/*.lock"])?;
+        let git_dir = mark.parent().unwrap_or(&mark);
+        git::remove_stale_locks(exec, git_dir, &["*.lock", "refs/**/*.lock"])?;
     }
     exec.write(&mark, "")?;
     let reset = exec.run(git(suite, ["reset", "--hard", "origin/main"]));
     let updated = reset.and_then(|()| crate::exec::network::run(exec, &mut git(suite, ["pull"])));
+    // An update that was interrupted may be half done, and keeps its mark.
+    exec.check_interruption()?;
     exec.discard(&mark, Ours::Named).and(updated)
 }
 

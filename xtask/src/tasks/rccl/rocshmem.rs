@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::checkout::Checkout;
-use crate::base::paths;
+use crate::base::failure::no_longer_a_refusal;
 use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::cmake::CmakeOptions;
+use crate::exec::repositories::{self, Layout, Repository};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{self, git};
 
@@ -38,6 +40,7 @@ impl Rocshmem {
             if !dir.is_dir() {
                 refuse!("ROCSHMEM_INSTALL_DIR={value} is not a directory"; "{CURE}, or unset it");
             }
+            exec.protect(&dir);
             return Ok(Rocshmem::Installed(dir));
         }
         // The pin moves with RCCL, so the checkout's own script has the last word.
@@ -75,11 +78,11 @@ impl Rocshmem {
         {
             refuse!("commit {pin} has no {PROJECT}"; "{CURE}");
         }
-        Ok(Rocshmem::Worktree(Worktree {
-            dir: monorepo.join(".rocshmem-worktree"),
-            monorepo,
-            commit,
-        }))
+        let worktree = Worktree { dir: monorepo.join(".rocshmem-worktree"), monorepo, commit };
+        if !worktree.is_current(exec)? {
+            worktree.check_replaceable(exec)?;
+        }
+        Ok(Rocshmem::Worktree(worktree))
     }
 
     pub fn define(&self, options: &mut CmakeOptions) {
@@ -100,19 +103,61 @@ impl Worktree {
         exec.lock(&checkout.join("build/.xtask-rocshmem.lock"))
     }
 
+    fn is_current(&self, exec: &Executor) -> Result<bool> {
+        let Worktree { dir, commit, .. } = self;
+        Ok(dir.join(PROJECT).is_dir()
+            && git::ask_own(exec, dir, ["rev-parse", "--quiet", "--verify", "HEAD"])?.as_ref()
+                == Some(commit)
+            && git::ask_own(exec, dir, ["ls-files", "--error-unmatch", PROJECT])?.is_some())
+    }
+
+    /// Refuses unless the directory is the monorepo's worktree, and none of the user's work is in it.
+    fn check_replaceable(&self, exec: &Executor) -> Result<()> {
+        const CURE: &str =
+            "move it elsewhere or delete it, or set ROCSHMEM_INSTALL_DIR to a built rocSHMEM";
+        let Worktree { dir, commit, .. } = self;
+        if std::env::current_dir()?.starts_with(dir) {
+            refuse!("{} must be made again, and holds the current directory", dir.display(); "run the command from outside it");
+        }
+        // A `git worktree add` that was killed leaves the `.git` file at most.
+        let holds_nothing =
+            files::entries(dir)?.iter().all(|entry| entry.ends_with(".git") && entry.is_file());
+        let problem = match self.as_worktree(exec)? {
+            None if !paths::is_present(dir) => None,
+            None if holds_nothing && dir.is_dir() => None,
+            None => Some("is no worktree of this repository".to_owned()),
+            Some(worktree) => exec.work_in(&worktree)?.map(|work| format!("has {work}")),
+        };
+        if let Some(problem) = problem {
+            refuse!("--rocshmem needs commit {commit} in {}, which {problem}", dir.display(); "{CURE}");
+        }
+        Ok(())
+    }
+
+    /// Finds its records by their name, since the path in its `.git` is wrong once the monorepo has moved.
+    fn as_worktree(&self, exec: &Executor) -> Result<Option<Repository>> {
+        let Some(found) = repositories::at(&self.dir)? else { return Ok(None) };
+        let all = exec.read(git(&self.monorepo, ["rev-parse", "--git-path", "worktrees"]))?;
+        let git_dir = self.monorepo.join(all).join(paths::name_of(&found.git_dir));
+        let is_ours = found.layout == Layout::Linked && git_dir.join("commondir").exists();
+        Ok(is_ours.then_some(Repository { git_dir, ..found }))
+    }
+
     pub fn set_up(&self, exec: &Executor) -> Result<()> {
         let Worktree { monorepo, dir, commit } = self;
-        // Without its own `.git`, git would answer for the monorepo around it.
-        let is_current = dir.join(".git").exists()
-            && git::commit_of(exec, dir, "HEAD")?.as_ref() == Some(commit);
-        if is_current
-            && git::ask_own(exec, dir, ["ls-files", "--error-unmatch", PROJECT])?.is_some()
-            && dir.join(PROJECT).is_dir()
-        {
+        let aside = dir.with_extension("xtask-old");
+        exec.discard(&aside, Ours::Named)?;
+        if self.is_current(exec)? {
             exec.report.note(format!("{} is already at {commit}", dir.display()));
             return Ok(());
         }
-        exec.delete(dir, Ours::Listed(monorepo))?;
+        self.check_replaceable(exec).map_err(no_longer_a_refusal)?;
+        if paths::is_present(dir) {
+            // Moved aside first, since half a worktree could not be told from a directory of the user's.
+            exec.report.note(format!("replacing {}", dir.display()));
+            exec.rename(dir, &aside)?;
+            exec.discard(&aside, Ours::Named)?;
+        }
         // Twice, because git still lists a worktree that was deleted, and locks one that it was killed adding.
         exec.run(
             git(monorepo, ["worktree", "add", "--force", "--force", "--no-checkout"])

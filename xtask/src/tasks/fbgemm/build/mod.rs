@@ -2,7 +2,7 @@
 
 mod gpu;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -11,16 +11,18 @@ use super::checkout::Checkout;
 use super::index::Index;
 use super::site::Site;
 use super::{Build, BuildVariant, Channel, Target, Variant};
+use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::cmake::{BuildFlags, CmakeOptions, Measured, TargetCheck, Toolchain, UserOptions};
 use crate::exec::{Executor, Ours, network};
-use crate::host::git::git;
+use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
 
 /// Where scikit-build works, before 1.0 and since.
-const BUILD_DIRS: &[&str] = &["_skbuild", "build/temp.*", "build/lib.*", "build/bdist.*"];
+const BUILD_DIRS: &[&str] =
+    &["_skbuild", "build/temp.*linux*", "build/lib.*linux*", "build/bdist.*linux*"];
 const CMAKE_DIRS: [&str; 2] = ["_skbuild/*/cmake-build", "build/temp.*/_skbuild"];
 const CMAKE_OPTIONS_HELP: &str =
     "-D options for CMake, split as a shell would; they come last and win";
@@ -58,6 +60,18 @@ pub struct SourceBuild<'a> {
     targets: Option<TargetCheck>,
 }
 
+/// Only scikit-build gives these names, so they are its own also where `build` is a link.
+fn earlier_output(package_dir: &Path) -> Result<Vec<PathBuf>> {
+    let found = BUILD_DIRS.iter().map(|pattern| files::every_match(package_dir, pattern));
+    Ok(found.collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// With a damaged `.git`, git would update the submodules of a repository around the checkout.
+fn is_repository(exec: &Executor, root: &Path) -> Result<bool> {
+    Ok(root.join(".git").exists()
+        && git::top_level(exec, root).map_err(no_longer_a_refusal)? == Some(paths::resolve(root)))
+}
+
 impl<'a> SourceBuild<'a> {
     pub fn resolve(
         exec: &Executor,
@@ -75,6 +89,11 @@ impl<'a> SourceBuild<'a> {
                 and torch {} is built for {}", build.variant, torch.version, torch.platform();
                 "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch \
                  release`", build.variant);
+        }
+        exec.protect(&checkout.package_dir());
+        exec.protect(&environment.prefix);
+        for old in earlier_output(&checkout.package_dir())? {
+            exec.check_deletable(&old, Ours::Listed(&old))?;
         }
         let mut user = UserOptions::joined(&asked.shared.cmake_options);
         if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
@@ -165,18 +184,14 @@ impl<'a> SourceBuild<'a> {
     /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run.
     pub fn run(&self, exec: &Executor, index: &Index) -> Result<Option<PathBuf>> {
         let dir = self.checkout.package_dir();
-        exec.protect(&dir);
         exec.step("prepare build", || self.prepare(exec, index))?;
         let fresh = dir.join("dist/.xtask-new");
         exec.step("build wheel", || {
             // scikit-build keeps old options and old installed files; the compiler cache keeps the objects.
-            BUILD_DIRS
-                .iter()
-                .flat_map(|pattern| files::matching(&dir, pattern))
-                .try_for_each(|old| exec.delete(&old, Ours::Output(&old)))?;
+            earlier_output(&dir)?.iter().try_for_each(|old| exec.delete(old, Ours::Listed(old)))?;
             exec.discard(&fresh, Ours::Named)?;
             // The package believes the first of these that it finds, and setup.py removes none.
-            files::matching(&dir, "fbgemm_gpu/docs/target.*.json.py")
+            files::every_match(&dir, "fbgemm_gpu/docs/target.*.json.py")?
                 .iter()
                 .try_for_each(|stale| exec.delete(stale, Ours::Listed(&dir)))?;
             let mut command = self.site.environment.python();
@@ -234,7 +249,7 @@ impl<'a> SourceBuild<'a> {
 
     fn prepare(&self, exec: &Executor, index: &Index) -> Result<()> {
         let root = &self.checkout.root;
-        if root.join(".gitmodules").exists() && root.join(".git").exists() {
+        if root.join(".gitmodules").exists() && is_repository(exec, root)? {
             exec.run(git(root, ["submodule", "sync"]))?;
             network::run(exec, &mut git(root, ["submodule", "update", "--init", "--recursive"]))?;
         }

@@ -10,8 +10,8 @@ use super::request::{Compiler, Request, TorchInstaller};
 use super::system_rocm::{self, Installation};
 use super::{finishing, packages};
 use crate::base::{dirs, paths};
-use crate::exec::Executor;
 use crate::exec::record::Record;
+use crate::exec::{Executor, Ours};
 use crate::python::conda::Conda;
 use crate::python::{Environment, Installer, is_environment};
 use crate::tasks::fbgemm::{Backend, Index};
@@ -144,6 +144,7 @@ fn is_empty_dir(path: &Path) -> Result<bool> {
 /// The prefix appears with its record already in it, so whatever is cut short is known to be ours.
 fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
     let draft = prefix.with_file_name(format!(".{}.xtask-new", paths::name_of(prefix)));
+    exec.discard(&draft, Ours::Named)?;
     exec.write(&draft.join("conda-meta/history"), "")?;
     unfinished.store(exec, &Receipt::file(&draft))?;
     exec.rename(&draft, prefix)?;

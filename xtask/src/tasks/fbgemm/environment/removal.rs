@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::receipt::is_ours;
 use crate::base::fingerprint::fingerprint;
-use crate::base::{dirs, paths};
+use crate::base::{dirs, files, paths};
 use crate::exec::{Executor, Ours};
-use crate::python::active_prefix;
+use crate::python::{active_prefix, is_environment};
 
 pub fn bookmarks_dir() -> PathBuf {
     dirs::state_dir().join("environments")
@@ -24,6 +25,12 @@ pub fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
             "{} also holds a conda installation or a checkout", prefix.display();
             "delete it yourself if you mean to"
         );
+    }
+    if !is_environment(prefix)
+        && !is_ours(prefix)
+        && let Some(file) = files::entries(prefix)?.first()
+    {
+        refuse!("{} is no environment, and holds {}", prefix.display(), file.display(); "move it elsewhere");
     }
     if active_prefix().as_deref() == Some(prefix) {
         refuse!("{} is the active environment", prefix.display(); "deactivate it first");
@@ -43,7 +50,8 @@ pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
         return exec.delete(prefix, Ours::Listed(prefix));
     }
     exec.rename(prefix, &aside)?;
-    exec.discard(&bookmark(prefix), Ours::Cached)?;
+    // `env list` passes over a bookmark that leads nowhere.
+    let _ = exec.discard(&bookmark(prefix), Ours::Cached);
     exec.discard(&aside, Ours::Named)?;
     exec.report.note(format!("removed {}", prefix.display()));
     Ok(())

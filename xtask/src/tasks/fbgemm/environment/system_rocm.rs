@@ -61,6 +61,8 @@ impl Installation {
             let (program, rest) = (words[0], &words[1..]);
             network::run(exec, &mut cmd!("{program} {rest...}"))
         };
+        // curl would write through a link.
+        exec.discard(&package, Ours::Cached)?;
         network::run(
             exec,
             &mut cmd!(

@@ -39,7 +39,7 @@ impl Results<'_> {
         let xml = junit::render(&suites);
         exec.write(&self.out.0.join("junit.xml"), &xml)?;
         if let Some(file) = junit_file {
-            exec.write(file, &xml)?;
+            exec.write_users_file(file, &xml)?;
         }
         exec.report.fact("cells", self.tally());
         exec.report.fact("report", page_file.display());

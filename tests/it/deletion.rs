@@ -250,6 +250,7 @@ fn the_rocshmem_worktree_is_replaced_only_without_the_users_work() {
     for state in [
         "rm -r .rocshmem-worktree/projects .git/worktrees/*/index",
         "for index in .git/worktrees/*/index; do mv $index $index.lock; done",
+        "rm .git/worktrees/*/index",
         "mv ../work ../moved; mkdir ../work; cd ../moved",
     ] {
         assert_eq!(monorepo.sh(&format!("{state}; {BUILD}; cat {version}")), "new");
@@ -261,7 +262,8 @@ fn no_child_inherits_a_hooks_git_variables() {
     let machine = machine();
     machine.append(
         "origin/External/HIP/CMakeLists.txt",
-        "add_custom_target(clone git clone -q ${CMAKE_SOURCE_DIR} clone)\nadd_dependencies(build-kokkos clone)\n",
+        "add_custom_target(clone test -e clone || git clone -q ${CMAKE_SOURCE_DIR} clone)\n\
+         add_dependencies(build-kokkos clone)\n",
     );
     machine.sh("git -C origin commit -qam clone");
     let before = machine.read("llvm.src/.git/index");
@@ -310,7 +312,7 @@ fn a_wheel_that_fails_gives_back_another_packages_file() {
     sandbox.torch_wheel("old", "2.13.0", "");
     sandbox.wheel("old", "other", "1", &[("shared/module.py", "theirs")]);
     let files = [("fbgemm_gpu/__init__.py", "raise SystemExit(1)"), ("shared/module.py", "new")];
-    let broken = sandbox.wheel("new", "fbgemm_gpu", "1.8.0", &files);
+    let broken = sandbox.wheel("new", "fbgemm_gpu_cpu", "1.8.0", &files);
     sandbox.sh("uv venv -q env; uv pip install -q --python env old/*");
     sandbox.xtask(&format!("install fbgemm wheel {broken} --env ./env")).exits(1);
     assert_eq!(sandbox.sh("cat env/lib/*/site-packages/shared/module.py"), "theirs");

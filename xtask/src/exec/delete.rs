@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Executor;
-use super::ours::{self, BUILD_TREE_SIGNS, Ours, without_following_last};
+use super::build_tree::BUILD_TREE_SIGNS;
+use super::ours::{self, Ours, without_following_last};
 use super::repositories::{self, Contents, Layout, RETIRED};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::{files, paths};
@@ -127,7 +128,10 @@ impl Executor {
         if let Some(kept) =
             self.protected.lock().unwrap().iter().find(|kept| kept.starts_with(&real))
         {
-            refuse!("will not delete {}: it {} {}", path.display(), relation(kept), kept.display(); "{OTHER_DIRECTORY}");
+            refuse!(
+                "will not delete {}: it {} {}", path.display(), relation(kept), kept.display();
+                "{OTHER_DIRECTORY}"
+            );
         }
         let current = std::env::current_dir().context("cannot read the current directory")?;
         if current.starts_with(&real) {
@@ -146,7 +150,10 @@ impl Executor {
         scope: &Path,
     ) -> Result<Vec<PathBuf>> {
         if let Some(mount) = contents.mount_points.first() {
-            refuse!("will not delete {}: a file system is mounted at {}", path.display(), mount.display(); "unmount it");
+            refuse!(
+                "will not delete {}: a file system is mounted at {}", path.display(), mount.display();
+                "unmount it"
+            );
         }
         if let Some(problem) = contents.users_repository(self, scope)? {
             refuse!(

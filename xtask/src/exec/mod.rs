@@ -8,6 +8,7 @@
 #[macro_use]
 mod command;
 
+mod build_tree;
 mod delete;
 mod environment;
 mod leftovers;
@@ -27,10 +28,11 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+pub use self::build_tree::is_build_tree;
 pub use self::command::new_command;
 pub use self::environment::Variables;
 pub use self::lock::Lock;
-pub use self::ours::{Ours, is_build_tree};
+pub use self::ours::Ours;
 pub use self::process::{Ended, Watch};
 use crate::base::failure::{Kind, kind_of};
 use crate::base::{dirs, files, paths};

@@ -4,13 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::build_tree::is_build_tree;
 use super::repositories;
 use crate::base::{dirs, files, paths};
-
-/// What CMake, and this tool before it, leave at the top of a build tree. A deletion takes them
-/// last and in this order, so that a half-deleted tree is still known for one.
-pub(super) const BUILD_TREE_SIGNS: [&str; 4] =
-    [".cmake/api", "CMakeFiles", "xtask-configure.json", "CMakeCache.txt"];
 
 /// Why a path may be deleted. A directory named here may be the path itself.
 #[derive(Clone, Copy)]
@@ -74,12 +70,6 @@ pub(super) fn doubt_of_output(tree: &Path) -> Result<Option<String>> {
         let (link, file) = (link.display(), paths::resolve(file));
         format!("is no build tree, lies behind the link {link}, and holds {}", file.display())
     }))
-}
-
-/// Where CMake ran in the sources, its files stand among the user's.
-pub fn is_build_tree(dir: &Path) -> bool {
-    BUILD_TREE_SIGNS.iter().any(|sign| dir.join(sign).exists())
-        && !dir.join("CMakeLists.txt").exists()
 }
 
 /// Whether `path` is really below the tool's cache or state directory, wherever links lead.

@@ -1,5 +1,6 @@
 //! Finding the git repositories in a tree, and telling whether somebody's work is in one.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -9,7 +10,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::Executor;
-use super::ours::is_build_tree;
+use super::build_tree::is_build_tree;
+use crate::base::failure::{Failure, Kind};
 use crate::base::{files, paths};
 
 /// What a clone's `.git` is called once its deletion has begun.
@@ -198,7 +200,15 @@ impl Executor {
             None if git_dir.join("worktrees").exists() => Ok(Some("worktrees".to_owned())),
             None => self.changed_file(repository),
         };
-        look().with_context(|| format!("cannot tell whether there is work in {}", dir.display()))
+        look().map_err(|error| match error.downcast::<Failure>() {
+            Ok(failure) if matches!(failure.kind, Kind::Tool(_)) => {
+                let problem = format!("git cannot tell whether there is work in {}", dir.display());
+                let refusal = Failure::new(Kind::Refused, problem).details(failure.details);
+                refusal.help("move that repository elsewhere, or delete it yourself").into()
+            }
+            Ok(failure) => failure.into(),
+            Err(error) => error,
+        })
     }
 
     fn own_commit(&self, repository: &Repository) -> Result<Option<String>> {
@@ -231,19 +241,18 @@ impl Executor {
     }
 
     fn changed_file(&self, repository: &Repository) -> Result<Option<String>> {
-        let Repository { dir, git_dir, .. } = repository;
-        // The first checkout was cut short: it writes the index last.
-        if git_dir.join("index.lock").exists()
-            && self.read(repository.git(["ls-files"]))?.is_empty()
-        {
-            return Ok(None);
-        }
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        for line in self.read(repository.git(status))?.split('\0') {
+        let status = self.read(repository.git(status))?;
+        // A first checkout writes the index last. If it was cut short, its files are both deleted and untracked.
+        let mut half_checked_out = HashSet::new();
+        if self.read(repository.git(["ls-files"]))?.is_empty() {
+            half_checked_out.extend(status.split('\0').filter_map(|line| line.strip_prefix("D  ")));
+        }
+        for line in status.split('\0') {
             let Some((state, name)) = line.split_at_checked(3) else { continue };
             match state.trim() {
                 "D" => {}
-                "??" if is_compiled(dir, name) => {}
+                "??" if half_checked_out.contains(name) || is_compiled(&repository.dir, name) => {}
                 "??" => return Ok(Some(format!("the untracked {name}"))),
                 _ => return Ok(Some(format!("changes to {name}"))),
             }

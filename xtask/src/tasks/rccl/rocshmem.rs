@@ -117,7 +117,10 @@ impl Worktree {
             "move it elsewhere or delete it, or set ROCSHMEM_INSTALL_DIR to a built rocSHMEM";
         let Worktree { dir, commit, .. } = self;
         if std::env::current_dir()?.starts_with(dir) {
-            refuse!("{} must be made again, and holds the current directory", dir.display(); "run the command from outside it");
+            refuse!(
+                "{} must be made again, and holds the current directory", dir.display();
+                "run the command from outside it"
+            );
         }
         // A `git worktree add` that was killed leaves the `.git` file at most.
         let holds_nothing =

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -34,4 +35,14 @@ def build_rocfft(
         command.append(f"--dest={os.fspath(dest)}")
     if repo:
         command.append(f"--repo={os.fspath(repo)}")
-    subprocess.run([*command, "--", commit], check=True)
+    command += ["--", commit]
+    with subprocess.Popen(command) as child:
+        try:
+            child.wait()
+        except KeyboardInterrupt:
+            # `subprocess.run` would kill it before it has ended its compilers.
+            child.send_signal(signal.SIGINT)
+            child.wait()
+            raise
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, command)

@@ -38,6 +38,14 @@ fn every_file_gets_its_own_verdict_and_none_stops_the_rest() {
     );
     sandbox.xtask("test fbgemm --source repo hang_test.py --timeout 1s").exits(1).says("TIMED OUT");
     sandbox.xtask("test fbgemm --source repo skip_test.py").exits(1).says("no test ran");
+    let first = "import os, pytest\ndef test_first():\n    ";
+    let last = "\ndef test_last():\n    assert 0\n";
+    let stops = "pass\ndef test_stop():\n    pytest.exit('enough', 0)";
+    sandbox.write(&format!("{TESTS}/cut_test.py"), [first, stops, last].concat());
+    sandbox.xtask("test fbgemm --source repo cut_test.py").exits(1).says("stopped after 1 passed");
+    let flakes = "assert os.path.exists('once') or open('once', 'w').close()";
+    sandbox.write(&format!("{TESTS}/cut_test.py"), [first, flakes, last].concat());
+    sandbox.bash("PYTEST_ADDOPTS=-x $XTASK test fbgemm --source repo cut_test.py").exits(1);
     sandbox.xtask("test fbgemm --source repo typo_test.py").refuses("typo_test.py");
     sandbox
         .bash(&format!("rm -r {TESTS}/*; $XTASK test fbgemm --source repo"))

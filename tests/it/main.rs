@@ -16,6 +16,7 @@ mod headers;
 mod hip_tpl;
 mod layers;
 mod matrix;
+mod nothing_hidden;
 mod packaging;
 mod probes;
 mod rccl;

@@ -258,7 +258,7 @@ fn slurm_runs_one_array_and_cancelled_timed_out_and_interrupted_cells_resume() {
 
     let (running, _) = start_holding();
     running.signal_group(libc::SIGINT);
-    assert_eq!(statuses(&running.wait().exits(130)), "cancelled cancelled");
+    assert_eq!(statuses(&running.wait().exits(-libc::SIGINT)), "cancelled cancelled");
     wait_until("the array to end", || sandbox.sh("squeue -h").is_empty());
 
     // The array outlives a killed run, and the next run takes its results.

@@ -270,7 +270,7 @@ fn a_signal_leaves_no_compiler_running() {
         let build = rccl.start("build rccl --ninja");
         rccl.wait_for("pid", &build);
         build.signal(signal);
-        build.wait().exits(128 + signal).says("interrupted by SIG");
+        build.wait().exits(-signal).says("interrupted by SIG");
         assert!(!is_running(&rccl.read("pid")));
     }
 }

@@ -8,7 +8,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::exec::Executor;
-use crate::report::{Color, Style};
+use crate::report::{Color, Style, redact_text, stream};
 use crate::tasks::fbgemm::{self, matrix};
 use crate::tasks::{cache, doctor, headers, hip_tpl, rccl, rocfft};
 
@@ -122,7 +122,8 @@ enum Check {
     Headers(headers::Options),
 }
 
-pub fn parse(mut words: Vec<OsString>) -> Cli {
+/// To clap, the help and the version are errors too.
+pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
     // CI systems set a variable that has no value to the empty string, which clap would try to parse.
     for name in ["XTASK_REPORTER", "XTASK_INDEX", "BUILD_PARALLELISM"] {
         if crate::base::variables::variable(name).is_none() {
@@ -134,23 +135,27 @@ pub fn parse(mut words: Vec<OsString>) -> Cli {
     if let Some(at) = rccl_at {
         rccl::expand_abbreviations(&mut words[at + 2..]);
     }
-    Cli::try_parse_from(std::iter::once("xtask".into()).chain(words.clone())).unwrap_or_else(
-        |mut error| {
-            if let (Some(at), ErrorKind::UnknownArgument) = (rccl_at, error.kind()) {
-                let flag =
-                    error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-                error =
-                    clap::Error::raw(error.kind(), rccl::explain_unknown(&flag, &words[at + 2..]));
-            }
-            // clap repeats the offending word, which may be a URL with a password in it.
-            let message = error.to_string();
-            let redacted = crate::report::redact_text(&message);
-            if redacted != message {
-                clap::Error::raw(error.kind(), redacted.trim_start_matches("error: ")).exit();
-            }
-            error.exit()
-        },
-    )
+    Cli::try_parse_from(std::iter::once("xtask".into()).chain(words.clone())).map_err(|error| {
+        let (Some(at), ErrorKind::UnknownArgument) = (rccl_at, error.kind()) else { return error };
+        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        clap::Error::raw(error.kind(), rccl::explain_unknown(&flag, &words[at + 2..]))
+    })
+}
+
+/// Returns the exit code. clap's own `exit` would not notice a failure to write.
+pub fn show(answer: &clap::Error) -> u8 {
+    let text = |colour| match colour {
+        anstream::ColorChoice::Never => answer.render().to_string(),
+        _ => answer.render().ansi().to_string(),
+    };
+    if answer.use_stderr() {
+        // clap repeats the offending word, which may be a URL with a password in it.
+        let text = redact_text(&text(anstream::AutoStream::choice(&std::io::stderr())));
+        stream::to_stderr(text.as_bytes());
+        return crate::base::failure::Kind::Refused.exit_code();
+    }
+    stream::to_stdout(text(anstream::AutoStream::choice(&std::io::stdout())).as_bytes());
+    0
 }
 
 impl Cli {

@@ -2,6 +2,20 @@
 //!
 //! The command line is the product. This library only lets two executables share it.
 
+// The tool never panics: an error names its cause, and a closed stream is no reason to stop.
+#![cfg_attr(
+    not(test),
+    warn(
+        clippy::expect_used,
+        clippy::panic,
+        clippy::print_stderr,
+        clippy::print_stdout,
+        clippy::todo,
+        clippy::unimplemented,
+        clippy::unwrap_used
+    )
+)]
+
 #[macro_use]
 mod base;
 #[macro_use]
@@ -19,25 +33,50 @@ mod tasks;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::base::failure::{Kind, kind_of};
-use crate::exec::Executor;
-use crate::report::Reporter;
+use anyhow::Result;
+
+use crate::base::failure::{Kind, is_interruption, kind_of};
+use crate::exec::{Executor, signals};
+use crate::report::{Problem, Reporter, stream};
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
-    let cli = cli::parse(words);
+    let mut code = match cli::parse(words) {
+        Ok(cli) => run_and_report(cli),
+        Err(answer) => cli::show(&answer),
+    };
+    // The help, or the end of the report itself.
+    if let Some(loss) = stream::take_loss() {
+        let lines = Problem::from(&loss).lines().join("\n");
+        stream::to_stderr(format!("error: {lines}\n").as_bytes());
+        code = code.max(Kind::Failed.exit_code());
+    }
+    signals::die_if_told();
+    code.into()
+}
+
+fn run_and_report(cli: cli::Cli) -> u8 {
     let cli::Shared { dry_run, reporter, color, .. } = cli.shared;
     let exec = Executor::new(Reporter::new(reporter, color), dry_run);
-    let result = match std::env::current_dir() {
-        Ok(_) => cli.run(&exec).and_then(|()| exec.check_interruption()),
-        Err(error) => {
-            Err(refusal!("cannot read the current directory: {error}"; "cd to one that exists"))
-        }
-    };
-    let unexplained = if exec.report.has_run_a_step() { Kind::Failed } else { Kind::Refused };
-    let code = result
-        .as_ref()
-        .map_or_else(|error| kind_of(error).unwrap_or(unexplained).exit_code(), |()| 0);
-    exec.report.finish(code, exec.is_dry_run(), result.as_ref().err());
-    code.into()
+    let mut errors = Vec::from_iter(run(cli, &exec).err());
+    errors.extend(stream::take_loss());
+    // A signal decides the exit code, and otherwise the command's own failure does.
+    if let Err(signal) = exec.check_interruption()
+        && !errors.first().is_some_and(is_interruption)
+    {
+        errors.insert(0, signal);
+    }
+    errors.iter().skip(1).for_each(|other| exec.report.error(other));
+    let unexplained = if exec.report.has_begun_work() { Kind::Failed } else { Kind::Refused };
+    let code = errors.first().map_or(0, |error| kind_of(error).unwrap_or(unexplained).exit_code());
+    exec.report.finish(code, exec.is_dry_run(), errors.first());
+    code
+}
+
+fn run(cli: cli::Cli, exec: &Executor) -> Result<()> {
+    if let Err(error) = std::env::current_dir() {
+        refuse!("cannot read the current directory: {error}"; "cd to one that exists");
+    }
+    std::sync::LazyLock::force(&exec::command::FIRST_SHELL);
+    cli.run(exec)
 }

@@ -35,8 +35,23 @@ pub fn table(rows: &[Vec<String>]) -> String {
     };
     let widths: Vec<usize> = (0..columns).filter_map(width).collect();
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}"));
+        // `format!` panics on a width past 65535.
+        let pad = |(cell, width): (&String, &usize)| {
+            cell.clone() + &" ".repeat(width - cell.chars().count())
+        };
+        let cells = row.iter().zip(&widths).map(pad);
         format!("{}\n", join(cells, "  ").trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_column_may_have_any_width() {
+        let rows = [vec!["é".repeat(70_000), "b".to_owned()], vec![String::new(), "c".to_owned()]];
+        assert!(table(&rows).lines().all(|line| line.chars().count() == 70_003));
+    }
 }

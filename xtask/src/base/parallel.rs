@@ -1,6 +1,12 @@
 //! Working through a list on a few threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::Builder;
+
+/// For what the run can do without, should the system have no thread to spare.
+pub fn in_background(work: impl FnOnce() + Send + 'static) {
+    let _ = Builder::new().spawn(work);
+}
 
 /// Results come in the order of `items`. `work` also gets its worker's number, from 0.
 pub fn map<T: Sync, R: Send>(
@@ -17,7 +23,8 @@ pub fn map<T: Sync, R: Send>(
     };
     let mut results = std::thread::scope(|scope| {
         let others: Vec<_> = (1..workers.min(items.len()))
-            .map(|worker| scope.spawn(move || drain(worker)))
+            // Under a limit on processes, fewer workers do it all.
+            .map_while(|worker| Builder::new().spawn_scoped(scope, move || drain(worker)).ok())
             .collect();
         let mut results = drain(0);
         for other in others {

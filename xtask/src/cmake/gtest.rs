@@ -8,9 +8,21 @@ use anyhow::Result;
 use crate::base::failure::{Failure, Kind};
 use crate::base::paths;
 use crate::base::text::unique;
-use crate::exec::{Executor, Watch};
+use crate::base::variables::variable;
+use crate::exec::{Ended, Executor, Watch};
 use crate::rocm::Rocm;
 use crate::rocm::gpu::LocalGpus;
+
+/// Starts both the line that opens a run and its summary.
+const BANNER: &str = "[==========]";
+const PASSED: &str = "[  PASSED  ]";
+const FAILED: &str = "[  FAILED  ]";
+const MARKS: &[&str] = &[BANNER, PASSED, FAILED];
+/// With these GoogleTest may exit with 0, and with no word of a run.
+const SILENCING_VARIABLES: &[&str] = &["GTEST_REPEAT", "GTEST_FLAGFILE", "GTEST_LIST_TESTS"];
+/// With these it may run no test.
+const SELECTING_VARIABLES: &[&str] =
+    &["GTEST_FILTER", "GTEST_TOTAL_SHARDS", "TESTBRIDGE_TEST_ONLY"];
 
 /// Said before the build, which may take hours.
 pub fn warn_without_gpu(exec: &Executor, rocm: &Rocm) -> Result<()> {
@@ -32,25 +44,75 @@ pub fn require_built(exec: &Executor, program: &Path, cure: &str) -> Result<()> 
 /// Runs them all, whichever fail. One that runs no test fails too, with `cure_for_none`.
 pub fn run(exec: &Executor, programs: Vec<Command>, cure_for_none: &str) -> Result<()> {
     let mut failure = Failure::new(Kind::Failed, "the unit tests did not pass");
-    for program in programs {
-        let name = paths::name_of(program.get_program().as_ref());
-        let ended = exec.attempt(program, Watch::default())?;
-        let output = ended.digest.tail();
+    for mut program in programs {
+        let ended = exec.attempt(&mut program, Watch { marks: MARKS, ..Watch::default() })?;
         if !ended.succeeded() {
-            let lines = match output.lines().find(|line| line.starts_with("[  FAILED  ]")) {
+            let lines = match ended.digest.marks.first(FAILED) {
                 Some(first_failure) => vec![first_failure.to_owned()],
                 None => ended.digest.first_error(),
             };
             failure.details.push(ended.describe());
             failure.details.extend(lines.iter().map(|line| format!("  {line}")));
             failure.help.extend(ended.digest.hints(&Default::default()));
-        } else if output.contains("[==========] 0 tests from 0 test") {
-            failure.details.push(format!("{name} has no test that matches its filter"));
-            failure.help.push(cure_for_none.to_owned());
+        } else if !exec.is_dry_run()
+            && let Some(objection) =
+                objection(exec, program.get_program().as_ref(), &ended, cure_for_none)
+        {
+            failure.details.push(objection.message);
+            failure.help.extend(objection.help);
         }
     }
     if failure.details.is_empty() {
         return Ok(());
     }
     Err(Failure { help: unique(failure.help), ..failure }.into())
+}
+
+/// Why status 0 is no pass.
+fn objection(
+    exec: &Executor,
+    program: &Path,
+    ended: &Ended,
+    cure_for_none: &str,
+) -> Option<Failure> {
+    let (name, marks) = (paths::name_of(program), &ended.digest.marks);
+    let because = |reason: &str| Failure::new(Kind::Failed, format!("{name} {reason}"));
+    let unset = |names: &[&str]| {
+        let set = names.iter().filter(|name| variable(name).is_some());
+        set.map(|name| format!("unset {name}")).collect::<Vec<_>>()
+    };
+    let counts_none = |line: &str| line.contains("] 0 tests");
+    match marks.last(BANNER) {
+        Some(line) if line.contains("] Running ") => Some(
+            because("exited before its summary").help("look for a call of exit() in its last test"),
+        ),
+        Some(line) if counts_none(line) => {
+            let none = because("has no test that matches its filter and is not disabled");
+            Some(Failure { help: unset(SELECTING_VARIABLES), ..none }.help(cure_for_none))
+        }
+        _ if marks.last(PASSED).is_some_and(counts_none) => {
+            Some(because("passed no test").help("its output says why they were skipped"))
+        }
+        Some(_) => None,
+        None if marks.last(PASSED).is_some() => None,
+        None if holds_googletest(program) || !unset(SILENCING_VARIABLES).is_empty() => {
+            Some(Failure {
+                help: unset(SILENCING_VARIABLES),
+                ..because("exited without running its tests")
+            })
+        }
+        None => {
+            exec.report
+                .warn(format!("{name} is no GoogleTest program, so only its status was checked"));
+            None
+        }
+    }
+}
+
+/// Linked in, or as a shared library. One that cannot be read may.
+fn holds_googletest(program: &Path) -> bool {
+    let Ok(bytes) = std::fs::read(program) else { return true };
+    ["InitGoogleTest", "list_tests"]
+        .iter()
+        .any(|sign| memchr::memmem::find(&bytes, sign.as_bytes()).is_some())
 }

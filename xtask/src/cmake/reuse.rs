@@ -62,7 +62,7 @@ impl BuildTree {
             Reuse::Nothing("the generator changed")
         } else if self.dir.join(BUSY_MARK).exists() {
             Reuse::Nothing("the last build was killed, and may have left half a file")
-        } else if last.arguments != self.arguments()
+        } else if last.arguments != crate::exec::record::as_stored(&self.arguments())?
             || last.environment != self.environment_fingerprint()
         {
             Reuse::Objects("the options changed")

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::cause::{self, Cause};
+use super::marks::Marks;
 use super::{Circumstances, hints};
 use crate::base::annotation::{Annotation, Level};
 use crate::base::text::{unique, without_colour};
@@ -33,6 +34,7 @@ pub struct Digest {
     unused_definitions: Vec<String>,
     packages: Vec<String>,
     block: Option<Block>,
+    pub marks: Marks,
 }
 
 struct Clue {
@@ -49,6 +51,10 @@ enum Block {
 }
 
 impl Digest {
+    pub fn watching_for(marks: &[&'static str]) -> Digest {
+        Digest { marks: Marks::new(marks), ..Digest::default() }
+    }
+
     pub fn feed(&mut self, bytes: &[u8]) {
         let whole = memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1);
         let (lines, rest) = bytes.split_at(whole);
@@ -69,6 +75,7 @@ impl Digest {
     }
 
     fn read_lines(&mut self, lines: &[u8]) {
+        self.marks.read(lines);
         let is_mid_message = self.block.is_some() || self.cause.is_mid_message();
         if !is_mid_message && !SIGNS.iter().any(|sign| sign.find(lines).is_some()) {
             return self.remember(lines);

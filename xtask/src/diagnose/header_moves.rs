@@ -41,6 +41,7 @@ pub struct Move {
     pub kind: Kind,
 }
 
+#[expect(clippy::panic, reason = "the table is compiled in, and the tests read it")]
 pub static MOVES: LazyLock<Vec<Move>> = LazyLock::new(|| {
     let rows = include_str!("header_moves.tsv")
         .lines()

@@ -4,6 +4,7 @@ mod cause;
 mod digest;
 pub mod header_moves;
 mod hints;
+mod marks;
 
 pub use self::digest::Digest;
 pub use self::hints::{

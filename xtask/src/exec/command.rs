@@ -1,6 +1,7 @@
 //! Where every command is made.
 
 use std::process::Command;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 /// Hooks and `git bisect run` set these. They would point git at the caller's repository, also a git
 /// that a build starts to clone a dependency.
@@ -22,8 +23,14 @@ const REPOSITORY_VARIABLES: [&str; 15] = [
     "GIT_INTERNAL_SUPER_PREFIX",
 ];
 
+/// Made once and early, since making one fails when the current directory is gone.
+#[expect(clippy::expect_used)]
+pub static FIRST_SHELL: LazyLock<Mutex<xshell::Shell>> = LazyLock::new(|| {
+    Mutex::new(xshell::Shell::new().expect("main has just read the current directory"))
+});
+
 thread_local! {
-    static SHELL: xshell::Shell = xshell::Shell::new().expect("main has checked the current directory");
+    static SHELL: xshell::Shell = FIRST_SHELL.lock().unwrap_or_else(PoisonError::into_inner).clone();
 }
 
 /// xshell's `cmd!`, as a `std::process::Command` that the executor can spawn, tee and signal.

@@ -26,7 +26,7 @@ impl Executor {
     pub fn protect(&self, path: &Path) {
         let path = paths::absolute(path);
         let links = path.ancestors().filter(|dir| dir.is_symlink()).map(without_following_last);
-        self.protected.lock().unwrap().extend([paths::resolve(&path)].into_iter().chain(links));
+        self.protected.lock().unwrap_or_else(std::sync::PoisonError::into_inner).extend([paths::resolve(&path)].into_iter().chain(links));
     }
 
     /// Refuses what `delete` would, before anything has changed.
@@ -126,7 +126,7 @@ impl Executor {
         let real = without_following_last(path);
         let relation = |kept: &Path| if kept == real { "is" } else { "holds" };
         if let Some(kept) =
-            self.protected.lock().unwrap().iter().find(|kept| kept.starts_with(&real))
+            self.protected.lock().unwrap_or_else(std::sync::PoisonError::into_inner).iter().find(|kept| kept.starts_with(&real))
         {
             refuse!(
                 "will not delete {}: it {} {}", path.display(), relation(kept), kept.display();

@@ -19,7 +19,7 @@ mod process;
 mod pump;
 pub mod record;
 pub mod repositories;
-mod signals;
+pub mod signals;
 mod write;
 
 use std::path::{Path, PathBuf};

@@ -13,7 +13,7 @@ use super::{Executor, pump, signals};
 use crate::base::failure::{Failure, Kind, is_interruption, kind_of};
 use crate::base::text::{join, quote};
 use crate::diagnose::{Circumstances, Digest};
-use crate::report::{Event, redact};
+use crate::report::{Event, Redactor, redact, redact_text};
 
 /// How to watch over a command.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +21,8 @@ pub struct Watch<'a> {
     pub time_limit: Option<Duration>,
     /// Appends the output here instead of showing it, for commands that run side by side.
     pub divert_to: Option<&'a Path>,
+    /// The lines that hold one of these are kept in `Digest::marks`.
+    pub marks: &'a [&'static str],
 }
 
 /// How a command ended.
@@ -108,7 +110,8 @@ impl Executor {
             ..Ended::default()
         };
         if !ended.succeeded() {
-            ended.digest.feed(format!("{}\n{}\n", answer.stdout, answer.stderr).as_bytes());
+            let output = format!("{}\n{}\n", answer.stdout, answer.stderr);
+            ended.digest.feed(&redact(output.as_bytes()));
             return Err(ended.failure_in(circumstances).into());
         }
         Ok(answer.stdout.trim_end_matches('\n').to_owned())
@@ -145,7 +148,7 @@ impl Executor {
         let line = shell_line(command);
         if self.dry_run || watch.divert_to.is_none() {
             let argv = std::iter::once(command.get_program()).chain(command.get_args());
-            let argv: Vec<_> = argv.map(|word| word.to_string_lossy().into_owned()).collect();
+            let argv: Vec<_> = argv.map(|word| redact_text(&word.to_string_lossy())).collect();
             self.report.emit(&Event::Command { line: &line, argv: &argv, dry_run: self.dry_run });
         }
         if self.dry_run {
@@ -172,15 +175,23 @@ impl Executor {
             signals::end_tree(child.id() as i32);
         }
 
-        let mut digest = Digest::default();
+        let mut digest = Digest::watching_for(watch.marks);
         let deadline = watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
-        let pump::Exit { status, timed_out } = pump::pump(&mut child, reader, deadline, |bytes| {
-            digest.feed(bytes);
+        let mut lost = None;
+        let mut pass_on = |text: &[u8]| {
+            digest.feed(text);
             match &mut diverted {
-                Some(file) => drop(file.write_all(&redact(bytes))),
-                None => self.report.emit(&Event::Output { text: bytes }),
+                Some(file) => lost = lost.take().or_else(|| file.write_all(text).err()),
+                None => self.report.emit(&Event::Output { text }),
             }
-        })?;
+        };
+        let mut redactor = Redactor::default();
+        let pump::Exit { status, timed_out } =
+            pump::pump(&mut child, reader, deadline, |piece| redactor.feed(piece, &mut pass_on))?;
+        redactor.finish(pass_on);
+        if let (Some(error), Some(log)) = (lost, watch.divert_to) {
+            self.report.warn(format!("{} ends early: {error}", log.display()));
+        }
         signals::check()?;
         digest.finish();
         Ok(Ended { program: program_name(command), status, timed_out, digest })
@@ -190,7 +201,7 @@ impl Executor {
 fn open_log(path: &Path, line: &str) -> Result<std::fs::File> {
     let open = || {
         let mut file = std::fs::File::options().create(true).append(true).open(path)?;
-        file.write_all(&redact(format!("$ {line}\n").as_bytes()))?;
+        file.write_all(format!("$ {line}\n").as_bytes())?;
         std::io::Result::Ok(file)
     };
     open().with_context(|| format!("cannot write {}", path.display()))
@@ -204,8 +215,9 @@ fn program_name(command: &Command) -> String {
     crate::base::paths::name_of(command.get_program().as_ref())
 }
 
-/// A line that does the same when pasted into a shell.
+/// A line that does the same when pasted into a shell, but for its passwords.
 fn shell_line(command: &Command) -> String {
+    let quote = |word: &std::ffi::OsStr| quote(redact_text(&word.to_string_lossy()));
     let mut words = Vec::new();
     for (name, _) in command.get_envs().filter(|(_, value)| value.is_none()) {
         words.push(format!("{}-u {}", if words.is_empty() { "env " } else { "" }, quote(name)));
@@ -221,7 +233,7 @@ fn shell_line(command: &Command) -> String {
         .get_current_dir()
         .filter(|dir| std::env::current_dir().ok().as_deref() != Some(dir))
     {
-        Some(dir) => format!("(cd {} && {})", quote(dir), join(words, " ")),
+        Some(dir) => format!("(cd {} && {})", quote(dir.as_os_str()), join(words, " ")),
         None => join(words, " "),
     }
 }

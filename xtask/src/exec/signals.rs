@@ -5,15 +5,17 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::os::fd::AsRawFd;
 use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGURG};
 
 use crate::base::failure::{Failure, Kind};
-use crate::base::{files, paths};
+use crate::base::{files, parallel, paths};
+use crate::report::stream;
 
 /// How long Make and Ninja get to delete half-written files.
 const GRACE: Duration = Duration::from_secs(5);
@@ -45,19 +47,63 @@ pub fn listen() {
             };
         }
         if let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) {
-            std::thread::spawn(move || {
+            parallel::in_background(move || {
                 signals.forever().next();
                 end_descendants();
                 // `timeout` and `sudo` deliver one signal twice. A later one means that the user will
                 // not wait for the clean-up.
                 std::thread::sleep(Duration::from_secs(1));
                 signals.pending().for_each(drop);
-                if let Some(signal) = signals.forever().next() {
-                    std::process::exit(128 + signal);
+                loop {
+                    abandon_stalled_readers();
+                    if let Some(signal) = signals.pending().next() {
+                        die_of(signal);
+                    }
+                    std::thread::sleep(Duration::from_millis(50));
                 }
             });
         }
     });
+}
+
+/// Frees a thread that is stuck in a write, so that it still cleans up and finishes the log.
+fn abandon_stalled_readers() {
+    for stream in [libc::STDERR_FILENO, libc::STDOUT_FILENO] {
+        if stream::is_stalled(stream)
+            && let Ok(null) = std::fs::File::options().write(true).open("/dev/null")
+        {
+            let threads = files::entries("/proc/self/task".as_ref()).unwrap_or_default();
+            // SAFETY: plain system calls, and a handler that does nothing.
+            unsafe {
+                libc::dup2(null.as_raw_fd(), stream);
+                // A write that a handled signal interrupts starts again, now on /dev/null.
+                let _ = signal_hook::low_level::register(SIGURG, || {});
+                for id in threads.iter().filter_map(|dir| paths::name_of(dir).parse::<i32>().ok()) {
+                    libc::syscall(libc::SYS_tgkill, libc::getpid(), id, SIGURG);
+                }
+            }
+        }
+    }
+}
+
+/// Ends this process by the signal that told it to stop, if one has.
+pub fn die_if_told() {
+    let signal = RECEIVED.load(Ordering::SeqCst);
+    if signal != 0 {
+        end_descendants();
+        die_of(signal);
+    }
+}
+
+/// A shell goes on with its script after a child that exits with 130, and stops after one that dies.
+fn die_of(signal: i32) -> ! {
+    // SAFETY: neither call takes a pointer.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    // A container's first process cannot die of its own signal.
+    std::process::exit(128 + signal)
 }
 
 thread_local! {

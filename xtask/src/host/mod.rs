@@ -18,7 +18,8 @@ pub fn free_space(path: &std::path::Path) -> Option<u64> {
     // SAFETY: all-zero is a valid `statvfs`, and the call writes only to it.
     unsafe {
         let mut facts: libc::statvfs = std::mem::zeroed();
-        (libc::statvfs(name.as_ptr(), &mut facts) == 0).then(|| facts.f_bavail * facts.f_frsize)
+        (libc::statvfs(name.as_ptr(), &mut facts) == 0)
+            .then(|| facts.f_bavail.saturating_mul(facts.f_frsize))
     }
 }
 

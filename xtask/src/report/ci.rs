@@ -18,9 +18,7 @@ impl CiLog {
         }
         match event {
             Event::Document { text } => stream::to_stdout(text),
-            _ if plain::is_result(event) => {
-                stream::to_stdout(&Guard::default().defuse(&redact(&text)))
-            }
+            _ if plain::is_result(event) => stream::to_stdout(&Guard::default().defuse(&text)),
             _ => self.stream.write(&self.guard.defuse(&text)),
         }
     }
@@ -40,5 +38,5 @@ impl CiLog {
 
 /// Text for the inside of a command.
 pub fn inert(text: &str) -> String {
-    String::from_utf8_lossy(&Guard::default().defuse(text.as_bytes())).into_owned()
+    String::from_utf8_lossy(&Guard::default().defuse(&redact(text.as_bytes()))).into_owned()
 }

@@ -28,6 +28,7 @@ pub enum Event<'a> {
         path: &'a str,
         dry_run: bool,
     },
+    /// It has been through a `Redactor`.
     Output {
         #[serde(serialize_with = "lossy")]
         text: &'a [u8],

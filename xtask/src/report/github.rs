@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::ci::{CiLog, inert};
 use super::event::Summary;
-use super::{Event, Problem, Renderer, redact};
+use super::{Event, Problem, Renderer, stream};
 use crate::base::annotation::Annotation;
 use crate::base::format::duration;
 use crate::base::paths;
@@ -45,10 +45,7 @@ impl Renderer for Github {
                 self.log.show(event);
                 summary.error.iter().for_each(|problem| self.error(problem));
                 if let Err(error) = append_job_summary(summary) {
-                    self.log.command(&format!(
-                        "::warning::{}",
-                        data(&format!("cannot write the job summary: {error}"))
-                    ));
+                    stream::lose(format!("cannot write the job summary: {error}"));
                 }
             }
             _ => self.log.show(event),
@@ -112,12 +109,12 @@ fn append_job_summary(summary: &Summary) -> std::io::Result<()> {
         facts
             .chain(warnings)
             .chain(errors)
-            .map(|line| format!("- {}", escape_markdown(super::redact_text(&line).trim()))),
+            .map(|line| format!("- {}", escape_markdown(line.trim()))),
         "\n",
     ));
     std::fs::File::options()
         .create(true)
         .append(true)
         .open(file)?
-        .write_all(&redact(format!("{}\n\n", parts.join("\n\n")).as_bytes()))
+        .write_all(format!("{}\n\n", parts.join("\n\n")).as_bytes())
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Event, Renderer, redact, stream};
+use super::secrets::redact_json;
+use super::{Event, Renderer, plain, stream};
 
 const VERSION: u32 = 1;
 
@@ -17,13 +18,17 @@ struct Line<'a> {
 
 impl Renderer for Json {
     fn render(&mut self, event: &Event) {
-        if let Ok(line) = serde_json::to_string(&Line { version: VERSION, event }) {
-            stream::to_stdout(&redact((inert_json(&line) + "\n").as_bytes()));
+        if stream::has_stdout_failed() && matches!(event, Event::Error(_) | Event::Finished(_)) {
+            return stream::to_stderr(&plain::text(event, false));
+        }
+        match serde_json::to_string(&Line { version: VERSION, event }) {
+            Ok(line) => stream::to_stdout((inert_json(&line) + "\n").as_bytes()),
+            Err(error) => stream::lose(format!("cannot write an event as JSON: {error}")),
         }
     }
 }
 
-/// The same JSON, spelt so that no CI system reads a command in it.
+/// The same JSON without passwords, spelt so that no CI system reads a command in it.
 pub fn inert_json(json: &str) -> String {
-    json.replace("##[", "#\\u0023[").replace("@@@", "@\\u0040\\u0040")
+    redact_json(json).replace("##[", "#\\u0023[").replace("@@@", "@\\u0040\\u0040")
 }

@@ -1,11 +1,12 @@
-//! Keeping text as text inside XML, HTML and Markdown.
+//! Keeping text as text inside XML, HTML and Markdown, and passwords out of them.
 
+use super::redact_text;
 use crate::base::text::without_colour;
 
 /// For element content and quoted attributes. XML cannot hold most control characters at all.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for character in without_colour(text).chars() {
+    for character in redact_text(&without_colour(text)).chars() {
         match character {
             '<' | '>' | '&' | '"' | '\'' | '\r' => {
                 escaped += &format!("&#{};", u32::from(character))
@@ -25,7 +26,7 @@ pub fn escape_markdown(text: &str) -> String {
         _ if "\\`*_[]<>()#|~&!$@:".contains(character) => format!("\\{character}"),
         _ => character.to_string(),
     };
-    without_colour(text).chars().map(escape).collect()
+    redact_text(&without_colour(text)).chars().map(escape).collect()
 }
 
 /// The first row is the heading.

@@ -12,8 +12,9 @@ pub mod markup;
 pub mod page;
 mod plain;
 mod secrets;
-mod stream;
+pub mod stream;
 mod terminal;
+mod urls;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -26,10 +27,10 @@ use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
 pub use self::json::inert_json;
 use self::life::Silence;
-pub use self::secrets::{redact, redact_text};
+pub use self::secrets::{Redactor, redact, redact_text, seal_json};
 use crate::base::annotation::Annotation;
-use crate::base::paths;
 use crate::base::variables::variable;
+use crate::base::{parallel, paths};
 use crate::diagnose::Digest;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -84,6 +85,7 @@ struct State {
     log: Log,
     summary: Summary,
     silence: Silence,
+    has_changed_a_file: bool,
 }
 
 enum Log {
@@ -107,11 +109,12 @@ impl Reporter {
             log: Log::Waiting(Vec::new()),
             summary: Summary::default(),
             silence: Silence::new(),
+            has_changed_a_file: false,
         }));
         let reporter = Reporter { started: Instant::now(), state };
         if needs_lines_of_life {
             let shared = Reporter { started: reporter.started, state: Arc::clone(&reporter.state) };
-            std::thread::spawn(move || shared.break_long_silences());
+            parallel::in_background(move || shared.break_long_silences());
         }
         reporter
     }
@@ -138,12 +141,13 @@ impl Reporter {
                 state.summary.steps.push(StepTime { name: name.to_owned(), outcome, seconds });
             }
             Event::Warning { message } => state.summary.warnings.push(message.to_owned()),
+            Event::Change { dry_run: false, .. } => state.has_changed_a_file = true,
             _ => {}
         }
         state.renderer.render(event);
         let text = plain::text(event, false);
         state.silence.hear(event, &text);
-        let logged = state.log.write(&redact(&text));
+        let logged = state.log.write(&text);
         drop(state);
         if let Err(error) = logged {
             self.warn(format!("the log ends early: {error}"));
@@ -164,6 +168,11 @@ impl Reporter {
     /// An error that the run goes on after.
     pub fn error(&self, error: &anyhow::Error) {
         self.emit(&Event::Error(&error.into()));
+    }
+
+    /// A result that could not be written. The work goes on, and the run fails at its end.
+    pub fn lose(&self, error: &anyhow::Error) {
+        stream::lose(format!("{error:#}"));
     }
 
     /// A line for the summary.
@@ -188,10 +197,18 @@ impl Reporter {
     pub fn replay(&self, file: &Path) {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock();
-        let Ok(mut file) = File::open(file) else { return };
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(read @ 1..) = file.read(&mut buffer) {
-            self.emit(&Event::Output { text: &buffer[..read] });
+        let show = || {
+            let (mut file, mut buffer) = (File::open(file)?, vec![0; 1 << 16]);
+            while let read @ 1.. = file.read(&mut buffer)? {
+                self.emit(&Event::Output { text: &buffer[..read] });
+            }
+            std::io::Result::Ok(())
+        };
+        match show() {
+            Err(error) if !crate::base::files::is_absence(&error) => {
+                self.warn(format!("cannot show the output in {}: {error}", file.display()))
+            }
+            _ => {}
         }
     }
 
@@ -212,8 +229,9 @@ impl Reporter {
         }
     }
 
-    pub fn has_run_a_step(&self) -> bool {
-        !self.state().summary.steps.is_empty()
+    pub fn has_begun_work(&self) -> bool {
+        let state = self.state();
+        state.has_changed_a_file || !state.summary.steps.is_empty()
     }
 
     pub fn finish(&self, exit_code: u8, dry_run: bool, error: Option<&anyhow::Error>) {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::event::{Action, Event, Outcome, Problem, Summary};
+use super::redact;
 use crate::base::format::{duration, table};
 use crate::base::text::quote;
 
@@ -29,9 +30,15 @@ pub fn is_result(event: &Event) -> bool {
 }
 
 pub fn text<'a>(event: &Event<'a>, colour: bool) -> Cow<'a, [u8]> {
+    match *event {
+        Event::Output { text } | Event::Document { text } => text.into(),
+        _ => redact(own_words(event, colour).as_bytes()).into_owned().into(),
+    }
+}
+
+fn own_words(event: &Event, colour: bool) -> String {
     let line = match *event {
-        Event::Output { text } | Event::Document { text } => return text.into(),
-        Event::Result { text, .. } => return text.as_bytes().into(),
+        Event::Result { text, .. } => return text.to_owned(),
         Event::StepStarted { name, .. } => paint(colour, BOLD, &format!("==> {name}")),
         Event::Command { line, dry_run: true, .. } => line.to_owned(),
         Event::Command { line, .. } => paint(colour, DIM, &format!("$ {line}")),
@@ -48,12 +55,14 @@ pub fn text<'a>(event: &Event<'a>, colour: bool) -> Cow<'a, [u8]> {
         Event::Note { message } => format!("{} {message}", paint(colour, CYAN, "note:")),
         Event::Warning { message } => warning(message, colour),
         Event::Error(problem) => error(problem, colour),
-        Event::Finished(summary) => return closing(summary, colour).into_bytes().into(),
-        Event::StepFinished { .. } | Event::Change { .. } | Event::Annotation(_) => {
-            return Cow::default();
-        }
+        Event::Finished(summary) => return closing(summary, colour),
+        Event::Output { .. }
+        | Event::Document { .. }
+        | Event::StepFinished { .. }
+        | Event::Change { .. }
+        | Event::Annotation(_) => return String::new(),
     };
-    (line + "\n").into_bytes().into()
+    line + "\n"
 }
 
 fn warning(message: &str, colour: bool) -> String {

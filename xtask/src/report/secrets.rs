@@ -1,62 +1,201 @@
 //! Keeping the credentials in a URL out of everything that is shown or stored.
+//!
+//! Text is redacted before it is escaped, quoted or cut short, any of which could disguise a URL.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+use super::urls;
+use crate::base::fingerprint::fingerprint;
 
-/// Replaces the user and password of each HTTP URL. A lone user goes too: it is often a token.
+const MASK: &str = "****";
+/// Enough to see a URL's scheme and its `://` again.
+const CONTEXT: usize = 16;
+
 pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
-    static SCHEME_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("://"));
-    let mut clean = Vec::new();
-    let mut copied = 0;
-    for at in SCHEME_END.find_iter(text) {
-        let scheme = text[at.saturating_sub(5)..at].to_ascii_lowercase();
-        let start = at + 3;
-        if start <= copied || !(scheme.ends_with(b"http") || scheme == b"https") {
-            continue;
-        }
-        let authority =
-            text[start..].split(|byte| b"/\"".contains(byte) || byte.is_ascii_whitespace()).next();
-        if let Some(end) = memchr::memrchr(b'@', authority.unwrap_or_default()) {
-            clean.extend_from_slice(&text[copied..start]);
-            clean.extend_from_slice(b"****");
-            copied = start + end;
-        }
-    }
-    if copied == 0 {
-        return text.into();
-    }
-    clean.extend_from_slice(&text[copied..]);
-    clean.into()
+    replace(text, 0, |_| MASK.into())
 }
 
 pub fn redact_text(text: &str) -> String {
     String::from_utf8_lossy(&redact(text.as_bytes())).into_owned()
 }
 
+pub fn redact_json(json: &str) -> String {
+    replace_in_json(json, |_| MASK.into())
+}
+
+/// For records: a hash follows the mask, so that one password still differs from another.
+pub fn seal_json(json: &str) -> String {
+    replace_in_json(json, |secret| {
+        if secret.starts_with(MASK.as_bytes()) {
+            return secret.to_vec();
+        }
+        // Short, so that a guess that fits it is not yet the password.
+        format!("{MASK}{:.8}", fingerprint([secret])).into_bytes()
+    })
+}
+
+/// `text` from `from` on, with a stand-in for each secret.
+fn replace(text: &[u8], from: usize, stand_in: fn(&[u8]) -> Vec<u8>) -> Cow<'_, [u8]> {
+    let mut clean = Vec::new();
+    let mut copied = from;
+    let secrets = urls::find(text).into_iter().flat_map(|url| url.secrets());
+    for secret in secrets.filter(|secret| secret.start >= from) {
+        clean.extend_from_slice(&text[copied..secret.start]);
+        copied = secret.end;
+        clean.extend(stand_in(&text[secret]));
+    }
+    if clean.is_empty() {
+        return text[from..].into();
+    }
+    clean.extend_from_slice(&text[copied..]);
+    clean.into()
+}
+
+/// String by string, so that no URL reaches into the next one and the rest stays as it is written.
+fn replace_in_json(json: &str, stand_in: fn(&[u8]) -> Vec<u8>) -> String {
+    if urls::find(json.as_bytes()).is_empty() {
+        return json.to_owned();
+    }
+    let mut clean = String::new();
+    let mut rest = json;
+    while let Some(quote) = rest.find('"') {
+        let mut reader = serde_json::Deserializer::from_str(&rest[quote..]).into_iter::<String>();
+        let Some(Ok(text)) = reader.next() else { break };
+        let text = replace(text.as_bytes(), 0, stand_in);
+        clean += &rest[..quote];
+        clean += &serde_json::Value::from(String::from_utf8_lossy(&text)).to_string();
+        rest = &rest[quote + reader.byte_offset()..];
+    }
+    clean + rest
+}
+
+/// Redacts a stream, however it is cut into pieces. Only a URL that has not ended is held back.
+#[derive(Default)]
+pub struct Redactor {
+    /// The last bytes that were passed on, and then those that are held back.
+    recent: Vec<u8>,
+    passed: usize,
+}
+
+impl Redactor {
+    pub fn feed(&mut self, piece: &[u8], pass_on: impl FnOnce(&[u8])) {
+        self.recent.extend_from_slice(piece);
+        let last_line = memchr::memrchr(b'\n', &self.recent).map_or(0, |end| end + 1);
+        let ready = match urls::find(&self.recent[last_line..]).pop() {
+            Some(url) if url.may_go_on() => (last_line + url.start).max(self.passed),
+            _ => self.recent.len(),
+        };
+        if ready > self.passed {
+            pass_on(&replace(&self.recent[..ready], self.passed, |_| MASK.into()));
+        }
+        let forgotten = ready.saturating_sub(CONTEXT);
+        self.recent.drain(..forgotten);
+        self.passed = ready - forgotten;
+    }
+
+    pub fn finish(self, pass_on: impl FnOnce(&[u8])) {
+        if self.recent.len() == self.passed {
+            return;
+        }
+        // The writer may have been killed in the middle of a password.
+        if urls::find(&self.recent).pop().is_some_and(|url| url.ends_in_password()) {
+            return pass_on(MASK.as_bytes());
+        }
+        pass_on(&replace(&self.recent, self.passed, |_| MASK.into()));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::random;
+    use crate::base::text::quote;
+
+    const URLS: &[&str] = &[
+        " https://me:s3cret@host.example/x",
+        " HTTP://s3cret@h",
+        " redis://:s3cret@h:6379",
+        " git+ssh://me:a/s3cret@h/r",
+        " https:\\/\\/me:s3cret@h\\/x",
+        " ftp://me:my s3cret@h",
+        " https://h/x?token=s3cret&a=b",
+        " ssh://git@h/r",
+        " http://h:80",
+        " é",
+        " @",
+        " :/",
+        "\n",
+    ];
+
+    fn streamed<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
+        let (mut redactor, mut shown) = (Redactor::default(), Vec::new());
+        for piece in pieces {
+            redactor.feed(piece, |text| shown.extend_from_slice(text));
+        }
+        redactor.finish(|text| shown.extend_from_slice(text));
+        String::from_utf8(shown).unwrap()
+    }
 
     #[test]
-    fn no_password_survives_whatever_surrounds_it() {
-        const PIECES: &[&str] = &[
-            "https://me:s3cret@host/x",
-            "HTTP://s3cret@h ",
-            "http://a:p@s3cret@h/",
-            " ",
-            "é",
-            "@",
-        ];
-        for text in crate::base::random::texts(PIECES, 6) {
-            assert!(!redact_text(&text).contains("s3cret"), "{text}");
+    fn no_spelling_of_a_password_survives() {
+        const PIECES: &[&str] =
+            &["'", "\"", "!", "@", "/", "%40", "\\", ":", "#", "?", "é", "$", ",", "s3cret"];
+        for password in random::texts(PIECES, 6) {
+            // Only a password that spells out a host or a second URL cannot be told from one.
+            if password.contains("://") || password.contains(":\\/\\/") {
+                continue;
+            }
+            let url = format!("Git+SSH://me:s3cret{password}@host.example/a@b");
+            let json = serde_json::json!([url, "a@b"]).to_string();
+            assert_eq!(redact_text(&url), "Git+SSH://****@host.example/a@b", "{url}");
+            assert!(!redact_text(&quote(&url)).contains("s3cret"), "{url}");
+            assert_eq!(redact_json(&json), r#"["Git+SSH://****@host.example/a@b","a@b"]"#);
+        }
+    }
+
+    #[test]
+    fn a_stream_is_redacted_alike_however_it_is_cut() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for text in random::texts(URLS, 6) {
+            let clean = redact_text(&text);
+            assert!(!clean.contains("s3cret"), "{text}");
+            assert_eq!(redact_text(&clean), clean);
+            assert_eq!(streamed(text.as_bytes().chunks(rng.usize(1..30))), clean);
+        }
+        assert_eq!(streamed([&b"get https://me:s3c"[..]]), "get https://****");
+    }
+
+    #[test]
+    fn only_an_unfinished_url_waits() {
+        for (piece, at_once) in [
+            ("Password:", "Password:"),
+            ("Username for 'https://host': ", "Username for 'https://host': "),
+            ("get https://me", "get https://"),
+        ] {
+            let mut shown = Vec::new();
+            Redactor::default().feed(piece.as_bytes(), |text| shown.extend_from_slice(text));
+            assert_eq!(shown, at_once.as_bytes());
         }
     }
 
     #[test]
     fn other_addresses_are_left_alone() {
-        let text = "ssh://git@host/repo https://host/a@b";
-        assert_eq!(redact_text(text), text);
+        for text in [
+            "ssh://git@host/repo https://host/a@b",
+            "http://host:8080/repo.git@main http://[::1]/@scope file:///a:b@c",
+            "cannot reach https://host: write to me@host",
+            "'http://host:8080', said me@host",
+            r#"{"url":"https://host","mail":"me@host"}"#,
+        ] {
+            assert_eq!(redact_text(text), text);
+        }
+    }
+
+    #[test]
+    fn sealed_passwords_are_equal_only_if_they_were() {
+        let sealed = |password: &str| seal_json(&format!(r#"["https://me:{password}@host/x"]"#));
+        assert!(!sealed("s3cret").contains("s3cret"));
+        assert_eq!(seal_json(&sealed("s3cret")), sealed("s3cret"));
+        assert_ne!(sealed("s3cret"), sealed("other"));
     }
 }

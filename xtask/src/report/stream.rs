@@ -1,12 +1,92 @@
-//! Writing to the standard streams. A closed pipe is no error: the work and its log go on.
+//! Writing to the standard streams, and remembering a result that did not arrive.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
-use super::redact;
+use crate::base::failure::{Failure, Kind};
+
+static LOSSES: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static STDOUT_HAS_FAILED: AtomicBool = AtomicBool::new(false);
+static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Runs before Rust's runtime, which puts /dev/null in the place of a closed stream.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static LOOK_AT_STDOUT: extern "C" fn() = {
+    extern "C" fn look() {
+        // SAFETY: this `fcntl` takes no pointers and changes nothing.
+        let is_closed = unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } == -1;
+        STDOUT_WAS_CLOSED.store(is_closed, Ordering::Relaxed);
+    }
+    look
+};
+
+/// Notes that a result was not written whole. The work goes on, and the run fails at its end.
+pub fn lose(problem: String) {
+    LOSSES.lock().unwrap_or_else(PoisonError::into_inner).push(problem);
+}
+
+/// What was lost since the last call.
+pub fn take_loss() -> Option<anyhow::Error> {
+    let losses = std::mem::take(&mut *LOSSES.lock().unwrap_or_else(PoisonError::into_inner));
+    let mut losses = losses.into_iter();
+    let failure = Failure::new(Kind::Failed, losses.next()?).details(losses);
+    Some(failure.help("make room there or write somewhere else, and run the command again").into())
+}
 
 pub fn to_stdout(bytes: &[u8]) {
-    let mut stdout = std::io::stdout().lock();
-    let _ = stdout.write_all(bytes).and_then(|()| stdout.flush());
+    // Nothing follows a failure, or the result would have a hole in it.
+    if bytes.is_empty() || has_stdout_failed() {
+        return;
+    }
+    let written = if STDOUT_WAS_CLOSED.load(Ordering::Relaxed) {
+        Err(io::Error::other("it is closed"))
+    } else {
+        write_whole(libc::STDOUT_FILENO, bytes)
+    };
+    // A reader such as `head` has all that it wanted, and the exit code stays the command's own.
+    if let Err(error) = written
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        STDOUT_HAS_FAILED.store(true, Ordering::Relaxed);
+        lose(format!("cannot write the result to stdout: {error}"));
+    }
+}
+
+pub fn has_stdout_failed() -> bool {
+    STDOUT_HAS_FAILED.load(Ordering::Relaxed)
+}
+
+/// Progress is no result, and there is nowhere to complain of its loss.
+pub fn to_stderr(bytes: &[u8]) {
+    let _ = write_whole(libc::STDERR_FILENO, bytes);
+}
+
+/// `std`'s handles call a bad descriptor a success, and give up on a pipe that does not block.
+fn write_whole(descriptor: RawFd, mut bytes: &[u8]) -> io::Result<()> {
+    // SAFETY: the standard streams stay open, and this handle never closes one.
+    let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+    while !bytes.is_empty() {
+        match stream.write(bytes) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(written) => bytes = &bytes[written..],
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) if error.kind() == ErrorKind::WouldBlock => _ = is_stalled(descriptor),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Whether its reader takes nothing for a second.
+pub fn is_stalled(descriptor: RawFd) -> bool {
+    let mut request = libc::pollfd { fd: descriptor, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: `request` is one valid entry.
+    unsafe { libc::poll(&mut request, 1, 1000) == 0 }
 }
 
 /// Standard error, remembering whether a child left a line unfinished.
@@ -19,7 +99,7 @@ impl Progress {
     pub fn write(&mut self, bytes: &[u8]) {
         if let Some(last) = bytes.last() {
             self.mid_line = *last != b'\n';
-            let _ = std::io::stderr().write_all(&redact(bytes));
+            to_stderr(bytes);
         }
     }
 

@@ -1,11 +1,11 @@
 //! Plain streamed lines, and at a terminal a status line under them.
 
-use std::io::{IsTerminal, Write};
-use std::sync::{Arc, Mutex};
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::stream::{self, Progress};
-use super::{Color, Event, Renderer, plain, redact};
+use super::{Color, Event, Renderer, plain, redact_text};
 use crate::base::format::duration;
 use crate::base::text::{join, quote, without_colour};
 use crate::base::variables::variable;
@@ -44,10 +44,10 @@ impl Terminal {
     fn start_ticking(&mut self) {
         if self.interactive && !std::mem::replace(&mut self.ticking, true) {
             let screen = Arc::clone(&self.screen);
-            std::thread::spawn(move || {
+            crate::base::parallel::in_background(move || {
                 loop {
                     std::thread::sleep(Duration::from_millis(100));
-                    screen.lock().unwrap().show_status();
+                    screen.lock().unwrap_or_else(PoisonError::into_inner).show_status();
                 }
             });
         }
@@ -63,17 +63,18 @@ impl Renderer for Terminal {
         if matches!(event, Event::StepStarted { .. }) {
             self.start_ticking();
         }
-        let mut screen = self.screen.lock().unwrap();
+        let mut screen = self.screen.lock().unwrap_or_else(PoisonError::into_inner);
         match *event {
             Event::Output { text } if self.interactive => return screen.show_output(text),
             Event::Output { text } => return screen.stream.write(text),
             Event::StepStarted { name, .. } => {
-                screen.step = Some((name.replace(char::is_control, " "), Instant::now()))
+                screen.step =
+                    Some((redact_text(name).replace(char::is_control, " "), Instant::now()))
             }
             Event::StepFinished { .. } => (screen.step, screen.prompting) = (None, false),
             Event::Command { argv, .. } => {
-                screen.prompting =
-                    argv[0].ends_with("sudo") || argv.iter().any(|word| word == "fetch");
+                screen.prompting = argv.first().is_some_and(|program| program.ends_with("sudo"))
+                    || argv.iter().any(|word| word == "fetch");
             }
             _ => {}
         }
@@ -82,7 +83,7 @@ impl Renderer for Terminal {
         screen.stream.start_line();
         match event {
             Event::Document { text } => stream::to_stdout(text),
-            _ if plain::is_result(event) => stream::to_stdout(&redact(&plain::text(event, false))),
+            _ if plain::is_result(event) => stream::to_stdout(&plain::text(event, false)),
             Event::Command { line, argv, dry_run } => {
                 // An activated conda environment puts a screenful of variables first. The log has them.
                 let words = join(argv.iter().map(quote), " ");
@@ -118,13 +119,13 @@ impl Screen {
         let status =
             format!("{name} {}  {}", duration(started.elapsed().as_secs_f64()), self.activity);
         let status: String = status.chars().take(columns() - 1).collect();
-        let _ = std::io::stderr().write_all(format!("\r{status}\x1b[K").as_bytes());
+        stream::to_stderr(format!("\r{status}\x1b[K").as_bytes());
         self.status_shown = true;
     }
 
     fn hide_status(&mut self) {
         if std::mem::take(&mut self.status_shown) {
-            let _ = std::io::stderr().write_all(b"\r\x1b[K");
+            stream::to_stderr(b"\r\x1b[K");
         }
     }
 }

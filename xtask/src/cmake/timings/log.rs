@@ -49,7 +49,9 @@ pub fn entries(log: &str) -> impl Iterator<Item = Entry<'_>> {
         let [start, end, _, output, command_hash] = line.split('\t').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let (start, end) = (start.parse().ok()?, end.parse().ok()?);
+        // Ninja's times have 32 bits. A longer one is damage, and would overflow a sum.
+        let time = |text: &str| text.parse::<u32>().ok().map(u64::from);
+        let (start, end) = (time(start)?, time(end)?);
         (start <= end).then_some(Entry { start, end, output, command_hash })
     })
 }

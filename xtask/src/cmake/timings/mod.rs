@@ -59,7 +59,10 @@ impl Measured<'_> {
         // Also after a failure, but never in its place.
         if let Err(error) = self.report(exec, &earlier, counter, busy) {
             exec.check_interruption()?;
-            exec.report.warn(format!("no timings: {error:#}"));
+            match self.toolchain.timings_dir {
+                Some(_) => exec.report.lose(&error.context("no timings")),
+                None => exec.report.warn(format!("no timings: {error:#}")),
+            }
         }
         built
     }

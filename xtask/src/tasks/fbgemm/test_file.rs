@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::exec::{Ended, Executor, Watch};
 use crate::report::junit::{Case, Verdict};
-use crate::report::redact_text;
 
 const RETRIES: usize = 3;
 const OUTPUT_KEPT: usize = 40;
+/// pytest draws a line of these when it leaves tests out: after `-x`, `pytest.exit` or an interruption.
+const STOPPED_EARLY: &[&str] =
+    &["! stopping after ", "! _pytest.outcomes.Exit", "! KeyboardInterrupt !"];
 const PYTEST_ARGUMENTS: &[&str] = &[
     "-v",
     "-rsxfE",
@@ -104,24 +106,26 @@ pub fn run(
             .arg(file);
         let time_limit =
             watch.time_limit.map(|limit: Duration| limit.saturating_sub(started.elapsed()));
-        exec.attempt(command, Watch { time_limit, ..watch })
+        exec.attempt(command, Watch { time_limit, marks: STOPPED_EARLY, ..watch })
     };
     let first = pytest(&["--cache-clear"])?;
     let (mut outcome, summary) = judge(&first);
     // Only status 1 means that every test ran. After a crash, a retry would pass over those that did not.
-    let mut may_retry = outcome == FileOutcome::Failed && first.status.code() == Some(1);
+    let mut may_retry =
+        outcome == FileOutcome::Failed && first.status.code() == Some(1) && !stopped_early(&first);
     for _ in 0..RETRIES {
         if !may_retry {
             break;
         }
-        let again = judge(&pytest(&["--lf", "--last-failed-no-failures", "none"])?).0;
-        may_retry = again == FileOutcome::Failed;
+        let retry = pytest(&["--lf", "--last-failed-no-failures", "none"])?;
+        let again = judge(&retry).0;
+        may_retry = again == FileOutcome::Failed && !stopped_early(&retry);
         if again == FileOutcome::Passed {
             outcome = FileOutcome::Flaky;
         }
     }
     let tail = if outcome.is_failure() || outcome == FileOutcome::Flaky {
-        redact_text(&first.digest.tail())
+        first.digest.tail()
     } else {
         String::new()
     };
@@ -134,6 +138,10 @@ pub fn run(
         summary,
         output,
     })
+}
+
+fn stopped_early(ended: &Ended) -> bool {
+    STOPPED_EARLY.iter().any(|mark| ended.digest.marks.last(mark).is_some())
 }
 
 fn judge(ended: &Ended) -> (FileOutcome, String) {
@@ -151,6 +159,9 @@ fn judge(ended: &Ended) -> (FileOutcome, String) {
                 FileOutcome::Crashed,
                 format!("{}, and pytest did not finish", ended.describe()),
             );
+        }
+        (Some(0), Some(counts)) if stopped_early(ended) => {
+            return (FileOutcome::Crashed, format!("pytest was stopped after {counts}"));
         }
         (Some(0), Some(counts)) if counts.contains(" passed") => FileOutcome::Passed,
         (Some(0 | 5), _) => FileOutcome::Skipped,

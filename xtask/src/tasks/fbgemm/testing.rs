@@ -69,6 +69,7 @@ pub struct Limits {
 }
 
 impl Default for Limits {
+    #[expect(clippy::expect_used)]
     fn default() -> Self {
         Limits { jobs: Jobs(1), time: time_limit(DEFAULT_TIMEOUT).expect("the default is a time") }
     }
@@ -144,7 +145,11 @@ impl TestRun<'_> {
         };
         // Side by side, each file's output is shown whole once it has ended.
         let held = (self.limits.jobs.0 > 1).then(|| scratch.with_extension("log"));
-        let watch = Watch { time_limit: Some(self.limits.time), divert_to: held.as_deref() };
+        let watch = Watch {
+            time_limit: Some(self.limits.time),
+            divert_to: held.as_deref(),
+            ..Watch::default()
+        };
         let result = test_file::run(
             exec,
             &name,

@@ -49,7 +49,10 @@ pub fn contents(exec: &Executor, dir: &Path) -> Result<Contents> {
             [] => continue,
             [b'?', b' ', name @ ..] => (name, name.ends_with(b"/")),
             _ => match memchr::memchr(b'\t', record) {
-                Some(tab) => (&record[tab + 1..], record[2..].starts_with(SUBMODULE_MODE)),
+                Some(tab) => (
+                    &record[tab + 1..],
+                    record.get(2..).is_some_and(|rest| rest.starts_with(SUBMODULE_MODE)),
+                ),
                 None => bail!("git printed {:?}", String::from_utf8_lossy(record)),
             },
         };
@@ -78,10 +81,10 @@ pub fn ignores(exec: &Executor, dir: &Path) -> Result<bool> {
 fn read_bytes(exec: &Executor, mut command: Command) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut reader, writer) = std::io::pipe()?;
     command.stdout(writer);
-    let reading = std::thread::spawn(move || {
+    let reading = std::thread::Builder::new().spawn(move || {
         let mut output = Vec::new();
         reader.read_to_end(&mut output).map(|_| output)
-    });
+    })?;
     // This drops the command and with it our end of the pipe, which lets the reading finish.
     let answer = exec.probe(command)?;
     if !answer.status.success() {

@@ -17,6 +17,9 @@ const ROOT_VARIABLES: &[&str] = &[
     "rocm_source_dir",
 ];
 
+/// Of a longer path only the end is read and shown, or a long word would take quadratic time.
+const LONGEST_PATH: usize = 256;
+
 /// Only warnings: CMake allows a missing include directory, and projects keep old ones as fallbacks.
 pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
     let has = |text: &[u8], part: &str| memchr::memmem::find(text, part.as_bytes()).is_some();
@@ -25,13 +28,10 @@ pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
     }
     let code = without_comments(source);
     let mut findings = Vec::new();
+    let mut silence = Silence { source, line: 0..0, is_silenced: false };
     let mut report = |offset: usize, rule, since: Series, problem: String, cure: String| {
         let broken = range.those(|series| series >= since);
-        let line = source[super::fix::line_start(source, offset)..]
-            .split(|byte| *byte == b'\n')
-            .next()
-            .unwrap_or_default();
-        if broken != 0 && !is_silenced(line) {
+        if broken != 0 && !silence.covers(offset) {
             let message = format!("{problem} on ROCm {}", range.describe(broken));
             findings.push(Finding {
                 offset,
@@ -44,18 +44,21 @@ pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
             });
         }
     };
+    let directories: Vec<_> = MOVES.iter().filter(|moved| moved.kind == Kind::Directory).collect();
     for at in memchr::memmem::find_iter(&code, "/include") {
         let end = at + "/include".len();
         if code.get(end).is_some_and(u8::is_ascii_alphanumeric) {
             continue;
         }
-        let start = code[..at]
-            .iter()
-            .rposition(|byte| b" \t\r\n\"(;=".contains(byte))
-            .map_or(0, |before| before + 1);
-        let path = String::from_utf8_lossy(&code[start..end]);
-        let path = path.trim_start_matches("-I");
-        for moved in MOVES.iter().filter(|moved| moved.kind == Kind::Directory) {
+        for moved in directories.iter().filter(|moved| code[..end].ends_with(moved.old.as_bytes()))
+        {
+            let earliest = at.saturating_sub(LONGEST_PATH);
+            let start = code[earliest..at]
+                .iter()
+                .rposition(|byte| b" \t\r\n\"(;=:".contains(byte))
+                .map_or(earliest, |before| earliest + before + 1);
+            let path = String::from_utf8_lossy(&code[start..end]);
+            let path = path.trim_start_matches("-I");
             if let Some(root) = path
                 .strip_suffix(moved.old)
                 .and_then(|rest| rest.strip_suffix('/'))
@@ -85,6 +88,25 @@ pub fn check(source: &[u8], range: &Range) -> Vec<Finding> {
     }
     findings.sort_by_key(|finding| finding.offset);
     findings
+}
+
+/// Reads a line once, however many findings it has.
+struct Silence<'a> {
+    source: &'a [u8],
+    line: std::ops::Range<usize>,
+    is_silenced: bool,
+}
+
+impl Silence<'_> {
+    fn covers(&mut self, offset: usize) -> bool {
+        if !self.line.contains(&offset) {
+            let rest = &self.source[offset..];
+            let end = offset + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+            self.line = super::fix::line_start(self.source, offset)..end;
+            self.is_silenced = is_silenced(&self.source[self.line.clone()]);
+        }
+        self.is_silenced
+    }
 }
 
 /// `/opt/rocm-5.7`, `${ROCM_PATH}`, `$ENV{ROCM_HOME}` and the like.

@@ -6,6 +6,8 @@ use super::scanner::is_word;
 pub const DEEPEST: usize = 256;
 /// Macros that mention each other can take exponential time; past this they count as unknown.
 const MOST_EXPANSIONS: usize = 200;
+/// A longer macro counts as several, or reading it at each use would take quadratic time.
+const BYTES_PER_EXPANSION: usize = 16;
 
 /// `None` is unknown.
 pub type Value = Option<i64>;
@@ -130,11 +132,8 @@ impl<'a> Parser<'a> {
 
     fn binary(&mut self, loosest: usize) -> Result<Value, TooDeep> {
         let mut left = self.unary()?;
-        while let Some(level) = OPERATORS
-            .iter()
-            .position(|level| level.contains(&self.peek().0))
-            .filter(|level| *level >= loosest)
-        {
+        let level_of = |token| OPERATORS.iter().position(|level| level.contains(&token));
+        while let Some(level) = level_of(self.peek().0).filter(|level| *level >= loosest) {
             let operator = self.next();
             left = apply(operator, left, self.nested(|parser| parser.binary(level + 1))?);
         }
@@ -189,10 +188,10 @@ impl<'a> Parser<'a> {
         Ok(match self.context.lookup(name) {
             Macro::Undefined => Some(0),
             Macro::Number(value) => Some(value),
-            Macro::Text(text) if self.expansions < MOST_EXPANSIONS => {
+            Macro::Text(text) if self.expansions + cost(text) <= MOST_EXPANSIONS => {
                 let mut inner = Parser {
                     rest: text,
-                    expansions: self.expansions + 1,
+                    expansions: self.expansions + cost(text),
                     is_malformed: false,
                     ..*self
                 };
@@ -217,6 +216,10 @@ impl<'a> Parser<'a> {
         self.rest = rest.strip_prefix(')').unwrap_or(rest);
         argument
     }
+}
+
+fn cost(expansion: &str) -> usize {
+    1 + expansion.len() / BYTES_PER_EXPANSION
 }
 
 fn apply(operator: &str, left: Value, right: Value) -> Value {

@@ -1,5 +1,7 @@
 //! Unified diffs that `git apply` and `patch -p1` take.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use similar::algorithms::{Capture, Replace, diff_slices_deadline};
@@ -11,7 +13,7 @@ const CONTEXT_LINES: usize = 3;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// `similar`'s own writer ends a line at a lone `\r`, which git and patch do not.
-pub fn unified(name: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
+pub fn unified(name: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
     let (old, new) = (lines(old), lines(new));
     let deadline = Some(Instant::now() + PATIENCE);
     // `capture_diff_slices` also slides changes about, and then miscounts a hunk's lines.
@@ -37,14 +39,23 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-fn label(side: &str, name: &str) -> String {
-    let path = format!("{side}/{name}");
-    if path.contains(['"', '\\', '\n', '\t', '\r']) {
-        format!("{path:?}")
-    } else if path.contains(' ') {
+/// Quoted as git quotes a name, with octal escapes.
+fn label(side: &str, name: &Path) -> String {
+    let path = Path::new(side).join(name);
+    let is_special = |byte: u8| byte.is_ascii_control() || b"\"\\".contains(&byte);
+    match path.to_str().filter(|path| !path.bytes().any(is_special)) {
         // Without the tab, patch ends the name at its first space.
-        path + "\t"
-    } else {
-        path
+        Some(path) if path.contains(' ') => format!("{path}\t"),
+        Some(path) => path.to_owned(),
+        None => {
+            let escape = |&byte: &u8| {
+                if is_special(byte) || !byte.is_ascii() {
+                    format!("\\{byte:03o}")
+                } else {
+                    char::from(byte).to_string()
+                }
+            };
+            format!("\"{}\"", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
+        }
     }
 }

@@ -20,7 +20,7 @@ mod scanner;
 mod sources;
 mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -95,6 +95,7 @@ impl Checked<'_> {
         let mut lines = LineCounter::new(&self.source);
         self.findings.iter().map(move |finding| Located {
             file: &self.shown,
+            path: self.path,
             line: lines.line_at(finding.offset),
             finding,
         })
@@ -139,14 +140,34 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 }
 
 fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located]) {
-    let changed = checked.iter().filter(|file| !file.edits().is_empty());
-    let patch = changed.flat_map(|file| diff::unified(&file.shown, &file.source, &file.fixed()));
-    exec.report.document(patch.collect::<Vec<u8>>());
-    for Located { file, line, finding } in findings {
+    let here = paths::absolute(".");
+    let mut patch = Vec::new();
+    let mut patched = BTreeSet::new();
+    for file in checked.iter().filter(|file| !file.edits().is_empty()) {
+        // Neither git nor patch goes through a link, or out of the directory that it runs in.
+        let real = paths::resolve(file.path);
+        let top = if real.starts_with(&here) { here.clone() } else { top_for(&real) };
+        if top != here {
+            exec.report
+                .warn(format!("apply the diff of the files under {0} in {0}", top.display()));
+        }
+        if patched.insert(real.clone()) {
+            let name = real.strip_prefix(&top).unwrap_or(&real);
+            patch.extend(diff::unified(name, &file.source, &file.fixed()));
+        }
+    }
+    exec.report.document(patch);
+    for Located { file, line, finding, .. } in findings {
         if finding.fix.is_none() {
             exec.report.note(format!("not in the diff: {file}:{line}: {}", finding.message));
         }
     }
+}
+
+/// The directory that a diff names a file from, when that is not below the current one.
+fn top_for(file: &Path) -> PathBuf {
+    let dir = file.parent().unwrap_or(file);
+    root_of(dir).unwrap_or(dir).to_owned()
 }
 
 /// The files to check, by the project that they belong to.

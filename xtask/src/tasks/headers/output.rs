@@ -1,5 +1,8 @@
 //! Findings as text, GitHub annotations, JSON and SARIF.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::finding::{Finding, Rule};
@@ -17,6 +20,7 @@ pub enum Format {
 
 pub struct Located<'a> {
     pub file: &'a str,
+    pub path: &'a Path,
     pub line: usize,
     pub finding: &'a Finding,
 }
@@ -56,7 +60,7 @@ pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize)
 }
 
 fn as_json(findings: &[Located], files: usize) -> Value {
-    let entry = |Located { file, line, finding }: &Located| {
+    let entry = |Located { file, line, finding, .. }: &Located| {
         json!({
             "file": file,
             "line": line,
@@ -74,9 +78,10 @@ fn as_json(findings: &[Located], files: usize) -> Value {
 fn as_sarif(findings: &[Located]) -> Value {
     let rules = Rule::ALL
         .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
+    let here = crate::base::paths::absolute(".");
     let result = |located: &Located| {
         let place = json!({
-            "artifactLocation": {"uri": uri(located.file)},
+            "artifactLocation": {"uri": uri(located.path.strip_prefix(&here).unwrap_or(located.path))},
             "region": {"startLine": located.line},
         });
         // Square brackets and braces are SARIF's own markup.
@@ -103,7 +108,7 @@ fn as_sarif(findings: &[Located]) -> Value {
     })
 }
 
-fn uri(file: &str) -> String {
+fn uri(file: &Path) -> String {
     let encode = |byte: u8| {
         if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
             char::from(byte).to_string()
@@ -113,7 +118,7 @@ fn uri(file: &str) -> String {
     };
     format!(
         "{}{}",
-        if file.starts_with('/') { "file://" } else { "" },
-        file.bytes().map(encode).collect::<String>()
+        if file.is_absolute() { "file://" } else { "" },
+        file.as_os_str().as_bytes().iter().copied().map(encode).collect::<String>()
     )
 }

@@ -20,7 +20,7 @@ pub fn settle(exec: &Executor, job: &Job, fallback: CellResult) -> CellResult {
         Ok(Some(left)) if left.inputs == job.inputs => left,
         Ok(_) => {
             if let Err(error) = fallback.store(exec, &out.result_file(&job.cell)) {
-                exec.report.warn(format!("{error:#}"));
+                exec.report.lose(&error);
             }
             fallback
         }

@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
+use libc::{SIGHUP, SIGINT, SIGTERM};
 
 use super::cell::{CellResult, Status};
 use super::dispatch::{Dispatch, settle};
@@ -65,6 +66,9 @@ pub fn run(exec: &Executor, jobs: &[Job], dispatch: &Dispatch) -> Result<Vec<Cel
 /// What to report if the job's process left no result.
 fn fallback(job: &Job, ended: Result<Ended>) -> CellResult {
     let (status, detail) = match ended {
+        Ok(ended) if matches!(ended.status.signal(), Some(SIGHUP | SIGINT | SIGTERM)) => {
+            (Status::Cancelled, ended.describe())
+        }
         Ok(ended) if ended.status.signal().is_some() => (Status::Killed, ended.describe()),
         Ok(ended) if ended.status.code() > Some(128) => (Status::Cancelled, ended.describe()),
         Ok(ended) => (Status::Failed, ended.digest.first_error().join("\n")),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::cell::{Cell, CellResult};
 use super::results::Results;
 use super::state::{Matrix, OutDir};
+use crate::base::failure::no_longer_a_refusal;
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
@@ -33,17 +34,22 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let matrix = common_matrix(&shards)?;
 
     let _lock = exec.lock(&out.lock_file())?;
-    matrix.store(exec, &out.matrix_file())?;
-    let mut cells = Vec::new();
-    for cell in &matrix.cells {
-        let (shard, result) = latest_result(&shards, cell)?;
-        if shard.0 != out.0 {
-            mirror(exec, &shard.log(cell), &out.log(cell))?;
-            mirror(exec, &shard.result_file(cell), &out.result_file(cell))?;
+    // All is read before anything is written, so that a refusal changes nothing.
+    let latest: Vec<_> =
+        matrix.cells.iter().map(|cell| latest_result(&shards, cell)).collect::<Result<_>>()?;
+    let write = || {
+        matrix.store(exec, &out.matrix_file())?;
+        let mut cells = Vec::new();
+        for (cell, (shard, result)) in matrix.cells.iter().zip(latest) {
+            if shard.0 != out.0 {
+                mirror(exec, &out, &shard.log(cell), &out.log(cell))?;
+                mirror(exec, &out, &shard.result_file(cell), &out.result_file(cell))?;
+            }
+            cells.push((cell.clone(), result));
         }
-        cells.push((cell.clone(), result));
-    }
-    Results { matrix: &matrix, out: &out, cells }.conclude(exec, junit.as_deref())
+        Results { matrix: &matrix, out: &out, cells }.conclude(exec, junit.as_deref())
+    };
+    write().map_err(no_longer_a_refusal)
 }
 
 fn common_matrix(shards: &[OutDir]) -> Result<Matrix> {
@@ -80,12 +86,10 @@ fn latest_result<'a>(shards: &'a [OutDir], cell: &Cell) -> Result<(&'a OutDir, C
 }
 
 /// Makes `to` a copy of `from`, or as absent as `from` is.
-fn mirror(exec: &Executor, from: &Path, to: &Path) -> Result<()> {
+fn mirror(exec: &Executor, out: &OutDir, from: &Path, to: &Path) -> Result<()> {
     match from.metadata() {
         Ok(_) => exec.copy(from, to),
-        Err(error) if files::is_absence(&error) => {
-            exec.discard(to, Ours::Listed(to.parent().unwrap_or(to)))
-        }
+        Err(error) if files::is_absence(&error) => exec.discard(to, Ours::Listed(&out.0)),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", from.display())),
     }
 }

@@ -26,6 +26,7 @@ use self::options::Options;
 use self::plan::{Plan, Work};
 use self::results::Results;
 use self::state::{Matrix, OutDir};
+use crate::base::failure::no_longer_a_refusal;
 use crate::base::format::count;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
@@ -72,6 +73,15 @@ fn run_matrix(options: &Options, exec: &Executor) -> Result<()> {
     let _shard = exec.lock(&run_dir.join(".lock"))?;
     exec.log_to(&run_dir.join("log.txt"));
     cluster::wait_for_earlier(exec, &run_dir)?;
+    // A result that this release cannot read is refused while nothing has been changed.
+    for (_, cell) in matrix.cells_of(options.shard) {
+        out.result(cell)?;
+    }
+    run_cells(exec, &plan, &matrix).map_err(no_longer_a_refusal)
+}
+
+fn run_cells(exec: &Executor, plan: &Plan, matrix: &Matrix) -> Result<()> {
+    let out = &plan.out;
     matrix.store(exec, &out.matrix_file())?;
 
     let mut cells = Vec::new();
@@ -82,13 +92,13 @@ fn run_matrix(options: &Options, exec: &Executor) -> Result<()> {
             Prepared::ToRun(job) => jobs.push(*job),
         }
     }
-    let results = run_jobs(exec, &plan, &jobs)?;
+    let results = run_jobs(exec, plan, &jobs)?;
     if exec.is_dry_run() {
         return Ok(());
     }
     cells.extend(jobs.into_iter().map(|job| job.cell).zip(results));
     cells.sort_by_key(|(cell, _)| matrix.cells.iter().position(|listed| listed == cell));
-    Results { matrix: &matrix, out, cells }.conclude(exec, plan.junit.as_deref())
+    Results { matrix, out, cells }.conclude(exec, plan.junit.as_deref())
 }
 
 /// Prints a shard's cells as a GitHub Actions matrix.
@@ -122,7 +132,9 @@ fn prepare(exec: &Executor, out: &OutDir, cell: &Cell, work: Work) -> Result<Pre
         && earlier.inputs == job.inputs
     {
         exec.report.note(format!("{}: passed before, with the same inputs", cell.name()));
-        environment::remove(exec, &out.environment(cell))?;
+        if environment::is_ours(&out.environment(cell)) {
+            environment::remove(exec, &out.environment(cell))?;
+        }
         return Ok(Prepared::Known(earlier));
     }
     exec.discard(&out.result_file(cell), Ours::Listed(&out.0))?;

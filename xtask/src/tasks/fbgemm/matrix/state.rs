@@ -6,10 +6,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, CellResult, Shard, Status};
-use crate::base::paths;
+use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::environment::TorchInstaller;
 use crate::tasks::fbgemm::{Backend, Release};
+
+const REPORTS: [&str; 4] = ["index.html", "summary.md", "junit.xml", "matrix.json"];
+/// What else a run replaces or deletes, as patterns.
+const WORK: [&str; 3] = ["cells/py[0-9]*/*", "envs/py[0-9]*", "runs/[0-9]*-of-[0-9]*/*"];
 
 /// The whole matrix, whichever shard wrote it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -46,16 +50,38 @@ impl OutDir {
     pub fn open(dir: &Path) -> Result<OutDir> {
         let out = OutDir(paths::resolve(&paths::absolute(dir)));
         paths::require_writable_dir(&out.0, "the results directory", "choose another with --out")?;
-        let is_ours = Matrix::load(&out.matrix_file())?.is_some() || out.0.join("cells").is_dir();
-        let written =
-            ["index.html", "summary.md", "junit.xml", "matrix.json"].map(|name| out.0.join(name));
-        if !is_ours && let Some(file) = written.iter().find(|file| file.exists()) {
+        let reports = REPORTS.map(|name| out.0.join(name));
+        let mut replaced = reports.to_vec();
+        replaced.retain(|file| paths::is_present(file));
+        replaced.extend(WORK.iter().flat_map(|pattern| files::matching(&out.0, pattern)));
+        // Asked last, since another shard may be starting here just now.
+        let foreign = if out.is_ours()? {
+            reports.iter().find(|file| file.is_symlink())
+        } else {
+            replaced.first()
+        };
+        if let Some(file) = foreign {
             refuse!(
                 "{} is not this tool's, and would be overwritten", file.display();
                 "give --out a directory of its own"
             );
         }
         Ok(out)
+    }
+
+    /// A run may have been killed before it wrote `matrix.json`, and that file may be damaged.
+    fn is_ours(&self) -> Result<bool> {
+        if Matrix::load(&self.matrix_file())?.is_some()
+            || !files::matching(&self.0, "runs/[0-9]*-of-[0-9]*/.lock").is_empty()
+        {
+            return Ok(true);
+        }
+        for file in files::matching(&self.0, "cells/py[0-9]*/result.json") {
+            if CellResult::load(&file)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn lock_file(&self) -> PathBuf {

@@ -60,10 +60,11 @@ pub fn choose(
     let torches = Torches { exec, matrix, index: options.index(), cell };
     // Both questions go over the network, so they are asked at once.
     let (fbgemms, torch) = std::thread::scope(|scope| {
-        let fbgemms = scope.spawn(|| wanted.available(exec, &cell.python));
+        let fbgemms = std::thread::Builder::new()
+            .spawn_scoped(scope, || wanted.available(exec, &cell.python))?;
         let torch = torches.newest(&matrix.torch);
-        (fbgemms.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), torch)
-    });
+        anyhow::Ok((fbgemms.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), torch))
+    })?;
     let (fbgemms, torch) = (fbgemms?, torch?);
     let Some(newest) = fbgemms.first() else { return Ok(Err(Unavailable::new(&wanted, cell))) };
     let Some(torch) = torch else {

@@ -65,6 +65,7 @@ impl Destination {
 
     /// Its record, if it holds this very build, whole and unchanged.
     pub fn holding(&self, commit: &str, inputs: &Inputs) -> Result<Option<BuildRecord>> {
+        let inputs = &crate::exec::record::as_stored(inputs)?;
         let is_intact = |record: &BuildRecord| {
             record.files.iter().all(|(file, stamp)| stamp_of(&self.dir.join(file)) == *stamp)
         };

@@ -1,0 +1,14 @@
+//! Knowing a CMake build tree by its files.
+
+use std::path::Path;
+
+/// What CMake, and this tool before it, leave at the top of a build tree. A deletion takes them
+/// last and in this order, so that a half-deleted tree is still known for one.
+pub(super) const BUILD_TREE_SIGNS: [&str; 4] =
+    [".cmake/api", "CMakeFiles", "xtask-configure.json", "CMakeCache.txt"];
+
+/// Where CMake ran in the sources, its files stand among the user's.
+pub fn is_build_tree(dir: &Path) -> bool {
+    BUILD_TREE_SIGNS.iter().any(|sign| dir.join(sign).exists())
+        && !dir.join("CMakeLists.txt").exists()
+}

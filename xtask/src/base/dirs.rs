@@ -17,6 +17,11 @@ pub fn config_home() -> PathBuf {
     variable("XDG_CONFIG_HOME").map_or_else(|| home().join(".config"), PathBuf::from)
 }
 
+/// Where other programs keep their caches.
+pub fn cache_home() -> PathBuf {
+    variable("XDG_CACHE_HOME").map_or_else(|| home().join(".cache"), PathBuf::from)
+}
+
 /// Deleting anything under here loses only speed.
 pub fn cache_dir() -> PathBuf {
     xdg_dir("XDG_CACHE_HOME", ".cache")

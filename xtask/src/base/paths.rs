@@ -54,14 +54,23 @@ pub fn is_executable(path: &Path) -> bool {
     path.is_file() && is_allowed(path, libc::X_OK)
 }
 
-/// Refuses unless files can be made in `dir`, which need not exist yet.
+fn nearest_present(path: &Path) -> &Path {
+    path.ancestors().find(|path| is_present(path)).unwrap_or(path)
+}
+
+/// Whether files can be made in `dir`, which need not exist yet.
+pub fn is_writable_dir(dir: &Path) -> bool {
+    let nearest = nearest_present(dir);
+    nearest.is_dir() && is_allowed(nearest, libc::W_OK | libc::X_OK)
+}
+
 pub fn require_writable_dir(dir: &Path, what: &str, cure: &str) -> anyhow::Result<()> {
-    let nearest = dir.ancestors().find(|path| is_present(path)).unwrap_or(dir);
-    let problem = match nearest.is_dir() {
-        false => "is not a directory",
-        true if is_allowed(nearest, libc::W_OK | libc::X_OK) => return Ok(()),
-        true => "is not writable for this user",
-    };
+    if is_writable_dir(dir) {
+        return Ok(());
+    }
+    let nearest = nearest_present(dir);
+    let problem =
+        if nearest.is_dir() { "is not writable for this user" } else { "is not a directory" };
     refuse!("cannot write to {what} {}: {} {problem}", dir.display(), nearest.display(); "{cure}")
 }
 

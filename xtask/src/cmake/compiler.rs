@@ -85,13 +85,16 @@ pub fn choose_compiler(
     Ok(hip)
 }
 
+pub(super) fn is_launcher(program: &str) -> bool {
+    LAUNCHERS.contains(&paths::name_of(program.as_ref()).as_str())
+}
+
 /// Without any launcher before them.
 fn program_and_arguments(named: &str) -> Result<(PathBuf, Vec<String>)> {
     if let Some(program) = host::find(named) {
         return Ok((program, Vec::new()));
     }
-    let is_launcher = |word: &&str| LAUNCHERS.contains(&paths::name_of(word.as_ref()).as_str());
-    let mut words = named.split_whitespace().skip_while(is_launcher);
+    let mut words = named.split_whitespace().skip_while(|word| is_launcher(word));
     let Some(program) = words.next().and_then(host::find) else {
         refuse!("the C++ compiler {named} was not found"; "correct CXX or CMAKE_CXX_COMPILER, or unset it");
     };

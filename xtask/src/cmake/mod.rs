@@ -1,6 +1,7 @@
 //! The build layer: every decision about a CMake build is made here, once for all commands.
 
 mod cache;
+mod cache_store;
 mod chosen;
 mod code;
 mod compiler;
@@ -14,6 +15,8 @@ mod identification;
 pub mod inputs;
 mod library;
 mod options;
+mod protected;
+mod required;
 mod reuse;
 mod rules;
 mod target_check;
@@ -32,6 +35,7 @@ pub use self::flags::{BuildFlags, TreeFlags};
 pub use self::generator::{Generator, GeneratorWish};
 pub use self::library::Library;
 pub use self::options::{CmakeOptions, check_path};
+pub use self::required::{Start, required_files, required_programs};
 pub use self::target_check::{Strictness, TargetCheck};
 pub use self::timings::Measured;
 pub use self::toolchain::Toolchain;

@@ -48,6 +48,7 @@ impl Toolchain {
         if !flags.no_compiler_cache {
             toolchain.cache = CompilerCache::choose(exec, find, hip.as_ref())?;
         }
+        toolchain.cache = super::cache_store::if_writable(exec, toolchain.cache, flags, find)?;
         Ok(Toolchain { hip, ..toolchain })
     }
 

@@ -61,6 +61,20 @@ impl UserOptions {
         self.0.iter().rev().find_map(|word| word.strip_prefix("-G"))
     }
 
+    /// The files named by `-C`.
+    pub fn scripts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|word| word.strip_prefix("-C"))
+    }
+
+    pub fn toolchain_file(&self) -> Option<&str> {
+        self.0.iter().rev().find_map(|word| {
+            let (name, file) = word.split_once('=')?;
+            ["--toolchain", "-DCMAKE_TOOLCHAIN_FILE"]
+                .contains(&name.split(':').next()?)
+                .then_some(file)
+        })
+    }
+
     /// The files named by `-C` and `--toolchain`.
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.0

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
-use super::reuse::{Reuse, recorded_source};
+use super::protected::{Input, inputs_inside};
+use super::reuse::recorded_source;
 use super::{
-    BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Keep, TargetCheck,
-    Toolchain, TreeFlags, UserOptions, check_path, choose_rocm,
+    BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Keep, Start, TargetCheck,
+    Toolchain, TreeFlags, UserOptions, check_path, choose_rocm, required_files, required_programs,
 };
 use crate::base::variables::variable;
 use crate::base::{files, paths};
@@ -59,7 +60,6 @@ impl<'a> Draft<'a> {
         let build_type = if is_debug { "Debug" } else { "Release" };
         let dir = parent.join(build_type.to_lowercase());
         exec.protect(source);
-        exec.check_deletable(&dir, Ours::Output(&dir))?;
         check_path("the build directory", &dir)?;
         // The scripts own the checkout's `build`. Anywhere else, a folder may be called `release` by chance.
         if parent == source.join("build") {
@@ -114,6 +114,12 @@ impl<'a> Draft<'a> {
         targets: TargetCheck,
     ) -> Result<WorkingTree> {
         let installs_in = self.installs.then(|| self.checked_destination()).transpose()?;
+        let start = Start::Tree { source: self.source, dir: &self.dir };
+        let mut required = required_files(&self.options, start)?;
+        // A cache that stays has its programs already, whatever the variables say.
+        if self.kept_cache()?.is_none() {
+            required.extend(required_programs(&self.options, &self.rocm, start)?);
+        }
         let toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
         let kept = self.kept_cache()?;
         if let (Some(kept), None) = (&kept, toolchain.cache) {
@@ -126,7 +132,7 @@ impl<'a> Draft<'a> {
         let generator =
             Generator::choose(exec, self.options.users(), self.generator, kept.as_ref())?;
         let tree = BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?;
-        check_users_files(&tree, self.keep)?;
+        protect_inputs(exec, &tree, required, self.keep)?;
         Ok(WorkingTree {
             tree,
             keep: self.keep,
@@ -172,34 +178,35 @@ fn may_replace(dir: &Path, source: &Path) -> Result<bool> {
     Ok(is_ours && !dir.join(".git").exists())
 }
 
-fn is_dir_kept(tree: &BuildTree, keep: Keep) -> Result<bool> {
-    Ok(match keep {
-        Keep::WhatIsProven => !matches!(tree.reuse()?, Reuse::Nothing(_)),
-        _ => keep == Keep::Everything,
-    })
-}
-
-/// Refuses a file in the user's options that is missing, or that would go with the build directory.
-fn check_users_files(tree: &BuildTree, keep: Keep) -> Result<()> {
-    let user = tree.options.users();
-    let defined =
-        user.value("CMAKE_TOOLCHAIN_FILE").filter(|file| Path::new(file).starts_with(&tree.dir));
-    for file in user.files().chain(defined) {
-        // CMake runs in the build directory, so a relative file starts there.
-        let path = paths::absolute_from(&tree.dir, file.as_ref());
-        let survives = path.is_file() && (!path.starts_with(&tree.dir) || is_dir_kept(tree, keep)?);
-        let is_toolchain =
-            user.words().iter().any(|word| word.strip_prefix("--toolchain=") == Some(file));
-        let is_in_source =
-            is_toolchain && Path::new(file).is_relative() && tree.source.join(file).is_file();
-        if !(survives || is_in_source) {
-            refuse!(
-                "--cmake-options names {file}, which CMake will not find from {}", tree.dir.display();
-                "give an absolute path outside the build directory"
-            );
+/// Refuses now if the tree is certain to be deleted. Where that is decided later, the deletion
+/// itself refuses, so that a build with nothing to do does not pay for a walk through the tree.
+fn protect_inputs(
+    exec: &Executor,
+    tree: &BuildTree,
+    required: Vec<PathBuf>,
+    keep: Keep,
+) -> Result<()> {
+    let dir = &tree.dir;
+    let inputs = inputs_inside(tree, required)?;
+    for Input { path, .. } in &inputs {
+        exec.protect(path);
+        // A link out of the tree would go with it too.
+        if !paths::resolve(path).starts_with(paths::resolve(dir)) {
+            exec.protect(dir);
         }
     }
-    Ok(())
+    let may_stay =
+        keep == Keep::Everything || (keep == Keep::WhatIsProven && Cache::file(dir).exists());
+    if may_stay {
+        return Ok(());
+    }
+    if let Some(Input { path, role }) = inputs.first() {
+        refuse!(
+            "will not delete {} for a clean build: it holds {}, {role}", dir.display(), path.display();
+            "use a place outside the build directory for that"
+        );
+    }
+    exec.check_deletable(dir, Ours::Output(dir))
 }
 
 impl AsRef<WorkingTree> for WorkingTree {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::files;
 use crate::base::fingerprint::fingerprint;
 use crate::cmake::{
-    self, BuildFlags, CmakeOptions, CompilerRule, Generator, GeneratorWish, Origin, Unnamed,
+    self, BuildFlags, CmakeOptions, CompilerRule, Generator, GeneratorWish, Origin, Start, Unnamed,
     UserOptions, WantedTargets, inputs,
 };
 use crate::exec::Executor;
@@ -51,7 +51,6 @@ impl Settings {
         if user.value("CMAKE_INSTALL_PREFIX").is_some() {
             refuse!("--cmake-options sets CMAKE_INSTALL_PREFIX"; "choose the destination with --dest");
         }
-        let users_files = read_users_files(&user)?;
         let rocm = cmake::choose_rocm(exec, &mut user)?;
         let wanted =
             WantedTargets::choose(exec, named, &user, &rocm, Unnamed::LocalGpus("--gpu-targets"))?;
@@ -64,6 +63,10 @@ impl Settings {
             .switch("SINGLELIB", true)
             .text("CMAKE_INSTALL_LIBDIR", "lib");
         library::define(&mut options, &targets, Some("ON"));
+        cmake::required_programs(&options, &hip.rocm, Start::Cache)?;
+        let users_files = cmake::required_files(&options, Start::Cache)?;
+        let users_files =
+            users_files.iter().map(files::read_or_empty).collect::<Result<Vec<_>>>()?;
         let inputs = Inputs {
             toolchain: fingerprint(
                 users_files.into_iter().chain([inputs::compiler_fingerprint(&hip)]),
@@ -86,19 +89,6 @@ impl Settings {
             inputs,
         })
     }
-}
-
-fn read_users_files(user: &UserOptions) -> Result<Vec<String>> {
-    let read = |file: PathBuf| {
-        if !(file.is_absolute() && file.is_file()) {
-            refuse!(
-                "--cmake-options names {}, which CMake will not find from the cache", file.display();
-                "give the absolute path of an existing file"
-            );
-        }
-        files::read_or_empty(file)
-    };
-    user.files().map(PathBuf::from).map(read).collect()
 }
 
 /// A build's record names its targets, and with none the compiler would take one of its own.

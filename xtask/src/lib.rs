@@ -77,6 +77,6 @@ fn run(cli: cli::Cli, exec: &Executor) -> Result<()> {
     if let Err(error) = std::env::current_dir() {
         refuse!("cannot read the current directory: {error}"; "cd to one that exists");
     }
-    std::sync::LazyLock::force(&exec::command::FIRST_SHELL);
+    std::sync::LazyLock::force(&exec::FIRST_SHELL);
     cli.run(exec)
 }

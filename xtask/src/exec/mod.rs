@@ -29,7 +29,7 @@ use std::time::{Instant, SystemTime};
 use anyhow::{Context, Result};
 
 pub use self::build_tree::is_build_tree;
-pub use self::command::new_command;
+pub use self::command::{FIRST_SHELL, new_command};
 pub use self::environment::Variables;
 pub use self::lock::Lock;
 pub use self::ours::Ours;

@@ -125,6 +125,21 @@ fn is_out_of_bounds(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::InvalidInput)
 }
 
+/// Whether it is an ELF file that reaches the end of its table of sections, which linkers put last.
+pub fn is_whole(path: &Path) -> Result<bool> {
+    let read = || {
+        let elf = Elf(File::open(path)?);
+        let header: [u8; 64] = elf.bytes(0)?;
+        let table_size = number(&header[58..60]) * number(&header[60..62]);
+        let end = number(&header[40..48]).saturating_add(table_size);
+        Ok(header.starts_with(MAGIC) && end <= elf.0.metadata()?.len())
+    };
+    match read() {
+        Err(error) if is_out_of_bounds(&error) => Ok(false),
+        found => found.with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
 pub struct SearchPath {
     pub text: String,
     text_offset: u64,

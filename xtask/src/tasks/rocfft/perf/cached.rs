@@ -4,8 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::base::{dirs, files};
+use crate::base::{dirs, files, paths};
 use crate::exec::{Executor, Lock, Ours};
+
+/// In a repository's directory.
+const DIRECTORIES: [&str; 2] = ["source", "build"];
+const FILES: [&str; 4] = ["address", "gitconfig", "seal", "unsettled"];
 
 /// A directory in the cache.
 pub struct Cached {
@@ -21,6 +25,27 @@ impl Cached {
     /// Holds where each commit was put.
     pub(super) fn of_destinations() -> Cached {
         Cached { dir: dirs::cache_dir().join("rocfft-destinations") }
+    }
+
+    /// Clears away a file where a directory belongs, and the reverse. Refuses what cannot be written.
+    pub(super) fn make_usable(&self, exec: &Executor) -> Result<()> {
+        let top = dirs::cache_dir();
+        let shared = [top.join("locks"), top.join("rocfft"), Cached::of_destinations().dir];
+        let own = [self.dir.clone()].into_iter().chain(DIRECTORIES.map(|name| self.dir.join(name)));
+        for dir in shared.into_iter().chain(own) {
+            if paths::is_present(&dir) && !dir.is_dir() {
+                exec.discard(&dir, Ours::Cached)?;
+            } else {
+                let cure = "set XDG_CACHE_HOME to a directory of this user's";
+                paths::require_writable_dir(&dir, "the cache", cure)?;
+            }
+        }
+        for file in FILES.map(|name| self.dir.join(name)) {
+            if file.is_symlink() || file.is_dir() {
+                exec.discard(&file, Ours::Cached)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn all() -> Vec<Cached> {

@@ -1,12 +1,13 @@
 //! A directory that holds one commit's build, stands alone, and says what made it.
 
-use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::cached::Cached;
+use super::occupant::{LIBRARY, Occupant};
+use super::record::{BuildRecord, RECORD};
 use super::settings::Inputs;
 use super::workspace::Built;
 use crate::base::fingerprint::fingerprint;
@@ -16,26 +17,7 @@ use crate::exec::record::Record;
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
 
-const RECORD: &str = "xtask-build.json";
-/// `rocfft-perf` takes a destination for built when this exists, so it goes first and comes last.
-const LIBRARY: &str = "lib/librocfft.so";
 const BENCH: &str = "rocfft-bench";
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct BuildRecord {
-    pub commit: String,
-    pub name: String,
-    pub repository: String,
-    pub compiler_version: String,
-    #[serde(flatten)]
-    pub inputs: Inputs,
-    /// The files that are ours, each with its size and time. All others are the user's.
-    pub files: BTreeMap<PathBuf, String>,
-}
-
-impl Record for BuildRecord {
-    const FORMAT: u64 = 1;
-}
 
 /// In the cache: where a commit was put, so that another name for it is a copy.
 #[derive(Default, Serialize, Deserialize)]
@@ -56,54 +38,41 @@ impl Destination {
         exec.lock(&dirs::lock_file_for(&self.dir))
     }
 
-    fn record(&self) -> Result<Option<BuildRecord>> {
-        let stays_inside =
-            |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
-        Ok(BuildRecord::load(&self.dir.join(RECORD))?
-            .filter(|record| record.files.keys().all(stays_inside)))
-    }
-
     /// Its record, if it holds this very build, whole and unchanged.
     pub fn holding(&self, commit: &str, inputs: &Inputs) -> Result<Option<BuildRecord>> {
         let inputs = &crate::exec::record::as_stored(inputs)?;
-        let is_intact = |record: &BuildRecord| {
-            record.files.iter().all(|(file, stamp)| stamp_of(&self.dir.join(file)) == *stamp)
-        };
-        Ok(self.record()?.filter(|record| {
-            record.commit == commit && record.inputs == *inputs && is_intact(record)
+        Ok(BuildRecord::of(&self.dir)?.filter(|record| {
+            record.commit == commit && record.inputs == *inputs && record.is_intact_in(&self.dir)
         }))
     }
 
-    /// Other places that may hold `commit`.
-    pub fn known_for(commit: &str) -> Result<Vec<Destination>> {
-        let known = KnownDestinations::load(&known_destinations_file(commit))?.unwrap_or_default();
-        Ok(known.destinations.into_iter().map(|dir| Destination { dir }).collect())
+    /// Other places that may hold `commit`. Not knowing them costs only speed.
+    pub fn known_for(commit: &str) -> Vec<Destination> {
+        let known = KnownDestinations::load(&known_destinations_file(commit));
+        let known = known.ok().flatten().unwrap_or_default();
+        known.destinations.into_iter().map(|dir| Destination { dir }).collect()
     }
 
-    /// Removes the build that is here, so that it cannot pass for the one that is wanted.
+    /// None of the places that hold `commit` now will be copied from.
+    pub fn forget_all_for(exec: &Executor, commit: &str) -> Result<()> {
+        exec.discard(&known_destinations_file(commit), Ours::Cached)
+    }
+
+    /// Refuses what is certain to keep a new build out. The caller holds the lock.
+    pub fn check_room(&self, wants_bench: bool) -> Result<()> {
+        let occupant = Occupant::of(&self.dir)?;
+        let mut certain = [LIBRARY].into_iter().chain(wants_bench.then_some(BENCH));
+        certain.try_for_each(|name| occupant.check_room_for(name.as_ref()))
+    }
+
+    /// Removes the build that is here, so that it cannot pass for one that has failed.
     pub fn retire(&self, exec: &Executor) -> Result<()> {
-        let recorded = self
-            .record()?
-            .map(|record| record.files.into_keys().map(|file| self.dir.join(file)).collect());
-        // Without a record, the build is build.py's.
-        let files: Vec<PathBuf> = recorded.unwrap_or_else(|| {
-            ["lib*/librocfft*", "*rocfft-bench", "*rocfft-rider"]
-                .iter()
-                .flat_map(|pattern| files::matching(&self.dir, pattern))
-                .collect()
-        });
-        exec.delete(&self.dir.join(LIBRARY), Ours::Listed(&self.dir))?;
-        for file in files
-            .iter()
-            .chain([&self.dir.join(RECORD)])
-            .filter(|file| file.is_symlink() || !file.is_dir())
-        {
-            exec.discard(file, Ours::Listed(&self.dir))?;
-            exec.discard_empty_dirs(file.parent().unwrap_or(file), &self.dir);
-        }
-        self.stages().iter().try_for_each(|stage| exec.discard(stage, Ours::Named))?;
-        exec.discard_empty_dirs(&self.dir.join("lib"), &self.dir);
-        Ok(())
+        self.discard_stages(exec)?;
+        Occupant::of(&self.dir)?.remove(exec)
+    }
+
+    fn discard_stages(&self, exec: &Executor) -> Result<()> {
+        self.stages().iter().try_for_each(|stage| exec.discard(stage, Ours::Named))
     }
 
     fn stages(&self) -> [PathBuf; 2] {
@@ -119,16 +88,15 @@ impl Destination {
         if self.dir.exists() { inside } else { beside }
     }
 
-    /// `cache` is the directory that no file may point back to.
-    pub fn receive(
+    /// Gathers a build's files for `publish`. `cache` is the directory that none may point back to.
+    pub fn stage_built(
         &self,
         exec: &Executor,
         built: &Built,
         cache: &Path,
         wants_bench: bool,
-        record: BuildRecord,
     ) -> Result<()> {
-        self.fill(exec, record, |stage| {
+        self.gather(exec, |stage| {
             for dir in [&built.installed, &built.clients] {
                 for file in files::files_under(dir)? {
                     let relative = file.strip_prefix(dir)?;
@@ -159,68 +127,78 @@ impl Destination {
         })
     }
 
-    pub fn copy_from(
+    /// The same from another destination, whose record is `record`.
+    pub fn stage_copy(
         &self,
         exec: &Executor,
         other: &Destination,
-        record: BuildRecord,
+        record: &BuildRecord,
     ) -> Result<()> {
-        let files = record.files.clone();
-        self.fill(exec, record, |stage| {
-            files.keys().try_for_each(|file| exec.copy(&other.dir.join(file), &stage.join(file)))
+        self.gather(exec, |stage| {
+            for file in record.files.keys() {
+                exec.copy(&other.dir.join(file), &stage.join(file))?;
+            }
+            // The other one is not locked.
+            anyhow::ensure!(record.is_intact_in(&other.dir), "it was replaced meanwhile");
+            Ok(())
         })
     }
 
-    fn fill(
-        &self,
-        exec: &Executor,
-        mut record: BuildRecord,
-        gather: impl FnOnce(&Path) -> Result<()>,
-    ) -> Result<()> {
+    fn gather(&self, exec: &Executor, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        self.discard_stages(exec)?;
         if exec.is_dry_run() {
             exec.report.note(format!("not yet known: the files for {}", self.dir.display()));
             return Ok(());
         }
-        let stage = self.stage();
-        let filled = gather(&stage).and_then(|()| {
-            let stamped =
-                |file: PathBuf| Some((file.strip_prefix(&stage).ok()?.to_owned(), stamp_of(&file)));
-            record.files = files::files_under(&stage)?.into_iter().filter_map(stamped).collect();
-            record.store(exec, &stage.join(RECORD))?;
-            self.publish(exec, &stage, &record)
-        });
-        exec.discard(&stage, Ours::Named)?;
-        filled?;
-        let others = Destination::known_for(&record.commit)?
-            .into_iter()
-            .map(|other| other.dir)
-            .filter(|dir| dir.exists());
-        let known = KnownDestinations { destinations: unique(others.chain([self.dir.clone()])) };
+        fill(&self.stage()).or_else(|error| self.discard_stages(exec).and(Err(error)))
+    }
+
+    /// Puts the gathered files in place of the earlier build. If one of the user's is in the way, nothing changes.
+    pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<()> {
+        if exec.is_dry_run() {
+            return self.retire(exec);
+        }
+        let file = known_destinations_file(&record.commit);
+        let others = Destination::known_for(&record.commit).into_iter().map(|other| other.dir);
+        let published = self.move_in(exec, record);
+        self.discard_stages(exec)?;
+        published?;
+        let all = others.filter(|dir| dir.exists()).chain([self.dir.clone()]);
         // Losing this costs only speed.
-        let _ = known.store(exec, &known_destinations_file(&record.commit));
+        if file.is_dir() {
+            let _ = exec.discard(&file, Ours::Cached);
+        }
+        let _ = KnownDestinations { destinations: unique(all) }.store(exec, &file);
         Ok(())
     }
 
-    fn publish(&self, exec: &Executor, stage: &Path, record: &BuildRecord) -> Result<()> {
+    fn move_in(&self, exec: &Executor, mut record: BuildRecord) -> Result<()> {
+        let [beside, inside] = self.stages();
+        let stage = if inside.exists() { inside } else { beside };
+        let relative = |file: PathBuf| Some(file.strip_prefix(&stage).ok()?.to_owned());
+        let mut names: Vec<_> =
+            files::files_under(&stage)?.into_iter().filter_map(relative).collect();
+        record.list(&stage, &names)?;
+        record.store(exec, &stage.join(RECORD))?;
         if !self.dir.exists() {
-            return exec.rename(stage, &self.dir);
+            return exec.rename(&stage, &self.dir);
         }
+        let mut occupant = Occupant::of(&self.dir)?;
+        for name in &names {
+            occupant.claim_if_same(name, &stage.join(name))?;
+            occupant.check_room_for(name)?;
+        }
+        occupant.remove(exec)?;
         // The record comes first: it names files to retire, and is not believed until all are there.
-        let mut files: Vec<&Path> = record.files.keys().map(PathBuf::as_path).collect();
-        files.sort_by_key(|file| (*file == Path::new(LIBRARY), file.starts_with("lib")));
-        std::iter::once(Path::new(RECORD))
-            .chain(files)
-            .try_for_each(|file| exec.rename(&stage.join(file), &self.dir.join(file)))
+        names.sort_by_key(|name| (name == Path::new(LIBRARY), name.starts_with("lib")));
+        std::iter::once(PathBuf::from(RECORD))
+            .chain(names)
+            .try_for_each(|name| exec.rename(&stage.join(&name), &self.dir.join(&name)))
     }
 }
 
 fn known_destinations_file(commit: &str) -> PathBuf {
     Cached::of_destinations().dir.join(format!("{}.json", fingerprint([commit])))
-}
-
-fn stamp_of(file: &Path) -> String {
-    std::fs::read_link(file)
-        .map_or_else(|_| files::stamp(file), |target| format!("-> {}", target.display()))
 }
 
 /// A program from the build tree would load whichever commit's library that tree holds later.

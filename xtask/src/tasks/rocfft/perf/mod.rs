@@ -2,9 +2,16 @@
 
 pub mod cached;
 mod changes;
+mod clone;
 mod destination;
+mod occupant;
+mod partial;
+mod record;
 mod repository;
+mod seal;
 mod settings;
+mod submodules;
+mod unrecorded;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -12,11 +19,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use self::destination::{BuildRecord, Destination};
+use self::destination::Destination;
+use self::record::BuildRecord;
 use self::repository::{Commit, Repository};
 use self::settings::Settings;
 use self::workspace::Workspace;
-use crate::base::failure::{Kind, is_interruption, kind_of};
+use crate::base::failure::{is_interruption, no_longer_a_refusal};
 use crate::base::format::{count, table};
 use crate::base::text::join;
 use crate::base::{dirs, paths};
@@ -47,6 +55,9 @@ pub struct Options {
     /// GPUs to build for [default: this machine's]
     #[arg(long, value_name = "LIST")]
     gpu_targets: Option<GpuTargets>,
+    /// Compile everything again, using no earlier build and no cached object
+    #[arg(long)]
+    rebuild: bool,
     #[command(flatten)]
     build: BuildFlags,
 }
@@ -79,7 +90,8 @@ struct Provided<'a> {
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let names = names(options)?;
-    let settings = Settings::resolve(exec, &options.build, options.gpu_targets.as_ref())?;
+    let settings =
+        Settings::resolve(exec, &options.build, options.gpu_targets.as_ref(), options.rebuild)?;
     let repository = Repository::open(exec, options.repo.trim())?;
     if let Some(dest) = &options.dest {
         check_destination(&paths::resolve(&paths::absolute(dest)), &settings)?;
@@ -92,29 +104,33 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 
     let mut missing = Vec::new();
     for (commit, destination) in commits.iter().zip(&destinations) {
-        if destination.holding(&commit.hash, &settings.inputs)?.is_none() {
+        if settings.rebuilds || destination.holding(&commit.hash, &settings.inputs)?.is_none() {
+            let _lock = destination.lock(exec)?;
+            destination.check_room(settings.wants_bench)?;
             missing.push(commit);
         }
     }
     let workspace = (!missing.is_empty())
         .then(|| Workspace::enter(exec, &repository, &settings, &options.build))
         .transpose()?;
-    repository.copy_local_commits(exec, &missing)?;
+    if let Some(workspace) = &workspace {
+        repository.copy_local_commits(exec, &missing, &workspace.lock)?;
+    }
 
     let mut all = Vec::new();
     for (commit, destination) in commits.iter().zip(&destinations) {
         let provided = match &workspace {
-            Some(workspace) if missing.contains(&commit) => exec
-                .step(&format!("build {}", commit.name), || {
+            Some(workspace) if missing.contains(&commit) => {
+                exec.step(&format!("build {}", commit.name), || {
                     provide(exec, &repository, &settings, workspace, commit, destination)
-                }),
+                        .map_err(no_longer_a_refusal)
+                })
+            }
             _ => Ok(Outcome::UpToDate),
         };
         let outcome = match provided {
             Ok(outcome) => outcome,
-            Err(error) if is_interruption(&error) || kind_of(&error) == Some(Kind::Refused) => {
-                return Err(error);
-            }
+            Err(error) if is_interruption(&error) => return Err(error),
             Err(error) => {
                 exec.report.error(&error);
                 Outcome::Failed
@@ -138,33 +154,40 @@ fn provide(
 ) -> Result<Outcome> {
     let _lock = destination.lock(exec)?;
     let inputs = &settings.inputs;
-    // A run that we waited for may have built it.
-    if destination.holding(&commit.hash, inputs)?.is_some() {
+    if settings.rebuilds {
+        Destination::forget_all_for(exec, &commit.hash)?;
+    } else if destination.holding(&commit.hash, inputs)?.is_some() {
+        // A run that we waited for has built it.
         return Ok(Outcome::UpToDate);
     }
-    destination.retire(exec)?;
     let (name, address) = (commit.name.clone(), repository.address());
-    for other in Destination::known_for(&commit.hash)? {
-        if let Ok(Some(record)) = other.holding(&commit.hash, inputs) {
-            let record = BuildRecord { name: name.clone(), repository: address.clone(), ..record };
-            destination.copy_from(exec, &other, record)?;
-            // The other one is not locked, so make sure that nobody replaced it meanwhile.
-            if other.holding(&commit.hash, inputs)?.is_some() {
-                return Ok(Outcome::Copied);
-            }
-            destination.retire(exec)?;
+    // A dry run has forgotten nothing.
+    let others = if settings.rebuilds { Vec::new() } else { Destination::known_for(&commit.hash) };
+    for other in others {
+        let Ok(Some(record)) = other.holding(&commit.hash, inputs) else { continue };
+        if destination.stage_copy(exec, &other, &record).is_ok() {
+            destination.publish(exec, BuildRecord { name, repository: address, ..record })?;
+            return Ok(Outcome::Copied);
         }
     }
-    let built = workspace.build(exec, commit)?;
+    let staged = workspace.build(exec, commit)?.and_then(|built| {
+        destination.stage_built(exec, &built, &repository.home, settings.wants_bench)?;
+        Ok(built.compiler_version)
+    });
+    if staged.as_ref().is_err_and(|error| !is_interruption(error))
+        && let Err(error) = destination.retire(exec)
+    {
+        exec.report.error(&error);
+    }
     let record = BuildRecord {
         commit: commit.hash.clone(),
         name,
         repository: address,
-        compiler_version: built.compiler_version.clone(),
+        compiler_version: staged?,
         inputs: inputs.clone(),
-        files: Default::default(),
+        ..BuildRecord::default()
     };
-    destination.receive(exec, &built, &repository.home, settings.wants_bench, record)?;
+    destination.publish(exec, record)?;
     Ok(Outcome::Built)
 }
 

@@ -1,21 +1,24 @@
-//! Where commits come from, and the shared clone that holds them.
+//! Where commits come from, and what their names mean.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
 use super::cached::Cached;
+use super::clone::CachedClone;
+use super::partial::Partial;
+use super::submodules;
+use crate::base::failure::is_interruption;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::join;
-use crate::exec::{Executor, Lock, Ours};
+use crate::exec::{Executor, Lock};
 use crate::host::git::{self, git};
 use crate::report::redact_text;
+use crate::tasks::rocfft::library::ROCFFT;
 
 pub struct Repository {
-    /// A URL, or the git directory of a local repository.
-    address: String,
+    pub clone: CachedClone,
     /// The user's own repository, which is only ever read.
     local: Option<PathBuf>,
     /// In the cache; holds the clone and its build tree.
@@ -44,20 +47,18 @@ impl Repository {
                     "give --repo a URL or a checkout"
                 );
             };
+            check_is_meant(exec, &path)?;
             (git_dir, Some(path))
         };
         let home = Cached::of_repository(&fingerprint([redact_text(&address)])).dir;
         crate::cmake::check_path("the cache", &home)?;
-        paths::require_writable_dir(
-            &home,
-            "the cache",
-            "set XDG_CACHE_HOME to a directory of this user's",
-        )?;
-        Ok(Repository { address, local, home })
+        let on_disk = local.as_deref().or(address.strip_prefix("file://").map(Path::new));
+        let partial = on_disk.map(|dir| Partial::of(exec, dir)).transpose()?.flatten();
+        Ok(Repository { clone: CachedClone::new(address, &home, partial), local, home })
     }
 
     pub fn address(&self) -> String {
-        redact_text(&self.address)
+        redact_text(&self.clone.address)
     }
 
     pub fn local_checkout(&self) -> Option<&Path> {
@@ -65,29 +66,24 @@ impl Repository {
     }
 
     pub fn clone_dir(&self) -> PathBuf {
-        self.home.join("source")
-    }
-
-    pub fn is_cloned(&self) -> bool {
-        Cached::address_file(&self.home).exists()
+        self.clone.dir.clone()
     }
 
     /// A git command in the clone.
-    pub fn git<const N: usize>(&self, words: [&str; N]) -> Command {
-        git(&self.clone_dir(), words)
+    pub fn git<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
+        self.clone.git(words)
     }
 
     /// Keeps `cache prune` away for as long as it is held.
     pub fn mark_in_use(&self, exec: &Executor) -> Result<Lock> {
+        Cached { dir: self.home.clone() }.make_usable(exec)?;
         exec.lock_shared(&Cached::lock_file(&self.home))
     }
 
     /// Turns every name and range into commits, or refuses by naming all that are unknown.
     pub fn resolve(&self, exec: &Executor, names: &[String]) -> Result<Vec<Commit>> {
-        let hashes = names.iter().filter(|name| is_full_hash(name));
-        let found: Vec<_> = hashes.map(|hash| self.find(exec, hash)).collect::<Result<_>>()?;
-        if self.local.is_none() && found.iter().flatten().count() < names.len() {
-            exec.step("fetch", || self.fetch_remote(exec, names))?;
+        if self.local.is_none() {
+            self.fetch_what_is_named(exec, names)?;
         }
         let mut commits = Vec::new();
         let mut unknown = Vec::new();
@@ -120,9 +116,11 @@ impl Repository {
     }
 
     fn range(&self, exec: &Executor, name: &str, from: &str, to: &str) -> Result<Vec<Commit>> {
-        let dir = self.local.clone().unwrap_or_else(|| self.clone_dir());
-        let listed = exec
-            .read(git(&dir, ["rev-list", "--reverse", "--topo-order", &format!("{from}..{to}")]))?;
+        let list = ["rev-list", "--reverse", "--topo-order", &format!("{from}..{to}")];
+        let listed = match &self.local {
+            Some(local) => exec.read(git(local, list))?,
+            None => exec.read(self.git(list))?,
+        };
         if listed.is_empty() {
             refuse!("the range {name} is empty"; "write OLD..NEW; as in git, OLD itself is left out");
         }
@@ -133,15 +131,38 @@ impl Repository {
     }
 
     fn find(&self, exec: &Executor, name: &str) -> Result<Option<String>> {
-        let (dir, meanings) = match &self.local {
-            Some(local) => {
-                (local.clone(), vec![name.to_owned(), format!("refs/remotes/origin/{name}")])
-            }
-            None if self.is_cloned() => (self.clone_dir(), meanings_in_clone(name)),
+        let meanings = match &self.local {
+            Some(_) => vec![name.to_owned(), format!("refs/remotes/origin/{name}")],
+            None if self.clone.exists() => meanings_in_clone(name),
             None => return Ok(None),
         };
-        let mut found = meanings.iter().map(|meaning| git::commit_of(exec, &dir, meaning));
-        found.find_map(Result::transpose).transpose()
+        let commit_of = |meaning: &String| match &self.local {
+            Some(local) => git::commit_of(exec, local, meaning),
+            None => {
+                let mut parse = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+                // A damaged clone has no commit, and the fetch that follows finds that out.
+                exec.try_read(parse.arg(format!("{meaning}^{{commit}}"))).map(Result::ok)
+            }
+        };
+        meanings.iter().map(commit_of).find_map(Result::transpose).transpose()
+    }
+
+    fn fetch_what_is_named(&self, exec: &Executor, names: &[String]) -> Result<()> {
+        let hashes = names.iter().filter(|name| is_full_hash(name));
+        let found: Vec<_> = hashes.map(|hash| self.find(exec, hash)).collect::<Result<_>>()?;
+        if found.iter().flatten().count() == names.len() {
+            return Ok(());
+        }
+        exec.step("fetch", || {
+            self.clone.write_settings(exec)?;
+            match self.fetch_remote(exec, names) {
+                Err(error) if !is_interruption(&error) && self.clone.is_damaged(exec)? => {
+                    self.clone.give_up(exec, &self.clone.lock_files(exec)?)?;
+                    self.fetch_remote(exec, names)
+                }
+                fetched => fetched,
+            }
+        })
     }
 
     fn fetch_remote(&self, exec: &Executor, names: &[String]) -> Result<()> {
@@ -156,7 +177,7 @@ impl Repository {
             "HEAD" => "+HEAD:refs/remotes/origin/HEAD".to_owned(),
             _ => format!("+{name}*:refs/remotes/origin/{name}*"),
         });
-        self.fetch(
+        self.clone.fetch(
             exec,
             special.chain(["+refs/heads/*:refs/remotes/origin/*".to_owned()]).collect(),
         )?;
@@ -164,61 +185,51 @@ impl Repository {
         for hash in ends().filter(|name| is_full_hash(name)) {
             if self.find(exec, hash)?.is_none() {
                 // If not, it is refused by name later.
-                let _ = self.fetch(exec, vec![keeping(hash)]);
+                let _ = self.clone.fetch(exec, vec![keeping(hash)]);
             }
         }
         exec.check_interruption()
     }
 
-    /// Brings commits of a local repository into the clone.
-    pub fn copy_local_commits(&self, exec: &Executor, commits: &[&Commit]) -> Result<()> {
-        if self.local.is_none() || commits.is_empty() {
+    /// Brings commits of a local repository into the clone. `files` is the clone's lock.
+    pub fn copy_local_commits(
+        &self,
+        exec: &Executor,
+        commits: &[&Commit],
+        files: &Lock,
+    ) -> Result<()> {
+        if self.local.is_none() {
             return Ok(());
         }
+        let fetch = || self.clone.fetch(exec, commits.iter().map(|it| keeping(&it.hash)).collect());
         exec.step("fetch", || {
-            self.fetch(exec, commits.iter().map(|commit| keeping(&commit.hash)).collect())
+            let was_there = self.clone.exists();
+            match fetch() {
+                Err(error) if was_there && !is_interruption(&error) => {
+                    self.clone.give_up(exec, files).and_then(|()| fetch())
+                }
+                fetched => fetched,
+            }
         })
     }
 
-    fn fetch(&self, exec: &Executor, refspecs: Vec<String>) -> Result<()> {
-        let _lock = exec.lock(&self.home.join("fetch.lock"))?;
-        let clone = self.clone_dir();
-        let mark = self.home.join("fetching");
-        if mark.exists() {
-            // Only we fetch here, so these were left by a git that was killed.
-            git::remove_stale_locks(
-                exec,
-                &clone.join(".git"),
-                &["refs/**/*.lock", "packed-refs.lock", "shallow.lock", "config.lock"],
-            )?;
+    /// Tries once more in a new clone if that fails. `files` is the clone's lock.
+    pub fn check_out(&self, exec: &Executor, commit: &Commit, files: &Lock) -> Result<()> {
+        match self.clone.check_out(exec, &commit.hash) {
+            Err(error) if !is_interruption(&error) => {}
+            done => return done,
         }
-        exec.write(&mark, "")?;
-        if !self.is_cloned() {
-            exec.discard(&clone, Ours::Cached)?;
-            exec.discard(&self.home.join("build"), Ours::Cached)?;
-            exec.create_dir(&clone)?;
-            exec.run(self.git(["init", "--quiet", "--template="]))?;
-            exec.write(&Cached::address_file(&self.home), self.address())?;
+        self.clone.give_up(exec, files)?;
+        match &self.local {
+            Some(_) => self.clone.fetch(exec, vec![keeping(&commit.hash)])?,
+            None => self.fetch_remote(exec, &[commit.name.clone(), commit.hash.clone()])?,
         }
-        let mut fetch = self.git([
-            "-c",
-            "gc.auto=0",
-            "-c",
-            "maintenance.auto=false",
-            "fetch",
-            "--quiet",
-            "--prune",
-            "--update-shallow",
-            "--no-recurse-submodules",
-        ]);
-        // rocFFT's version header comes from `git describe`, so tags are always wanted.
-        exec.run(fetch.arg(&self.address).arg("+refs/tags/*:refs/tags/*").args(refspecs))?;
-        exec.discard(&mark, Ours::Cached)
+        self.clone.check_out(exec, &commit.hash)
     }
 
     /// Checks out the submodules under `dir`, if the commit has any.
     pub fn update_submodules(&self, exec: &Executor, dir: &str) -> Result<()> {
-        if !self.clone_dir().join(".gitmodules").exists() {
+        if !self.clone.dir.join(".gitmodules").exists() {
             return Ok(());
         }
         // Relative submodule URLs start from where the user's checkout came from.
@@ -226,36 +237,26 @@ impl Repository {
             Some(local) => git::ask(exec, local, ["config", "--get", "remote.origin.url"])?,
             None => None,
         };
-        let origin = origin.unwrap_or_else(|| self.address.trim_end_matches("/.git").to_owned());
-        let origin_setting = format!("remote.origin.url={origin}");
-        let is_on_disk = origin.starts_with('/') || origin.starts_with("file:");
-        let files =
-            if is_on_disk { "protocol.file.allow=always" } else { "protocol.file.allow=user" };
-        // Given to these two alone: `update` would pass it on to the submodules' own fetches.
-        exec.run(self.git(["-c", &origin_setting, "submodule", "--quiet", "init", "--", dir]))?;
-        exec.run(self.git(["-c", &origin_setting, "submodule", "--quiet", "sync", "--", dir]))?;
-        exec.run(self.git([
-            "-c",
-            files,
-            "submodule",
-            "--quiet",
-            "update",
-            "--init",
-            "--recursive",
-            "--force",
-            "--",
-            dir,
-        ]))?;
-        exec.run(self.git([
-            "submodule",
-            "--quiet",
-            "foreach",
-            "--recursive",
-            "git",
-            "clean",
-            "-ffdxq",
-        ]))
+        let origin = origin.as_deref().unwrap_or(self.clone.address.trim_end_matches("/.git"));
+        submodules::update(exec, &self.clone, origin, dir)
     }
+}
+
+/// git answers for any repository round a plain folder, such as a home directory's.
+fn check_is_meant(exec: &Executor, path: &Path) -> Result<()> {
+    let Some(top) = git::top_level(exec, path)? else { return Ok(()) };
+    if top == paths::resolve(path) || ROCFFT.find_in(&top)?.is_some() {
+        return Ok(());
+    }
+    // A sparse checkout of the monorepo may leave rocFFT out.
+    let in_monorepo = format!("HEAD:{}", ROCFFT.in_monorepo);
+    if git::ask(exec, &top, ["rev-parse", "--quiet", "--verify", &in_monorepo])?.is_none() {
+        refuse!(
+            "{} is only a folder in the repository {}, which is not rocFFT", path.display(), top.display();
+            "give --repo a URL or the top of a checkout"
+        );
+    }
+    Ok(())
 }
 
 /// A bare name must never mean the clone's own HEAD, which is whatever was built last.

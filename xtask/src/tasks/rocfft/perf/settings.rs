@@ -24,12 +24,14 @@ pub struct Settings {
     pub jobs: Jobs,
     pub targets: GpuTargets,
     pub wants_bench: bool,
+    /// No earlier result may be used.
+    pub rebuilds: bool,
     pub hip: HipCompiler,
     pub inputs: Inputs,
 }
 
 /// Two builds of one commit are the same when these are.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inputs {
     pub compiler: PathBuf,
     pub rocm: PathBuf,
@@ -46,6 +48,7 @@ impl Settings {
         exec: &Executor,
         flags: &BuildFlags,
         named: Option<&GpuTargets>,
+        rebuilds: bool,
     ) -> Result<Settings> {
         let mut user = UserOptions::joined(&flags.cmake_options);
         if user.value("CMAKE_INSTALL_PREFIX").is_some() {
@@ -82,6 +85,7 @@ impl Settings {
         Ok(Settings {
             generator: Generator::choose(exec, &user, GeneratorWish::Fastest, None)?,
             wants_bench: options.is_on(BENCH[0]),
+            rebuilds,
             options,
             jobs: host::compile_jobs(exec, flags.jobs)?,
             targets,

@@ -8,12 +8,15 @@ use anyhow::Result;
 
 use super::changes::{Diff, namesakes};
 use super::repository::{Commit, Repository};
+use super::seal::{Found, Seal};
 use super::settings::Settings;
-use crate::base::failure::{is_interruption, no_longer_a_refusal};
+use crate::base::failure::is_interruption;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::{join, quote};
-use crate::cmake::{self, BuildFlags, BuildTree, Changes, Compile, Generator, Keep, Toolchain};
+use crate::cmake::{
+    self, BuildFlags, BuildTree, Changes, CmakeCode, Compile, Generator, Keep, Start, Toolchain,
+};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::git;
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
@@ -25,7 +28,7 @@ pub struct Workspace<'a> {
     repository: &'a Repository,
     settings: &'a Settings,
     toolchain: Toolchain,
-    _lock: Lock,
+    pub lock: Lock,
 }
 
 /// A finished build, still in the cache.
@@ -46,14 +49,15 @@ impl<'a> Workspace<'a> {
             repository,
             settings,
             toolchain: Toolchain::resolve(exec, flags, Some(settings.hip.clone()), None)?,
-            _lock: exec.lock(&repository.home.join("build.lock"))?,
+            lock: repository.clone.lock_files(exec)?,
         };
-        let clone = repository.clone_dir();
-        let has_checkout = clone.join(".git/index").exists() && repository.is_cloned();
-        if has_checkout && !workspace.unsettled_mark().exists() && workspace.is_dirty(exec)? {
+        repository.clone.write_settings(exec)?;
+        if !workspace.unsettled_mark().exists()
+            && let Some(file) = repository.clone.edited_file(exec)?
+        {
             refuse!(
-                "files were edited in {}, so a build there would not be of its commit", clone.display();
-                "save what you want of them, then run `git -C {} reset --hard`", quote(&clone)
+                "{} was edited, so a build there would not be of its commit", file.display();
+                "save what you want of it, then run `git -C {} reset --hard`", quote(file.parent().unwrap_or(&file))
             );
         }
         Ok(workspace)
@@ -64,41 +68,63 @@ impl<'a> Workspace<'a> {
         self.repository.home.join("unsettled")
     }
 
-    fn is_dirty(&self, exec: &Executor) -> Result<bool> {
-        let status = self.repository.git([
-            "--no-optional-locks",
-            "status",
-            "--porcelain",
-            "--untracked-files=no",
-            "--ignore-submodules=untracked",
-        ]);
-        Ok(!exec.read(status)?.is_empty())
-    }
-
-    pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Built> {
+    /// The outer error comes before the build has begun, and the inner one is the build's own.
+    pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Result<Built>> {
         let mark = self.unsettled_mark();
         let was_settled = !mark.exists();
         exec.write(&mark, "")?;
         let diff = if was_settled { self.diff_to(exec, commit)? } else { None };
-        let project = self.check_out(exec, commit, was_settled)?;
-        let tree = self.tree(exec, project).map_err(no_longer_a_refusal)?;
+        let project = self.check_out(exec, commit)?;
+        let tree = self.tree(exec, project)?;
+        cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
         let Diff { structure, headers } = diff.unwrap_or(Diff { structure: true, headers: true });
         let search = || {
-            git::ask(exec, &tree.source, ["grep", "-qE", DEVICE_ONLY_MACROS])
-                .map_err(no_longer_a_refusal)
+            git::ask_own(
+                exec,
+                &self.repository.clone_dir(),
+                ["grep", "-qE", DEVICE_ONLY_MACROS, "--", project],
+            )
         };
         let device_headers = headers && search()?.is_some();
 
-        let built = self.compile(exec, &tree, Changes { structure, device_headers }, &commit.name);
+        let changes = Changes { structure, device_headers };
+        let built =
+            self.in_sound_tree(exec, || self.compile(exec, &tree, changes, &commit.name))?;
         if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
-            if self.is_dirty(exec)? {
+            if self.repository.clone.edited_file(exec)?.is_some() {
                 exec.report
                     .warn(format!("tracked files changed while {} was being built", commit.name));
-                exec.run(self.repository.git(["reset", "--quiet", "--hard"]))?;
+                // The mark stays, so the next run takes them for the build's edits and undoes them.
+                return Ok(built);
             }
             exec.discard(&mark, Ours::Cached)?;
         }
-        built
+        Ok(built)
+    }
+
+    /// Keeps damage to the build tree from spoiling `build`, whose result is the inner one.
+    fn in_sound_tree(
+        &self,
+        exec: &Executor,
+        build: impl Fn() -> Result<Built>,
+    ) -> Result<Result<Built>> {
+        let seal = Seal::of(&self.repository.home);
+        if self.settings.rebuilds {
+            seal.empty_tree(exec)?;
+        }
+        let found = seal.open(exec)?;
+        let mut built = build();
+        if found == Found::Unsealed && built.as_ref().is_err_and(|error| !is_interruption(error)) {
+            exec.report
+                .note("an earlier build here was cut short, so this one is tried in a new tree");
+            seal.empty_tree(exec)?;
+            built = build();
+        }
+        if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
+            // A tree without a seal is only trusted less.
+            let _ = seal.close(exec);
+        }
+        Ok(built)
     }
 
     /// `None` where it is not known, as before the first checkout; everything then counts as changed.
@@ -115,35 +141,19 @@ impl<'a> Workspace<'a> {
     }
 
     /// Returns rocFFT's directory in the commit.
-    fn check_out(
-        &self,
-        exec: &Executor,
-        commit: &Commit,
-        was_settled: bool,
-    ) -> Result<&'static str> {
+    fn check_out(&self, exec: &Executor, commit: &Commit) -> Result<&'static str> {
         let repository = self.repository;
         let clone = repository.clone_dir();
-        if !was_settled {
-            git::remove_stale_locks(
-                exec,
-                &clone.join(".git"),
-                &["index.lock", "HEAD.lock", "modules/**/*.lock"],
-            )?;
-        }
-        exec.run(repository.git([
-            "-c",
-            "core.hooksPath=/dev/null",
-            "checkout",
-            "--quiet",
-            "--force",
-            "--detach",
-            &commit.hash,
-        ]))?;
-        exec.run(repository.git(["clean", "-ffdxq"]))?;
+        repository.check_out(exec, commit, &self.lock)?;
         let project =
             if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
-        if !clone.join(project).join("CMakeLists.txt").exists() && !exec.is_dry_run() {
-            fail!("the commit has no CMakeLists.txt at its top or in {IN_MONOREPO}"; "check that --repo is rocFFT");
+        let top = clone.join(project);
+        let name_is_computed = CmakeCode::read(&top, &["CMakeLists.txt"])?.has("project($");
+        if ROCFFT.find_in(&top)?.is_none() && !name_is_computed && !exec.is_dry_run() {
+            fail!(
+                "the commit has no CMakeLists.txt with project(rocfft) at its top or in {IN_MONOREPO}";
+                "check that --repo is rocFFT"
+            );
         }
         repository.update_submodules(exec, project)?;
         Ok(project)
@@ -158,12 +168,16 @@ impl<'a> Workspace<'a> {
         let (home, clone) = (&self.repository.home, self.repository.clone_dir());
         // A dry run may have no clone yet.
         let tracked =
-            git::ask(exec, &clone, ["ls-files", "-z", "--", project])?.unwrap_or_default();
+            git::ask_own(exec, &clone, ["ls-files", "-z", "--", project])?.unwrap_or_default();
         let mut toolchain = self.toolchain.clone();
         toolchain.fingerprint =
             fingerprint(namesakes(&tracked).into_iter().chain([inputs.toolchain.as_str()]));
         // These would install somewhere else, or as links into the cache.
         toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
+        if self.settings.rebuilds {
+            toolchain.environment.set("CCACHE_RECACHE", "1").set("SCCACHE_RECACHE", "1");
+            toolchain.environment.unset("CCACHE_NORECACHE");
+        }
         // Lets a fork reuse upstream's objects. Make would misread the relative paths that it causes.
         if toolchain.cache.is_some() && *generator == Generator::Ninja {
             toolchain.environment.set("CCACHE_BASEDIR", home);

@@ -49,6 +49,21 @@ impl Cache {
     }
 }
 
+/// CMake's names for the languages that it has found a compiler for.
+pub fn languages(build_dir: &Path) -> Vec<String> {
+    let files = files::matching(build_dir, "CMakeFiles/[0-9]*/CMake*Compiler.cmake");
+    let language = |file: &PathBuf| {
+        Some(
+            file.file_name()?
+                .to_str()?
+                .strip_prefix("CMake")?
+                .strip_suffix("Compiler.cmake")?
+                .to_owned(),
+        )
+    };
+    crate::base::text::unique(files.iter().filter_map(language))
+}
+
 /// A fact about a language's compiler, by CMake's name for it: `COMPILER` is its path.
 pub fn identified(build_dir: &Path, language: &str, fact: &str) -> Result<Option<String>> {
     let found = files::matching(build_dir, &format!("CMakeFiles/*/CMake{language}Compiler.cmake"));

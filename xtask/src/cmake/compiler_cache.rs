@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::base::paths;
 use crate::base::variables::variable;
@@ -20,6 +21,31 @@ const CCACHE_WITH_NAMESPACES: (u32, u32) = (4, 5);
 const CCACHE_WITH_COMPRESSION: (u32, u32) = (4, 11);
 /// The first sccache that was seen to be right with it.
 const SCCACHE_WITH_COMPRESSION: (u32, u32) = (0, 11);
+
+/// ccache's settings that let it return an object which the compiler would not make: the name, the values that
+/// are safe, and the variable and value that override it.
+const UNSAFE_SETTINGS: [(&str, &[&str], &str, &str); 10] = [
+    ("compiler", &[""], "CCACHE_COMPILER", ""),
+    ("compiler_check", &["mtime", "content"], "CCACHE_COMPILERCHECK", "mtime"),
+    // Trusts clang's list of headers, which lacks those of device code.
+    ("depend_mode", &["false"], "CCACHE_NODEPEND", "1"),
+    ("hard_link", &["false"], "CCACHE_NOHARDLINK", "1"),
+    ("hash_dir", &["true"], "CCACHE_HASHDIR", "1"),
+    ("ignore_headers_in_manifest", &[""], "CCACHE_IGNOREHEADERS", ""),
+    ("ignore_options", &[""], "CCACHE_IGNOREOPTIONS", ""),
+    ("path", &[""], "CCACHE_PATH", ""),
+    ("run_second_cpp", &["true"], "CCACHE_CPP2", "1"),
+    ("sloppiness", &[""], "CCACHE_SLOPPINESS", ""),
+];
+
+/// What a compiler cache cannot see by itself.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CacheKeys {
+    /// Of the names of all files that an `#include` could find.
+    pub layout: Option<String>,
+    /// Of the compilers behind scripts and launchers, if there are any.
+    pub wrappers: Option<String>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CompilerCache {
@@ -115,22 +141,56 @@ impl CompilerCache {
             .any(|cache| cache.launcher() == value)
     }
 
-    /// For a HIP build. Objects are kept apart by `toolchain`, which the cache cannot tell by itself.
-    pub fn variables(self, toolchain: &str) -> Variables {
+    /// Overrides those of the user's settings that could give a wrong object. `program` is the cache's own.
+    pub fn safe_settings(self, exec: &Executor, program: &Path) -> Result<Variables> {
         let mut variables = Variables::default();
-        let namespace = match self {
-            CompilerCache::Sccache => "SCCACHE_C_CUSTOM_CACHE_BUSTER",
-            _ => {
-                // Depend mode trusts clang's list of headers, which lacks those of device code.
-                variables.unset("CCACHE_DEPEND").set("CCACHE_NODEPEND", "1");
-                "CCACHE_NAMESPACE"
-            }
+        if self == CompilerCache::Sccache {
+            // Its direct mode misses a new header that hides another.
+            variables.set("SCCACHE_DIRECT", "false");
+            return Ok(variables);
+        }
+        let settings = exec.read(cmd!("{program} --show-config"))?;
+        let value_of = |name: &str| {
+            settings
+                .lines()
+                .find_map(|line| Some(line.split_once(&format!(") {name} ="))?.1.trim()))
         };
+        for (name, safe, variable, value) in UNSAFE_SETTINGS {
+            if value_of(name).is_some_and(|value| !safe.contains(&value)) {
+                variables.set(variable, value);
+            }
+        }
+        // Where a switch is both on and off, the order of the environment would decide.
+        variables
+            .unset("CCACHE_DEPEND")
+            .unset("CCACHE_HARDLINK")
+            .unset("CCACHE_NOHASHDIR")
+            .unset("CCACHE_NOCPP2");
         if self == CompilerCache::CcacheWithoutDirectMode {
             variables.unset("CCACHE_DIRECT").set("CCACHE_NODIRECT", "1");
         }
-        let users = variable(namespace).unwrap_or_default();
-        variables.set(namespace, format!("{users}xtask-{toolchain}"));
+        Ok(variables)
+    }
+
+    /// Keeps objects apart by `toolchain` and by `keys`.
+    pub fn variables(self, toolchain: &str, keys: &CacheKeys) -> Variables {
+        let mut variables = Variables::default();
+        let namespace = if self == CompilerCache::Sccache {
+            "SCCACHE_C_CUSTOM_CACHE_BUSTER"
+        } else {
+            "CCACHE_NAMESPACE"
+        };
+        let parts: Vec<&str> = [toolchain].into_iter().chain(keys.wrappers.as_deref()).collect();
+        if parts != [""] {
+            let users = variable(namespace).unwrap_or_default();
+            variables.set(namespace, format!("{users}xtask-{}", parts.join("-")));
+        }
+        // ccache's direct mode remembers the headers that were found, and so misses a new one that hides another.
+        // It also keys on this variable, which only Objective-C++ reads. Under a new value it asks the
+        // preprocessor once, and still finds each object that would be the same.
+        if let (CompilerCache::Ccache, Some(layout)) = (self, &keys.layout) {
+            variables.set("OBJCPLUS_INCLUDE_PATH", format!("/xtask-{layout}"));
+        }
         variables
     }
 }

@@ -3,12 +3,16 @@
 //! With `hipcc` it takes seconds, which is much of a rebuild that the compiler cache serves. Nothing
 //! that the project itself finds or tests is carried over.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 
-use super::reuse::Reuse;
-use super::{BuildTree, Cache};
+use super::cache::{Cache, languages};
 use crate::base::files;
-use crate::exec::{Executor, Ours};
+use crate::exec::Executor;
+
+/// Identifying any other, such as HIP, also sets entries of its own and looks at the machine's GPUs.
+const LANGUAGES: [&str; 2] = ["C", "CXX"];
 
 /// After `CMAKE_`: the cache entries that only identification makes.
 const ENTRIES: &[&str] = &[
@@ -43,33 +47,44 @@ fn is_identification(name: &str) -> bool {
     ENTRIES.contains(&name) || PER_LANGUAGE.iter().any(|ending| name.ends_with(ending))
 }
 
-impl BuildTree {
-    /// Deletes the tree and configures it again. The compilers are not identified again if nothing
-    /// has changed since they were. Returns the definitions that the project never read.
-    pub(super) fn configure_anew(&self, exec: &Executor) -> Result<Vec<String>> {
-        // A record that cannot be read proves nothing, and is about to be deleted.
-        let is_unchanged = !exec.is_dry_run() && matches!(self.reuse(), Ok(Reuse::Everything(_)));
-        let identifications = files::matching(&self.dir, "CMakeFiles/[0-9]*/CMake*.cmake");
-        if !is_unchanged || identifications.is_empty() {
-            exec.delete(&self.dir, Ours::Output(&self.dir))?;
-            return self.run_cmake_and_record(exec);
+pub struct Identification {
+    files: Vec<(PathBuf, String)>,
+    entries: String,
+}
+
+impl Identification {
+    /// `None` where it cannot be carried over.
+    pub fn of(dir: &Path) -> Result<Option<Identification>> {
+        let found = files::matching(dir, "CMakeFiles/[0-9]*/CMake*.cmake");
+        if found.is_empty()
+            || languages(dir).iter().any(|language| !LANGUAGES.contains(&language.as_str()))
+        {
+            return Ok(None);
         }
-        let texts: Vec<String> =
-            identifications.iter().map(files::read_or_empty).collect::<Result<_>>()?;
-        let entries = Cache::of(&self.dir)?.excerpt(is_identification);
-        exec.delete(&self.dir, Ours::Output(&self.dir))?;
-        self.prepare_record(exec)?;
-        texts.iter().zip(&identifications).try_for_each(|(text, file)| exec.write(file, text))?;
-        exec.write(&Cache::file(&self.dir), entries)?;
+        let with_text = |file: PathBuf| files::read_or_empty(&file).map(|text| (file, text));
+        Ok(Some(Identification {
+            files: found.into_iter().map(with_text).collect::<Result<_>>()?,
+            entries: Cache::of(dir)?.excerpt(is_identification),
+        }))
+    }
+
+    /// Writes it into the emptied `dir`, and returns those of CMake's `arguments` that are still to be given.
+    pub fn restore(
+        &self,
+        exec: &Executor,
+        dir: &Path,
+        arguments: Vec<String>,
+    ) -> Result<Vec<String>> {
+        self.files.iter().try_for_each(|(file, text)| exec.write(file, text))?;
+        exec.write(&Cache::file(dir), &self.entries)?;
         // Given again, these would lose the form that identification gave them in the cache.
         let is_settled = |argument: &String| {
             let defined =
                 argument.strip_prefix("-D").and_then(|rest| rest.split([':', '=']).next());
-            argument.starts_with("--toolchain") || defined.is_some_and(is_identification)
+            let is_carried =
+                |name: &str| self.entries.lines().any(|line| line.starts_with(&format!("{name}:")));
+            argument.starts_with("--toolchain") || defined.is_some_and(is_carried)
         };
-        let arguments: Vec<String> =
-            self.arguments().into_iter().filter(|argument| !is_settled(argument)).collect();
-        let unused = self.run_cmake(exec, &arguments)?;
-        self.store_record(exec, &unused).map(|()| unused)
+        Ok(arguments.into_iter().filter(|argument| !is_settled(argument)).collect())
     }
 }

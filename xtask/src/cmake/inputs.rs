@@ -74,6 +74,43 @@ pub fn cached_values() -> impl Iterator<Item = String> {
     values(&[Output, Process])
 }
 
+/// The outputs in a tree are good for as long as these stay.
+pub fn result_values() -> impl Iterator<Item = String> {
+    values(&[Output])
+}
+
+/// Any variable may reach a program that CMake runs. These tell only of the shell, the terminal or the caller.
+const PASSING: &[&str] =
+    &["_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "STY", "WINDOW", "WINDOWID"];
+const PASSING_FAMILIES: &[&str] = &[
+    "CARGO",
+    "DBUS_",
+    "GNOME_",
+    "ITERM_",
+    "KITTY_",
+    "KONSOLE_",
+    "SSH_",
+    "TERM",
+    "TMUX",
+    "VSCODE_",
+    "XDG_SESSION_",
+    "XTASK_",
+];
+
+/// CMake would do the same for as long as this stays.
+pub fn whole_environment() -> String {
+    let counts = |name: &str| {
+        !PASSING.contains(&name) && !PASSING_FAMILIES.iter().any(|start| name.starts_with(start))
+    };
+    let variables: BTreeMap<_, _> =
+        std::env::vars_os().filter(|(name, _)| counts(&name.to_string_lossy())).collect();
+    fingerprint(
+        variables
+            .iter()
+            .flat_map(|(name, value)| [name.as_encoded_bytes(), value.as_encoded_bytes()]),
+    )
+}
+
 /// A finished build is good for as long as these stay, and `compiler_fingerprint`.
 pub fn result_variables() -> BTreeMap<String, String> {
     names(&[Output]).filter_map(|name| Some((name.to_owned(), variable(name)?))).collect()

@@ -1,4 +1,4 @@
-//! How much of an existing build tree can be kept and still give what a clean build would.
+//! Whether an existing build tree was configured as this run would configure it.
 //!
 //! CMake's cache remembers a definition after its flag is dropped, and an option's old default after
 //! the project changes it. So each tree records what configured it.
@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{BuildTree, Cache, Generator, inputs};
+use super::{BuildTree, Cache, Generator, file_api, inputs};
 use crate::base::files;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
@@ -20,7 +20,6 @@ use crate::exec::{Ended, Executor, Ours};
 const RECORD: &str = "xtask-configure.json";
 /// Exists while the build tool runs.
 const BUSY_MARK: &str = "xtask-busy";
-const FILE_API: &str = ".cmake/api/v1";
 
 #[derive(Serialize, Deserialize)]
 struct Configured {
@@ -86,15 +85,12 @@ impl BuildTree {
     /// Marks the tree as ours before CMake runs, so that a failed attempt does not cost the objects.
     pub(super) fn prepare_record(&self, exec: &Executor) -> Result<()> {
         exec.create_dir(&self.dir)?;
-        let query = self.dir.join(FILE_API).join("query/client-xtask/cmakeFiles-v1");
-        if !query.exists() {
-            exec.write(&query, "")?;
-        }
+        file_api::ask(exec, &self.dir)?;
         if Cache::file(&self.dir).exists() {
             return Ok(());
         }
         // Whatever a killed CMake had begun to answer is no account of this configuration.
-        exec.discard(&self.dir.join(FILE_API).join("reply"), Ours::Output(&self.dir))?;
+        file_api::forget_answer(exec, &self.dir)?;
         self.record(None, &[])?.store(exec, &self.dir.join(RECORD))
     }
 
@@ -154,33 +150,12 @@ impl BuildTree {
         Ok(fingerprint(names_and_values))
     }
 
-    /// None before CMake has run.
     fn cmake_files(&self) -> Result<Vec<PathBuf>> {
-        let replies = files::matching(&self.dir.join(FILE_API), "reply/cmakeFiles-v1-*.json");
-        let reply: serde_json::Value = match replies.first() {
-            Some(file) => serde_json::from_str(&files::read_or_empty(file)?)
-                .with_context(|| format!("cannot read {}", file.display()))?,
-            None => serde_json::Value::Null,
-        };
-        let inputs = reply["inputs"].as_array().into_iter().flatten();
-        let written_by_hand =
-            inputs.filter(|input| input["isGenerated"] != true && input["isCMake"] != true);
-        let files = written_by_hand
-            .filter_map(|input| input["path"].as_str())
-            .filter(|path| is_cmake_file(path));
         let users = self
             .options
             .users()
             .files()
             .map(|file| paths::absolute_from(&self.dir, Path::new(file)));
-        Ok(files
-            .map(|file| self.source.join(file))
-            .filter(|file| !file.starts_with(&self.dir))
-            .chain(users)
-            .collect())
+        Ok(file_api::cmake_files(&self.source, &self.dir)?.into_iter().chain(users).collect())
     }
-}
-
-fn is_cmake_file(path: &str) -> bool {
-    path.ends_with("CMakeLists.txt") || path.ends_with(".cmake")
 }

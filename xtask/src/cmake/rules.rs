@@ -1,4 +1,4 @@
-//! The GPU targets that a build directory's generated rules name.
+//! Reading the rules that CMake has generated: their flags, their files and their GPU targets.
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,36 @@ const COMPILER_FLAGS: [&str; 3] = ["--offload-arch=", "--amdgpu-target=", "--cud
 /// The assembler's, the linker's, and those of RCCL's own kernel driver, which may name only the processor.
 const OTHER_FLAGS: [&str; 3] = ["mcpu=", "--arch=", "--arch "];
 
+/// The text of a build directory's rules.
+pub struct Rules(String);
+
+impl Rules {
+    pub fn of(build_dir: &Path) -> Result<Rules> {
+        let texts = rule_files(build_dir)?.into_iter().map(files::read_or_empty);
+        Ok(Rules(texts.collect::<Result<Vec<_>>>()?.join("\n")))
+    }
+
+    pub fn fingerprint(&self) -> String {
+        crate::base::fingerprint::fingerprint([&self.0])
+    }
+
+    pub fn mentions(&self, name: &str) -> bool {
+        memchr::memmem::find(self.0.as_bytes(), name.as_bytes()).is_some()
+    }
+
+    /// The words of each different line that gives the preprocessor a directory, a file or a macro.
+    pub fn flags(&self) -> Vec<String> {
+        let lines = self
+            .0
+            .lines()
+            .filter(|line| [" -I", " -i", " -D"].iter().any(|start| line.contains(start)));
+        let words = |line: &str| {
+            shlex::split(line).unwrap_or_else(|| line.split(' ').map(str::to_owned).collect())
+        };
+        unique(lines).into_iter().flat_map(words).collect()
+    }
+}
+
 #[derive(Default)]
 pub struct NamedInRules {
     pub whole: Vec<GpuTarget>,
@@ -22,15 +52,11 @@ pub struct NamedInRules {
 
 impl NamedInRules {
     pub fn of(build_dir: &Path) -> Result<NamedInRules> {
-        let mut named = NamedInRules::default();
-        for file in rule_files(build_dir)? {
-            let rules = files::read_or_empty(file)?;
-            named.whole.extend(targets_after(&COMPILER_FLAGS, &rules));
-            named.processors.extend(targets_after(&OTHER_FLAGS, &rules));
-        }
-        let whole = GpuTargets(unique(named.whole));
-        named.processors.retain(|processor| !whole.has_processor_of(processor));
-        Ok(NamedInRules { whole: whole.0, processors: unique(named.processors) })
+        let Rules(rules) = Rules::of(build_dir)?;
+        let whole = GpuTargets(unique(targets_after(&COMPILER_FLAGS, &rules)));
+        let mut processors = unique(targets_after(&OTHER_FLAGS, &rules));
+        processors.retain(|processor| !whole.has_processor_of(processor));
+        Ok(NamedInRules { whole: whole.0, processors })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &GpuTarget> {

@@ -1,11 +1,11 @@
 //! Everything that a build runs with, resolved once: compiler, compiler cache and variables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::compiler_cache::CompilerCache;
-use super::{BuildFlags, CmakeOptions, inputs};
+use super::compiler_cache::{CacheKeys, CompilerCache, LAUNCHER_VARIABLES};
+use super::{BuildFlags, CmakeOptions, inputs, proof};
 use crate::base::variables::variable;
 use crate::exec::{Executor, Variables};
 use crate::host;
@@ -49,6 +49,16 @@ impl Toolchain {
             toolchain.cache = CompilerCache::choose(exec, find, hip.as_ref())?;
         }
         toolchain.cache = super::cache_store::if_writable(exec, toolchain.cache, flags, find)?;
+        match toolchain.cache.and_then(|cache| Some((cache, find(cache.program())?))) {
+            Some((cache, program)) => {
+                _ = toolchain.environment.extend(&cache.safe_settings(exec, &program)?)
+            }
+            // It would run with the user's settings, and without what keeps it right.
+            None if reaches_ccache(flags, hip.as_ref()) => {
+                _ = toolchain.environment.set("CCACHE_DISABLE", "1")
+            }
+            None => {}
+        }
         Ok(Toolchain { hip, ..toolchain })
     }
 
@@ -82,10 +92,31 @@ impl Toolchain {
 
     /// For CMake and the build tool alike.
     pub fn variables(&self) -> Variables {
+        self.variables_with(&CacheKeys::default())
+    }
+
+    /// For a build of `source` that runs CMake by itself. `outputs` are the directories that it writes there.
+    pub fn variables_for(&self, source: &Path, outputs: &[PathBuf]) -> Variables {
+        self.variables_with(&CacheKeys {
+            layout: Some(proof::layout_of(source, outputs)),
+            wrappers: None,
+        })
+    }
+
+    pub(super) fn variables_with(&self, keys: &CacheKeys) -> Variables {
         let mut variables = self.environment.clone();
-        if let (Some(cache), Some(_)) = (self.cache, &self.hip) {
-            variables.extend(&cache.variables(&self.fingerprint));
+        if let Some(cache) = self.cache {
+            variables.extend(&cache.variables(&self.fingerprint, keys));
         }
         variables
     }
+}
+
+/// Whether the user has put ccache before a compiler, by its name or by a link.
+fn reaches_ccache(flags: &BuildFlags, hip: Option<&HipCompiler>) -> bool {
+    let named = LAUNCHER_VARIABLES.into_iter().chain(["CC", "CXX"]).filter_map(variable);
+    let options = flags.cmake_options.iter().flat_map(|options| options.words().to_vec());
+    let linked = hip.map(|hip| crate::base::paths::resolve(&hip.cxx).display().to_string());
+    let mut all = named.chain(options).chain(linked);
+    all.any(|text| text.split([' ', ';', '=', '/']).any(|word| word == "ccache"))
 }

@@ -1,12 +1,15 @@
 //! Running CMake and the build tool in one build directory.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
+use super::proof::{self, Outside, Place, Proof};
 use super::rules::NamedInRules;
-use super::{Cache, CmakeOptions, Generator, Measured, Toolchain};
+use super::{CmakeOptions, Generator, Measured, Toolchain};
+use crate::base::paths;
 use crate::base::variables::variable;
 use crate::diagnose::Circumstances;
 use crate::exec::{Ended, Executor, Watch};
@@ -30,6 +33,8 @@ pub struct BuildTree {
     pub generator: Generator,
     pub options: CmakeOptions,
     pub toolchain: Toolchain,
+    /// Once a HIP project is configured.
+    pub(super) proof: RefCell<Option<Proof>>,
 }
 
 /// One run of the build tool.
@@ -59,6 +64,7 @@ impl BuildTree {
             generator,
             options,
             toolchain,
+            proof: RefCell::default(),
         })
     }
 
@@ -66,18 +72,37 @@ impl BuildTree {
         [format!("-G{}", self.generator.name())].into_iter().chain(self.options.argv()).collect()
     }
 
-    /// Returns the definitions that the project never read.
-    pub(super) fn run_cmake_and_record(&self, exec: &Executor) -> Result<Vec<String>> {
-        let was_fresh = !Cache::file(&self.dir).exists();
-        self.prepare_record(exec)?;
-        let unused = self.run_cmake(exec, &self.arguments())?;
-        // A cache that was not fresh may remember more than was passed, so it earns no new record.
-        if was_fresh {
-            self.store_record(exec, &unused)?;
-        }
-        Ok(unused)
+    /// `None` for a project with no HIP.
+    pub(super) fn place(&self) -> Option<Place> {
+        let rocm = self.toolchain.hip.as_ref()?.rocm.root.clone();
+        let prefix = self.options.value("CMAKE_INSTALL_PREFIX");
+        let prefix = prefix.map(|prefix| paths::absolute_from(&self.dir, prefix.as_ref()));
+        let timings = self.toolchain.timings_dir.as_ref().map(paths::absolute);
+        // The parent also holds the other build type, and the logs.
+        let written = [self.dir.clone()]
+            .into_iter()
+            .chain(self.dir.parent().map(Path::to_owned))
+            .chain(prefix)
+            .chain(timings);
+        let holds_sources =
+            |dir: &PathBuf| self.source.starts_with(dir) || dir.join("CMakeLists.txt").exists();
+        let outputs = written.filter(|dir| dir.starts_with(&self.source) && !holds_sources(dir));
+        let outputs = outputs.chain([self.dir.clone()]).flat_map(|dir| [paths::resolve(&dir), dir]);
+        Some(Place {
+            source: self.source.clone(),
+            dir: self.dir.clone(),
+            rocm,
+            outputs: crate::base::text::unique(outputs),
+            arguments: self.arguments(),
+        })
     }
 
+    /// What the configured tree takes from outside its sources.
+    pub fn outside_inputs(&self) -> Outside {
+        self.proof.borrow().as_ref().map(|proof| proof.outside().clone()).unwrap_or_default()
+    }
+
+    /// Returns the definitions that the project never read.
     pub(super) fn run_cmake(&self, exec: &Executor, arguments: &[String]) -> Result<Vec<String>> {
         let BuildTree { cmake, source, dir, .. } = self;
         let mut command = cmd!("{cmake} {arguments...} -S {source} -B {dir}");
@@ -98,7 +123,23 @@ impl BuildTree {
             options: &self.options,
             toolchain: &self.toolchain,
         };
-        measured.run(exec, |variables| self.run_tool(exec, compile, variables).map(drop))
+        measured.run(exec, |variables| {
+            let build = || self.run_tool(exec, compile, variables).map(drop);
+            let proof = self.proof.borrow().clone();
+            let (Some(place), Some(mut proof), false) = (self.place(), proof, exec.is_dry_run())
+            else {
+                return build();
+            };
+            let has_rewritten_an_input = proof::watch_build(exec, &place, &mut proof, build)?;
+            // Ninja looks at its inputs only when it starts.
+            if has_rewritten_an_input && self.generator == Generator::Ninja {
+                exec.report
+                    .note("the build has rewritten one of its sources, so Ninja runs once more");
+                proof::watch_build(exec, &place, &mut proof, build)?;
+            }
+            self.proof.replace(Some(proof));
+            Ok(())
+        })
     }
 
     /// For a target such as `install` or `package`, once everything is compiled.
@@ -156,6 +197,8 @@ impl BuildTree {
     }
 
     fn in_tree<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        self.toolchain.variables().apply(command).current_dir(&self.dir)
+        let keys =
+            self.proof.borrow().as_ref().map(|proof| proof.keys().clone()).unwrap_or_default();
+        self.toolchain.variables_with(&keys).apply(command).current_dir(&self.dir)
     }
 }

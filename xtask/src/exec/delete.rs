@@ -26,7 +26,10 @@ impl Executor {
     pub fn protect(&self, path: &Path) {
         let path = paths::absolute(path);
         let links = path.ancestors().filter(|dir| dir.is_symlink()).map(without_following_last);
-        self.protected.lock().unwrap_or_else(std::sync::PoisonError::into_inner).extend([paths::resolve(&path)].into_iter().chain(links));
+        self.protected
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .extend([paths::resolve(&path)].into_iter().chain(links));
     }
 
     /// Refuses what `delete` would, before anything has changed.
@@ -75,7 +78,7 @@ impl Executor {
     }
 
     fn too_late(&self, error: anyhow::Error) -> anyhow::Error {
-        if self.report.has_run_a_step() { no_longer_a_refusal(error) } else { error }
+        if self.report.has_begun_work() { no_longer_a_refusal(error) } else { error }
     }
 
     /// Refuses unless `path` may be deleted. Returns the histories in it, all of which a build made.
@@ -125,8 +128,12 @@ impl Executor {
     fn check_unprotected(&self, path: &Path) -> Result<()> {
         let real = without_following_last(path);
         let relation = |kept: &Path| if kept == real { "is" } else { "holds" };
-        if let Some(kept) =
-            self.protected.lock().unwrap_or_else(std::sync::PoisonError::into_inner).iter().find(|kept| kept.starts_with(&real))
+        if let Some(kept) = self
+            .protected
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .iter()
+            .find(|kept| kept.starts_with(&real))
         {
             refuse!(
                 "will not delete {}: it {} {}", path.display(), relation(kept), kept.display();

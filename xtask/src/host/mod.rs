@@ -4,11 +4,13 @@ mod distribution;
 pub mod elf;
 pub mod git;
 mod jobs;
+mod openings;
 pub mod slurm;
 mod tools;
 
 pub use self::distribution::os_release;
 pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
+pub use self::openings::opened_during;
 pub use self::tools::{find, find_any, install_command, require, version_line};
 
 /// Bytes that this user may still write on the file system of `path`, which need not exist yet.

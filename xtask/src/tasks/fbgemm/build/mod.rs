@@ -204,7 +204,7 @@ impl<'a> SourceBuild<'a> {
                     .iter()
                     .map(|argument| format!("--config-setting=--build-option={argument}")),
             );
-            self.toolchain.variables().apply(&mut command);
+            self.toolchain.variables_for(dir.parent().unwrap_or(&dir), &[]).apply(&mut command);
             let ninja = self.site.environment.find("ninja").unwrap_or_default();
             let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
             let measured = Measured {

@@ -13,7 +13,7 @@ use super::workspace::Built;
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::{join, unique};
 use crate::base::{dirs, files, paths};
-use crate::exec::record::Record;
+use crate::exec::record::{Record, as_stored};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
 
@@ -39,11 +39,18 @@ impl Destination {
     }
 
     /// Its record, if it holds this very build, whole and unchanged.
-    pub fn holding(&self, commit: &str, inputs: &Inputs) -> Result<Option<BuildRecord>> {
-        let inputs = &crate::exec::record::as_stored(inputs)?;
-        Ok(BuildRecord::of(&self.dir)?.filter(|record| {
-            record.commit == commit && record.inputs == *inputs && record.is_intact_in(&self.dir)
-        }))
+    pub fn holding(
+        &self,
+        exec: &Executor,
+        commit: &str,
+        inputs: &Inputs,
+    ) -> Result<Option<BuildRecord>> {
+        let Some(record) = BuildRecord::of(&self.dir)? else { return Ok(None) };
+        let is_this_build = record.commit == commit
+            && record.inputs == as_stored(inputs)?
+            && record.is_intact_in(&self.dir)
+            && record.outside.changed(exec)?.is_none();
+        Ok(is_this_build.then_some(record))
     }
 
     /// Other places that may hold `commit`. Not knowing them costs only speed.

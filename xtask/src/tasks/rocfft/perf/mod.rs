@@ -1,7 +1,6 @@
 //! `perf-build rocfft`, in place of rocFFT's `build.py`.
 
 pub mod cached;
-mod changes;
 mod clone;
 mod destination;
 mod occupant;
@@ -23,7 +22,7 @@ use self::destination::Destination;
 use self::record::BuildRecord;
 use self::repository::{Commit, Repository};
 use self::settings::Settings;
-use self::workspace::Workspace;
+use self::workspace::{Built, Workspace};
 use crate::base::failure::{is_interruption, no_longer_a_refusal};
 use crate::base::format::{count, table};
 use crate::base::text::join;
@@ -104,7 +103,8 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 
     let mut missing = Vec::new();
     for (commit, destination) in commits.iter().zip(&destinations) {
-        if settings.rebuilds || destination.holding(&commit.hash, &settings.inputs)?.is_none() {
+        if settings.rebuilds || destination.holding(exec, &commit.hash, &settings.inputs)?.is_none()
+        {
             let _lock = destination.lock(exec)?;
             destination.check_room(settings.wants_bench)?;
             missing.push(commit);
@@ -156,7 +156,7 @@ fn provide(
     let inputs = &settings.inputs;
     if settings.rebuilds {
         Destination::forget_all_for(exec, &commit.hash)?;
-    } else if destination.holding(&commit.hash, inputs)?.is_some() {
+    } else if destination.holding(exec, &commit.hash, inputs)?.is_some() {
         // A run that we waited for has built it.
         return Ok(Outcome::UpToDate);
     }
@@ -164,7 +164,7 @@ fn provide(
     // A dry run has forgotten nothing.
     let others = if settings.rebuilds { Vec::new() } else { Destination::known_for(&commit.hash) };
     for other in others {
-        let Ok(Some(record)) = other.holding(&commit.hash, inputs) else { continue };
+        let Ok(Some(record)) = other.holding(exec, &commit.hash, inputs) else { continue };
         if destination.stage_copy(exec, &other, &record).is_ok() {
             destination.publish(exec, BuildRecord { name, repository: address, ..record })?;
             return Ok(Outcome::Copied);
@@ -172,18 +172,20 @@ fn provide(
     }
     let staged = workspace.build(exec, commit)?.and_then(|built| {
         destination.stage_built(exec, &built, &repository.home, settings.wants_bench)?;
-        Ok(built.compiler_version)
+        Ok(built)
     });
     if staged.as_ref().is_err_and(|error| !is_interruption(error))
         && let Err(error) = destination.retire(exec)
     {
         exec.report.error(&error);
     }
+    let Built { compiler_version, outside, .. } = staged?;
     let record = BuildRecord {
         commit: commit.hash.clone(),
         name,
         repository: address,
-        compiler_version: staged?,
+        compiler_version,
+        outside,
         inputs: inputs.clone(),
         ..BuildRecord::default()
     };

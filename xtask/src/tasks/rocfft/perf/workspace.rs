@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::changes::{Diff, namesakes};
 use super::repository::{Commit, Repository};
 use super::seal::{Found, Seal};
 use super::settings::Settings;
@@ -15,14 +14,12 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::{join, quote};
 use crate::cmake::{
-    self, BuildFlags, BuildTree, Changes, CmakeCode, Compile, Generator, Keep, Start, Toolchain,
+    self, BuildFlags, BuildTree, CmakeCode, Compile, Generator, Keep, Outside, Start, Toolchain,
 };
 use crate::exec::{Executor, Lock, Ours};
-use crate::host::git;
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
 
 const IN_MONOREPO: &str = ROCFFT.in_monorepo;
-const DEVICE_ONLY_MACROS: &str = "__HIP_DEVICE_COMPILE__|__AMDGCN__|__AMDGPU__|__gfx[0-9]";
 
 pub struct Workspace<'a> {
     repository: &'a Repository,
@@ -36,6 +33,7 @@ pub struct Built {
     pub installed: PathBuf,
     pub clients: PathBuf,
     pub compiler_version: String,
+    pub outside: Outside,
 }
 
 impl<'a> Workspace<'a> {
@@ -71,25 +69,11 @@ impl<'a> Workspace<'a> {
     /// The outer error comes before the build has begun, and the inner one is the build's own.
     pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Result<Built>> {
         let mark = self.unsettled_mark();
-        let was_settled = !mark.exists();
         exec.write(&mark, "")?;
-        let diff = if was_settled { self.diff_to(exec, commit)? } else { None };
         let project = self.check_out(exec, commit)?;
-        let tree = self.tree(exec, project)?;
+        let tree = self.tree(project)?;
         cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
-        let Diff { structure, headers } = diff.unwrap_or(Diff { structure: true, headers: true });
-        let search = || {
-            git::ask_own(
-                exec,
-                &self.repository.clone_dir(),
-                ["grep", "-qE", DEVICE_ONLY_MACROS, "--", project],
-            )
-        };
-        let device_headers = headers && search()?.is_some();
-
-        let changes = Changes { structure, device_headers };
-        let built =
-            self.in_sound_tree(exec, || self.compile(exec, &tree, changes, &commit.name))?;
+        let built = self.in_sound_tree(exec, || self.compile(exec, &tree, &commit.name))?;
         if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
             if self.repository.clone.edited_file(exec)?.is_some() {
                 exec.report
@@ -127,19 +111,6 @@ impl<'a> Workspace<'a> {
         Ok(built)
     }
 
-    /// `None` where it is not known, as before the first checkout; everything then counts as changed.
-    fn diff_to(&self, exec: &Executor, commit: &Commit) -> Result<Option<Diff>> {
-        let mut diff = self.repository.git([
-            "diff",
-            "--name-status",
-            "--no-renames",
-            "--ignore-submodules=none",
-            "-z",
-        ]);
-        let listed = exec.try_read(diff.args(["HEAD", &commit.hash, "--"]))?;
-        Ok(listed.ok().map(|listed| Diff::read(&listed)))
-    }
-
     /// Returns rocFFT's directory in the commit.
     fn check_out(&self, exec: &Executor, commit: &Commit) -> Result<&'static str> {
         let repository = self.repository;
@@ -163,15 +134,11 @@ impl<'a> Workspace<'a> {
         self.repository.home.join("installed")
     }
 
-    fn tree(&self, exec: &Executor, project: &str) -> Result<BuildTree> {
+    fn tree(&self, project: &str) -> Result<BuildTree> {
         let Settings { generator, inputs, .. } = self.settings;
         let (home, clone) = (&self.repository.home, self.repository.clone_dir());
-        // A dry run may have no clone yet.
-        let tracked =
-            git::ask_own(exec, &clone, ["ls-files", "-z", "--", project])?.unwrap_or_default();
         let mut toolchain = self.toolchain.clone();
-        toolchain.fingerprint =
-            fingerprint(namesakes(&tracked).into_iter().chain([inputs.toolchain.as_str()]));
+        toolchain.fingerprint = fingerprint([&inputs.toolchain]);
         // These would install somewhere else, or as links into the cache.
         toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
         if self.settings.rebuilds {
@@ -192,24 +159,19 @@ impl<'a> Workspace<'a> {
         BuildTree::new(&source, &home.join("build"), *generator, options, toolchain)
     }
 
-    fn compile(
-        &self,
-        exec: &Executor,
-        tree: &BuildTree,
-        changes: Changes,
-        name: &str,
-    ) -> Result<Built> {
+    fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
         let Settings { targets, jobs, .. } = self.settings;
-        tree.configure(exec, Keep::AcrossCommits(changes), Some(&library::target_check(targets)))?;
+        tree.configure(exec, Keep::WhatIsProven, Some(&library::target_check(targets)))?;
         let installed = self.installed_dir();
         exec.discard(&installed, Ours::Cached)?;
-        tree.compile(
-            exec,
-            Compile { name, target: Some("install"), jobs: Some(*jobs), is_verbose: false },
-        )?;
+        let all = Compile { name, jobs: Some(*jobs), ..Compile::default() };
+        tree.compile(exec, all)?;
+        tree.finish(exec, Compile { target: Some("install"), ..all })?;
         let fact = |name| cmake::identified(&tree.dir, "CXX", name);
         let compiler_version =
             join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");
-        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
+        // The commit says what the sources are.
+        let outside = tree.outside_inputs().except_in(&self.repository.home);
+        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version, outside })
     }
 }

@@ -1,0 +1,33 @@
+//! Asking CMake which files it was configured from.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::base::files;
+use crate::exec::{Executor, Ours};
+
+const API: &str = ".cmake/api/v1";
+
+/// The next run of CMake in `dir` answers it.
+pub fn ask(exec: &Executor, dir: &Path) -> Result<()> {
+    let query = dir.join(API).join("query/client-xtask/cmakeFiles-v1");
+    if query.exists() { Ok(()) } else { exec.write(&query, "") }
+}
+
+pub fn forget_answer(exec: &Executor, dir: &Path) -> Result<()> {
+    exec.discard(&dir.join(API).join("reply"), Ours::Output(dir))
+}
+
+/// Those written by hand, without CMake's own. None before CMake has run.
+pub fn cmake_files(source: &Path, dir: &Path) -> Result<Vec<PathBuf>> {
+    let replies = files::matching(&dir.join(API), "reply/cmakeFiles-v1-*.json");
+    let Some(file) = replies.first() else { return Ok(Vec::new()) };
+    let reply: serde_json::Value = serde_json::from_str(&files::read_or_empty(file)?)
+        .with_context(|| format!("cannot read {}", file.display()))?;
+    let inputs = reply["inputs"].as_array().into_iter().flatten();
+    let written_by_hand =
+        inputs.filter(|input| input["isGenerated"] != true && input["isCMake"] != true);
+    let files = written_by_hand.filter_map(|input| Some(source.join(input["path"].as_str()?)));
+    Ok(files.filter(|file| !file.starts_with(dir)).collect())
+}

@@ -5,6 +5,7 @@
 mod ci_reporters;
 mod deletion;
 mod diagnosis;
+mod differential;
 mod doctor;
 mod fbgemm_env;
 mod fbgemm_install;
@@ -16,6 +17,7 @@ mod headers;
 mod hip_tpl;
 mod layers;
 mod matrix;
+mod never_stale;
 mod nothing_hidden;
 mod packaging;
 mod probes;

@@ -1,4 +1,4 @@
-use crate::support::{PROJECT, Sandbox, is_running, tool, wait_until};
+use crate::support::{PROJECT, Sandbox, is_running, wait_until};
 
 const LIBRARY: &str = "build/release/librccl.so";
 const CACHE: &str = "build/release/CMakeCache.txt";
@@ -79,14 +79,8 @@ fn flags_that_hipcc_hides_from_the_cache_still_take_effect() {
 
 #[test]
 fn sccache_serves_when_there_is_no_ccache_and_its_server_does_not_hold_up_the_run() {
-    tool("sccache");
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let rccl = Sandbox::rccl()
-        .with_amd_layout()
-        .without(&["ccache"])
-        .with("SCCACHE_SERVER_PORT", port.to_string());
-    let run = rccl
-        .bash("trap 'sccache --stop-server' EXIT; SCCACHE_DIR=$PWD/../sccache $XTASK build rccl");
+    let rccl = Sandbox::rccl().with_amd_layout().with_sccache();
+    let run = rccl.bash("trap 'sccache --stop-server' EXIT; $XTASK build rccl");
     run.succeeds().says("-DCMAKE_CXX_COMPILER_LAUNCHER=sccache");
     assert_eq!(rccl.device_code(LIBRARY), ["gfx90a"]);
 }

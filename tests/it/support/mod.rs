@@ -5,6 +5,7 @@ mod python;
 mod rocm;
 mod run;
 mod slurm;
+pub mod words;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -115,6 +116,17 @@ impl Sandbox {
             let _ = symlink(entry.path(), rest.join(entry.file_name()));
         }
         self.with("PATH", rest)
+    }
+
+    /// Leaves only sccache, with a server of its own that the test must stop.
+    pub fn with_sccache(self) -> Sandbox {
+        tool("sccache");
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let store = self.top.join("sccache");
+        self.without(&["ccache"])
+            .with("SCCACHE_SERVER_PORT", port.to_string())
+            .with("SCCACHE_IDLE_TIMEOUT", "120")
+            .with("SCCACHE_DIR", store)
     }
 
     /// Adds the command `on_small_disk LINE`, which runs a line with a new file system at `dir`.

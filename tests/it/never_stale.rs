@@ -1,0 +1,188 @@
+//! Each kind of change reaches the library, and what has not changed is not built again.
+
+use crate::support::Sandbox;
+use crate::support::words::{Edit, IN_CHECKOUT, OUTSIDE, Words, WordsProject};
+
+const BUILD: &str = "$XTASK build rccl --source repo";
+const LIBRARY: &str = "repo/build/release/librccl.so";
+
+fn built(project: &WordsProject, line: &str) -> Words {
+    project.run(line);
+    project.words_in(LIBRARY)
+}
+
+/// Each edit changes a word, so one that leaves them all as they were has been missed.
+fn every_edit_shows(project: &WordsProject, line: &str, edits: &[Edit]) {
+    let without_commit = || {
+        let mut words = built(project, line);
+        words.retain(|word| !word.starts_with("commit-"));
+        words
+    };
+    let mut last = without_commit();
+    for edit in edits {
+        project.edit(*edit);
+        let words = without_commit();
+        assert_ne!(words, last, "{edit:?}");
+        last = words;
+    }
+}
+
+#[test]
+fn an_incremental_build_sees_every_kind_of_edit() {
+    let project = WordsProject::new("rccl");
+    every_edit_shows(
+        &project,
+        &format!("{BUILD} --incremental --ninja"),
+        &[IN_CHECKOUT, OUTSIDE].concat(),
+    );
+    assert_eq!(project.words_in(LIBRARY), project.built_from_nothing(""));
+}
+
+#[test]
+fn a_cached_clean_build_sees_every_kind_of_edit_whatever_ccaches_settings_are() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.write(
+        "../ccache/ccache.conf",
+        "depend_mode = true\ncompiler_check = none\nignore_options = -D*\n\
+         sloppiness = file_stat_matches,file_stat_matches_ctime,system_headers,include_file_mtime\n",
+    );
+    every_edit_shows(&project, BUILD, &[IN_CHECKOUT, OUTSIDE].concat());
+    assert_eq!(project.words_in(LIBRARY), project.built_from_nothing(""));
+}
+
+#[test]
+fn sccache_sees_a_header_that_hides_another_also_in_its_direct_mode() {
+    let WordsProject { sandbox, name } = WordsProject::new("rccl");
+    let project =
+        WordsProject { sandbox: sandbox.with_sccache().with("SCCACHE_DIRECT", "true"), name };
+    let edits =
+        [Edit::Toggle("src/first/header.h", "#define HEADER \"word-hiding-0\""), IN_CHECKOUT[4]];
+    every_edit_shows(&project, BUILD, &edits);
+    project.run(BUILD).says("sccache");
+    project.sandbox.bash("sccache --stop-server");
+}
+
+#[test]
+fn an_edit_to_a_unit_compiles_only_that_and_an_unread_file_nothing() {
+    for generator in ["", "--ninja"] {
+        let project = WordsProject::new("rccl");
+        project.sandbox.write("repo/README.md", "one");
+        project.edit(IN_CHECKOUT[1]);
+        let line = format!("{BUILD} --incremental --no-compiler-cache {generator}");
+        let compiled = || {
+            let said = project.run(&line).never_says("fresh cache").output();
+            said.matches("Building CXX").count()
+        };
+        assert_eq!(compiled(), 4);
+        project.sandbox.write("repo/README.md", "two");
+        assert_eq!(compiled(), 0);
+        project.edit(IN_CHECKOUT[0]);
+        assert_eq!(compiled(), 1);
+    }
+}
+
+#[test]
+fn the_version_names_the_commit_that_was_built() {
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --incremental --ninja");
+    let is_named = || {
+        let described = project.sandbox.sh("git -C repo describe --always --dirty");
+        built(&project, &line).contains(&format!("commit-{described}"))
+    };
+    assert!(is_named());
+    project.edit(IN_CHECKOUT[0]);
+    assert!(is_named());
+    project.commit();
+    assert!(is_named());
+}
+
+#[test]
+fn another_compiler_behind_the_same_launcher_is_seen() {
+    for mode in ["", "--incremental"] {
+        let project = WordsProject::new("rccl");
+        let line = format!("CMAKE_CXX_COMPILER_LAUNCHER=launch {BUILD} {mode}");
+        project.sandbox.script("../bin/launch", "exec behind \"$@\"");
+        for word in ["launcher-one", "launcher-two"] {
+            project
+                .sandbox
+                .script("../bin/behind", &format!("exec ccache \"$@\" -DLAUNCHER=word-{word}"));
+            assert!(built(&project, &line).contains(word), "{mode}");
+        }
+    }
+}
+
+#[test]
+fn another_c_compiler_behind_the_same_name_is_seen() {
+    for mode in ["", "--incremental"] {
+        let project = WordsProject::new("rccl");
+        project
+            .sandbox
+            .append(
+                "repo/CMakeLists.txt",
+                "enable_language(C)\ntarget_sources(rccl PRIVATE word.c)\n",
+            )
+            .write("repo/word.c", "const char* word = WORD;");
+        for word in ["c-one", "c-two"] {
+            project.sandbox.script(
+                &format!("../{word}/mycc"),
+                &format!("exec gcc '-DWORD=\"word-{word}\"' \"$@\""),
+            );
+            let line = format!("CC=mycc PATH=$(realpath ../{word}):$PATH {BUILD} {mode}");
+            assert!(built(&project, &line).contains(word), "{mode}");
+        }
+    }
+}
+
+#[test]
+fn a_tree_that_no_clean_has_touched_is_not_trusted() {
+    let project = WordsProject::new("rccl");
+    built(&project, BUILD);
+    project.edit(Edit::Word("device", "src/second/device.ipp"));
+    assert!(built(&project, &format!("{BUILD} --no_clean")).contains("device-0"));
+    project.run(&format!("{BUILD} --incremental")).says("without checking it");
+    assert!(project.words_in(LIBRARY).contains("device-1"));
+}
+
+#[test]
+fn a_built_commit_is_built_again_after_an_edit_outside_it() {
+    let project = WordsProject::new("rocfft");
+    let line = "$XTASK perf-build rocfft HEAD --repo repo --dest built --cmake-options -DBUILD_CLIENTS_BENCH=OFF";
+    project.run(line);
+    for (edit, word) in OUTSIDE.iter().zip(["setting-1", "outside-1"]) {
+        project.run(line).says("up to date");
+        project.edit(*edit);
+        project.run(line);
+        assert!(project.words_in("built/lib/librocfft.so").contains(word));
+    }
+}
+
+#[test]
+fn a_failed_configure_costs_no_object() {
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --incremental --no-compiler-cache --ninja");
+    project.run(&line);
+    project
+        .sandbox
+        .sh("cp repo/CMakeLists.txt ../good; echo 'no_such_command()' >> repo/CMakeLists.txt");
+    project.sandbox.bash(&line).exits(1);
+    project.sandbox.sh("cp ../good repo/CMakeLists.txt");
+    project.run(&line).never_says("unit.cpp.o").never_says("kernel.cpp.o");
+}
+
+#[test]
+#[ignore = "Debian 12 has no CMake package for HIP as a language; scripts/test-current.sh runs it"]
+fn hip_as_a_language_survives_a_second_build() {
+    let rccl = Sandbox::rccl();
+    rccl.append(
+        "CMakeLists.txt",
+        "set(CMAKE_HIP_ARCHITECTURES gfx90a)\nenable_language(HIP)\nadd_library(more more.hip)\n",
+    )
+    .write("more.hip", "__attribute__((device, used)) int more;");
+    for mode in ["", "", "--incremental"] {
+        if mode == "--incremental" {
+            rccl.append("CMakeLists.txt", "\n");
+        }
+        rccl.xtask(&format!("build rccl {mode}")).succeeds();
+        assert_eq!(rccl.device_code("build/release/libmore.so"), ["gfx90a"]);
+    }
+}

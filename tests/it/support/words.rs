@@ -1,0 +1,132 @@
+//! `tests/fixtures/words`: a library that shows which state of each input it was built from.
+
+use std::collections::BTreeSet;
+
+use super::{Run, Sandbox};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Edit {
+    /// Gives a new number to the word of this name, in this file.
+    Word(&'static str, &'static str),
+    /// The same, and the file keeps its old time, as after `cp -p` or `rsync -a`.
+    Backdated(&'static str, &'static str),
+    /// Makes a file with this text, or deletes it.
+    Toggle(&'static str, &'static str),
+    Check,
+    Relink,
+}
+
+pub const IN_CHECKOUT: &[Edit] = &[
+    Edit::Word("unit", "src/unit.cpp"),
+    Edit::Word("kernel", "src/kernel.cpp"),
+    Edit::Word("host", "src/kernel.cpp"),
+    Edit::Word("header", "src/second/header.h"),
+    Edit::Word("device", "src/second/device.ipp"),
+    Edit::Word("default", "CMakeLists.txt"),
+    Edit::Word("read", "cmake/read.txt"),
+    Edit::Word("configured", "cmake/configured.h.in"),
+    Edit::Word("generator", "cmake/generate"),
+    Edit::Word("table", "cmake/table"),
+    Edit::Word("built", "cmake/make"),
+    Edit::Word("toolchain", "toolchain-linux.cmake"),
+    Edit::Backdated("unit", "src/unit.cpp"),
+    Edit::Toggle("src/first/header.h", "#define HEADER \"word-hiding-0\""),
+    Edit::Toggle("src/second/maybe", ""),
+    Edit::Toggle("src/extra.cpp", "const char* extra = \"word-extra-0\";"),
+    Edit::Check,
+    Edit::Relink,
+];
+
+pub const OUTSIDE: &[Edit] = &[
+    Edit::Word("setting", "../outside/settings.cmake"),
+    Edit::Word("outside", "../outside/include/outside.h"),
+];
+
+pub type Words = BTreeSet<String>;
+
+/// The checkout is `repo`.
+pub struct WordsProject {
+    pub sandbox: Sandbox,
+    pub name: &'static str,
+}
+
+impl WordsProject {
+    /// `name` is the CMake project's.
+    pub fn new(name: &'static str) -> WordsProject {
+        let sandbox = Sandbox::new().with_fixture("words", "repo").with_amd_layout();
+        sandbox
+            .set_gpus(&["gfx90a"])
+            .replace("repo/CMakeLists.txt", "project(rccl", &format!("project({name}"))
+            .write("outside/settings.cmake", "set(SETTING word-setting-0)")
+            .write("outside/include/outside.h", "#define OUTSIDE \"word-outside-0\"")
+            .sh("ln -s target0.h repo/src/second/linked.h; git init -q repo");
+        let outside = sandbox.path("outside");
+        let project = WordsProject { sandbox: sandbox.with("OUTSIDE", outside), name };
+        project.commit();
+        project
+    }
+
+    /// Returns the hash.
+    pub fn commit(&self) -> String {
+        self.sandbox
+            .sh("cd repo; git add -A; git commit -q --allow-empty -m edit; git rev-parse HEAD")
+    }
+
+    pub fn edit(&self, edit: Edit) {
+        let sandbox = &self.sandbox;
+        match edit {
+            Edit::Word(name, file) => {
+                let (file, start) = (format!("repo/{file}"), format!("word-{name}-"));
+                let text = sandbox.read(&file);
+                let (before, after) = text.split_once(&start).unwrap();
+                let (number, after) =
+                    after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap());
+                let next = number.parse::<u32>().unwrap() + 1;
+                sandbox.write(&file, format!("{before}{start}{next}{after}"));
+            }
+            Edit::Backdated(name, file) => {
+                sandbox.sh(&format!("touch -r repo/{file} ../time"));
+                self.edit(Edit::Word(name, file));
+                sandbox.sh(&format!("touch -r ../time repo/{file}"));
+            }
+            Edit::Toggle(file, text) => {
+                let file = format!("repo/{file}");
+                if sandbox.has(&file) {
+                    std::fs::remove_file(sandbox.path(&file)).unwrap();
+                } else {
+                    sandbox.write(&file, text);
+                }
+            }
+            Edit::Check => {
+                sandbox.sh("sed -i 's/IS_THERE/IS_NOT_THERE/; t; s/IS_NOT_THERE/IS_THERE/' repo/cmake/checked.h");
+            }
+            Edit::Relink => {
+                sandbox.sh("cd repo/src/second; ln -sf $(readlink linked.h | tr 01 10) linked.h");
+            }
+        }
+    }
+
+    /// `line` is a command of the tool's, which may start with variables.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Run {
+        // ccache does not remember a header that is as new as the compile, which would hide its faults.
+        let age = "newest=$(find repo outside -type f -newermt '-1 sec' -not -path '*/build/*' -not -path '*/.git/*')";
+        self.sandbox.bash(&format!("{age}; [ -z \"$newest\" ] || sleep 1; {line}")).succeeds()
+    }
+
+    pub fn words_in(&self, library: &str) -> Words {
+        let bytes = self.sandbox.read(library);
+        let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        let rests = bytes.split("word-").skip(1);
+        rests.map(|rest| rest.split(|c| !is_in_word(c)).next().unwrap().to_owned()).collect()
+    }
+
+    /// By CMake and Make alone, with no cache.
+    pub fn built_from_nothing(&self, options: &str) -> Words {
+        self.sandbox.sh(&format!(
+            "rm -rf ../fresh; cmake -S repo -B ../fresh -DCMAKE_BUILD_TYPE=Release {options} \
+             -DCMAKE_TOOLCHAIN_FILE=toolchain-linux.cmake; make -C ../fresh"
+        ));
+        self.words_in(&format!("../fresh/lib{}.so", self.name))
+    }
+}

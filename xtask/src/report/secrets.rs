@@ -29,7 +29,7 @@ pub fn seal_json(json: &str) -> String {
         if secret.starts_with(MASK.as_bytes()) {
             return secret.to_vec();
         }
-        // Short, so that a guess that fits it is not yet the password.
+        // Short, so that many strong passwords share it. A weak one can still be guessed.
         format!("{MASK}{:.8}", fingerprint([secret])).into_bytes()
     })
 }
@@ -118,6 +118,8 @@ mod tests {
         " git+ssh://me:a/s3cret@h/r",
         " https:\\/\\/me:s3cret@h\\/x",
         " ftp://me:my s3cret@h",
+        " /work/https:/me:s3cret@h/x",
+        " https://me@corp.example:s3cret/s3cret@h/x",
         " https://h/x?token=s3cret&a=b",
         " ssh://git@h/r",
         " http://h:80",
@@ -182,6 +184,7 @@ mod tests {
     fn other_addresses_are_left_alone() {
         for text in [
             "ssh://git@host/repo https://host/a@b",
+            "ssh://git@host.example:group/repo@main PATH=/a:/b:/c@2/bin",
             "http://host:8080/repo.git@main http://[::1]/@scope file:///a:b@c",
             "cannot reach https://host: write to me@host",
             "'http://host:8080', said me@host",

@@ -11,6 +11,8 @@ use memchr::memmem::Finder;
 const LONGEST: usize = 64 * 1024;
 /// How the names of the parameters that hold a secret end.
 const SECRET_PARAMETERS: &[&str] = &["password", "passwd", "pwd", "secret", "token"];
+/// A URL that was taken for a path has lost a slash. Any scheme would also match lists such as `/a:/b`.
+const SCHEMES_IN_PATHS: &[&str] = &["ftp", "http", "https", "ssh"];
 
 pub struct Url<'a> {
     /// Of what follows the `://`.
@@ -23,11 +25,9 @@ pub struct Url<'a> {
 
 pub fn find(text: &[u8]) -> Vec<Url<'_>> {
     // Some writers of JSON escape slashes.
-    static MARKS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["://", r":\/\/"].map(Finder::new));
-    let mut marks: Vec<Range<usize>> = Vec::new();
-    for mark in MARKS.iter() {
-        marks.extend(mark.find_iter(text).map(|at| at..at + mark.needle().len()));
-    }
+    static STARTS: LazyLock<[Finder; 2]> = LazyLock::new(|| [":/", r":\/"].map(Finder::new));
+    let starts = STARTS.iter().flat_map(|start| start.find_iter(text));
+    let mut marks: Vec<Range<usize>> = starts.filter_map(|at| mark_at(text, at)).collect();
     marks.sort_by_key(|mark| mark.start);
     let limits = marks.iter().skip(1).map(|next| next.start).chain([text.len()]);
     let url = |(mark, limit): (&Range<usize>, usize)| {
@@ -37,10 +37,27 @@ pub fn find(text: &[u8]) -> Vec<Url<'_>> {
             start: mark.end,
             rest,
             reaches_end_of_text: mark.end + rest.len() == text.len(),
-            is_ssh: text[mark.start.saturating_sub(3)..mark.start].eq_ignore_ascii_case(b"ssh"),
+            is_ssh: has_scheme(&text[..mark.start], "ssh"),
         }
     };
     marks.iter().zip(limits).map(url).collect()
+}
+
+/// The `://` that starts at `colon`, however it is spelt.
+fn mark_at(text: &[u8], colon: usize) -> Option<Range<usize>> {
+    let (before, after) = text.split_at(colon);
+    let spellings = ["://", r":\/\/"];
+    if let Some(mark) = spellings.iter().find(|mark| after.starts_with(mark.as_bytes())) {
+        return Some(colon..colon + mark.len());
+    }
+    let is_path = after.starts_with(b":/")
+        && SCHEMES_IN_PATHS.iter().any(|scheme| has_scheme(before, scheme));
+    is_path.then_some(colon..colon + 2)
+}
+
+fn has_scheme(before_mark: &[u8], scheme: &str) -> bool {
+    before_mark[before_mark.len().saturating_sub(scheme.len())..]
+        .eq_ignore_ascii_case(scheme.as_bytes())
 }
 
 impl Url<'_> {
@@ -105,8 +122,10 @@ impl Url<'_> {
         let authority = self.authority();
         let Some(colon) = memchr::memchr(b':', authority) else { return false };
         match memchr::memrchr(b'@', authority) {
-            Some(at) => colon < at,
-            None => !authority.starts_with(b"[") && !is_port(&authority[colon + 1..]),
+            Some(at) if colon < at => true,
+            // `ssh://git@host:group/name` is a common slip, and `me@corp.com:a/b` a login by email.
+            Some(_) if self.is_ssh => false,
+            _ => !authority[..colon].contains(&b'[') && !is_port(&authority[colon + 1..]),
         }
     }
 
@@ -137,7 +156,8 @@ fn starts_with_host_and_path(text: &[u8]) -> bool {
     let is_domain = name.contains(&b'.')
         && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(byte));
     let has_port = authority.get(name.len() + 1..).is_some_and(is_port);
-    authority.len() < text.len() && (is_domain || has_port || name == b"localhost")
+    let is_bare_host = name == authority && (is_domain || name == b"localhost");
+    authority.len() < text.len() && (is_bare_host || has_port)
 }
 
 /// The values of `?password=...` and its like.

@@ -36,8 +36,10 @@ pub fn pump(
             timed_out = true;
             signals::end_tree(child.id() as i32);
         }
+        // `cmake --build` dies before Ninja, which a closed pipe would kill during its clean-up.
+        let expects_more = exited.is_none() || (open && signals::are_descendants_ending());
         let readable =
-            open && is_readable(&pipe, if exited.is_some() { Duration::ZERO } else { PATIENCE });
+            open && is_readable(&pipe, if expects_more { PATIENCE } else { Duration::ZERO });
         let mut ready = held;
         if readable {
             let read = match pipe.read(&mut buffer[held..]) {
@@ -59,7 +61,8 @@ pub fn pump(
         }
         // A daemon that the child started, such as sccache's server, may hold the pipe for ever.
         match exited {
-            Some(at) if !readable || at.elapsed() > Duration::from_secs(10) => break,
+            Some(_) if !readable && !expects_more => break,
+            Some(at) if at.elapsed() > Duration::from_secs(10) => break,
             Some(_) => {}
             None if !open && deadline.is_none() => break,
             None if child.try_wait()?.is_some() => exited = Some(Instant::now()),

@@ -49,17 +49,20 @@ pub fn listen() {
         if let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) {
             parallel::in_background(move || {
                 signals.forever().next();
+                // At once, or Make is stuck in its last words and never deletes a half-written file.
+                parallel::in_background(|| {
+                    loop {
+                        abandon_stalled_readers();
+                        std::thread::sleep(Duration::from_millis(50));
+                    }
+                });
                 end_descendants();
                 // `timeout` and `sudo` deliver one signal twice. A later one means that the user will
                 // not wait for the clean-up.
                 std::thread::sleep(Duration::from_secs(1));
                 signals.pending().for_each(drop);
-                loop {
-                    abandon_stalled_readers();
-                    if let Some(signal) = signals.pending().next() {
-                        die_of(signal);
-                    }
-                    std::thread::sleep(Duration::from_millis(50));
+                if let Some(signal) = signals.forever().next() {
+                    die_of(signal);
                 }
             });
         }
@@ -134,6 +137,10 @@ pub fn check() -> Result<()> {
 pub fn name(signal: i32) -> String {
     signal_hook::low_level::signal_name(signal)
         .map_or_else(|| format!("signal {signal}"), str::to_owned)
+}
+
+pub fn are_descendants_ending() -> bool {
+    RECEIVED.load(Ordering::SeqCst) != 0 && !DESCENDANTS_ENDED.is_completed()
 }
 
 fn end_descendants() {

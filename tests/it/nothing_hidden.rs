@@ -7,6 +7,10 @@ use crate::rccl::checkout_that_runs;
 use crate::support::{PROJECT, Running, Sandbox, is_running, wait_until};
 
 const LOG: &str = "build/xtask-release.log";
+/// A script that starts these tests in the background makes them and their children ignore SIGINT.
+const HEED_CTRL_C: &str = "--default-signal=INT";
+const INSTALL_TESTS: &str =
+    "mkdir -p build/release/test; cp tests.sh build/release/test/rccl-UnitTests";
 const OLD_INCLUDE: &str = "#include <hipblas.h>\n";
 
 fn with_stored_shard() -> Sandbox {
@@ -93,9 +97,7 @@ fn a_matrix_replaces_none_of_the_users_files() {
 
 #[test]
 fn a_googletest_program_passes_only_if_a_test_did() {
-    let rccl = checkout_that_runs(
-        "mkdir -p build/release/test; cp tests.sh build/release/test/rccl-UnitTests",
-    );
+    let rccl = checkout_that_runs(INSTALL_TESTS);
     let run = |variables: &str, script: &str| {
         rccl.script("tests.sh", script)
             .bash(&format!("{variables} $XTASK build rccl --run_tests_all"))
@@ -110,6 +112,7 @@ fn a_googletest_program_passes_only_if_a_test_did() {
     run("", &format!("{start}; {}", summary(10, 10))).succeeds();
     run("", &summary(0, 0)).exits(1).says("has no test that matches");
     run("", &format!("{start}; {}", summary(2, 0))).exits(1).says("passed no test");
+    run("", &format!("{}; echo ' 1 FAILED TEST'", summary(2, 1))).exits(1).says("a test failed");
     run("", &format!("{start}; seq 20000")).exits(1).says("exited before its summary");
     run("", "echo Suite. # InitGoogleTest").exits(1).says("without running its tests");
     run("GTEST_REPEAT=0", "true").exits(1).says("unset GTEST_REPEAT");
@@ -120,7 +123,7 @@ fn a_googletest_program_passes_only_if_a_test_did() {
 fn ctrl_c_stops_the_calling_script() {
     let rccl = checkout_that_runs("echo $$ > new; mv new pid; exec sleep 600");
     let script = "$XTASK build rccl; touch went-on";
-    let running = Running::start(rccl.command("bash").args(["-c", script]));
+    let running = Running::start(rccl.command("env").args([HEED_CTRL_C, "bash", "-c", script]));
     rccl.wait_for("pid", &running);
     running.signal_group(libc::SIGINT);
     running.wait().exits(-libc::SIGINT).says("interrupted by SIGINT");
@@ -131,8 +134,10 @@ fn ctrl_c_stops_the_calling_script() {
 fn the_perflib_shim_lets_the_tool_clean_up_after_ctrl_c() {
     let sandbox = Sandbox::new();
     sandbox.script("tool", "trap '' INT; touch started; sleep 1; touch cleaned-up");
-    let mut python = sandbox.command("python3");
-    python.args(["-Bc", "import perflib_build; perflib_build.build_rocfft('main')"]);
+    let mut python = sandbox.command("env");
+    python
+        .args([HEED_CTRL_C, "python3"])
+        .args(["-Bc", "import perflib_build; perflib_build.build_rocfft('main')"]);
     python.env("PYTHONPATH", format!("{PROJECT}/scripts")).env("XTASK", "./tool");
     let running = Running::start(&mut python);
     sandbox.wait_for("started", &running);
@@ -158,6 +163,27 @@ fn a_signal_ends_a_run_whose_reader_has_stalled() {
 }
 
 #[test]
+fn a_child_that_talks_while_it_cleans_up_gets_to_finish() {
+    for stderr in ["2> /dev/null", "2<> pipe"] {
+        // Make keeps a recipe's output in a file, so the child is a test program. It writes more than
+        // two pipes hold, and only after its parent has died.
+        let rccl = checkout_that_runs(INSTALL_TESTS);
+        let talker = format!(
+            "cd '{}'; (trap 'trap \"\" TERM; sleep 0.5; seq 100000 && : > cleaned-up; exit 1' TERM
+             : > started; for _ in $(seq 6000); do sleep 0.1; done) & wait",
+            rccl.work.display()
+        );
+        rccl.script("tests.sh", &talker);
+        let script = format!("mkfifo pipe; exec $XTASK build rccl --run_tests_all {stderr}");
+        let running = Running::start(rccl.command("bash").args(["-c", &script]));
+        rccl.wait_for("started", &running);
+        running.signal(libc::SIGTERM);
+        running.wait().exits(-libc::SIGTERM);
+        assert!(rccl.has("cleaned-up"), "{stderr}");
+    }
+}
+
+#[test]
 fn no_password_reaches_any_output_log_or_record() {
     let rccl = checkout_that_runs(
         "printf 'a.c:1:1: error: redis:/'; sleep 0.2; printf '/me:s3cret'; sleep 0.2; echo @host
@@ -175,6 +201,7 @@ fn no_password_reaches_any_output_log_or_record() {
     }
     assert!(!rccl.read("summary.md").contains("s3cret"));
     rccl.xtask("--color ftp://me:s3cret@host doctor").exits(2).never_says("s3cret");
+    rccl.xtask("build rccl --source https://me:s3cret@host/a").refuses("****@host/a");
 }
 
 #[test]

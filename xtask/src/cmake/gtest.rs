@@ -17,7 +17,9 @@ use crate::rocm::gpu::LocalGpus;
 const BANNER: &str = "[==========]";
 const PASSED: &str = "[  PASSED  ]";
 const FAILED: &str = "[  FAILED  ]";
-const MARKS: &[&str] = &[BANNER, PASSED, FAILED];
+/// In the last line of a summary with failures.
+const FAILURE_COUNT: &str = " FAILED TEST";
+const MARKS: &[&str] = &[BANNER, PASSED, FAILED, FAILURE_COUNT];
 /// With these GoogleTest may exit with 0, and with no word of a run.
 const SILENCING_VARIABLES: &[&str] = &["GTEST_REPEAT", "GTEST_FLAGFILE", "GTEST_LIST_TESTS"];
 /// With these it may run no test.
@@ -90,6 +92,10 @@ fn objection(
             let none = because("has no test that matches its filter and is not disabled");
             Some(Failure { help: unset(SELECTING_VARIABLES), ..none }.help(cure_for_none))
         }
+        Some(_) if marks.last(FAILURE_COUNT).is_some() => Some(
+            because("exited with status 0, but a test failed")
+                .help("make its main return what RUN_ALL_TESTS() does"),
+        ),
         _ if marks.last(PASSED).is_some_and(counts_none) => {
             Some(because("passed no test").help("its output says why they were skipped"))
         }

@@ -147,7 +147,11 @@ impl Reporter {
         state.renderer.render(event);
         let text = plain::text(event, false);
         state.silence.hear(event, &text);
-        let logged = state.log.write(&text);
+        self.log(state, &text);
+    }
+
+    fn log(&self, mut state: MutexGuard<'_, State>, text: &[u8]) {
+        let logged = state.log.write(text);
         drop(state);
         if let Err(error) = logged {
             self.warn(format!("the log ends early: {error}"));
@@ -225,7 +229,7 @@ impl Reporter {
         let mut state = self.state();
         state.summary.log = Some(path.to_string_lossy().into_owned());
         if let Log::Waiting(early) = std::mem::replace(&mut state.log, Log::Open(file)) {
-            let _ = state.log.write(&early);
+            self.log(state, &early);
         }
     }
 

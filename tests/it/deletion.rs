@@ -12,12 +12,21 @@ fn sh(sandbox: &Sandbox, line: &str) -> String {
     sandbox.sh(&format!("{REPOSITORY}\n{line}"))
 }
 
+/// After this git calls `make.bat` modified whenever its time changes.
+pub fn commit_unnormalised_crlf(sandbox: &Sandbox, repository: &str) {
+    sandbox.sh(&format!(
+        r"cd {repository}; printf 'a\r\nb\r\n' > make.bat; touch -d 2000-01-01 make.bat; git add make.bat
+        echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes; git commit -qm crlf
+        touch -d 2001-01-01 make.bat; git --no-optional-locks status --porcelain | grep -q make.bat"
+    ));
+}
+
 fn hip_tpl(machine: &Sandbox, more: &str) -> Run {
     machine.xtask(&format!("{ARGUMENTS} {more}"))
 }
 
 #[track_caller]
-fn refuses_untouched(sandbox: &Sandbox, line: &str, cause: &str) {
+pub fn refuses_untouched(sandbox: &Sandbox, line: &str, cause: &str) {
     let files = || sandbox.sh("find . -not -type d -printf '%p %s %T@\\n' | sort");
     let before = files();
     sandbox.bash(line).refuses(cause);
@@ -65,6 +74,7 @@ fn what_the_build_cloned_never_stops_the_next_clean_build() {
         git clone -q --mirror $from mirror
         git init -q fetched; git -C fetched fetch -q $from main; git -C fetched checkout -q FETCH_HEAD
         git clone -q $from nested; git -C nested -c protocol.file.allow=always submodule -q update --init
+        git clone -q $from crlf; touch -d 2001-01-01 crlf/make.bat
         mkdir copied; cp nested/sub/.git copied
         mkdir -p killed/.git",
     );
@@ -73,6 +83,7 @@ fn what_the_build_cloned_never_stops_the_next_clean_build() {
         "repository sub; repository upstream; cd upstream
         git -c protocol.file.allow=always submodule -q add $PWD/../sub; git commit -qm sub; git tag v1",
     );
+    commit_unnormalised_crlf(&rccl, "upstream");
     rccl.append(
         "CMakeLists.txt",
         r#"include(FetchContent)
@@ -209,6 +220,15 @@ fn only_a_bot_resets_over_another_branch_or_an_untracked_file() {
     );
     hip_tpl(&machine, "").succeeds();
     assert_eq!(machine.read("suite/notes") + &machine.read("suite/docs/new"), "mine\ntheirs\n");
+}
+
+#[test]
+fn unnormalised_line_ends_are_no_local_change_in_the_test_suite() {
+    let machine = machine();
+    commit_unnormalised_crlf(&machine, "origin");
+    machine.sh("git -C suite pull -q; touch -d 2001-01-01 suite/make.bat");
+    hip_tpl(&machine, "--dry-run").succeeds();
+    hip_tpl(machine.append("suite/make.bat", "mine"), "").refuses("such as make.bat");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod before_a_build;
 mod ci_reporters;
 mod deletion;
 mod diagnosis;
@@ -18,6 +19,7 @@ mod layers;
 mod matrix;
 mod nothing_hidden;
 mod packaging;
+mod perf_mishaps;
 mod probes;
 mod rccl;
 mod rccl_eras;

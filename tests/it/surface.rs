@@ -121,7 +121,7 @@ fn stored_state_of_format_1_opens_whole_and_a_newer_format_is_refused() {
     let rocfft = crate::rocfft::history();
     rocfft
         .write("build-one/xtask-build.json", sandbox.read("xtask-build.json"))
-        .write("build-one/bin/rocfft-bench", "listed in the record");
+        .write("build-one/bin/rocfft-bench", [0; 16056]);
     rocfft
         .xtask("perf-build rocfft one --repo repo --dry-run")
         .succeeds()

@@ -7,6 +7,8 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::paths::{home, resolve};
 use crate::base::variables::variable;
 
+pub const CACHE_CURE: &str = "set XDG_CACHE_HOME to a directory of this user's";
+
 fn xdg_dir(name: &str, fallback: &str) -> PathBuf {
     let chosen = variable(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
     resolve(&chosen.unwrap_or_else(|| home().join(fallback)).join("rocm-xtask"))

@@ -9,6 +9,7 @@ use super::{BuildFlags, UserOptions};
 use crate::base::variables::variable;
 use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
+use crate::host;
 
 /// With any of these, sccache may keep its objects on a server.
 const SCCACHE_REMOTES: &[&str] =
@@ -24,28 +25,65 @@ pub fn if_writable(
     let user = UserOptions::joined(&flags.cmake_options);
     let mut usable = chosen;
     for name in ["ccache", "sccache"] {
-        let runs_it = |setting: &&str| {
-            let value = user.value(setting).map(str::to_owned).or(variable(setting));
-            value.is_some_and(|value| {
-                value.split([' ', ';']).any(|word| paths::name_of(word.as_ref()) == name)
-            })
-        };
-        let namer = LAUNCHER_VARIABLES.into_iter().find(runs_it);
+        let namer = setting_that_runs(name, &user);
         if namer.is_none() && chosen.map(CompilerCache::program) != Some(name) {
             continue;
         }
         let Some(program) = find(name) else { continue };
-        let stores = if name == "ccache" { ccache_dirs(exec, &program)? } else { sccache_dirs() };
-        let Some(dir) = stores.iter().find(|dir| !paths::is_writable_dir(dir)) else { continue };
-        let problem = format!("it cannot write to {}", dir.display());
-        let cure = format!("set {}_DIR to a directory of this user's", name.to_uppercase());
+        let Some(dir) = unwritable_store(exec, name, &program)? else { continue };
         if let Some(namer) = namer {
-            refuse!("{namer} names {name}, and {problem}"; "{cure}");
+            return Err(refusal(namer, name, &dir));
         }
-        exec.report.note(format!("{name} is not used: {problem}; {cure}"));
+        exec.report.note(format!(
+            "{name} is not used: it cannot write to {}; {}",
+            dir.display(),
+            cure(name)
+        ));
         usable = None;
     }
     Ok(usable)
+}
+
+/// Refuses a cache that cannot write, if the variables or a project's `cache_file` make it a launcher.
+pub fn require_writable_store(exec: &Executor, cache_file: &Path) -> Result<()> {
+    let settings = files::read_or_empty(cache_file)?;
+    for name in ["ccache", "sccache"] {
+        let sets_it = |line: &str| {
+            line.starts_with("set(") && line.contains("_COMPILER_LAUNCHER") && runs(line, name)
+        };
+        let in_file = settings.lines().any(sets_it).then_some("the cache file");
+        if let Some(namer) = in_file.or(setting_that_runs(name, &UserOptions::default()))
+            && let Some(program) = host::find(name)
+            && let Some(dir) = unwritable_store(exec, name, &program)?
+        {
+            return Err(refusal(namer, name, &dir));
+        }
+    }
+    Ok(())
+}
+
+fn setting_that_runs(name: &str, user: &UserOptions) -> Option<&'static str> {
+    LAUNCHER_VARIABLES.into_iter().find(|setting| {
+        let value = user.value(setting).map(str::to_owned).or(variable(setting));
+        value.is_some_and(|value| runs(&value, name))
+    })
+}
+
+fn runs(text: &str, name: &str) -> bool {
+    text.split([' ', ';', '"', ')']).any(|word| paths::name_of(word.as_ref()) == name)
+}
+
+fn unwritable_store(exec: &Executor, name: &str, program: &Path) -> Result<Option<PathBuf>> {
+    let stores = if name == "ccache" { ccache_dirs(exec, program)? } else { sccache_dirs() };
+    Ok(stores.into_iter().find(|dir| !paths::is_writable_dir(dir)))
+}
+
+fn refusal(namer: &str, name: &str, dir: &Path) -> anyhow::Error {
+    refusal!("{namer} names {name}, and it cannot write to {}", dir.display(); "{}", cure(name))
+}
+
+fn cure(name: &str) -> String {
+    format!("set {}_DIR to a directory of this user's", name.to_uppercase())
 }
 
 /// None if ccache does not tell.

@@ -31,6 +31,7 @@ mod wanted_targets;
 mod working_tree;
 
 pub use self::cache::{Cache, identified};
+pub use self::cache_store::require_writable_store;
 pub use self::code::CmakeCode;
 pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
 pub use self::flags::{BuildFlags, TreeFlags};

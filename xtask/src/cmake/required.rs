@@ -37,22 +37,24 @@ pub enum Start<'a> {
         source: &'a Path,
         dir: &'a Path,
     },
-    /// In the tool's cache, on sources that are not yet known.
-    Cache,
+    /// In a directory that is not yet known, such as one in the tool's cache.
+    Unknown,
 }
 
 impl Start<'_> {
     fn locate(self, path: &str) -> Option<PathBuf> {
         match self {
             Start::Tree { dir, .. } => Some(paths::absolute_from(dir, path.as_ref())),
-            Start::Cache => path.starts_with('/').then(|| path.into()),
+            Start::Unknown => path.starts_with('/').then(|| path.into()),
         }
     }
 
-    fn describe(self) -> String {
+    /// Says where the search began, if that matters.
+    fn not_found(self, name: &str) -> String {
         match self {
-            Start::Tree { dir, .. } => dir.display().to_string(),
-            Start::Cache => "the cache".to_owned(),
+            _ if name.starts_with('/') => "was not found".to_owned(),
+            Start::Tree { dir, .. } => format!("was not found from {}", dir.display()),
+            Start::Unknown => "was not found from the build directory".to_owned(),
         }
     }
 }
@@ -61,7 +63,7 @@ impl Start<'_> {
 pub fn required_files(options: &CmakeOptions, start: Start) -> Result<Vec<PathBuf>> {
     let missing = |file: &str, namer: &str| {
         refusal!(
-            "{namer} names {file}, which CMake will not find from {}", start.describe();
+            "{namer} names {file}, which {}", start.not_found(file);
             "give the absolute path of an existing file outside the build directory"
         )
     };
@@ -73,9 +75,9 @@ pub fn required_files(options: &CmakeOptions, start: Start) -> Result<Vec<PathBu
     let Some((file, namer)) = toolchain_file(options) else { return Ok(found) };
     let in_source = match start {
         Start::Tree { source, .. } => Some(source.join(&file)),
-        // It may be a file of the commit.
-        Start::Cache if !file.starts_with('/') => return Ok(found),
-        Start::Cache => None,
+        // It may be among the sources.
+        Start::Unknown if !file.starts_with('/') => return Ok(found),
+        Start::Unknown => None,
     };
     let path = start.locate(&file).into_iter().chain(in_source).find(|path| path.is_file());
     found.push(path.ok_or_else(|| missing(&file, namer))?);
@@ -96,7 +98,7 @@ fn toolchain_file(options: &CmakeOptions) -> Option<(String, &'static str)> {
 /// The compilers and launchers that the user named. Refuses one that is missing.
 pub fn required_programs(
     options: &CmakeOptions,
-    rocm: &Rocm,
+    rocm: Option<&Rocm>,
     start: Start,
 ) -> Result<Vec<PathBuf>> {
     let find = |program: &str| match program.contains('/') {
@@ -121,10 +123,13 @@ pub fn required_programs(
             if find(command).is_some() { vec![command] } else { programs_in(command, is_compiler) };
         for program in programs {
             // CMake also looks for a compiler's option under CMAKE_PREFIX_PATH.
-            let in_rocm = if is_compiler && namer == option { rocm.tool(program) } else { None };
+            let in_rocm = match rocm {
+                Some(rocm) if is_compiler && namer == option => rocm.tool(program),
+                _ => None,
+            };
             let Some(path) = find(program).or(in_rocm) else {
                 refuse!(
-                    "{what} {program} was not found from {}", start.describe();
+                    "{what} {program} {}", start.not_found(program);
                     "install it, give {namer} its absolute path, or unset that"
                 );
             };

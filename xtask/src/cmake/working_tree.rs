@@ -118,7 +118,7 @@ impl<'a> Draft<'a> {
         let mut required = required_files(&self.options, start)?;
         // A cache that stays has its programs already, whatever the variables say.
         if self.kept_cache()?.is_none() {
-            required.extend(required_programs(&self.options, &self.rocm, start)?);
+            required.extend(required_programs(&self.options, Some(&self.rocm), start)?);
         }
         let toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
         let kept = self.kept_cache()?;

@@ -77,7 +77,7 @@ impl Executor {
         })
     }
 
-    fn too_late(&self, error: anyhow::Error) -> anyhow::Error {
+    pub(super) fn too_late(&self, error: anyhow::Error) -> anyhow::Error {
         if self.report.has_begun_work() { no_longer_a_refusal(error) } else { error }
     }
 

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::leftovers::{self, Tag};
 use super::{Executor, signals, write};
+use crate::base::{dirs, paths};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -83,7 +84,13 @@ impl Executor {
                 .open(path)
                 .or_else(|error| File::open(path).map_err(|_| error))
         };
-        let file = open().with_context(|| format!("cannot open {}", path.display()))?;
+        let opened = open();
+        if opened.is_err() && path.starts_with(dirs::cache_dir()) {
+            let dir = path.parent().unwrap_or(path);
+            paths::require_writable_dir(dir, "the cache", dirs::CACHE_CURE)
+                .map_err(|error| self.too_late(error))?;
+        }
+        let file = opened.with_context(|| format!("cannot open {}", path.display()))?;
         match if mode == Mode::Alone { file.try_lock() } else { file.try_lock_shared() } {
             Ok(()) => {
                 let mut lock = Lock { file: Some(file), tag: None };

@@ -211,6 +211,14 @@ impl Executor {
         })
     }
 
+    /// Whether a line of `git status --porcelain -z` is about line ends alone. git lists a file that was
+    /// committed with other ends than its attributes ask for, and no stash or reset cures that.
+    pub fn is_only_line_ends(&self, mut git: Command, line: &str) -> Result<bool> {
+        let Some(name) = line.strip_prefix(" M ") else { return Ok(false) };
+        git.args(["diff-files", "--quiet", "--ignore-cr-at-eol", "--"]);
+        Ok(self.ask(git.arg(format!(":(top,literal){name}")))?.is_some())
+    }
+
     fn own_commit(&self, repository: &Repository) -> Result<Option<String>> {
         // A commit that was fetched by its hash is on no branch either; only the reflog tells the two apart.
         let reflog = files::read_or_empty(repository.git_dir.join("logs/HEAD"))?;
@@ -254,6 +262,7 @@ impl Executor {
                 "D" => {}
                 "??" if half_checked_out.contains(name) || is_compiled(&repository.dir, name) => {}
                 "??" => return Ok(Some(format!("the untracked {name}"))),
+                _ if self.is_only_line_ends(repository.git([]), line)? => {}
                 _ => return Ok(Some(format!("changes to {name}"))),
             }
         }

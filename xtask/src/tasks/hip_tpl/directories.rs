@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::options::{DEFAULT_SUITE_BUILD, DEFAULT_WORKDIR, Options};
 use crate::base::files;
 use crate::base::paths::{self, absolute, absolute_from, resolve};
+use crate::cmake::{self, CmakeOptions, Start};
 use crate::exec::{Executor, Ours, is_build_tree};
 use crate::host::git;
 use crate::report::is_on_buildbot;
@@ -54,13 +55,14 @@ impl Directories {
             suite_build,
         };
         dirs.check(exec)?;
+        dirs.protect_inputs(exec)?;
         dirs.check_deletions(exec, options)?;
         Ok(dirs)
     }
 
     fn check(&self, exec: &Executor) -> Result<()> {
         for kept in [&self.llvm, &self.suite, &self.externals] {
-            crate::cmake::check_path("the directory", kept)?;
+            cmake::check_path("the directory", kept)?;
             exec.protect(kept);
         }
         exec.protect(&self.cache_file);
@@ -75,7 +77,7 @@ impl Directories {
                     "give {flag} a directory that holds only build output"
                 );
             }
-            crate::cmake::check_path("the build directory", dir)?;
+            cmake::check_path("the build directory", dir)?;
             paths::require_writable_dir(dir, "the build directory", &format!("correct {flag}"))?;
         }
         let (compiler, tests) = (resolve(&self.llvm_build), resolve(&self.suite_build));
@@ -85,6 +87,16 @@ impl Directories {
                 "give --test-suite-build-dir a directory of its own"
             );
         }
+        Ok(())
+    }
+
+    /// The compilers and the toolchain file that variables name. One that is missing is refused.
+    fn protect_inputs(&self, exec: &Executor) -> Result<()> {
+        let start = Start::Tree { source: &self.llvm.join("llvm"), dir: &self.llvm_build };
+        let options = CmakeOptions::new();
+        let files = cmake::required_files(&options, start)?;
+        let programs = cmake::required_programs(&options, None, start)?;
+        files.iter().chain(&programs).for_each(|input| exec.protect(input));
         Ok(())
     }
 

@@ -37,9 +37,10 @@ pub fn loss(exec: &Executor, suite: &Path) -> Result<Option<Loss>> {
         Ok(Some(Loss { problem, cure: "save them elsewhere".to_owned() }))
     };
     let was_cut_short = updating_mark(exec, suite)?.exists();
-    for (what, files) in
-        [("local changes", edited(exec, suite)?), ("untracked files", in_the_way(exec, suite)?)]
-    {
+    for (what, files) in [
+        ("local changes", git::edited_files(exec, suite, &[])?),
+        ("untracked files", in_the_way(exec, suite)?),
+    ] {
         for file in files {
             if !(was_cut_short && is_from_update(exec, suite, &file)?) {
                 return discarded(format!("{what}, such as {file}"));
@@ -55,21 +56,6 @@ pub fn loss(exec: &Executor, suite: &Path) -> Result<Option<Loss>> {
 
 fn names(listed: &str) -> impl Iterator<Item = &str> {
     listed.split_terminator('\0')
-}
-
-fn edited(exec: &Executor, suite: &Path) -> Result<Vec<String>> {
-    let status = [
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=no",
-    ];
-    Ok(names(&exec.read(git(suite, status))?)
-        .filter_map(|line| line.get(3..))
-        .map(str::to_owned)
-        .collect())
 }
 
 /// The untracked files that stand where origin/main has a file, or needs a directory.

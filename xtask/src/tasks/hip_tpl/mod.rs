@@ -48,6 +48,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         &files::read_or_empty(&dirs.cache_file)?,
         options.timings.clone(),
     )?;
+    cmake::require_writable_store(exec, &dirs.cache_file)?;
     toolchain.environment.set("NINJA_STATUS", NINJA_STATUS);
     let may_discard = options.discard_local_changes || is_on_buildbot();
     suite::check_updatable(exec, &dirs.suite, may_discard)?;
@@ -111,6 +112,9 @@ fn require_tools() -> Result<()> {
         .try_for_each(|program| host::require(program).map(drop))?;
     if variable("CXX").is_none() && host::find_any(&["c++", "g++", "clang++"]).is_none() {
         host::require("c++")?;
+    }
+    if variable("CC").is_none() && host::find_any(&["cc", "gcc", "clang"]).is_none() {
+        host::require("cc")?;
     }
     Ok(())
 }

@@ -15,7 +15,9 @@ use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::cmake::{BuildFlags, CmakeOptions, Measured, TargetCheck, Toolchain, UserOptions};
+use crate::cmake::{
+    self, BuildFlags, CmakeOptions, Measured, Start, TargetCheck, Toolchain, UserOptions,
+};
 use crate::exec::{Executor, Ours, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
@@ -92,9 +94,6 @@ impl<'a> SourceBuild<'a> {
         }
         exec.protect(&checkout.package_dir());
         exec.protect(&environment.prefix);
-        for old in earlier_output(&checkout.package_dir())? {
-            exec.check_deletable(&old, Ours::Listed(&old))?;
-        }
         let mut user = UserOptions::joined(&asked.shared.cmake_options);
         if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
             refuse!(
@@ -154,6 +153,12 @@ impl<'a> SourceBuild<'a> {
             _ => {}
         }
         planned.options.user(&user);
+        for file in cmake::required_files(&planned.options, Start::Unknown)? {
+            exec.protect(&file);
+        }
+        for old in earlier_output(&checkout.package_dir())? {
+            exec.check_deletable(&old, Ours::Listed(&old))?;
+        }
         planned.tell_scikit_build(host::compile_jobs(exec, asked.shared.jobs)?);
         Ok(planned)
     }

@@ -27,18 +27,25 @@ impl Cached {
         Cached { dir: dirs::cache_dir().join("rocfft-destinations") }
     }
 
-    /// Clears away a file where a directory belongs, and the reverse. Refuses what cannot be written.
+    /// Clears away a file or a link where a directory belongs, and the reverse. Refuses what cannot be written.
     pub(super) fn make_usable(&self, exec: &Executor) -> Result<()> {
-        let top = dirs::cache_dir();
-        let shared = [top.join("locks"), top.join("rocfft"), Cached::of_destinations().dir];
+        let shared = [dirs::cache_dir().join("rocfft"), Cached::of_destinations().dir];
         let own = [self.dir.clone()].into_iter().chain(DIRECTORIES.map(|name| self.dir.join(name)));
         for dir in shared.into_iter().chain(own) {
-            if paths::is_present(&dir) && !dir.is_dir() {
-                exec.discard(&dir, Ours::Cached)?;
-            } else {
-                let cure = "set XDG_CACHE_HOME to a directory of this user's";
-                paths::require_writable_dir(&dir, "the cache", cure)?;
+            if dir.is_symlink() {
+                exec.report.note(format!(
+                    "the link {} is replaced, as nothing is deleted through one; XDG_CACHE_HOME moves the cache",
+                    dir.display()
+                ));
             }
+            if dir.is_symlink() || dir.is_file() {
+                exec.discard(&dir, Ours::Cached)?;
+                // A dry run would now look through it.
+                if exec.is_dry_run() {
+                    return Ok(());
+                }
+            }
+            paths::require_writable_dir(&dir, "the cache", dirs::CACHE_CURE)?;
         }
         for file in FILES.map(|name| self.dir.join(name)) {
             if file.is_symlink() || file.is_dir() {
@@ -48,12 +55,13 @@ impl Cached {
         Ok(())
     }
 
+    /// What lies behind a link may be anybody's.
     pub fn all() -> Vec<Cached> {
         let repositories =
             files::matching(&dirs::cache_dir(), "rocfft/*").into_iter().map(|dir| Cached { dir });
         repositories
             .chain([Cached::of_destinations()])
-            .filter(|cached| cached.dir.is_dir())
+            .filter(|cached| cached.dir.is_dir() && paths::resolve(&cached.dir) == cached.dir)
             .collect()
     }
 

@@ -224,14 +224,9 @@ fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit
         .map(|commit| commit.name.as_str())
         .collect();
     // A bare repository has no files to edit.
-    let status = [
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "--untracked-files=no",
-        "--ignore-submodules",
-    ];
-    if at_head.is_empty() || git::ask(exec, checkout, status)?.is_none_or(|edits| edits.is_empty())
+    if at_head.is_empty()
+        || git::top_level(exec, checkout)?.is_none()
+        || git::edited_files(exec, checkout, &["--ignore-submodules"])?.is_empty()
     {
         return Ok(());
     }

@@ -66,8 +66,8 @@ impl Settings {
             .switch("SINGLELIB", true)
             .text("CMAKE_INSTALL_LIBDIR", "lib");
         library::define(&mut options, &targets, Some("ON"));
-        cmake::required_programs(&options, &hip.rocm, Start::Cache)?;
-        let users_files = cmake::required_files(&options, Start::Cache)?;
+        cmake::required_programs(&options, Some(&hip.rocm), Start::Unknown)?;
+        let users_files = cmake::required_files(&options, Start::Unknown)?;
         let users_files =
             users_files.iter().map(files::read_or_empty).collect::<Result<Vec<_>>>()?;
         let inputs = Inputs {

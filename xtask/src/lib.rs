@@ -12,6 +12,7 @@
         clippy::print_stdout,
         clippy::todo,
         clippy::unimplemented,
+        clippy::unreachable,
         clippy::unwrap_used
     )
 )]

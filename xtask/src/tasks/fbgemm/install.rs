@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::build::{BuildOptions, SourceBuild};
 use super::checkout::Checkout;
@@ -88,8 +88,8 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         anyhow::Ok(Expected { build, allow_mismatch: common.allow_mismatch, is_built_here: false })
     };
 
-    let verified = match (command, &checkout) {
-        (Command::Pip { release, variant, .. }, _) => {
+    let verified = match command {
+        Command::Pip { release, variant, .. } => {
             let variant = variant.clone().unwrap_or_else(|| Variant::of_torch(&site.torch));
             let expected = expecting(Some(variant.build()))?;
             let wanted =
@@ -97,7 +97,8 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
             exec.log_as("install");
             site.install_published(exec, &wanted, expected)?
         }
-        (Command::Wheel { wheel: None, building, .. }, Some(checkout)) => {
+        Command::Wheel { wheel: None, building, .. } => {
+            let checkout = checkout.as_ref().context("a build needs FBGEMM's checkout")?;
             let source = SourceBuild::resolve(exec, building, &site, checkout)?;
             let expected = Expected { is_built_here: true, ..expecting(Some(source.build))? };
             let _lock = exec.lock(&dirs::lock_file_for(&checkout.root))?;
@@ -106,8 +107,7 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
             site.check_wheel(exec, &wheel, expected).map_err(no_longer_a_refusal)?;
             site.install(exec, None, vec![wheel.into()], expected)?
         }
-        (Command::Wheel { wheel: None, .. }, None) => unreachable!("a build opens its checkout"),
-        (Command::Wheel { wheel: Some(wheel), building, .. }, _) => {
+        Command::Wheel { wheel: Some(wheel), building, .. } => {
             let wheel = paths::absolute(wheel);
             let expected = expecting(building.target)?;
             site.check_wheel(exec, &wheel, expected)?;

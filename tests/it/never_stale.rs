@@ -159,6 +159,10 @@ fn a_built_commit_is_built_again_after_an_edit_outside_it() {
 #[test]
 fn a_failed_configure_costs_no_object() {
     let project = WordsProject::new("rccl");
+    // The build runs git, which opens each file that is as new as its index.
+    project
+        .sandbox
+        .sh("cd repo; touch -d '1 minute ago' CMakeLists.txt; git update-index --refresh");
     let line = format!("{BUILD} --incremental --no-compiler-cache --ninja");
     project.run(&line);
     project

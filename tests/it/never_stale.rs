@@ -174,6 +174,72 @@ fn a_failed_configure_costs_no_object() {
 }
 
 #[test]
+fn an_edit_to_a_python_module_is_seen_behind_its_bytecode() {
+    let project = WordsProject::new("rccl");
+    let script =
+        r##"cd cmake; python3 -c 'import module; print(f"#define GENERATED \"{module.WORD}\"")'"##;
+    project
+        .sandbox
+        .write("repo/cmake/module.py", "WORD = 'word-module-0'")
+        .write("repo/cmake/generate", script)
+        .sh("python3 -m compileall -q repo/cmake");
+    let line = format!("{BUILD} --incremental --ninja");
+    built(&project, &line);
+    project.sandbox.write("repo/cmake/module.py", "WORD = 'word-module-10'");
+    assert!(built(&project, &line).contains("module-10"));
+    project.run(&line).never_says("fresh cache");
+}
+
+#[test]
+fn a_backdated_unit_is_seen_although_a_cache_never_opened_it() {
+    let project = WordsProject::new("rccl");
+    // As ccache does, which knows a file by its inode.
+    project.sandbox.script(
+        "../bin/launch",
+        "case \"$*\" in *unit.cpp) if [ -e \"$OUTSIDE/unit.o\" ]; then\n\
+         echo \"CMakeFiles/rccl.dir/src/unit.cpp.o:\" > CMakeFiles/rccl.dir/src/unit.cpp.o.d\n\
+         cp \"$OUTSIDE/unit.o\" CMakeFiles/rccl.dir/src/unit.cpp.o; exec rm \"$OUTSIDE/unit.o\"\n\
+         fi; esac; exec \"$@\"",
+    );
+    // git may open it too.
+    project.sandbox.sh("rm -rf repo/.git");
+    let line = format!("CMAKE_CXX_COMPILER_LAUNCHER=launch {BUILD} --no-compiler-cache");
+    built(&project, &line);
+    project.sandbox.sh("cp repo/build/release/CMakeFiles/rccl.dir/src/unit.cpp.o outside/unit.o");
+    built(&project, &line);
+    project.edit(Edit::Backdated("unit", "src/unit.cpp"));
+    assert!(built(&project, &format!("{line} --incremental")).contains("unit-1"));
+}
+
+#[test]
+fn a_generated_file_that_was_edited_or_deleted_is_made_again() {
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --incremental --ninja");
+    let words = built(&project, &line);
+    for mishap in ["sed -i s/table-0/table-9/", "rm"] {
+        project.sandbox.sh(&format!("{mishap} repo/build/release/made/generated.h"));
+        assert_eq!(built(&project, &line), words, "{mishap}");
+    }
+}
+
+#[test]
+fn the_version_tells_of_an_edit_elsewhere_in_a_monorepo() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.write("other", "one").append(
+        "repo/CMakeLists.txt",
+        "execute_process(COMMAND git -C ${CMAKE_SOURCE_DIR} describe --always --dirty\n\
+         OUTPUT_VARIABLE asked OUTPUT_STRIP_TRAILING_WHITESPACE)\n\
+         add_compile_definitions(LAUNCHER=word-asked-${asked})\n",
+    );
+    project.sandbox.sh("mv repo/.git .; git add -A; git commit -q -m move");
+    let line = format!("{BUILD} --incremental --ninja");
+    built(&project, &line);
+    project.sandbox.write("other", "another");
+    let described = project.sandbox.sh("git describe --always --dirty");
+    assert!(built(&project, &line).contains(&format!("asked-{described}")));
+}
+
+#[test]
 #[ignore = "Debian 12 has no CMake package for HIP as a language; scripts/test-current.sh runs it"]
 fn hip_as_a_language_survives_a_second_build() {
     let rccl = Sandbox::rccl();

@@ -54,6 +54,14 @@ pub fn is_litter(path: &str) -> bool {
         || name_of(path) == "compile_commands.json"
 }
 
+/// Python opens a module's bytecode in place of its text. Any other file stands for itself.
+pub fn behind_bytecode(path: &str) -> String {
+    match path.rsplit_once("__pycache__/") {
+        Some((dir, name)) => format!("{dir}{}.py", name.split('.').next().unwrap_or(name)),
+        None => path.to_owned(),
+    }
+}
+
 /// `path` starts at the top of a build directory.
 pub fn is_bookkeeping(path: &str) -> bool {
     path.split('/').any(|name| BOOKKEEPING.contains(&name)) || is_ninjas_log(path) || is_ours(path)

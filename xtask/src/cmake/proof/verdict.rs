@@ -93,17 +93,27 @@ impl<'a> Judge<'a> {
             }
         }
         if verdict.configuration.is_none() {
-            verdict.configuration =
-                self.other_reason_to_configure(exec, !changes.is_empty())?.map(str::to_owned);
+            verdict.configuration = self.other_reason_to_configure(exec)?.map(str::to_owned);
+        }
+        if verdict.configuration.is_none() {
+            verdict.configuration = self.touched_in_tree();
         }
         Ok(verdict)
     }
 
-    fn other_reason_to_configure(
-        &self,
-        exec: &Executor,
-        has_edits: bool,
-    ) -> Result<Option<&'static str>> {
+    /// The first file of CMake's making that somebody has edited or deleted since the last build.
+    fn touched_in_tree(&self) -> Option<String> {
+        self.last.projects_files().find_map(|path| {
+            let change = match self.place.dir.join(path).symlink_metadata() {
+                Err(_) => Change::Removed,
+                Ok(file) if file.modified().ok()? > self.last.rested_at? => Change::Edited,
+                Ok(_) => return None,
+            };
+            Some(format!("the generated file {}", describe(path, change)))
+        })
+    }
+
+    fn other_reason_to_configure(&self, exec: &Executor) -> Result<Option<&'static str>> {
         let (last, source) = (&self.last, &self.place.source);
         Ok(if last.named.is_none() {
             Some("what CMake reads is known only from 3.17 on, and without --trace options")
@@ -111,8 +121,7 @@ impl<'a> Judge<'a> {
             Some("the environment changed")
         } else if last.commit != revision::commit(exec, source)? {
             Some("the commit changed")
-        } else if has_edits
-            && last.is_dirty.is_some()
+        } else if last.is_dirty.is_some()
             && last.is_dirty != Some(revision::is_dirty(exec, source)?)
         {
             Some("the version tells whether there are uncommitted changes")
@@ -131,6 +140,7 @@ impl<'a> Judge<'a> {
         let opened = &self.last.opened_by_build;
         let was_opened = opened.may_hold(path);
         let is_dir_listed = || opened.may_hold(names::parent_of(path));
+        let is_in_rules = || self.rules().map(|rules| rules.mentions(names::name_of(path)));
         let is_litter = names::is_litter(names::name_of(path));
         Ok(match change {
             _ if !self.last.has_outputs => false,
@@ -143,15 +153,13 @@ impl<'a> Judge<'a> {
             }
             Change::Relinked => true,
             _ if is_litter && !was_opened => false,
-            Change::Edited if was_opened && names::is_unit(path) => {
+            // ccache may know a file by its stamp, and never open it.
+            Change::Edited if names::is_unit(path) && (was_opened || is_in_rules()?) => {
                 // The build tool goes by the time alone, which a copy may have set back.
                 let is_newer = self.last.rested_at.is_some()
                     && modified(&root.join(path)) > self.last.rested_at;
-                !is_newer
-                    || !self.rules()?.mentions(names::name_of(path))
-                    || self.is_included(path)?
+                !is_newer || !is_in_rules()? || self.is_included(path)?
             }
-            // ccache may know a header by its stamp, and never open it.
             Change::Edited | Change::Removed => was_opened || self.is_included(path)?,
         })
     }

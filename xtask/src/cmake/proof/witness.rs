@@ -119,7 +119,8 @@ fn list_generated(
 
 fn as_recorded(place: &Place, opened: Option<HashSet<PathBuf>>) -> Opened {
     let name = |path: &PathBuf| {
-        key(if path.starts_with(&place.dir) { "".as_ref() } else { &place.source }, path)
+        let root = if path.starts_with(&place.dir) { "".as_ref() } else { place.source.as_path() };
+        names::behind_bytecode(&key(root, path))
     };
     Opened(opened.map(|paths| paths.iter().map(name).collect()))
 }

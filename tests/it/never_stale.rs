@@ -223,6 +223,27 @@ fn a_generated_file_that_was_edited_or_deleted_is_made_again() {
 }
 
 #[test]
+fn make_compiles_again_when_only_the_start_of_the_command_changes() {
+    let project = WordsProject::new("rccl");
+    project
+        .sandbox
+        .script("../bin/launch", "word=$1; shift; exec \"$@\" -DLAUNCHER=word-$word")
+        .append(
+            "repo/CMakeLists.txt",
+            "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE \"launch one\")\n",
+        );
+    // git may open CMakeLists.txt, and a header that the build makes is a reason of its own to keep nothing.
+    project
+        .sandbox
+        .write("repo/src/second/built.h", "#define BUILT \"\"")
+        .sh("cd repo; rm -rf .git; sed -i '/^add_custom_command/d; s| ${made}/built.h||' CMakeLists.txt");
+    let line = format!("{BUILD} --incremental --no-compiler-cache");
+    assert!(built(&project, &line).contains("one"));
+    project.sandbox.replace("repo/CMakeLists.txt", "launch one", "launch two");
+    assert!(built(&project, &line).contains("two"));
+}
+
+#[test]
 fn the_version_tells_of_an_edit_elsewhere_in_a_monorepo() {
     let project = WordsProject::new("rccl");
     project.sandbox.write("other", "one").append(
@@ -237,6 +258,66 @@ fn the_version_tells_of_an_edit_elsewhere_in_a_monorepo() {
     project.sandbox.write("other", "another");
     let described = project.sandbox.sh("git describe --always --dirty");
     assert!(built(&project, &line).contains(&format!("asked-{described}")));
+}
+
+#[test]
+fn a_note_in_the_tree_stays_although_the_rules_hold_its_name() {
+    const NOTES: [&str; 3] = ["log", "out", "output"];
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --incremental --ninja");
+    built(&project, &line);
+    for note in NOTES {
+        project.sandbox.write(&format!("repo/build/release/{note}"), "mine");
+    }
+    for edit in [Edit::Word("header", "src/second/header.h"), Edit::Word("read", "cmake/read.txt")]
+    {
+        project.edit(edit);
+        built(&project, &line);
+        for note in NOTES {
+            assert!(project.sandbox.has(&format!("repo/build/release/{note}")), "{note}");
+        }
+    }
+}
+
+/// `code` downloads with `${from}`, which clones a repository and patches it.
+fn with_download(code: &str) -> WordsProject {
+    let project = WordsProject::new("rccl");
+    project
+        .sandbox
+        .sh("git init -q -b master dep; cd dep; echo one > file; git add .; git commit -qm one");
+    let from = "GIT_REPOSITORY $ENV{OUTSIDE}/../dep PATCH_COMMAND sed -i s/one/patched/ file";
+    project.sandbox.append("repo/CMakeLists.txt", &format!("set(from {from})\n{code}\n"));
+    project
+}
+
+#[test]
+fn a_patched_download_outlasts_a_failed_configure_and_is_fetched_again_after_an_edit() {
+    let project = with_download(
+        "include(FetchContent)\nFetchContent_Declare(dep ${from})\nFetchContent_MakeAvailable(dep)",
+    );
+    let line = format!("{BUILD} --incremental --ninja");
+    project.sandbox.append("repo/cmake/generate", "[ -z \"$BREAK\" ] || exit 1\n");
+    project.sandbox.replace(
+        "repo/CMakeLists.txt",
+        "generated.h)",
+        "generated.h COMMAND_ERROR_IS_FATAL ANY)",
+    );
+    project.run(&line);
+    project.sandbox.bash(&format!("BREAK=1 {line}")).exits(1);
+    project.run(&line).never_says("fresh cache");
+    assert!(project.sandbox.has("repo/build/release/_deps/dep-src/file"));
+    project.edit(Edit::Word("default", "CMakeLists.txt"));
+    assert!(built(&project, &line).contains("default-1"));
+}
+
+#[test]
+fn a_clone_that_the_build_made_does_not_stop_the_next() {
+    let project = with_download(
+        "include(ExternalProject)\n\
+         ExternalProject_Add(dep ${from} CONFIGURE_COMMAND \"\" BUILD_COMMAND \"\" INSTALL_COMMAND \"\")",
+    );
+    let edits = [Edit::Word("header", "src/second/header.h"), Edit::Word("read", "cmake/read.txt")];
+    every_edit_shows(&project, &format!("{BUILD} --incremental --ninja"), &edits);
 }
 
 #[test]

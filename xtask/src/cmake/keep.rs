@@ -87,12 +87,16 @@ impl BuildTree {
         let tell_of_outputs =
             |reason: &str| exec.report.note(format!("building everything again: {reason}"));
 
-        let Some(reason) = new_options.or(configuration.as_deref()) else {
-            if let Some(reason) = &outputs {
-                tell_of_outputs(reason);
-                proof::discard_outputs(exec, &judge)?;
+        let reason = match (new_options.or(configuration.as_deref()), &outputs) {
+            (Some(reason), _) => reason,
+            (None, None) => return Ok((unused, judge.renew(exec, true)?)),
+            (None, Some(reason)) => {
+                if proof::discard_outputs(exec, &judge)? {
+                    tell_of_outputs(reason);
+                    return Ok((unused, judge.renew(exec, false)?));
+                }
+                reason
             }
-            return Ok((unused, judge.renew(exec, outputs.is_none())?));
         };
         exec.report.note(format!("configuring from a fresh cache: {reason}"));
         let is_set_up_as_before = new_options.is_none() && !has_new_setup;

@@ -1,5 +1,6 @@
 //! Reading the rules that CMake has generated: their flags, their files and their GPU targets.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -26,8 +27,24 @@ impl Rules {
         crate::base::fingerprint::fingerprint([&self.0])
     }
 
+    /// Whether a file of this name stands in a rule. A part of another name or of a comment does not count.
     pub fn mentions(&self, name: &str) -> bool {
-        memchr::memmem::find(self.0.as_bytes(), name.as_bytes()).is_some()
+        let is_in_name = |c: char| c.is_alphanumeric() || "_-.$".contains(c);
+        self.0.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&self.0[..at], &self.0[at + name.len()..]);
+            let line = before.rsplit('\n').next().unwrap_or(before);
+            !(line.starts_with('#')
+                || line.ends_with(is_in_name)
+                || after.starts_with(|c| is_in_name(c) || c == '/'))
+        })
+    }
+
+    /// How Make's compile commands start, up to their flags. Make sees a change of the flags, but not of this.
+    pub fn make_compilers(&self) -> BTreeSet<&str> {
+        let starts = self.0.lines().filter_map(|line| Some(line.split_once("_DEFINES) ")?.0));
+        starts
+            .map(|start| start.split_once(" && ").map_or(start, |(_cd, rest)| rest).trim())
+            .collect()
     }
 
     /// The words of each different line that gives the preprocessor a directory, a file or a macro.

@@ -16,6 +16,8 @@ use crate::exec::{Executor, Ours};
 const WHOLE: &str = "xtask-earlier";
 /// The same directory while it is filled or emptied, when it proves nothing.
 const IN_MOTION: &str = "xtask-moving";
+/// The same directory once all that is good has left it.
+const SPENT: &str = "xtask-spent";
 /// Make's digests of its dependency files. It writes them again if they are missing.
 const DIGESTS: [&str; 2] = ["compiler_depend.internal", "depend.internal"];
 
@@ -25,6 +27,7 @@ pub fn recover(exec: &Executor, dir: &Path) -> Result<()> {
     if exec.is_dry_run() {
         return Ok(());
     }
+    discard_spent(exec, dir)?;
     if paths::is_present(&in_motion) {
         return exec.delete(dir, Ours::Output(dir));
     }
@@ -32,6 +35,12 @@ pub fn recover(exec: &Executor, dir: &Path) -> Result<()> {
         return Ok(());
     }
     exec.rename(&whole, &in_motion)?;
+    // Those that were kept for CMake are missing from the earlier tree.
+    for path in downloads_in(dir)? {
+        if !paths::is_present(&in_motion.join(&path)) {
+            exec.rename(&dir.join(&path), &in_motion.join(&path))?;
+        }
+    }
     for entry in files::entries(dir)?.iter().filter(|entry| **entry != in_motion) {
         let path = key(dir, entry);
         if entry.is_dir()
@@ -47,20 +56,38 @@ pub fn recover(exec: &Executor, dir: &Path) -> Result<()> {
     exec.discard(&in_motion, Ours::Named)
 }
 
-/// Deletes all that the build has made, and leaves the tree as CMake made it.
-pub fn discard_outputs(exec: &Executor, judge: &Judge) -> Result<()> {
+fn discard_spent(exec: &Executor, dir: &Path) -> Result<()> {
+    // As a tree of its own, its cache tells which of its clones CMake downloaded.
+    let spent = dir.join(SPENT);
+    exec.discard(&spent, Ours::Output(&spent))
+}
+
+fn downloads_in(dir: &Path) -> Result<Vec<String>> {
+    let entries = files::entries(&dir.join("_deps"))?;
+    Ok(entries
+        .iter()
+        .map(|entry| key(dir, entry))
+        .filter(|path| names::is_download(path))
+        .collect())
+}
+
+/// Deletes all that the build has made, and leaves the tree as CMake made it. Returns false, and deletes nothing,
+/// if a part cannot go by itself, such as a clone in a directory that CMake made.
+pub fn discard_outputs(exec: &Executor, judge: &Judge) -> Result<bool> {
     let dir = &judge.place.dir;
     let mut outputs = Vec::new();
     for path in outputs_under(dir, dir, &judge.last)? {
         if !is_users_note(exec, judge, &path)? {
-            exec.check_deletable(&path, Ours::Output(dir))?;
             outputs.push(path);
         }
     }
-    if exec.is_dry_run() {
-        return Ok(());
+    if outputs.iter().any(|path| exec.check_deletable(path, Ours::Output(dir)).is_err()) {
+        return Ok(false);
     }
-    outputs.iter().try_for_each(|path| exec.discard(path, Ours::Output(dir)))
+    if !exec.is_dry_run() {
+        outputs.iter().try_for_each(|path| exec.discard(path, Ours::Output(dir)))?;
+    }
+    Ok(true)
 }
 
 /// The topmost files and directories that CMake did not make.
@@ -92,7 +119,9 @@ fn is_users_note(exec: &Executor, judge: &Judge, file: &Path) -> Result<bool> {
         return Ok(false);
     }
     let is_input = exec.check_deletable(file, Ours::Output(dir)).is_err();
-    Ok(is_input || !(judge.rules()?.mentions(&path) || judge.is_included(&path)?))
+    // A name without a suffix, such as `log`, may be any word in a macro.
+    let is_header = path.contains('.') && judge.is_included(&path)?;
+    Ok(is_input || !(is_header || judge.rules()?.mentions(&path)))
 }
 
 pub struct Earlier<'a> {
@@ -117,10 +146,7 @@ impl<'a> Earlier<'a> {
                 moved.push(entry);
             }
         }
-        let downloads: Vec<String> =
-            files::entries(&dir.join("_deps"))?.iter().map(|path| key(dir, path)).collect();
-        let downloads: Vec<&String> =
-            downloads.iter().filter(|path| names::is_download(path)).collect();
+        let downloads = downloads_in(dir)?;
         if !exec.is_dry_run() {
             moved
                 .iter()
@@ -159,7 +185,9 @@ impl<'a> Earlier<'a> {
             proof.start_afresh(exec, dir)?;
         }
         proof.save(exec, dir)?;
-        exec.discard(&earlier, Ours::Output(dir)).map(|()| doubt)
+        // Deleting takes a while, and a kill meanwhile must not cost the new tree.
+        exec.rename(&earlier, &dir.join(SPENT))?;
+        discard_spent(exec, dir).map(|()| doubt)
     }
 
     /// Returns the reason if nothing can be restored.
@@ -168,7 +196,10 @@ impl<'a> Earlier<'a> {
         if self.has_lost_downloads {
             return Ok(Some("CMake has fetched its downloads again".to_owned()));
         }
-        if last.keys.wrappers != proof.keys.wrappers {
+        let (old_rules, rules) = (self.judge.rules()?, Rules::of(dir)?);
+        if last.keys.wrappers != proof.keys.wrappers
+            || old_rules.make_compilers() != rules.make_compilers()
+        {
             return Ok(Some("the compiler changed".to_owned()));
         }
         let mut unchanged = Vec::new();
@@ -191,7 +222,7 @@ impl<'a> Earlier<'a> {
             }
         }
         let mut outputs = outputs_under(earlier, earlier, last)?;
-        if self.judge.rules()?.fingerprint() != Rules::of(dir)?.fingerprint() {
+        if old_rules.fingerprint() != rules.fingerprint() {
             // The build tool checks an object against its command, but would let a dropped program stay.
             let mut objects = Vec::new();
             for output in &outputs {
@@ -208,14 +239,20 @@ impl<'a> Earlier<'a> {
             }
             outputs = objects;
         }
-        // The old copy has the old time, which spares whatever was made from it.
-        let kept =
-            unchanged.into_iter().cloned().chain(outputs.iter().map(|output| key(earlier, output)));
-        for path in kept.filter(|path| !DIGESTS.contains(&names::name_of(path))) {
-            if proof.generated.contains(&path) == last.generated.contains(&path)
-                && !dir.join(&path).is_dir()
-            {
-                exec.rename(&earlier.join(&path), &dir.join(&path))?;
+        let is_wanted = |path: &str| !DIGESTS.contains(&names::name_of(path));
+        // The old copy has the old time, which spares whatever was made from it. The new one takes its place,
+        // because a clone that lacks files would pass for somebody's work, which is never deleted.
+        for path in unchanged.into_iter().filter(|path| is_wanted(path)) {
+            let (old, new, spare) =
+                (earlier.join(path), dir.join(path), earlier.join("xtask-spare"));
+            exec.rename(&new, &spare)?;
+            exec.rename(&old, &new)?;
+            exec.rename(&spare, &old)?;
+        }
+        for output in &outputs {
+            let path = key(earlier, output);
+            if is_wanted(&path) && !proof.generated.contains(&path) && !dir.join(&path).is_dir() {
+                exec.rename(output, &dir.join(&path))?;
             }
         }
         Ok(None)

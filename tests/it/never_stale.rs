@@ -159,6 +159,10 @@ fn a_built_commit_is_built_again_after_an_edit_outside_it() {
 #[test]
 fn a_failed_configure_costs_no_object() {
     let project = WordsProject::new("rccl");
+    // The build runs git, which opens each file that is as new as its index.
+    project
+        .sandbox
+        .sh("cd repo; touch -d '1 minute ago' CMakeLists.txt; git update-index --refresh");
     let line = format!("{BUILD} --incremental --no-compiler-cache --ninja");
     project.run(&line);
     project
@@ -167,6 +171,153 @@ fn a_failed_configure_costs_no_object() {
     project.sandbox.bash(&line).exits(1);
     project.sandbox.sh("cp ../good repo/CMakeLists.txt");
     project.run(&line).never_says("unit.cpp.o").never_says("kernel.cpp.o");
+}
+
+#[test]
+fn an_edit_to_a_python_module_is_seen_behind_its_bytecode() {
+    let project = WordsProject::new("rccl");
+    let script =
+        r##"cd cmake; python3 -c 'import module; print(f"#define GENERATED \"{module.WORD}\"")'"##;
+    project
+        .sandbox
+        .write("repo/cmake/module.py", "WORD = 'word-module-0'")
+        .write("repo/cmake/generate", script)
+        .sh("python3 -m compileall -q repo/cmake");
+    let line = format!("{BUILD} --incremental --ninja");
+    built(&project, &line);
+    project.sandbox.write("repo/cmake/module.py", "WORD = 'word-module-10'");
+    assert!(built(&project, &line).contains("module-10"));
+    project.run(&line).never_says("fresh cache");
+}
+
+#[test]
+fn a_backdated_unit_is_seen_although_a_cache_never_opened_it() {
+    let project = WordsProject::new("rccl");
+    // As ccache does, which knows a file by its inode.
+    project.sandbox.script(
+        "../bin/launch",
+        "case \"$*\" in *unit.cpp) if [ -e \"$OUTSIDE/unit.o\" ]; then\n\
+         echo \"CMakeFiles/rccl.dir/src/unit.cpp.o:\" > CMakeFiles/rccl.dir/src/unit.cpp.o.d\n\
+         cp \"$OUTSIDE/unit.o\" CMakeFiles/rccl.dir/src/unit.cpp.o; exec rm \"$OUTSIDE/unit.o\"\n\
+         fi; esac; exec \"$@\"",
+    );
+    // git may open it too.
+    project.sandbox.sh("rm -rf repo/.git");
+    let line = format!("CMAKE_CXX_COMPILER_LAUNCHER=launch {BUILD} --no-compiler-cache");
+    built(&project, &line);
+    project.sandbox.sh("cp repo/build/release/CMakeFiles/rccl.dir/src/unit.cpp.o outside/unit.o");
+    built(&project, &line);
+    project.edit(Edit::Backdated("unit", "src/unit.cpp"));
+    assert!(built(&project, &format!("{line} --incremental")).contains("unit-1"));
+}
+
+#[test]
+fn a_generated_file_that_was_edited_or_deleted_is_made_again() {
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --incremental --ninja");
+    let words = built(&project, &line);
+    for mishap in ["sed -i s/table-0/table-9/", "rm"] {
+        project.sandbox.sh(&format!("{mishap} repo/build/release/made/generated.h"));
+        assert_eq!(built(&project, &line), words, "{mishap}");
+    }
+}
+
+#[test]
+fn make_compiles_again_when_only_the_start_of_the_command_changes() {
+    let project = WordsProject::new("rccl");
+    project
+        .sandbox
+        .script("../bin/launch", "word=$1; shift; exec \"$@\" -DLAUNCHER=word-$word")
+        .append(
+            "repo/CMakeLists.txt",
+            "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE \"launch one\")\n",
+        );
+    // git may open CMakeLists.txt, and a header that the build makes is a reason of its own to keep nothing.
+    project
+        .sandbox
+        .write("repo/src/second/built.h", "#define BUILT \"\"")
+        .sh("cd repo; rm -rf .git; sed -i '/^add_custom_command/d; s| ${made}/built.h||' CMakeLists.txt");
+    let line = format!("{BUILD} --incremental --no-compiler-cache");
+    assert!(built(&project, &line).contains("one"));
+    project.sandbox.replace("repo/CMakeLists.txt", "launch one", "launch two");
+    assert!(built(&project, &line).contains("two"));
+}
+
+#[test]
+fn the_version_tells_of_an_edit_elsewhere_in_a_monorepo() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.write("other", "one").append(
+        "repo/CMakeLists.txt",
+        "execute_process(COMMAND git -C ${CMAKE_SOURCE_DIR} describe --always --dirty\n\
+         OUTPUT_VARIABLE asked OUTPUT_STRIP_TRAILING_WHITESPACE)\n\
+         add_compile_definitions(LAUNCHER=word-asked-${asked})\n",
+    );
+    project.sandbox.sh("mv repo/.git .; git add -A; git commit -q -m move");
+    let line = format!("{BUILD} --incremental --ninja");
+    built(&project, &line);
+    project.sandbox.write("other", "another");
+    let described = project.sandbox.sh("git describe --always --dirty");
+    assert!(built(&project, &line).contains(&format!("asked-{described}")));
+}
+
+#[test]
+fn a_note_in_the_tree_stays_although_the_rules_hold_its_name() {
+    const NOTES: [&str; 3] = ["log", "out", "output"];
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --incremental --ninja");
+    built(&project, &line);
+    for note in NOTES {
+        project.sandbox.write(&format!("repo/build/release/{note}"), "mine");
+    }
+    for edit in [Edit::Word("header", "src/second/header.h"), Edit::Word("read", "cmake/read.txt")]
+    {
+        project.edit(edit);
+        built(&project, &line);
+        for note in NOTES {
+            assert!(project.sandbox.has(&format!("repo/build/release/{note}")), "{note}");
+        }
+    }
+}
+
+/// `code` downloads with `${from}`, which clones a repository and patches it.
+fn with_download(code: &str) -> WordsProject {
+    let project = WordsProject::new("rccl");
+    project
+        .sandbox
+        .sh("git init -q -b master dep; cd dep; echo one > file; git add .; git commit -qm one");
+    let from = "GIT_REPOSITORY $ENV{OUTSIDE}/../dep PATCH_COMMAND sed -i s/one/patched/ file";
+    project.sandbox.append("repo/CMakeLists.txt", &format!("set(from {from})\n{code}\n"));
+    project
+}
+
+#[test]
+fn a_patched_download_outlasts_a_failed_configure_and_is_fetched_again_after_an_edit() {
+    let project = with_download(
+        "include(FetchContent)\nFetchContent_Declare(dep ${from})\nFetchContent_MakeAvailable(dep)",
+    );
+    let line = format!("{BUILD} --incremental --ninja");
+    project.sandbox.append("repo/cmake/generate", "[ -z \"$BREAK\" ] || exit 1\n");
+    project.sandbox.replace(
+        "repo/CMakeLists.txt",
+        "generated.h)",
+        "generated.h COMMAND_ERROR_IS_FATAL ANY)",
+    );
+    project.run(&line);
+    project.sandbox.bash(&format!("BREAK=1 {line}")).exits(1);
+    project.run(&line).never_says("fresh cache");
+    assert!(project.sandbox.has("repo/build/release/_deps/dep-src/file"));
+    project.edit(Edit::Word("default", "CMakeLists.txt"));
+    assert!(built(&project, &line).contains("default-1"));
+}
+
+#[test]
+fn a_clone_that_the_build_made_does_not_stop_the_next() {
+    let project = with_download(
+        "include(ExternalProject)\n\
+         ExternalProject_Add(dep ${from} CONFIGURE_COMMAND \"\" BUILD_COMMAND \"\" INSTALL_COMMAND \"\")",
+    );
+    let edits = [Edit::Word("header", "src/second/header.h"), Edit::Word("read", "cmake/read.txt")];
+    every_edit_shows(&project, &format!("{BUILD} --incremental --ninja"), &edits);
 }
 
 #[test]

@@ -308,6 +308,10 @@ fn a_patched_download_outlasts_a_failed_configure_and_is_fetched_again_after_an_
     assert!(project.sandbox.has("repo/build/release/_deps/dep-src/file"));
     project.edit(Edit::Word("default", "CMakeLists.txt"));
     assert!(built(&project, &line).contains("default-1"));
+    // This time the download stays in the tree that is set aside, which a clean build deletes too.
+    project.edit(Edit::Word("default", "CMakeLists.txt"));
+    project.sandbox.bash(&format!("BREAK=1 {line}")).exits(1);
+    assert!(built(&project, BUILD).contains("default-2"));
 }
 
 #[test]

@@ -149,11 +149,15 @@ impl Contents {
             }
             let holds = format!("holds the git repository {}", repository.sign().display());
             let above = dir.ancestors().skip(1).take_while(|dir| dir.starts_with(scope));
-            let Some(tree) = above.filter(|dir| is_build_tree(dir)).last() else {
+            // A tree that is set aside lies in a newer one.
+            let trees: Vec<&Path> = above.filter(|dir| is_build_tree(dir)).collect();
+            if trees.is_empty() {
                 return Ok(Some(holds));
-            };
+            }
+            let downloads = trees.iter().map(|tree| self.is_download(dir, tree));
+            let is_download = downloads.collect::<Result<Vec<bool>>>()?.contains(&true);
             match layout {
-                Layout::Clone if self.is_download(dir, tree)? => {}
+                Layout::Clone if is_download => {}
                 Layout::Clone => {
                     if let Some(work) = exec.work_in(repository)? {
                         return Ok(Some(format!("{holds}, which has {work}")));

@@ -140,9 +140,13 @@ impl<'a> Earlier<'a> {
         let (whole, in_motion) = (dir.join(WHOLE), dir.join(IN_MOTION));
         judge.read_tree()?;
         let mut moved = Vec::new();
+        // What shows a clone to be a download may lie in another entry.
+        let is_all_output = exec.check_deletable(dir, Ours::Output(dir)).is_ok();
         for entry in files::entries(dir)? {
             if !is_users_note(exec, &judge, &entry)? {
-                exec.check_deletable(&entry, Ours::Output(dir))?;
+                if !is_all_output {
+                    exec.check_deletable(&entry, Ours::Output(dir))?;
+                }
                 moved.push(entry);
             }
         }

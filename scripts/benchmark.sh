@@ -8,5 +8,6 @@ cd "$project"
 install_hip_toolchain
 install_packages ripgrep libboost-dev time
 install_python_tools
+install_hipify
 cargo build --quiet --locked --release
 PYTHONPATH=scripts exec python3 -B -m benchmark "$@"

@@ -18,19 +18,13 @@ shift
 root=$project/target/debian/$release
 packages=(
     ca-certificates g++ make cmake ninja-build ccache git hipcc rocm-cmake rocminfo
-    sccache mount procps python3 bsdutils
+    hipify-perl redis-server sccache mount procps python3 bsdutils
 )
 
 make_root() {
     local mirror checks_dates=true
     install_packages mmdebstrap debian-archive-keyring
-    as_root apt-get update -qq
-    # shellcheck disable=SC2016
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-    if [[ -z $mirror ]]; then
-        echo "error: this machine's apt has no Debian mirror to make the root from" >&2
-        exit 2
-    fi
+    mirror=$(debian_mirror "the root is made from one")
     # A mirror of dated snapshots works only with the machine's own setting.
     eval "$(apt-config shell checks_dates Acquire::Check-Valid-Until)"
     echo "Making a Debian $release root in target/debian/$release" >&2

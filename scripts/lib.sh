@@ -76,3 +76,33 @@ install_python_tools() {
     ln -s "$tools"/conda/bin/{conda,actionlint} "$tools/bin"
     echo "$wanted" >"$tools/installed"
 }
+
+# Prints the address of this machine's Debian mirror.
+debian_mirror() {
+    local mirror
+    as_root apt-get update -qq >&2
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    if [[ -z $mirror ]]; then
+        echo "error: this machine's apt has no Debian mirror, and $1" >&2
+        exit 2
+    fi
+    echo "$mirror"
+}
+
+# Debian 12 has no hipify-perl. Debian testing's needs only Perl, so it joins the tools of install_python_tools.
+install_hipify() {
+    local dir=$project/target/tools/hipify mirror
+    if command -v hipify-perl >/dev/null; then
+        return
+    fi
+    install_packages debian-archive-keyring perl
+    mirror=$(debian_mirror "no hipify-perl is on the PATH")
+    rm -rf "$dir"
+    mkdir -p "$dir/lists/partial"
+    echo "deb $mirror testing main" >"$dir/sources.list"
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$dir/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$dir/lists" -o "Dir::Cache=$dir" -o "APT::Sandbox::User=$(id -un)")
+    (cd "$dir" && "${apt[@]}" update && "${apt[@]}" download hipify-perl && dpkg-deb --extract ./*.deb .)
+    ln -sf "$dir/usr/bin/hipify-perl" "$project/target/tools/bin"
+}

@@ -19,7 +19,7 @@ cargo test --locked --no-run
 if (($# == 0)); then
     scripts/in-debian.sh testing scripts/quickstart.sh
     set -- rccl:: rccl_eras:: rccl_needs:: rccl_parity:: rocfft:: rocfft_build:: hip_tpl:: diagnosis:: gpu_targets:: toolchain:: \
-        differential:: never_stale:: resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
+        differential:: never_stale:: steps:: resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
 fi
 scripts/in-debian.sh testing env OLD_CCACHE="$old_ccache/bin/ccache" \
     cargo test --locked --test it -- --include-ignored "$@"

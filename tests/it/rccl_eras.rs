@@ -68,7 +68,9 @@ fn plan(rccl: &Sandbox, typed: &str) -> (String, String) {
         serde_json::from_value(command["argv"].clone()).unwrap()
     };
     let cmake = words(&commands[0]);
-    let options = cmake[1..cmake.len() - 4].iter().filter(|word| *word != "-GUnix Makefiles");
+    let options = cmake[1..cmake.len() - 4]
+        .iter()
+        .filter(|word| !crate::rccl_parity::ADDED.contains(&word.as_str()));
     let options = options.map(String::as_str).collect::<Vec<_>>().join(" ");
     let targets = commands[1..].iter().filter_map(|command| words(command).pop());
     let targets: Vec<String> =

@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::support::Sandbox;
 
+/// What the script leaves to CMake's defaults. Neither changes what is built.
+pub const ADDED: [&str; 2] = ["-GUnix Makefiles", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"];
+
 fn words(command: &Value) -> Vec<&str> {
     command["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect()
 }
@@ -56,7 +59,7 @@ fn every_recorded_command_line_does_what_the_script_did() {
                 .replace(rccl.top.join("rocm").to_str().unwrap(), "ROCM")
         };
         let mut options: Vec<String> =
-            options.iter().filter(|word| **word != "-GUnix Makefiles").map(general).collect();
+            options.iter().filter(|word| !ADDED.contains(word)).map(general).collect();
         options.sort();
         assert_eq!(options.join(" "), script["cmake"], "{typed}");
         assert_eq!(

@@ -42,6 +42,9 @@ use crate::report::{Problem, Reporter, stream};
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
+    if let Some((_, step)) = words.split_first().filter(|(first, _)| *first == exec::steps::FLAG) {
+        return exec::steps::main(step);
+    }
     let mut code = match cli::parse(words) {
         Ok(cli) => run_and_report(cli),
         Err(answer) => cli::show(&answer),

@@ -2,6 +2,7 @@
 
 mod browser;
 mod python;
+mod redis;
 mod rocm;
 mod run;
 mod slurm;
@@ -15,6 +16,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use self::python::{FBGEMM, Mirror, TORCH};
+pub use self::redis::Redis;
 pub use self::run::{Run, Running};
 
 pub const XTASK: &str = env!("CARGO_BIN_EXE_xtask");

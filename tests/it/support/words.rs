@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Run, Sandbox};
+use super::{Run, Sandbox, tool};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Edit {
@@ -42,6 +42,20 @@ pub const OUTSIDE: &[Edit] = &[
     Edit::Word("outside", "../outside/include/outside.h"),
 ];
 
+pub const IN_STEPS: &[Edit] = &[
+    Edit::Word("host", "src/init.cc"),
+    Edit::Word("reduce", "src/device/reduce.cc"),
+    Edit::Word("gather", "src/device/gather.cc"),
+    Edit::Word("device", "src/device/only_on_device.h"),
+    Edit::Word("plain", "tools/plain.h"),
+    Edit::Backdated("reduce", "src/device/reduce.cc"),
+    Edit::Toggle(
+        "src/device/extra.cc",
+        "__attribute__((device, used)) char extra[] = \"word-extra-0\";",
+    ),
+    Edit::Check,
+];
+
 pub type Words = BTreeSet<String>;
 
 /// The checkout is `repo`.
@@ -62,6 +76,16 @@ impl WordsProject {
             .sh("ln -s target0.h repo/src/second/linked.h; git init -q repo");
         let outside = sandbox.path("outside");
         let project = WordsProject { sandbox: sandbox.with("OUTSIDE", outside), name };
+        project.commit();
+        project
+    }
+
+    /// `tests/fixtures/rccl-steps`, which takes the edits `IN_STEPS`.
+    pub fn with_steps() -> WordsProject {
+        let sandbox = Sandbox::new().with_fixture("rccl-steps", "repo").with_amd_layout();
+        tool("hipify-perl");
+        sandbox.set_gpus(&["gfx90a"]).sh("mkdir outside; git init -q repo");
+        let project = WordsProject { sandbox, name: "rccl" };
         project.commit();
         project
     }
@@ -114,8 +138,12 @@ impl WordsProject {
         self.sandbox.bash(&format!("{age}; [ -z \"$newest\" ] || sleep 1; {line}")).succeeds()
     }
 
+    /// With those of the kernels that rocFFT keeps beside its library.
     pub fn words_in(&self, library: &str) -> Words {
-        let bytes = self.sandbox.read(library);
+        let mut bytes = self.sandbox.read(library);
+        if let Some(dir) = library.strip_suffix("librocfft.so") {
+            bytes += &self.sandbox.read(&format!("{dir}kernels.db"));
+        }
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '-';
         let rests = bytes.split("word-").skip(1);
         rests.map(|rest| rest.split(|c| !is_in_word(c)).next().unwrap().to_owned()).collect()

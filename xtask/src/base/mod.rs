@@ -14,6 +14,7 @@ pub mod paths;
 pub mod random;
 #[cfg(test)]
 pub mod scratch;
+pub mod sections;
 pub mod text;
 pub mod variables;
 pub mod version;

@@ -15,6 +15,13 @@ use crate::rocm::HipCompiler;
 pub const LAUNCHER_VARIABLES: [&str; 2] =
     ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"];
 
+/// At the top of a build directory: the scripts that hand its steps to this tool.
+pub const STEPS_DIR: &str = "xtask-steps";
+
+pub fn is_step_script(path: impl AsRef<Path>) -> bool {
+    path.as_ref().iter().any(|name| name == STEPS_DIR)
+}
+
 /// The first ccache that can keep toolchains apart.
 const CCACHE_WITH_NAMESPACES: (u32, u32) = (4, 5);
 /// Earlier ones record no header of a compile with `--offload-compress`, and so miss its edits.
@@ -139,17 +146,25 @@ impl CompilerCache {
         [CompilerCache::Ccache, CompilerCache::CcacheWithoutDirectMode, CompilerCache::Sccache]
             .iter()
             .any(|cache| cache.launcher() == value)
+            || is_step_script(value)
     }
 
-    /// Overrides those of the user's settings that could give a wrong object. `program` is the cache's own.
-    pub fn safe_settings(self, exec: &Executor, program: &Path) -> Result<Variables> {
+    /// As `ccache --show-config` lists them; sccache has no such list. `program` is the cache's own.
+    pub fn settings(self, exec: &Executor, program: &Path) -> Result<String> {
+        match self {
+            CompilerCache::Sccache => Ok(String::new()),
+            _ => exec.read(cmd!("{program} --show-config")),
+        }
+    }
+
+    /// Overrides those of the user's `settings` that could give a wrong object.
+    pub fn made_safe(self, settings: &str) -> Variables {
         let mut variables = Variables::default();
         if self == CompilerCache::Sccache {
             // Its direct mode misses a new header that hides another.
             variables.set("SCCACHE_DIRECT", "false");
-            return Ok(variables);
+            return variables;
         }
-        let settings = exec.read(cmd!("{program} --show-config"))?;
         let value_of = |name: &str| {
             settings
                 .lines()
@@ -169,7 +184,7 @@ impl CompilerCache {
         if self == CompilerCache::CcacheWithoutDirectMode {
             variables.unset("CCACHE_DIRECT").set("CCACHE_NODIRECT", "1");
         }
-        Ok(variables)
+        variables
     }
 
     /// Keeps objects apart by `toolchain` and by `keys`.

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::CmakeOptions;
 use crate::base::files;
 use crate::base::variables::variable;
+use crate::exec::steps::CCACHE_HITS;
 use crate::exec::{Executor, Ours};
 
 #[derive(Clone, Copy)]
@@ -47,13 +48,10 @@ impl HitCounter {
             HitCounter::Log(log) => {
                 let text = files::read_or_empty(&log)?;
                 exec.discard(&log, Ours::Named)?;
-                let count = |names: &[&str]| {
-                    text.lines().filter(|line| names.contains(line)).count() as u64
-                };
-                Counts {
-                    hits: count(&["direct_cache_hit", "preprocessed_cache_hit"]),
-                    misses: count(&["cache_miss"]),
-                }
+                let hits = text.lines().filter(|line| CCACHE_HITS.contains(line)).count() as u64;
+                // Each call has a heading, also one that ccache could not cache.
+                let calls = text.lines().filter(|line| line.starts_with('#')).count() as u64;
+                Counts { hits, misses: calls.saturating_sub(hits) }
             }
             HitCounter::Server(before) => {
                 let Some((before, after)) = before.zip(server_totals(exec)?) else {
@@ -65,9 +63,9 @@ impl HitCounter {
                 }
             }
         };
-        Ok((hits * 100)
-            .checked_div(hits + misses)
-            .map(|rate| format!("{rate}% hits ({hits} of {})", hits + misses)))
+        Ok((hits * 100).checked_div(hits + misses).map(|rate| {
+            format!("{rate}% hits ({hits} of {}), counting only compiles", hits + misses)
+        }))
     }
 }
 

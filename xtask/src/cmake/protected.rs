@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::compiler_cache::is_step_script;
 use super::{BuildTree, CmakeCode};
 use crate::base::paths;
 use crate::host;
@@ -91,7 +92,7 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Inp
         let definition = word.strip_prefix("-D").and_then(|rest| rest.split_once('='));
         let Some((typed_name, value)) = definition else { continue };
         let name = typed_name.split(':').next().unwrap_or(typed_name);
-        if !is_among(name, OUTPUTS) {
+        if !is_among(name, OUTPUTS) && !is_step_script(value) {
             add(&format!("which {name} names"), inside(value));
         }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::compiler_cache::{CacheKeys, CompilerCache, LAUNCHER_VARIABLES};
+use super::steps::{self, Hook, StepCache};
 use super::{BuildFlags, CmakeOptions, inputs, proof};
 use crate::base::variables::variable;
 use crate::exec::{Executor, Variables};
@@ -17,6 +18,10 @@ pub struct Toolchain {
     /// For a project that is built with ROCm.
     pub hip: Option<HipCompiler>,
     pub cache: Option<CompilerCache>,
+    /// With ccache, for the steps that are no compiles.
+    pub step_cache: Option<StepCache>,
+    /// The library's own such steps.
+    pub hooks: Vec<Hook>,
     /// Differs whenever old objects must not be used, by the build tool or by the cache.
     pub fingerprint: String,
     /// A command may add its own.
@@ -51,7 +56,12 @@ impl Toolchain {
         toolchain.cache = super::cache_store::if_writable(exec, toolchain.cache, flags, find)?;
         match toolchain.cache.and_then(|cache| Some((cache, find(cache.program())?))) {
             Some((cache, program)) => {
-                _ = toolchain.environment.extend(&cache.safe_settings(exec, &program)?)
+                let settings = cache.settings(exec, &program)?;
+                toolchain.environment.extend(&cache.made_safe(&settings));
+                // A project that runs CMake by itself gets no steps.
+                if cache != CompilerCache::Sccache && hip.is_some() && inside.is_none() {
+                    toolchain.step_cache = Some(StepCache::open(exec, &settings));
+                }
             }
             // It would run with the user's settings, and without what keeps it right.
             None if reaches_ccache(flags, hip.as_ref()) => {
@@ -59,6 +69,7 @@ impl Toolchain {
             }
             None => {}
         }
+        steps::keep_out(&mut toolchain.environment);
         Ok(Toolchain { hip, ..toolchain })
     }
 

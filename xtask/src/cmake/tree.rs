@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::proof::{self, Outside, Place, Proof};
 use super::rules::NamedInRules;
+use super::steps::{Phases, Steps};
 use super::{CmakeOptions, Generator, Measured, Toolchain};
 use crate::base::paths;
 use crate::base::variables::variable;
@@ -35,6 +36,9 @@ pub struct BuildTree {
     pub toolchain: Toolchain,
     /// Once a HIP project is configured.
     pub(super) proof: RefCell<Option<Proof>>,
+    steps: Option<Steps>,
+    /// For the summary, once CMake has run.
+    configure_time: RefCell<Option<String>>,
 }
 
 /// One run of the build tool.
@@ -57,6 +61,13 @@ impl BuildTree {
         toolchain: Toolchain,
     ) -> Result<BuildTree> {
         toolchain.define_launchers(&mut options, &["C", "CXX"]);
+        let steps = toolchain.cache.zip(toolchain.step_cache.as_ref()).map(|(cache, store)| {
+            Steps::plan(source, dir, cache, store, &toolchain.hooks, &mut options)
+        });
+        if toolchain.hip.is_some() {
+            // The linker's list names clang's deleted temporary files, so every build would link again.
+            options.switch("CMAKE_LINK_DEPENDS_USE_LINKER", false);
+        }
         Ok(BuildTree {
             cmake: program()?,
             source: source.into(),
@@ -64,7 +75,9 @@ impl BuildTree {
             generator,
             options,
             toolchain,
+            steps,
             proof: RefCell::default(),
+            configure_time: RefCell::default(),
         })
     }
 
@@ -106,14 +119,46 @@ impl BuildTree {
     pub(super) fn run_cmake(&self, exec: &Executor, arguments: &[String]) -> Result<Vec<String>> {
         let BuildTree { cmake, source, dir, .. } = self;
         let mut command = cmd!("{cmake} {arguments...} -S {source} -B {dir}");
-        let ended = exec.attempt(self.in_tree(&mut command), Watch::default())?;
+        self.in_tree(&mut command);
+        let phases = self.start_steps(exec)?;
+        if let (Some(steps), Some(hip), Some(_)) = (&self.steps, &self.toolchain.hip, &phases)
+            // What is behind any other compiler's name is known only when CMake has run.
+            && hip.cxx.starts_with(&hip.rocm.root)
+        {
+            steps.variables_for_probes(&self.options).apply(&mut command);
+        }
+        let ended = exec.attempt(&mut command, Watch::default())?;
+        self.configure_time.replace(phases.map(|phases| phases.of_cmake(exec)).transpose()?);
         // CMake names its files relative to the source directory.
         exec.report.locate(&ended.digest, source);
         Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
     }
 
+    /// Puts the scripts in place. `None` where nothing will go through them.
+    fn start_steps(&self, exec: &Executor) -> Result<Option<Phases<'_>>> {
+        let Some(steps) = &self.steps else { return Ok(None) };
+        steps.write(exec)?;
+        (!exec.is_dry_run()).then(|| Phases::start(exec, steps.dir())).transpose()
+    }
+
     /// Builds, and reports where the time went.
     pub fn compile(&self, exec: &Executor, compile: Compile) -> Result<()> {
+        let phases = if exec.is_dry_run() { None } else { self.start_steps(exec)? };
+        let _in_use = match (&self.steps, &phases) {
+            (Some(steps), Some(_)) => steps.use_store(exec)?,
+            _ => None,
+        };
+        let built = self.compile_measured(exec, compile);
+        // Also after a failure, but never in its place.
+        let lines = phases.and_then(|phases| phases.of_build(exec).ok()).unwrap_or_default();
+        let configured = self.configure_time.take().map(|time| ("configure", time));
+        for (label, value) in configured.into_iter().chain(lines) {
+            exec.report.fact(format!("{} {label}", compile.name).trim(), value);
+        }
+        built
+    }
+
+    fn compile_measured(&self, exec: &Executor, compile: Compile) -> Result<()> {
         let measured = Measured {
             name: compile.name,
             logs: &[".ninja_log"],
@@ -167,6 +212,9 @@ impl BuildTree {
         let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
         let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
         self.in_tree(&mut command).envs(variables.iter().cloned());
+        if let Some(steps) = &self.steps {
+            steps.variables().apply(&mut command);
+        }
         if self.generator == Generator::Make {
             // Keeps each command's output in one piece. A Make too old for that does not read this variable.
             let users = variable("GNUMAKEFLAGS").unwrap_or_default();

@@ -8,8 +8,9 @@ use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
 use super::protected::{Input, inputs_inside};
 use super::reuse::recorded_source;
 use super::{
-    BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Keep, Start, TargetCheck,
-    Toolchain, TreeFlags, UserOptions, check_path, choose_rocm, required_files, required_programs,
+    BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Hook, Keep, Start,
+    TargetCheck, Toolchain, TreeFlags, UserOptions, check_path, choose_rocm, required_files,
+    required_programs,
 };
 use crate::base::variables::variable;
 use crate::base::{files, paths};
@@ -29,6 +30,7 @@ pub struct Draft<'a> {
     pub jobs: Jobs,
     pub installs: bool,
     pub packages: bool,
+    pub hooks: Vec<Hook>,
 }
 
 /// A build that can start: nothing is left to refuse.
@@ -98,6 +100,7 @@ impl<'a> Draft<'a> {
             jobs: host::compile_jobs(exec, flags.build.jobs)?,
             installs: false,
             packages: false,
+            hooks: Vec::new(),
         })
     }
 
@@ -120,7 +123,8 @@ impl<'a> Draft<'a> {
         if self.kept_cache()?.is_none() {
             required.extend(required_programs(&self.options, Some(&self.rocm), start)?);
         }
-        let toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
+        let mut toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
+        toolchain.hooks = std::mem::take(&mut self.hooks);
         let kept = self.kept_cache()?;
         if let (Some(kept), None) = (&kept, toolchain.cache) {
             // An earlier run's launcher would otherwise outlive `--no-compiler-cache`.

@@ -20,6 +20,7 @@ mod pump;
 pub mod record;
 pub mod repositories;
 pub mod signals;
+pub mod steps;
 mod write;
 
 use std::path::{Path, PathBuf};

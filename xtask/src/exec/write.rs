@@ -48,7 +48,18 @@ impl Executor {
         self.change(Action::Write, path, || replace(&paths::absolute(path), contents.as_ref()))
     }
 
-    /// The same for a file that the user named, which keeps any link to it.
+    pub fn write_script(&self, path: &Path, text: &str) -> Result<()> {
+        use std::os::unix::fs::PermissionsExt;
+        self.change(Action::Write, path, || {
+            make_room(path)?;
+            fs::write(path, text)?;
+            let mode = path.metadata()?.mode();
+            // Whoever may read it may run it.
+            Ok(fs::set_permissions(path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))?)
+        })
+    }
+
+    /// Like `write`, for a file that the user named, which keeps any link to it.
     pub fn write_users_file(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         self.change(Action::Write, path, || {
             if is_stream(path) {
@@ -61,7 +72,10 @@ impl Executor {
     /// A temporary directory for a probe, gone when it is dropped. It holds `files`, as names and texts.
     pub fn scratch_dir(&self, files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
         let dir = tempfile::tempdir().context("cannot make a temporary directory")?;
-        files.iter().try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
+        for (name, text) in files {
+            let file = dir.path().join(name);
+            create_parent(&file).and_then(|()| fs::write(&file, text))?;
+        }
         Ok(dir)
     }
 

@@ -24,17 +24,3 @@ pub fn free_space(path: &std::path::Path) -> Option<u64> {
             .then(|| facts.f_bavail.saturating_mul(facts.f_frsize))
     }
 }
-
-/// The CPU time of all descendants that have ended so far.
-pub fn children_cpu_seconds() -> f64 {
-    // SAFETY: all-zero is a valid `rusage`, and the call writes only to it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    [usage.ru_utime, usage.ru_stime]
-        .iter()
-        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
-        .sum()
-}

@@ -58,7 +58,7 @@ impl Findings<'_> {
     }
 
     fn add_traced(&self, inputs: &mut BTreeSet<Input>) {
-        let Trace { files, listed, run_by_cmake, run_by_build, programs, .. } = self.trace;
+        let Trace { files, sought, listed, run_by_cmake, run_by_build, programs, .. } = self.trace;
         // Among a command's arguments, a file that has just been written is its output.
         let is_older = |path: &&PathBuf| {
             path.metadata().is_ok_and(|file| {
@@ -67,7 +67,7 @@ impl Findings<'_> {
         };
         let arguments =
             run_by_cmake.iter().chain(run_by_build).filter(|path| self.is_outside(path));
-        for path in arguments.filter(is_older).chain(files).chain(self.cmake_files) {
+        for path in arguments.filter(is_older).chain(files).chain(sought).chain(self.cmake_files) {
             if self.is_outside(path) {
                 inputs.insert(Input::File(path.clone()));
                 if let (true, Some(dir)) =

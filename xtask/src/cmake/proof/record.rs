@@ -45,8 +45,11 @@ pub struct Proof {
     pub(super) commit: String,
     /// Only if CMake has asked.
     pub(super) is_dirty: Option<bool>,
-    /// The sources that CMake's own commands read or looked for; `None` where it could not be traced.
+    /// The sources that CMake's own commands read; `None` where it could not be traced.
     pub(super) named: Option<BTreeSet<String>>,
+    /// Those of which they only asked whether they are there.
+    #[serde(default)]
+    pub(super) sought: BTreeSet<String>,
     pub(super) opened_by_cmake: Opened,
     pub(super) opened_by_build: Opened,
     /// What the build will open at the least, whoever runs it.

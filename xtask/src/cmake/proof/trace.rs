@@ -10,12 +10,15 @@ use crate::base::paths;
 
 const READERS: [&str; 9] =
     ["READ", "STRINGS", "MD5", "SHA1", "SHA256", "SHA512", "SIZE", "TIMESTAMP", "COPY_FILE"];
-const FILE_TESTS: [&str; 4] = ["EXISTS", "IS_DIRECTORY", "IS_SYMLINK", "IS_NEWER_THAN"];
+const PRESENCE_TESTS: [&str; 3] = ["EXISTS", "IS_DIRECTORY", "IS_SYMLINK"];
+const AGE_TEST: &str = "IS_NEWER_THAN";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Trace {
-    /// What CMake read, or looked for. Some are not there.
+    /// What CMake read, or tried to.
     pub files: BTreeSet<PathBuf>,
+    /// What it only asked the presence of, as RCCL does for each of its sources.
+    pub sought: BTreeSet<PathBuf>,
     /// Directories that it listed or copied, or that hold a target's sources.
     pub listed: BTreeSet<PathBuf>,
     pub source_dirs: BTreeSet<PathBuf>,
@@ -86,7 +89,12 @@ impl Trace {
                     };
                 }
             }
-            ("if" | "elseif", _) => self.files.extend(after(&args, &FILE_TESTS).flat_map(meanings)),
+            ("if" | "elseif", _) => {
+                self.sought.extend(after(&args, &PRESENCE_TESTS).flat_map(meanings));
+                let compared = args.windows(3).filter(|words| words[1] == AGE_TEST);
+                self.files
+                    .extend(compared.flat_map(|words| [words[0], words[2]]).flat_map(meanings));
+            }
             ("include" | "configure_file", [file, ..]) if file.contains('/') => {
                 self.files.extend(meanings(file))
             }
@@ -146,7 +154,7 @@ fn is_of_interest(line: &str) -> bool {
     let Some(at) = memchr::memmem::rfind(line.as_bytes(), b"\"cmd\":\"") else { return false };
     let command = line[at..].split('"').nth(3).unwrap_or_default().to_lowercase();
     match command.as_str() {
-        "if" | "elseif" => FILE_TESTS.iter().any(|test| line.contains(test)),
+        "if" | "elseif" => PRESENCE_TESTS.iter().chain([&AGE_TEST]).any(|test| line.contains(test)),
         "file" | "include" | "configure_file" | "execute_process" | "target_sources" => true,
         other => other.starts_with("add_") || other.starts_with("try_"),
     }
@@ -168,7 +176,9 @@ mod tests {
         for text in crate::base::random::texts(LINES, 4) {
             let trace = Trace::read(&format!("{{\"version\":{{}}}}\n{text}"), &[]).unwrap();
             let is_input = |path: &str| {
-                trace.files.iter().chain(&trace.run_by_cmake).any(|read| read == Path::new(path))
+                [&trace.files, &trace.sought, &trace.run_by_cmake]
+                    .iter()
+                    .any(|all| all.contains(Path::new(path)))
             };
             for (path, line) in ["/a b", "/maybe", "/in"].iter().zip(LINES) {
                 assert_eq!(is_input(path), text.contains(line), "{text}");

@@ -59,11 +59,15 @@ impl<'a> Judge<'a> {
 
     fn is_named_file_changed(&self) -> bool {
         let changes = self.sources.changes_since(&self.last.sources);
-        let is_named = |path: &str| match &self.last.named {
-            Some(named) => named.contains(path),
-            None => self.last.opened_by_cmake.may_hold(path),
-        };
-        changes.iter().any(|(path, _)| is_named(path))
+        let is_untraced =
+            |path: &str| self.last.named.is_none() && self.last.opened_by_cmake.may_hold(path);
+        changes.iter().any(|&(path, change)| self.is_named(path, change) || is_untraced(path))
+    }
+
+    /// Whether one of CMake's own commands would notice this change.
+    fn is_named(&self, path: &str, change: Change) -> bool {
+        self.last.named.as_ref().is_some_and(|named| named.contains(path))
+            || (change != Change::Edited && self.last.sought.contains(path))
     }
 
     pub fn verdict(&self, exec: &Executor) -> Result<Verdict> {
@@ -78,7 +82,7 @@ impl<'a> Judge<'a> {
             Verdict { has_new_setup: self.is_named_file_changed(), ..Verdict::default() };
         let changes = self.sources.changes_since(&self.last.sources);
         for &(path, change) in &changes {
-            let is_named = self.last.named.as_ref().is_some_and(|named| named.contains(path));
+            let is_named = self.is_named(path, change);
             let is_seen_by_cmake = match change {
                 Change::Edited => self.last.opened_by_cmake.may_hold(path),
                 _ => !names::is_litter(path),

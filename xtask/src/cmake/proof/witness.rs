@@ -79,13 +79,17 @@ pub fn watch_cmake<T>(
         commit,
         is_dirty: trace.asks_if_dirty.then(|| revision::is_dirty(exec, source)).transpose()?,
         named: is_traced.then(|| in_sources(trace.files.iter().chain(&cmake_files).collect())),
+        sought: in_sources(trace.sought.iter().collect()),
         named_in_rules: Opened(opened_by_cmake.is_some().then_some(named_in_rules)),
         opened_by_cmake: as_recorded(place, opened_by_cmake),
         sources,
         ..Proof::default()
     };
     list_generated(dir, dir, &users_notes, &mut proof)?;
-    let future_files = if is_traced { fingerprint(&trace.outputs) } else { rules.fingerprint() };
+    // Another checkout must come to the same key.
+    let outputs: BTreeSet<String> =
+        trace.outputs.iter().map(|path| key(dir, path.as_ref())).collect();
+    let future_files = if is_traced { fingerprint(outputs) } else { rules.fingerprint() };
     let names = proof.sources.layout().chain(proof.projects_files()).chain(proof.outside.headers());
     let wrappers: Vec<&str> = proof.outside.wrappers().collect();
     proof.keys = CacheKeys {

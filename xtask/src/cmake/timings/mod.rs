@@ -17,6 +17,7 @@ use crate::base::text::join;
 use crate::cmake::hits::HitCounter;
 use crate::cmake::{CmakeOptions, Toolchain};
 use crate::exec::Executor;
+use crate::exec::steps::journal::cpu_seconds;
 use crate::host;
 
 const SLOWEST_SHOWN: usize = 3;
@@ -53,9 +54,9 @@ impl Measured<'_> {
         }
         let earlier: Vec<String> = self.log_files().iter().map(files::glance).collect();
         let counter = HitCounter::start(exec, self.dir, self.options)?;
-        let (started, cpu_before) = (Instant::now(), host::children_cpu_seconds());
+        let (started, cpu_before) = (Instant::now(), cpu_seconds());
         let built = build(&counter.variables());
-        let busy = (host::children_cpu_seconds() - cpu_before) / started.elapsed().as_secs_f64();
+        let busy = (cpu_seconds() - cpu_before) / started.elapsed().as_secs_f64();
         // Also after a failure, but never in its place.
         if let Err(error) = self.report(exec, &earlier, counter, busy) {
             exec.check_interruption()?;

@@ -4,6 +4,7 @@ mod checkout;
 mod definitions;
 mod flags;
 mod gpus;
+mod hooks;
 mod needs;
 mod plan;
 mod rocshmem;

@@ -9,7 +9,7 @@ use super::flags::Flags;
 use super::needs::Survey;
 use super::rocshmem::Rocshmem;
 use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
-use super::{definitions, gpus, unit_tests};
+use super::{definitions, gpus, hooks, unit_tests};
 use crate::base::paths;
 use crate::base::variables::variable;
 use crate::cmake::{self, BuildDir, Draft, GeneratorWish, Keep, UserOptions, WorkingTree, gtest};
@@ -76,6 +76,7 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Pl
 
     let hip = compiler(flags, checkout, &mut draft)?;
     refuse_certain_lacks(exec, checkout, &hip, &draft)?;
+    draft.hooks = hooks::of(checkout, &hip, &draft)?;
     let time_trace = flags.time_trace.then(|| checkout.time_trace_script()).transpose()?;
     Ok(Plan { working_tree: draft.finish(exec, hip, targets)?, rocshmem, time_trace })
 }

@@ -134,6 +134,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         gtest::warn_without_gpu(exec, &draft.rocm)?;
     }
     (draft.installs, draft.packages) = (true, flags.package);
+    draft.hooks = library::hooks(source)?;
 
     let Draft { options, rocm, .. } = &mut draft;
     let targets =

@@ -1,6 +1,11 @@
 //! What both of rocFFT's commands know of it.
 
-use crate::cmake::{CmakeOptions, Library, Strictness, TargetCheck};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::cmake::{CmakeCode, CmakeOptions, Hook, Library, Strictness, TargetCheck};
+use crate::exec::steps::Kind;
 use crate::rocm::gpu::{GpuTargets, TARGET_VARIABLES};
 
 pub const ROCFFT: Library =
@@ -26,6 +31,13 @@ pub fn define(options: &mut CmakeOptions, targets: &GpuTargets, bench: Option<&s
             options.text(bench_name, bench);
         }
     }
+}
+
+/// A checkout since ROCm 5.4 compiles its kernels ahead of time, in a custom command.
+pub fn hooks(source: &Path) -> Result<Vec<Hook>> {
+    let code = CmakeCode::read(source, &["library/src/CMakeLists.txt"])?;
+    let hook = Hook::CustomCommands { project: ROCFFT.project, kind: Kind::RocfftCommand };
+    Ok(Vec::from_iter(code.has("rocfft_aot_helper").then_some(hook)))
 }
 
 pub fn target_check(targets: &GpuTargets) -> TargetCheck {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::{dirs, files, paths};
+use crate::cmake::StepCache;
 use crate::exec::{Executor, Lock, Ours};
 
 /// In a repository's directory.
@@ -60,7 +61,7 @@ impl Cached {
         let repositories =
             files::matching(&dirs::cache_dir(), "rocfft/*").into_iter().map(|dir| Cached { dir });
         repositories
-            .chain([Cached::of_destinations()])
+            .chain([Cached::of_destinations(), Cached { dir: StepCache::location() }])
             .filter(|cached| cached.dir.is_dir() && paths::resolve(&cached.dir) == cached.dir)
             .collect()
     }
@@ -76,6 +77,9 @@ impl Cached {
 
     pub fn purpose(&self) -> String {
         match files::glance(Cached::address_file(&self.dir)) {
+            _ if self.dir == StepCache::location() => {
+                "GPU links, hipify and rocFFT's kernels".to_owned()
+            }
             address if address.is_empty() => {
                 self.dir.strip_prefix(dirs::cache_dir()).unwrap_or(&self.dir).display().to_string()
             }

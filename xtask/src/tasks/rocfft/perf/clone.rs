@@ -154,6 +154,14 @@ impl CachedClone {
         exec.run(fetch.arg(&self.address).arg("+refs/tags/*:refs/tags/*").args(refspecs))
     }
 
+    /// From another repository on this machine, which has only one commit more.
+    pub fn fetch_from(&self, exec: &Executor, repository: &Path, refspec: &str) -> Result<()> {
+        let _lock = exec.lock(&self.home.join("fetch.lock"))?;
+        let fetch =
+            ["fetch", "--quiet", "--no-tags", "--update-shallow", "--no-recurse-submodules"];
+        exec.run(self.git_with_files(fetch).arg(repository).arg(refspec))
+    }
+
     /// Leaves the commit's files and no others. The caller holds `lock_files`.
     pub fn check_out(&self, exec: &Executor, hash: &str) -> Result<()> {
         anyhow::ensure!(self.exists() || exec.is_dry_run(), "{} is gone", self.dir.display());

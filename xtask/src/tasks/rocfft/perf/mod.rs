@@ -2,13 +2,16 @@
 
 pub mod cached;
 mod clone;
+mod code;
 mod destination;
 mod occupant;
+mod outcome;
 mod partial;
 mod record;
 mod repository;
 mod seal;
 mod settings;
+mod snapshot;
 mod submodules;
 mod unrecorded;
 mod workspace;
@@ -16,16 +19,14 @@ mod workspace;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
 
 use self::destination::Destination;
+use self::outcome::{Outcome, Provided, conclude};
 use self::record::BuildRecord;
 use self::repository::{Commit, Repository};
 use self::settings::Settings;
 use self::workspace::{Built, Workspace};
 use crate::base::failure::{is_interruption, no_longer_a_refusal};
-use crate::base::format::{count, table};
-use crate::base::text::join;
 use crate::base::{dirs, paths};
 use crate::cmake::BuildFlags;
 use crate::exec::Executor;
@@ -36,13 +37,14 @@ const EXAMPLES: &str = "\
 Examples:
   cargo xtask perf-build rocfft develop my-branch --repo ~/rocFFT
   cargo xtask perf-build rocfft rocm-6.1.0..rocm-6.1.2 --gpu-targets gfx90a
+  cargo xtask perf-build rocfft develop .worktree --repo .
   cargo xtask perf-build rocfft HEAD --repo . --dest /tmp/candidate";
 
 /// Build commits of rocFFT, each into a directory of its own, compiling only what differs
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// Branches, tags, hashes, or ranges such as OLD..NEW
+    /// Branches, tags, hashes, ranges such as OLD..NEW, or .worktree for the files in --repo as they are
     #[arg(required = true, value_name = "COMMIT")]
     commits: Vec<String>,
     /// The repository, which may be the rocm-libraries monorepo; a local one is only read
@@ -61,37 +63,11 @@ pub struct Options {
     build: BuildFlags,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    UpToDate,
-    Copied,
-    Built,
-    Failed,
-}
-
-impl Outcome {
-    fn word(self) -> &'static str {
-        match self {
-            Outcome::UpToDate => "up to date",
-            Outcome::Copied => "copied",
-            Outcome::Built => "built",
-            Outcome::Failed => "failed",
-        }
-    }
-}
-
-/// What became of one commit.
-struct Provided<'a> {
-    commit: &'a Commit,
-    destination: &'a Destination,
-    outcome: Outcome,
-}
-
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let names = names(options)?;
     let settings =
         Settings::resolve(exec, &options.build, options.gpu_targets.as_ref(), options.rebuild)?;
-    let repository = Repository::open(exec, options.repo.trim())?;
+    let mut repository = Repository::open(exec, options.repo.trim())?;
     if let Some(dest) = &options.dest {
         check_destination(&paths::resolve(&paths::absolute(dest)), &settings)?;
     }
@@ -103,7 +79,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 
     let mut missing = Vec::new();
     for (commit, destination) in commits.iter().zip(&destinations) {
-        if settings.rebuilds || destination.holding(exec, &commit.hash, &settings.inputs)?.is_none()
+        if settings.rebuilds || destination.holding(exec, &commit.id(), &settings.inputs)?.is_none()
         {
             let _lock = destination.lock(exec)?;
             destination.check_room(settings.wants_bench)?;
@@ -155,16 +131,16 @@ fn provide(
     let _lock = destination.lock(exec)?;
     let inputs = &settings.inputs;
     if settings.rebuilds {
-        Destination::forget_all_for(exec, &commit.hash)?;
-    } else if destination.holding(exec, &commit.hash, inputs)?.is_some() {
+        Destination::forget_all_for(exec, &commit.id())?;
+    } else if destination.holding(exec, &commit.id(), inputs)?.is_some() {
         // A run that we waited for has built it.
         return Ok(Outcome::UpToDate);
     }
     let (name, address) = (commit.name.clone(), repository.address());
     // A dry run has forgotten nothing.
-    let others = if settings.rebuilds { Vec::new() } else { Destination::known_for(&commit.hash) };
+    let others = if settings.rebuilds { Vec::new() } else { Destination::known_for(&commit.id()) };
     for other in others {
-        let Ok(Some(record)) = other.holding(exec, &commit.hash, inputs) else { continue };
+        let Ok(Some(record)) = other.holding(exec, &commit.id(), inputs) else { continue };
         if destination.stage_copy(exec, &other, &record).is_ok() {
             destination.publish(exec, BuildRecord { name, repository: address, ..record })?;
             return Ok(Outcome::Copied);
@@ -181,7 +157,7 @@ fn provide(
     }
     let Built { compiler_version, outside, .. } = staged?;
     let record = BuildRecord {
-        commit: commit.hash.clone(),
+        commit: commit.id(),
         name,
         repository: address,
         compiler_version,
@@ -225,6 +201,7 @@ fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit
         .collect();
     // A bare repository has no files to edit.
     if at_head.is_empty()
+        || commits.iter().any(Commit::is_working_tree)
         || git::top_level(exec, checkout)?.is_none()
         || git::edited_files(exec, checkout, &["--ignore-submodules"])?.is_empty()
     {
@@ -236,7 +213,7 @@ fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit
         at_head[0]
     );
     if at_head.contains(&"HEAD") || at_head.contains(&"@") {
-        refuse!("{problem}"; "commit or stash them, or name the commit by its hash");
+        refuse!("{problem}"; "build them as {}, commit or stash them, or name the commit by its hash", snapshot::NAME);
     }
     exec.report.warn(problem);
     Ok(())
@@ -270,28 +247,4 @@ fn check_destination(dir: &Path, settings: &Settings) -> Result<()> {
         "the destination",
         "choose another with --dest, or run from another directory",
     )
-}
-
-fn conclude(exec: &Executor, all: &[Provided]) -> Result<()> {
-    let (mut rows, mut data, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    for Provided { commit: Commit { name, hash }, destination, outcome } in all {
-        let (word, dir) = (outcome.word(), destination.dir.display().to_string());
-        data.push(json!({"name": name, "commit": hash, "outcome": word, "destination": dir}));
-        rows.push(vec![name.clone(), hash.chars().take(12).collect(), word.to_owned(), dir]);
-        if *outcome == Outcome::Failed {
-            failed.push(name);
-        }
-    }
-    if !exec.is_dry_run() {
-        exec.report.result(&table(&rows), &json!({"builds": data}));
-    }
-    if !failed.is_empty() {
-        fail!(
-            "{} of {} did not build: {}",
-            failed.len(),
-            count(all.len(), "commit"),
-            join(&failed, ", ")
-        );
-    }
-    Ok(())
 }

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::code;
 use super::settings::Inputs;
 use crate::base::files;
 use crate::base::fingerprint::fingerprint;
@@ -31,6 +32,9 @@ pub struct BuildRecord {
     /// Their contents, which a copy of the directory keeps. Earlier releases stored none.
     #[serde(default)]
     pub digests: BTreeMap<PathBuf, String>,
+    /// The same for two builds whose libraries have the same code. Earlier releases stored none.
+    #[serde(default)]
+    pub code: Option<String>,
 }
 
 impl Record for BuildRecord {
@@ -51,6 +55,12 @@ impl BuildRecord {
         let digest = |name: &PathBuf| Ok((name.clone(), digest_of(&dir.join(name))?));
         self.digests = names.iter().map(digest).collect::<Result<_>>()?;
         Ok(())
+    }
+
+    /// `dir` holds the listed files.
+    pub fn code_in(&self, dir: &Path) -> Result<String> {
+        let hash = self.commit.rsplit('-').next().unwrap_or_default();
+        self.code.clone().map_or_else(|| code::digest(dir, self.files.keys(), hash), Ok)
     }
 
     pub fn is_intact_in(&self, dir: &Path) -> bool {

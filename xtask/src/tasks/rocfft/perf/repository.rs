@@ -7,11 +7,12 @@ use anyhow::Result;
 use super::cached::Cached;
 use super::clone::CachedClone;
 use super::partial::Partial;
+use super::snapshot::{self, Snapshot};
 use super::submodules;
 use crate::base::failure::is_interruption;
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
-use crate::base::text::join;
+use crate::base::text::{join, unique};
 use crate::exec::{Executor, Lock};
 use crate::host::git::{self, git};
 use crate::report::redact_text;
@@ -23,6 +24,8 @@ pub struct Repository {
     local: Option<PathBuf>,
     /// In the cache; holds the clone and its build tree.
     pub home: PathBuf,
+    /// Of the working tree, once that has been named.
+    snapshot: Option<Snapshot>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +33,17 @@ pub struct Commit {
     /// As typed, or a short hash for a member of a range.
     pub name: String,
     pub hash: String,
+}
+
+impl Commit {
+    pub fn is_working_tree(&self) -> bool {
+        self.name == snapshot::NAME
+    }
+
+    /// For records and results. A snapshot's hash is in no repository of the user's, so it must not look like one.
+    pub fn id(&self) -> String {
+        if self.is_working_tree() { format!("worktree-{}", self.hash) } else { self.hash.clone() }
+    }
 }
 
 impl Repository {
@@ -54,7 +68,12 @@ impl Repository {
         crate::cmake::check_path("the cache", &home)?;
         let on_disk = local.as_deref().or(address.strip_prefix("file://").map(Path::new));
         let partial = on_disk.map(|dir| Partial::of(exec, dir)).transpose()?.flatten();
-        Ok(Repository { clone: CachedClone::new(address, &home, partial), local, home })
+        Ok(Repository {
+            clone: CachedClone::new(address, &home, partial),
+            local,
+            home,
+            snapshot: None,
+        })
     }
 
     pub fn address(&self) -> String {
@@ -81,13 +100,21 @@ impl Repository {
     }
 
     /// Turns every name and range into commits, or refuses by naming all that are unknown.
-    pub fn resolve(&self, exec: &Executor, names: &[String]) -> Result<Vec<Commit>> {
+    pub fn resolve(&mut self, exec: &Executor, names: &[String]) -> Result<Vec<Commit>> {
+        let is_working_tree = |name: &String| name.eq_ignore_ascii_case(snapshot::NAME);
+        if names.iter().any(is_working_tree) {
+            self.snapshot = Some(Snapshot::take(exec, self.local.as_deref())?);
+        }
         if self.local.is_none() {
             self.fetch_what_is_named(exec, names)?;
         }
         let mut commits = Vec::new();
         let mut unknown = Vec::new();
         for name in names {
+            if let (true, Some(Snapshot { hash, .. })) = (is_working_tree(name), &self.snapshot) {
+                commits.push(Commit { name: snapshot::NAME.to_owned(), hash: hash.clone() });
+                continue;
+            }
             let ends: Vec<&str> = range_ends(name);
             let hashes: Vec<_> =
                 ends.iter().map(|end| self.find(exec, end)).collect::<Result<_>>()?;
@@ -112,7 +139,7 @@ impl Repository {
                 "check the spelling, or name another repository with --repo"
             );
         }
-        Ok(crate::base::text::unique(commits))
+        Ok(unique(commits))
     }
 
     fn range(&self, exec: &Executor, name: &str, from: &str, to: &str) -> Result<Vec<Commit>> {
@@ -201,7 +228,7 @@ impl Repository {
         if self.local.is_none() {
             return Ok(());
         }
-        let fetch = || self.clone.fetch(exec, commits.iter().map(|it| keeping(&it.hash)).collect());
+        let fetch = || self.fetch_local(exec, commits);
         exec.step("fetch", || {
             let was_there = self.clone.exists();
             match fetch() {
@@ -213,6 +240,21 @@ impl Repository {
         })
     }
 
+    fn fetch_local(&self, exec: &Executor, commits: &[&Commit]) -> Result<()> {
+        let (edited, committed): (Vec<&Commit>, Vec<&Commit>) =
+            commits.iter().partition(|commit| commit.is_working_tree());
+        let snapshot = if edited.is_empty() { None } else { self.snapshot.as_ref() };
+        let hashes =
+            committed.iter().map(|commit| &commit.hash).chain(snapshot.map(|it| &it.parent));
+        self.clone.fetch(exec, unique(hashes).into_iter().map(|hash| keeping(hash)).collect())?;
+        match snapshot {
+            Some(snapshot) => {
+                self.clone.fetch_from(exec, snapshot.address(), &keeping(&snapshot.hash))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Tries once more in a new clone if that fails. `files` is the clone's lock.
     pub fn check_out(&self, exec: &Executor, commit: &Commit, files: &Lock) -> Result<()> {
         match self.clone.check_out(exec, &commit.hash) {
@@ -221,7 +263,7 @@ impl Repository {
         }
         self.clone.give_up(exec, files)?;
         match &self.local {
-            Some(_) => self.clone.fetch(exec, vec![keeping(&commit.hash)])?,
+            Some(_) => self.fetch_local(exec, &[commit])?,
             None => self.fetch_remote(exec, &[commit.name.clone(), commit.hash.clone()])?,
         }
         self.clone.check_out(exec, &commit.hash)

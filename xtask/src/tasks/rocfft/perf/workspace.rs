@@ -14,7 +14,7 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::{join, quote};
 use crate::cmake::{
-    self, BuildFlags, BuildTree, CmakeCode, Compile, Generator, Keep, Outside, Start, Toolchain,
+    self, BuildFlags, BuildTree, CmakeCode, Compile, Keep, Outside, Start, Toolchain,
 };
 use crate::exec::{Executor, Lock, Ours};
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
@@ -145,10 +145,6 @@ impl<'a> Workspace<'a> {
             toolchain.environment.set("CCACHE_RECACHE", "1").set("SCCACHE_RECACHE", "1");
             toolchain.environment.unset("CCACHE_NORECACHE");
         }
-        // Lets a fork reuse upstream's objects. Make would misread the relative paths that it causes.
-        if toolchain.cache.is_some() && *generator == Generator::Ninja {
-            toolchain.environment.set("CCACHE_BASEDIR", home);
-        }
 
         let mut options = self.settings.options.clone();
         // The path into the cache only reserves room for the relative one that replaces it.
@@ -156,6 +152,7 @@ impl<'a> Workspace<'a> {
             .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
             .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
         let source = paths::absolute_from(&clone, project.as_ref());
+        toolchain.hooks = library::hooks(&source)?;
         BuildTree::new(&source, &home.join("build"), *generator, options, toolchain)
     }
 

@@ -1,0 +1,83 @@
+//! What became of each commit: the table at the end, and the exit code.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::destination::Destination;
+use super::record::BuildRecord;
+use super::repository::Commit;
+use crate::base::format::{count, table};
+use crate::base::text::join;
+use crate::exec::Executor;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    UpToDate,
+    Copied,
+    Built,
+    Failed,
+}
+
+impl Outcome {
+    fn word(self) -> &'static str {
+        match self {
+            Outcome::UpToDate => "up to date",
+            Outcome::Copied => "copied",
+            Outcome::Built => "built",
+            Outcome::Failed => "failed",
+        }
+    }
+}
+
+/// What became of one commit.
+pub struct Provided<'a> {
+    pub commit: &'a Commit,
+    pub destination: &'a Destination,
+    pub outcome: Outcome,
+}
+
+impl Provided<'_> {
+    fn code(&self) -> Result<Option<String>> {
+        let dir = &self.destination.dir;
+        let record = if self.outcome == Outcome::Failed { None } else { BuildRecord::of(dir)? };
+        record.map(|record| record.code_in(dir)).transpose()
+    }
+}
+
+pub fn conclude(exec: &Executor, all: &[Provided]) -> Result<()> {
+    if !exec.is_dry_run() {
+        show(exec, all)?;
+    }
+    let failed = all.iter().filter(|provided| provided.outcome == Outcome::Failed);
+    let failed: Vec<&String> = failed.map(|provided| &provided.commit.name).collect();
+    if !failed.is_empty() {
+        fail!(
+            "{} of {} did not build: {}",
+            failed.len(),
+            count(all.len(), "commit"),
+            join(&failed, ", ")
+        );
+    }
+    Ok(())
+}
+
+fn show(exec: &Executor, all: &[Provided]) -> Result<()> {
+    let codes = match all {
+        [_] => vec![None],
+        _ => all.iter().map(Provided::code).collect::<Result<_>>()?,
+    };
+    let (mut rows, mut data) = (Vec::new(), Vec::new());
+    for (at, Provided { commit, destination, outcome }) in all.iter().enumerate() {
+        let twin = codes[..at].iter().position(|code| code.is_some() && *code == codes[at]);
+        let twin = twin.map(|first| &all[first].commit.name);
+        let (name, id) = (&commit.name, commit.id());
+        if let Some(twin) = twin {
+            exec.report.note(format!("the code of {name} is identical to that of {twin}"));
+        }
+        let (word, dir) = (outcome.word(), destination.dir.display().to_string());
+        data.push(json!({"name": name, "commit": id, "outcome": word, "destination": dir, "same_code_as": twin}));
+        rows.push(vec![name.clone(), id.chars().take(12).collect(), word.to_owned(), dir]);
+    }
+    exec.report.result(&table(&rows), &json!({"builds": data}));
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! The user's working tree as a commit, made without writing to their repository.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::record::RECORD;
+use crate::base::paths;
+use crate::exec::Executor;
+use crate::host::git::{self, git};
+
+/// No ref can start with a dot.
+pub const NAME: &str = ".worktree";
+
+/// Each shows an untracked directory to be a build.
+const SIGNS_OF_OUTPUT: [&str; 2] = [RECORD, "CMakeCache.txt"];
+
+/// The same files on the same commit must give the same hash.
+const SIGNATURE: [(&str, &str); 6] = [
+    ("GIT_AUTHOR_NAME", "xtask"),
+    ("GIT_AUTHOR_EMAIL", "xtask@localhost"),
+    ("GIT_AUTHOR_DATE", "2000-01-01T00:00:00Z"),
+    ("GIT_COMMITTER_NAME", "xtask"),
+    ("GIT_COMMITTER_EMAIL", "xtask@localhost"),
+    ("GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
+];
+
+pub struct Snapshot {
+    /// A bare repository that borrows the user's objects, and whose `HEAD` is the snapshot.
+    store: tempfile::TempDir,
+    pub parent: String,
+    pub hash: String,
+}
+
+impl Snapshot {
+    /// Takes every file that git tracks or would track.
+    pub fn take(exec: &Executor, checkout: Option<&Path>) -> Result<Snapshot> {
+        let top = checkout.map(|dir| git::top_level(exec, dir)).transpose()?.flatten();
+        let Some(top) = top else {
+            refuse!("{NAME} needs a checkout, and --repo names none"; "give --repo the checkout that has your edits");
+        };
+        let Some(parent) = git::commit_of(exec, &top, "HEAD")? else {
+            refuse!("{} has no commit yet", top.display(); "make a first commit");
+        };
+        refuse_edited_submodule(exec, &top)?;
+
+        let theirs = |name| {
+            let path = exec.read(git(&top, ["rev-parse", "--git-path", name]))?;
+            anyhow::Ok(paths::absolute_from(&top, path.as_ref()))
+        };
+        let store = exec.scratch_dir(&[
+            ("HEAD", "ref: refs/heads/snapshot\n"),
+            ("objects/info/alternates", &format!("{}\n", theirs("objects")?.display())),
+            ("refs/.keep", ""),
+        ])?;
+        let dir = store.path();
+        for file in [theirs("index")?, theirs("shallow")?].iter().filter(|file| file.exists()) {
+            // git needs the index's time to tell which files to read again.
+            exec.read(cmd!("cp -p {file} {dir}"))?;
+        }
+        let in_store = |mut command: Command| {
+            command.env("GIT_INDEX_FILE", dir.join("index")).envs(SIGNATURE);
+            exec.read(command.env("GIT_OBJECT_DIRECTORY", dir.join("objects")))
+        };
+        let careful = || {
+            let mut command = git(&top, []);
+            for setting in ["splitIndex=false", "safecrlf=false", "hooksPath=/dev/null"] {
+                command.args(["-c", &format!("core.{setting}")]);
+            }
+            command
+        };
+        let mut add = careful();
+        add.args(["add", "--all", "--", "."]).args(exclusions(exec, &top)?);
+        in_store(add)?;
+        let mut write = careful();
+        write.arg("write-tree");
+        let tree = in_store(write)?;
+        let hash = in_store(git(
+            &top,
+            ["commit-tree", "--no-gpg-sign", "-m", NAME, "-p", &parent, &tree],
+        ))?;
+        exec.read(cmd!("git -c core.hooksPath=/dev/null --git-dir={dir} update-ref HEAD {hash}"))?;
+        Ok(Snapshot { store, parent, hash })
+    }
+
+    /// To fetch it from, once its parent has been fetched.
+    pub fn address(&self) -> &Path {
+        self.store.path()
+    }
+}
+
+fn refuse_edited_submodule(exec: &Executor, top: &Path) -> Result<()> {
+    if !top.join(".gitmodules").exists() {
+        return Ok(());
+    }
+    let apart_from_edits = git::edited_files(exec, top, &["--ignore-submodules=dirty"])?;
+    let all = git::edited_files(exec, top, &["--ignore-submodules=untracked"])?;
+    if let Some(submodule) = all.iter().find(|path| !apart_from_edits.contains(path)) {
+        refuse!("{NAME} cannot take the edits in the submodule {submodule}"; "commit or stash them there");
+    }
+    Ok(())
+}
+
+/// Pathspecs that leave out untracked builds and repositories.
+fn exclusions(exec: &Executor, top: &Path) -> Result<Vec<String>> {
+    let untracked = exec.read(git(top, ["ls-files", "--others", "--exclude-standard", "-z"]))?;
+    let dirs = untracked.split_terminator('\0').filter_map(|path| {
+        let (dir, name) = path.rsplit_once('/')?;
+        let is_build =
+            SIGNS_OF_OUTPUT.contains(&name) && !top.join(dir).join("CMakeLists.txt").exists();
+        (is_build || name.is_empty()).then_some(dir)
+    });
+    Ok(dirs.map(|dir| format!(":(exclude,literal){dir}")).collect())
+}

@@ -41,9 +41,13 @@ fn a_host_edit_generates_no_gpu_code_and_a_device_edit_does() {
         (DRIVER, "0/5 0/2 0/2 -", "4/5 1/2 2/2 -", "4/5 2/2 1/2 -"),
     ] {
         let project = WordsProject::with_steps();
+        // With another, ccache would run the preprocessor on every file.
+        let layout = || project.sandbox.sh("grep '\"layout\"' repo/build/release/xtask-proof.json");
         assert_eq!(reused(&build(&project, shape)), first);
+        let first_layout = layout();
         project.edit(HOST_EDIT);
         let run = build(&project, shape);
+        assert_eq!(layout(), first_layout);
         assert_eq!(reused(&run), after_host_edit);
         assert!(fact(&run, "configure").unwrap().ends_with("test compiles reused"));
         assert!(!fact(&run, "configure").unwrap().contains(" 0 of"));
@@ -76,7 +80,7 @@ fn an_incremental_build_does_only_what_an_edit_needs() {
 fn sources_of(sandbox: &Sandbox, object: &str) -> Vec<String> {
     let lines = sandbox.sh(&format!(
         "objdump=$(dirname $(realpath $ROCM_PATH/bin/amdclang++))/llvm-objdump
-        $objdump -dl '{object}' | sed -n 's/^; \\(.*\\):[0-9]*$/\\1/p' | sort -u | xargs -d '\\n' realpath -e"
+        $objdump -dl '{object}' | sed -n 's/^; \\(.*\\):[0-9]\\+$/\\1/p' | sort -u | xargs -d '\\n' realpath -e"
     ));
     let top = format!("{}/", sandbox.work.display());
     lines.lines().map(|line| line.replace(&top, "")).collect()
@@ -255,11 +259,11 @@ fn an_edit_to_bitcode_that_a_kernel_links_in_reaches_the_library() {
         "extern \"C\" __attribute__((device)) const char* linked();\n\
          DEVICE const char* use() { return linked(); }\n",
     );
-    let flags = "-Xclang;-mlink-builtin-bitcode;-Xclang;$PWD/linked.bc";
+    let flags = "SHELL:-Xclang -mlink-builtin-bitcode -Xclang $PWD/linked.bc";
     for word in ["linked-one", "linked-two"] {
         sandbox.write("linked.c", format!("const char* linked() {{ return \"word-{word}\"; }}"));
         sandbox.sh("$ROCM_PATH/bin/amdclang -target amdgcn-amd-amdhsa -nogpulib -O1 -emit-llvm -c linked.c");
-        build(&project, &format!("--cmake-options \"-DKERNEL_FLAGS={flags}\""));
+        build(&project, &format!("--cmake-options \"-DKERNEL_FLAGS='{flags}'\""));
         assert!(project.words_in(LIBRARY).contains(word));
     }
 }

@@ -98,7 +98,10 @@ impl Trace {
             ("include" | "configure_file", [file, ..]) if file.contains('/') => {
                 self.files.extend(meanings(file))
             }
-            ("add_library" | "add_executable" | "target_sources", _) => {
+            // A test compile's sources are no part of the build.
+            ("add_library" | "add_executable" | "target_sources", [target, ..])
+                if !target.starts_with("cmTC_") =>
+            {
                 let units = args.iter().filter(|word| names::is_unit(word));
                 self.source_dirs.extend(units.flat_map(|unit| meanings(names::parent_of(unit))));
             }

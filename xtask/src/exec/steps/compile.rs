@@ -115,6 +115,12 @@ impl Compile<'_> {
         }
         ccache.args(debug_flag).env("CCACHE_BASEDIR", self.base.unwrap_or("".as_ref()));
         self.name_unseen_inputs(&mut ccache);
+        // CMake leaves these empty once it has identified a compiler, and ccache tells empty from unset.
+        for name in ["LANG", "LC_ALL", "LC_MESSAGES"] {
+            if std::env::var_os(name).is_some_and(|value| value.is_empty()) {
+                ccache.env_remove(name);
+            }
+        }
 
         let scratch = self.settings.scratch_dir().context("cannot make a temporary directory")?;
         let log_file = scratch.path().join("log");

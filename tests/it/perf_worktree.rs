@@ -54,6 +54,36 @@ fn the_working_tree_of_a_shallow_partial_or_linked_checkout_builds() {
 }
 
 #[test]
+fn edits_that_git_was_told_to_overlook_are_built() {
+    let rocfft = history();
+    commit(rocfft.write("repo/far/away.txt", ""), "two");
+    for (word, line) in [
+        ("assumed", "update-index --assume-unchanged library/plan.cpp"),
+        ("skipped", "update-index --skip-worktree library/plan.cpp"),
+        ("sparse", "sparse-checkout set --no-cone '/*' '!/far' '!/notes'"),
+    ] {
+        rocfft.sh(&format!("git -C repo {line}; sed -i 's/\"plan [a-z]*/\"plan {word}/' {PLAN}"));
+        build(rocfft.write("repo/notes/stray", ""), ".worktree").succeeds();
+        assert!(rocfft.sh("repo/build-.worktree/rocfft-bench").contains(&format!("plan {word}")));
+    }
+}
+
+#[test]
+fn libraries_behind_links_are_told_apart() {
+    let rocfft = history();
+    let links =
+        "mkdir rocfft && mv lib rocfft && mkdir lib && ln -s ../rocfft/lib/librocfft.so lib";
+    rocfft.write("repo/move.sh", format!("cd \"$DESTDIR$1\" && {links}")).append(
+        "repo/library/CMakeLists.txt",
+        "install(CODE \"execute_process(COMMAND sh ${CMAKE_SOURCE_DIR}/move.sh \\${CMAKE_INSTALL_PREFIX})\")\n",
+    );
+    commit(&rocfft, "base");
+    commit(rocfft.replace(PLAN, "plan one", "plan two"), "text");
+    build(&rocfft, "base text").succeeds().never_says("identical");
+    assert!(rocfft.path("repo/build-text/lib/librocfft.so").is_symlink());
+}
+
+#[test]
 fn a_working_tree_that_cannot_be_taken_whole_is_refused() {
     let rocfft = history();
     rocfft.sh("git clone -q --bare repo bare; git -C repo -c protocol.file.allow=always submodule -q add $PWD/bare sub");

@@ -118,6 +118,76 @@ fn another_worktree_gets_everything_and_its_debug_information_names_its_own_file
 }
 
 #[test]
+fn the_first_host_edit_in_another_worktree_generates_no_gpu_code() {
+    let project = WordsProject::with_steps();
+    let used_by_host =
+        "static __attribute__((device)) int count;\nint* counter() { return &count; }\n";
+    project.sandbox.append("repo/src/init.cc", used_by_host);
+    project.commit();
+    build(&project, RDC);
+    let other = second_worktree(&project);
+    project.sandbox.replace("far/a way/src/init.cc", "word-host-0", "word-host-1");
+    assert_eq!(reused(&build(&project, &format!("{RDC} {other}"))), "4/5 1/2 2/2 1/1");
+}
+
+#[test]
+fn a_static_library_names_its_own_directory() {
+    let project = WordsProject::with_steps();
+    project.sandbox.replace("repo/src/CMakeLists.txt", "rccl SHARED", "rccl");
+    build(&project, &format!("{RDC} --debug --static --cmake-options -DCMAKE_CXX_FLAGS=-fPIC"));
+    project.sandbox.sh(
+        "$ROCM_PATH/bin/amdclang++ -shared -fgpu-rdc --hip-link --offload-arch=gfx90a -o linked.so \
+         $(find repo/build/debug -name '*.cc.o')",
+    );
+    let linked = project.sandbox.read("linked.so");
+    assert!(linked.contains("word-reduce-0") && !linked.contains("xtask-build-directory"));
+}
+
+#[test]
+fn a_file_that_is_saved_while_it_is_hipified_leaves_no_wrong_result_behind() {
+    let project = WordsProject::with_steps();
+    let (real, top) = (crate::support::tool("hipify-perl"), project.sandbox.work.display());
+    let save = format!("[ -e {top}/saved ] || sed -i s/host-0/host-saved/ \"$2\"");
+    project
+        .sandbox
+        .script("../bin/hipify-perl", &format!("{save}; exec {} \"$@\"", real.display()));
+    build(&project, "");
+    assert!(project.words_in(LIBRARY).contains("host-saved"));
+    project.sandbox.sh("touch saved; git -C repo checkout -q .");
+    build(&project, "");
+    assert!(project.words_in(LIBRARY).contains("host-0"));
+}
+
+#[test]
+fn the_programs_are_those_that_cmake_would_find() {
+    let project = WordsProject::with_steps();
+    let (sandbox, real) = (&project.sandbox, crate::support::tool("hipify-perl"));
+    for place in ["../rocm", "module", "chosen"] {
+        let word = place.trim_start_matches("../");
+        let body = format!("{} \"$@\" && sed -i s/host-0/{word}/ \"$4\"", real.display());
+        sandbox.sh(&format!("rm -f {place}/bin/hipify-perl"));
+        sandbox.script(&format!("{place}/bin/hipify-perl"), &body);
+    }
+    sandbox.write(
+        "own.cmake",
+        "set(hipify-perl_executable $ENV{TOP}/chosen/bin/hipify-perl CACHE FILEPATH \"\")",
+    );
+    let appends_rocm =
+        "list(APPEND CMAKE_PREFIX_PATH # As RCCL does.\n ${ROCM_PATH})\nadd_subdirectory";
+    for (edit, options, word) in [
+        ("add_subdirectory", "-DA=1", "module"),
+        (appends_rocm, "-DA=1", "rocm"),
+        ("add_subdirectory", "-DCMAKE_PREFIX_PATH=$PWD/chosen", "chosen"),
+        ("add_subdirectory", "-C $PWD/own.cmake", "chosen"),
+    ] {
+        sandbox.replace("repo/CMakeLists.txt", "add_subdirectory", edit);
+        let line = format!("$XTASK build rccl --source repo --cmake-options \"{options}\"");
+        project.run(&format!("TOP=$PWD CMAKE_PREFIX_PATH=$PWD/module {line}"));
+        assert!(project.words_in(LIBRARY).contains(word), "{options}");
+    }
+}
+
+#[test]
 fn a_warning_names_the_file_of_the_checkout_that_is_built() {
     let project = WordsProject::with_steps();
     project.sandbox.append("repo/tools/plain.h", "#warning mind\n");

@@ -23,6 +23,7 @@ use crate::exec::{Executor, Lock, Ours, Variables};
 
 /// Names the tool's executable while it runs a build.
 const PROGRAM_VARIABLE: &str = "XTASK_STEPS";
+const LINK_LAUNCHER: &str = "CMAKE_CXX_LINKER_LAUNCHER";
 
 /// A library's own step that can be reused.
 #[derive(Clone)]
@@ -54,6 +55,7 @@ impl Steps {
         let settings = Settings {
             dir: build_dir.join(STEPS_DIR),
             base: shared_base(source, build_dir),
+            sees_links: false,
             store: store.dir.clone(),
             store_config: store.config.clone(),
         };
@@ -78,9 +80,14 @@ impl Steps {
             }
         }
         let link = self.add_script("link", &self.handing_over(Kind::Link, "", ""));
-        if variable("CMAKE_CXX_LINKER_LAUNCHER").is_none() {
-            options.path("CMAKE_CXX_LINKER_LAUNCHER", &link);
+        if variable(LINK_LAUNCHER).is_none() {
+            options.path(LINK_LAUNCHER, &link);
         }
+        let is_static = options.is_on("BUILD_STATIC")
+            || (options.value("BUILD_SHARED_LIBS").is_some()
+                && !options.is_on("BUILD_SHARED_LIBS"));
+        self.settings.sees_links =
+            !is_static && options.value(LINK_LAUNCHER).map(Path::new) == Some(&link);
         for name in ["lld", "clang-offload-bundler"] {
             let program = format!("{name} ");
             let body = self.handing_over(Kind::GpuLink, &program, &program);

@@ -1,6 +1,6 @@
 //! The ccache directory of the tool's own, which holds the results of all steps that are no compiles.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::base::{dirs, paths};
 use crate::exec::Executor;
@@ -32,15 +32,15 @@ impl StepCache {
     }
 }
 
-/// In another directory ccache would not find the file that names the user's remote storage or size limit.
+/// In another directory ccache would not find the user's own file. It takes only one, and then not the system's.
 fn users_config(settings: &str) -> Option<PathBuf> {
-    let origin_of = |name: &str| {
-        let setting = format!(") {name} = ");
-        let origin =
-            settings.lines().find_map(|line| line.strip_prefix('(')?.split_once(&setting))?.0;
-        Path::new(origin).is_absolute().then(|| PathBuf::from(origin))
-    };
-    ["remote_storage", "secondary_storage", "max_size"].into_iter().find_map(origin_of)
+    let lines = settings.lines().filter_map(|line| line.strip_prefix('(')?.split_once(" = "));
+    let in_files = lines.filter_map(|(start, _)| start.rsplit_once(") "));
+    let in_files = in_files.filter(|(file, _)| file.starts_with('/'));
+    let best = in_files.max_by_key(|(file, name)| {
+        (["remote_storage", "secondary_storage"].contains(name), !file.starts_with("/etc/"))
+    });
+    best.map(|(file, _)| file.into())
 }
 
 #[cfg(test)]
@@ -48,15 +48,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_file_with_the_remote_storage_is_taken_before_one_with_a_size() {
+    fn the_file_with_the_remote_storage_comes_first_and_the_systems_last() {
         const LINES: &[&str] = &[
             "(/home/a (b)/ccache.conf) remote_storage = redis://host\n",
+            "(/home/own.conf) read_only = true\n",
             "(/etc/ccache.conf) max_size = 9 GB\n",
             "(environment) secondary_storage = file:/x\n(default) max_files = 0\n",
         ];
         for settings in crate::base::random::texts(LINES, 4) {
-            let files = [(LINES[0], "/home/a (b)/ccache.conf"), (LINES[1], "/etc/ccache.conf")];
-            let expected = files.into_iter().find(|(line, _)| settings.contains(line));
+            let files = ["/home/a (b)/ccache.conf", "/home/own.conf", "/etc/ccache.conf"];
+            let expected = LINES.iter().zip(files).find(|(line, _)| settings.contains(*line));
             assert_eq!(users_config(&settings), expected.map(|(_, file)| file.into()));
         }
     }

@@ -25,6 +25,15 @@ impl Call {
         self.arguments.iter().map(|word| word.to_str()).collect()
     }
 
+    pub fn is_hip_compile(&self) -> bool {
+        let shows_hip = |word: &&str| {
+            ["--offload-arch", "--amdgpu-target", "-xhip"].iter().any(|it| word.starts_with(it))
+                || *word == "hip"
+                || word.ends_with(".hip")
+        };
+        self.program.ends_with("hipcc") || self.words().unwrap_or_default().iter().any(shows_hip)
+    }
+
     /// Returns only if the program cannot be started.
     pub fn take_over(&self) -> Result<ExitStatus> {
         Err(self.command().exec())

@@ -13,6 +13,7 @@ use super::settings::Settings;
 use super::store::{self, Step};
 use super::{debug_dir, relative};
 use crate::base::files;
+use crate::base::fingerprint::fingerprint;
 
 /// The directories in which RCCL and rocFFT have their kernels' sources.
 const KERNEL_DIRS: [&str; 2] = ["device", "gensrc"];
@@ -33,7 +34,7 @@ pub fn for_cmake(settings: &Settings, call: Call) -> Result<ExitStatus> {
 pub fn for_kernel_driver(settings: &Settings, call: Call) -> Result<ExitStatus> {
     let words = call.words().unwrap_or_default();
     if value_of(&words, "-x") == Some("assembler") {
-        let (status, _) = store::reuse(settings, &call, assembler_step(&call, &words).as_ref())?;
+        let (status, _) = store::reuse(settings, &call, || assembler_step(&call, &words))?;
         journal::add(&settings.dir, Phase::Kernels, Reuse::Uncounted);
         Ok(status)
     } else if words.contains(&"-c") || words.contains(&"-S") {
@@ -65,11 +66,10 @@ fn compile(settings: &Settings, call: &Call, is_kernel: bool) -> Result<ExitStat
     };
     let has_coverage = words.iter().any(|word| COVERAGE.contains(word));
     let base = if has_coverage { None } else { settings.base.as_deref() };
-    let compile = Compile { settings, compiler: &call.program, words: &words, base };
+    let compile = Compile { settings, call, words: &words, base };
 
     let output = value_of(&words, "-o").map(Path::new);
-    let debug_flag =
-        base.and(output).and(debug_dir::flag(&call.program, &words, settings.build_dir()));
+    let debug_flag = base.and(output).and(debug_dir::flag(call, &words, settings));
     let (mut done, mut reuse) = compile.through_ccache(debug_flag.as_deref())?;
     if let (Some(_), Some(output), true) = (debug_flag, output, done.status.success()) {
         if words.contains(&"-S") {
@@ -97,7 +97,7 @@ fn compile(settings: &Settings, call: &Call, is_kernel: bool) -> Result<ExitStat
 
 struct Compile<'a> {
     settings: &'a Settings,
-    compiler: &'a Path,
+    call: &'a Call,
     words: &'a [&'a str],
     base: Option<&'a Path>,
 }
@@ -105,7 +105,7 @@ struct Compile<'a> {
 impl Compile<'_> {
     fn through_ccache(&self, debug_flag: Option<&str>) -> Result<(Output, Reuse)> {
         let mut ccache = Command::new("ccache");
-        ccache.arg(self.compiler);
+        ccache.arg(&self.call.program).args(self.unit_id());
         for word in self.words {
             match word.strip_prefix("--include=") {
                 // ccache knows only this spelling to hold a path.
@@ -132,6 +132,21 @@ impl Compile<'_> {
         }
         let is_hit = log.lines().any(|line| CCACHE_HITS.contains(&line));
         Ok((done, if is_hit { Reuse::Reused } else { Reuse::Made }))
+    }
+
+    /// clang names symbols after a source's whole path. A file that another checkout compiled would so change its
+    /// GPU code at its first edit here, and cost a GPU link.
+    fn unit_id(&self) -> Option<String> {
+        let has = |start: &str| self.words.iter().any(|word| word.starts_with(start));
+        let is_one_side = has("--offload-host-only") || has("--offload-device-only");
+        let is_users = has("-cuid") || has("-fuse-cuid");
+        if !self.call.is_hip_compile() || !has("-fgpu-rdc") || is_one_side || is_users {
+            return None;
+        }
+        // No two units of a build have the same object.
+        let object = std::path::absolute(value_of(self.words, "-o")?).ok()?;
+        let inner = object.strip_prefix(self.base?).ok()?;
+        Some(format!("-cuid={}", fingerprint([inner.as_os_str().as_encoded_bytes()])))
     }
 
     /// Bitcode that clang links in is no header, so ccache would miss its edits.

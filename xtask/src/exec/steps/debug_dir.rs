@@ -8,6 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use memchr::memmem;
 
+use super::call::Call;
+use super::settings::Settings;
 use crate::base::sections;
 
 /// A longer build directory would not fit.
@@ -32,18 +34,17 @@ fn placeholder() -> String {
 }
 
 /// The flag that puts the placeholder in, if this compile has debug information that `fill_in` can reach.
-pub fn flag(compiler: &Path, words: &[&str], build_dir: &Path) -> Option<String> {
+pub fn flag(call: &Call, words: &[&str], settings: &Settings) -> Option<String> {
     let has = |start: &str| words.iter().any(|word| word.starts_with(start));
-    let is_hip = compiler.ends_with("hipcc")
-        || ["--offload-arch", "--amdgpu-target", "-xhip"].into_iter().any(has)
-        || words.iter().any(|word| *word == "hip" || word.ends_with(".hip"));
     // GPU code that is left as bitcode gets its directory after the GPU link.
-    let has_no_bundle =
-        ["-fgpu-rdc", "--offload-host-only", "-fhip-emit-relocatable"].into_iter().any(has);
+    let has_no_bundle = (has("-fgpu-rdc") && settings.sees_links)
+        || has("--offload-host-only")
+        || has("-fhip-emit-relocatable");
     let is_gpu_assembly = has("--offload-device-only") && words.contains(&"-S");
-    let is_in_reach =
-        (!is_hip || has_no_bundle || is_gpu_assembly) && !OBSTACLES.into_iter().any(has);
-    let dir = build_dir.to_str().filter(|dir| dir.len() <= ROOM && !dir.contains('='))?;
+    let is_in_reach = (!call.is_hip_compile() || has_no_bundle || is_gpu_assembly)
+        && !OBSTACLES.into_iter().any(has);
+    let dir =
+        settings.build_dir().to_str().filter(|dir| dir.len() <= ROOM && !dir.contains('='))?;
     (has("-g") && is_in_reach).then(|| format!("-fdebug-prefix-map={dir}={}", placeholder()))
 }
 

@@ -45,8 +45,8 @@ pub fn start_link(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
 pub fn run_part(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
     let is_linker = call.program == Path::new("lld");
     call.program = as_clang_would_find(&call.program)?;
-    let step = if is_linker { link_step(&call) } else { bundler_step(&call) };
-    let (status, reuse) = store::reuse(settings, &call, step.as_ref())?;
+    let step = || if is_linker { link_step(&call) } else { bundler_step(&call) };
+    let (status, reuse) = store::reuse(settings, &call, step)?;
     if is_linker
         && status.success()
         && let Some(output) = value_of(&call.words().unwrap_or_default(), "-o")

@@ -16,7 +16,7 @@ use crate::base::paths;
 const PLAIN_OPTIONS: [&str; 4] = ["-quiet-warnings", "-experimental", "-roc", "-miopen"];
 
 pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
-    store::reuse_in(Phase::Hipify, settings, &call, step(&call))
+    store::reuse_in(Phase::Hipify, settings, &call, || step(&call))
 }
 
 fn step(call: &Call) -> Option<Step> {

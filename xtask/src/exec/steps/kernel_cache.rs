@@ -18,6 +18,7 @@ use crate::base::{files, paths};
 const HELPER: &str = "rocfft_aot_helper";
 /// Where the helper keeps kernels under rocFFT's key, unless it is told of another place.
 const OWN_CACHE: &str = "rocfft_temp_cache.db";
+const OWN_CACHE_KEY: &str = "xtask-temp-cache.key";
 
 pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
     let program = call.program.to_string_lossy();
@@ -27,10 +28,21 @@ pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
     let Some(at) = words.iter().position(is_helper).filter(|at| words.len() > at + 3) else {
         return call.take_over();
     };
+    let describe = || step(settings, &words[..at], &words[at..]);
+    keep_own_cache_only_for(describe().map(|step| step.key.digest()))?;
+    store::reuse_in(Phase::Kernels, settings, &call, describe)
+}
+
+/// So a helper that was interrupted goes on where it stopped, and no other gets its kernels.
+fn keep_own_cache_only_for(key: Option<String>) -> Result<()> {
+    if key.as_ref() == Some(&files::glance(OWN_CACHE_KEY)) {
+        return Ok(());
+    }
     for old in files::matching(".".as_ref(), &format!("{OWN_CACHE}*")) {
         std::fs::remove_file(&old).with_context(|| format!("cannot delete {}", old.display()))?;
     }
-    store::reuse_in(Phase::Kernels, settings, &call, step(settings, &words[..at], &words[at..]))
+    std::fs::write(OWN_CACHE_KEY, key.unwrap_or_default())
+        .with_context(|| format!("cannot write {OWN_CACHE_KEY}"))
 }
 
 /// `before` is empty, or `cmake -E env` with its variables.

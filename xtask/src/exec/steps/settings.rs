@@ -18,6 +18,8 @@ pub struct Settings {
     pub dir: PathBuf,
     /// Holds the sources and the build. Paths under it are made relative, so that other checkouts get the results.
     pub base: Option<PathBuf>,
+    /// False for a static library, and behind a linker launcher of the user's.
+    pub sees_links: bool,
     /// The ccache directory for all that is no compile; `None` if it cannot be written.
     pub store: Option<PathBuf>,
     /// The user's ccache settings, which may name a remote storage.

@@ -19,10 +19,14 @@ pub struct Step {
     pub outputs: Vec<PathBuf>,
 }
 
-/// Gives the step's outputs and says what it said. Without a `step`, the call just runs.
-pub fn reuse(settings: &Settings, call: &Call, step: Option<&Step>) -> Result<(ExitStatus, Reuse)> {
-    let entry = step.and_then(|step| Some((step, Entry::of(settings, &step.key)?)));
-    if let Some((step, entry)) = &entry
+/// Gives the step's outputs and says what it said. If `describe` gives no step, the call just runs.
+pub fn reuse(
+    settings: &Settings,
+    call: &Call,
+    describe: impl Fn() -> Option<Step>,
+) -> Result<(ExitStatus, Reuse)> {
+    let entry = describe().and_then(|step| Some((Entry::of(settings, &step.key)?, step)));
+    if let Some((entry, step)) = &entry
         && let Some(packed) = entry.fetch()
         && let Some([stdout, stderr, files @ ..]) = unpack(&packed).as_deref()
         && files.len() == step.outputs.len()
@@ -33,8 +37,12 @@ pub fn reuse(settings: &Settings, call: &Call, step: Option<&Step>) -> Result<(E
     }
     let done = call::capture(&mut call.command())?;
     call::pass_on(&done.stdout, &done.stderr)?;
-    if let Some((step, entry)) = entry
+    if let Some((entry, step)) = entry
         && done.status.success()
+        // rocFFT reports a kernel that it could not store, and goes on.
+        && !String::from_utf8_lossy(&done.stderr).to_lowercase().contains("error:")
+        // An input that was saved meanwhile may have been read in either form.
+        && describe().is_some_and(|now| now.key.digest() == step.key.digest())
         && let Ok(files) = step.outputs.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()
     {
         entry.keep(&pack([done.stdout, done.stderr].into_iter().chain(files)));
@@ -47,9 +55,9 @@ pub fn reuse_in(
     phase: Phase,
     settings: &Settings,
     call: &Call,
-    step: Option<Step>,
+    describe: impl Fn() -> Option<Step>,
 ) -> Result<ExitStatus> {
-    let (status, reuse) = reuse(settings, call, step.as_ref())?;
+    let (status, reuse) = reuse(settings, call, describe)?;
     journal::add(&settings.dir, phase, reuse);
     Ok(status)
 }

@@ -1,12 +1,12 @@
 //! RCCL's own steps that can be reused: hipify, and what its kernel driver asks of clang.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::checkout::Checkout;
-use crate::base::paths;
 use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::cmake::{self, Draft, Hook};
 use crate::exec::steps::Kind;
 use crate::host;
@@ -18,20 +18,35 @@ const KERNEL_COMPILER: &str = "DL_CLANG";
 /// Each program is the one that the checkout's `find_program` would give.
 pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<Hook>> {
     let kept = draft.kept_cache()?;
+    let users = draft.options.users();
+    let users_files: Vec<String> = (users.scripts().chain(users.toolchain_file()))
+        .flat_map(|file| [&draft.dir, &checkout.root].map(|dir| files::glance(dir.join(file))))
+        .collect();
     let is_left_to_search = |option: &str| {
         let remembered = kept.as_ref().and_then(|cache| cache.value(option));
         let is_users = |value: &str| !cmake::is_step_script(value) && !value.ends_with("-NOTFOUND");
         checkout.code.has(&format!("find_program({}", option.to_lowercase()))
             && !remembered.is_some_and(is_users)
-            && [option, "CMAKE_PROGRAM_PATH"].iter().all(|name| draft.options.value(name).is_none())
+            && draft.options.value(option).is_none()
+            && !users_files.iter().any(|text| text.contains(option))
     };
+    let listed = |name: &str| {
+        let given = draft.options.value(name).unwrap_or_default().split(';').map(PathBuf::from);
+        let inherited = variable(name).unwrap_or_default();
+        (given.collect::<Vec<_>>(), std::env::split_paths(&inherited).collect::<Vec<_>>())
+    };
+    let (mut given, mut inherited) = listed("CMAKE_PREFIX_PATH");
+    let (given_dirs, inherited_dirs) = listed("CMAKE_PROGRAM_PATH");
+    let root = &hip.rocm.root;
+    // CMake searches its own variables before those of the environment, to which the tool adds the ROCm.
+    if checkout.code.has("list(appendcmake_prefix_path${rocm_path}") {
+        given.extend([root.clone(), root.join("hip"), root.join("llvm")]);
+    }
+    inherited.extend((!hip.rocm.is_system()).then(|| root.clone()));
+    let bins = |prefixes: Vec<PathBuf>| prefixes.iter().map(|it| it.join("bin")).collect();
+    let dirs = [bins(given), given_dirs, bins(inherited), inherited_dirs].concat();
     let in_prefixes = |name: &str| {
-        let given = draft.options.value("CMAKE_PREFIX_PATH").unwrap_or_default().replace(';', ":");
-        let inherited = variable("CMAKE_PREFIX_PATH").unwrap_or_default();
-        let own = (!hip.rocm.is_system()).then_some(hip.rocm.root.as_path());
-        let users = given.split(':').chain(inherited.split(':')).filter(|dir| !dir.is_empty());
-        let mut places =
-            users.map(Path::new).chain(own).map(|prefix| prefix.join("bin").join(name));
+        let mut places = dirs.iter().filter(|dir| dir.is_absolute()).map(|dir| dir.join(name));
         places.find(|program| paths::is_executable(program))
     };
     let clang = |name: &str| {

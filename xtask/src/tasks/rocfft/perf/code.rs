@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use memchr::memmem;
 
 use crate::base::fingerprint::fingerprint;
+use crate::base::paths;
 use crate::base::sections::{self, Section, number};
 
 /// The compiler may put the version, which names the commit, into its instructions.
@@ -14,27 +15,29 @@ const VERSION_FUNCTION: &[u8] = b"rocfft_get_version_string";
 const SHORTEST_HASH: usize = 7;
 const SYMBOL_SIZE: usize = 24;
 /// These only tell other projects where the library is.
-const DESCRIPTIONS: [&str; 2] = ["lib/cmake", "lib/pkgconfig"];
+const DESCRIPTIONS: [&str; 2] = ["cmake", "pkgconfig"];
 
 /// Of the libraries and compiled kernels among `files`, apart from their mention of the commit `hash`.
+/// `None` if rocFFT's library is not among them.
 pub fn digest<'a>(
     dir: &Path,
     files: impl Iterator<Item = &'a PathBuf>,
     hash: &str,
-) -> Result<String> {
+) -> Result<Option<String>> {
+    // Before March 2022 they are in `rocfft/lib`.
     let is_code = |name: &&PathBuf| {
-        name.starts_with("lib")
-            && !DESCRIPTIONS.iter().any(|other| name.starts_with(other))
-            && !dir.join(name).is_symlink()
+        let lies_in = |dirs: [&str; 2]| name.iter().any(|part| dirs.iter().any(|dir| part == *dir));
+        lies_in(["lib", "lib64"]) && !lies_in(DESCRIPTIONS) && !dir.join(name).is_symlink()
     };
-    let mut digests = Vec::new();
+    let (mut digests, mut has_library) = (Vec::new(), false);
     for file in files.filter(is_code).map(|name| dir.join(name)) {
         let bytes =
             std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
         digests.push(of_file(bytes, hash));
+        has_library |= paths::name_of(&file).starts_with("librocfft.");
     }
     digests.sort();
-    Ok(fingerprint(digests))
+    Ok(has_library.then(|| fingerprint(digests)))
 }
 
 fn of_file(mut bytes: Vec<u8>, hash: &str) -> String {

@@ -186,7 +186,7 @@ impl Destination {
         let mut names: Vec<_> =
             files::files_under(&stage)?.into_iter().filter_map(relative).collect();
         record.list(&stage, &names)?;
-        record.code = Some(record.code_in(&stage)?);
+        record.code = record.code_in(&stage)?;
         record.store(exec, &stage.join(RECORD))?;
         if !self.dir.exists() {
             return exec.rename(&stage, &self.dir);

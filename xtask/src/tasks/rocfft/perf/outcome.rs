@@ -40,7 +40,7 @@ impl Provided<'_> {
     fn code(&self) -> Result<Option<String>> {
         let dir = &self.destination.dir;
         let record = if self.outcome == Outcome::Failed { None } else { BuildRecord::of(dir)? };
-        record.map(|record| record.code_in(dir)).transpose()
+        record.map_or(Ok(None), |record| record.code_in(dir))
     }
 }
 

@@ -58,9 +58,12 @@ impl BuildRecord {
     }
 
     /// `dir` holds the listed files.
-    pub fn code_in(&self, dir: &Path) -> Result<String> {
+    pub fn code_in(&self, dir: &Path) -> Result<Option<String>> {
         let hash = self.commit.rsplit('-').next().unwrap_or_default();
-        self.code.clone().map_or_else(|| code::digest(dir, self.files.keys(), hash), Ok)
+        match &self.code {
+            None => code::digest(dir, self.files.keys(), hash),
+            known => Ok(known.clone()),
+        }
     }
 
     pub fn is_intact_in(&self, dir: &Path) -> bool {

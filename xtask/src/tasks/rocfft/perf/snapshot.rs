@@ -26,6 +26,14 @@ const SIGNATURE: [(&str, &str); 6] = [
     ("GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
 ];
 
+/// With these git writes no more than the index that it is given, and takes files outside a sparse checkout's cone.
+const CAREFUL: [&str; 4] = [
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.hooksPath=/dev/null",
+    "core.sparseCheckout=false",
+];
+
 pub struct Snapshot {
     /// A bare repository that borrows the user's objects, and whose `HEAD` is the snapshot.
     store: tempfile::TempDir,
@@ -65,11 +73,19 @@ impl Snapshot {
         };
         let careful = || {
             let mut command = git(&top, []);
-            for setting in ["splitIndex=false", "safecrlf=false", "hooksPath=/dev/null"] {
-                command.args(["-c", &format!("core.{setting}")]);
+            for setting in CAREFUL {
+                command.args(["-c", setting]);
             }
             command
         };
+        let overlooked = overlooked_files(exec, &top)?;
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            for some in overlooked.chunks(1000) {
+                let mut look = careful();
+                look.args(["update-index", flag, "--"]).args(some);
+                in_store(look)?;
+            }
+        }
         let mut add = careful();
         add.args(["add", "--all", "--", "."]).args(exclusions(exec, &top)?);
         in_store(add)?;
@@ -100,6 +116,15 @@ fn refuse_edited_submodule(exec: &Executor, top: &Path) -> Result<()> {
         refuse!("{NAME} cannot take the edits in the submodule {submodule}"; "commit or stash them there");
     }
     Ok(())
+}
+
+/// Those that are there, and whose edits git has been told to ignore.
+fn overlooked_files(exec: &Executor, top: &Path) -> Result<Vec<String>> {
+    let listed = exec.read(git(top, ["ls-files", "-v", "-z"]))?;
+    let entries = listed.split_terminator('\0').filter_map(|entry| entry.split_once(' '));
+    let marked =
+        entries.filter(|(tag, path)| ["h", "s", "S"].contains(tag) && top.join(path).exists());
+    Ok(marked.map(|(_, path)| path.to_owned()).collect())
 }
 
 /// Pathspecs that leave out untracked builds and repositories.

@@ -70,7 +70,7 @@ fn a_compiler_cache_that_cannot_write_is_left_out_unless_the_user_named_it() {
     let line = "CCACHE_DIR=$PWD/work.sh/store $XTASK build rccl";
     let named = format!("CMAKE_CXX_COMPILER_LAUNCHER=ccache {line}");
     refuses_untouched(&rccl, &named, "set CCACHE_DIR");
-    rccl.bash(line).succeeds().says("ccache is not used").never_says("LAUNCHER=ccache");
+    rccl.bash(line).succeeds().says("ccache is not used").never_says("_LAUNCHER=");
 }
 
 #[test]

@@ -119,9 +119,10 @@ fn incremental_notices_a_new_default_a_hand_edited_cache_and_another_generator()
 #[test]
 fn the_compiler_cache_can_be_turned_off_even_in_a_kept_tree() {
     let rccl = checkout_that_runs("true");
-    rccl.xtask("build rccl").succeeds().says("LAUNCHER=ccache");
+    rccl.xtask("build rccl").succeeds().says("xtask-steps/ccache");
+    assert!(rccl.read(CACHE).contains("/ccache"));
     rccl.xtask("build rccl --no_clean --no-compiler-cache").succeeds();
-    assert!(!rccl.read(CACHE).contains("=ccache"));
+    assert!(!rccl.read(CACHE).contains("/ccache"));
 }
 
 #[test]

@@ -19,9 +19,12 @@ BENCHMARKS = {
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"error: no benchmark is called {', '.join(unknown)}\nhelp: choose among {' '.join(BENCHMARKS)}")
 for name in sys.argv[1:] or BENCHMARKS:
+    environment = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="xtask-benchmark") as scratch:
         os.chdir(scratch)
         for variable in ("XDG_CACHE_HOME", "XDG_STATE_HOME", "CCACHE_DIR"):
             os.environ[variable] = f"{scratch}/.{variable}"
         BENCHMARKS[name]()
         os.chdir(PROJECT)
+    os.environ.clear()
+    os.environ.update(environment)

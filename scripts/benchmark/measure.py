@@ -30,6 +30,13 @@ def timed(line: str, allowed: tuple[int, ...] = (0,)) -> float:
     return time.perf_counter() - started
 
 
+def cpu_timed(line: str) -> float:
+    before = os.times()
+    run(line)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
 def medians(rounds: int, *sides: Callable[[int], float]) -> list[float]:
     """The sides take turns, so that a busy moment hits all of them."""
     times = [[side(number) for side in sides] for number in range(rounds)]

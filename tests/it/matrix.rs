@@ -196,7 +196,7 @@ fn a_merge_stops_at_what_it_cannot_read_or_delete() {
     let cell = sandbox.sh("cd matrix; ls -d cells/* | head -1");
     let merge = || sandbox.xtask("matrix merge matrix --out all").exits(2);
 
-    sandbox.write(&format!("all/{cell}/log.txt"), "kept");
+    sandbox.write(&format!("all/{cell}/log.txt"), "kept").sh("cp matrix/matrix.json all");
     sandbox.sh(&format!("ln -sfn log.txt matrix/{cell}/log.txt"));
     merge().says("cannot read").says("log.txt");
     assert_eq!(sandbox.read(&format!("all/{cell}/log.txt")), "kept");

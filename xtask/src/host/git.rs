@@ -78,7 +78,10 @@ pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Result<Optio
 /// The tracked files with changes that are not committed, as paths from the top. `options` are `git status`'s.
 pub fn edited_files(exec: &Executor, checkout: &Path, options: &[&str]) -> Result<Vec<String>> {
     let mut status = git(checkout, ["--no-optional-locks", "status", "--porcelain", "-z"]);
-    let listed = exec.read(status.args(["--no-renames", "--untracked-files=no"]).args(options))?;
+    status.args(["--no-renames", "--untracked-files=no"]).args(options);
+    let Some(listed) = answer(exec, checkout, "status", status)? else {
+        refuse!("`git status` failed in {}", checkout.display(); "repair that checkout");
+    };
     let mut edited = Vec::new();
     for line in listed.split_terminator('\0') {
         if !exec.is_only_line_ends(git(checkout, []), line)? {

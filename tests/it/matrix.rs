@@ -178,7 +178,7 @@ fn what_cannot_be_asked_or_read_is_not_taken_for_absent() {
         .never_says("no GPU was found");
 
     let submitted = "out/runs/1-of-1/submitted.json";
-    sandbox.sh(&format!("mkdir -p {submitted}"));
+    sandbox.sh(&format!("mkdir -p {submitted}; touch out/runs/1-of-1/.lock"));
     sandbox.xtask(&line).exits(1).says("cannot read").says(submitted);
     sandbox.sh(&format!("rmdir {submitted}"));
     sandbox.write(submitted, r#"{"format": 1, "job": "7"}"#).write("hold-3.12", "");

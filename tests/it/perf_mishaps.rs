@@ -14,6 +14,7 @@ fn two_commits() -> Sandbox {
     let lists = "cmake_minimum_required(VERSION 3.16)
         project(rocfft NONE)
         add_custom_target(bench ALL mkdir -p clients/staging COMMAND sh ${CMAKE_SOURCE_DIR}/work.sh
+            COMMAND true --offload-arch=${GPU_TARGETS}
             COMMAND cp ${CMAKE_SOURCE_DIR}/word clients/staging/rocfft-bench)
         install(FILES word DESTINATION lib RENAME librocfft.so)
         install(FILES word DESTINATION share)\n";

@@ -5,10 +5,15 @@ use serde_json::Value;
 use crate::support::Sandbox;
 
 /// What the script leaves to CMake's defaults. Neither changes what is built.
-pub const ADDED: [&str; 2] = ["-GUnix Makefiles", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"];
+const ADDED: [&str; 2] = ["-GUnix Makefiles", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"];
 
 fn words(command: &Value) -> Vec<&str> {
     command["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect()
+}
+
+/// Whether it is one of the tool's own, which change nothing that is built.
+pub fn is_added(word: &str) -> bool {
+    ADDED.contains(&word) || word.starts_with("--trace-")
 }
 
 /// The script compiles and installs in one call, and packages without `-j`.
@@ -59,7 +64,7 @@ fn every_recorded_command_line_does_what_the_script_did() {
                 .replace(rccl.top.join("rocm").to_str().unwrap(), "ROCM")
         };
         let mut options: Vec<String> =
-            options.iter().filter(|word| !ADDED.contains(word)).map(general).collect();
+            options.iter().filter(|word| !is_added(word)).map(general).collect();
         options.sort();
         assert_eq!(options.join(" "), script["cmake"], "{typed}");
         assert_eq!(

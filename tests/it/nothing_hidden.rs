@@ -7,8 +7,8 @@ use crate::rccl::checkout_that_runs;
 use crate::support::{PROJECT, Running, Sandbox, is_running, wait_until};
 
 const LOG: &str = "build/xtask-release.log";
-/// A script that starts these tests in the background makes them and their children ignore SIGINT.
-const HEED_CTRL_C: &str = "--default-signal=INT";
+/// A script that starts these tests in the background, or under nohup, makes their children ignore these.
+const HEED_SIGNALS: &str = "--default-signal=INT,HUP";
 const INSTALL_TESTS: &str =
     "mkdir -p build/release/test; cp tests.sh build/release/test/rccl-UnitTests";
 const OLD_INCLUDE: &str = "#include <hipblas.h>\n";
@@ -123,7 +123,7 @@ fn a_googletest_program_passes_only_if_a_test_did() {
 fn ctrl_c_stops_the_calling_script() {
     let rccl = checkout_that_runs("echo $$ > new; mv new pid; exec sleep 600");
     let script = "$XTASK build rccl; touch went-on";
-    let running = Running::start(rccl.command("env").args([HEED_CTRL_C, "bash", "-c", script]));
+    let running = Running::start(rccl.command("env").args([HEED_SIGNALS, "bash", "-c", script]));
     rccl.wait_for("pid", &running);
     running.signal_group(libc::SIGINT);
     running.wait().exits(-libc::SIGINT).says("interrupted by SIGINT");
@@ -136,7 +136,7 @@ fn the_perflib_shim_lets_the_tool_clean_up_after_ctrl_c() {
     sandbox.script("tool", "trap '' INT; touch started; sleep 1; touch cleaned-up");
     let mut python = sandbox.command("env");
     python
-        .args([HEED_CTRL_C, "python3"])
+        .args([HEED_SIGNALS, "python3"])
         .args(["-Bc", "import perflib_build; perflib_build.build_rocfft('main')"]);
     python.env("PYTHONPATH", format!("{PROJECT}/scripts")).env("XTASK", "./tool");
     let running = Running::start(&mut python);
@@ -153,7 +153,8 @@ fn a_signal_ends_a_run_whose_reader_has_stalled() {
         let rccl = checkout_that_runs("seq 20000; echo $$ > new; mv new pid; exec sleep 600");
         let script =
             format!("mkfifo pipe; exec $XTASK build rccl --reporter {reporter} 1<> pipe 2>&1");
-        let running = Running::start(rccl.command("bash").args(["-c", &script]));
+        let running =
+            Running::start(rccl.command("env").args([HEED_SIGNALS, "bash", "-c", &script]));
         rccl.wait_for("pid", &running);
         running.signal(signal);
         wait_until("its end", || running.has_ended());

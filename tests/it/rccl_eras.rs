@@ -68,9 +68,8 @@ fn plan(rccl: &Sandbox, typed: &str) -> (String, String) {
         serde_json::from_value(command["argv"].clone()).unwrap()
     };
     let cmake = words(&commands[0]);
-    let options = cmake[1..cmake.len() - 4]
-        .iter()
-        .filter(|word| !crate::rccl_parity::is_added(word));
+    let options =
+        cmake[1..cmake.len() - 4].iter().filter(|word| !crate::rccl_parity::is_added(word));
     let options = options.map(String::as_str).collect::<Vec<_>>().join(" ");
     let targets = commands[1..].iter().filter_map(|command| words(command).pop());
     let targets: Vec<String> =

@@ -1,4 +1,4 @@
-use crate::support::{PROJECT, Run, Sandbox};
+use crate::support::{PROBES, PROJECT, Run, Sandbox};
 
 const PLAN: &str = "repo/library/plan.cpp";
 
@@ -33,7 +33,7 @@ fn each_destination_stands_alone_and_says_what_made_it() {
         .says("-DSINGLELIB=ON")
         .says("-DROCFFT_CALLBACKS_ENABLED=OFF")
         .says("amdclang++");
-    assert_eq!(rocfft.compiles(), 3 + 1);
+    assert_eq!(rocfft.compiles(), PROBES + 3 + 1);
     assert_eq!(rocfft.sh("find repo -type f -printf '%p %T@\\n' | sort"), checkout);
     assert_eq!(rocfft.device_code("build-one/lib/librocfft.so"), ["gfx1030", "gfx90a:xnack-"]);
     assert_eq!(
@@ -160,7 +160,7 @@ fn a_remote_is_fetched_once_and_a_moved_branch_builds_its_new_commit() {
     rocfft.compiles();
     rocfft.xtask("perf-build rocfft develop --repo fork").succeeds();
     assert!(bench(&rocfft, "develop").contains("plan fork"));
-    assert_eq!(rocfft.compiles(), 1);
+    assert_eq!(rocfft.compiles(), PROBES + 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! After a change that is meant, run the tests with `UPDATE_SNAPSHOTS=1` and read the diff.
 
-use crate::support::{PROJECT, Sandbox};
+use crate::support::{PROJECT, Sandbox, XTASK};
 use crate::{hip_tpl, rocfft, surface};
 
 /// Stand-ins that are only ever asked for their version, so that no snapshot depends on the machine.
@@ -36,6 +36,7 @@ fn with_fixed_tools(sandbox: Sandbox) -> Sandbox {
 
 fn without_what_varies(sandbox: &Sandbox, output: &str) -> String {
     let output = output
+        .replace(XTASK, "XTASK")
         .replace(sandbox.top.to_str().unwrap(), "TOP")
         .replace(std::env::consts::ARCH, "ARCH");
     let is_hash =

@@ -19,6 +19,8 @@ pub use self::python::{FBGEMM, Mirror, TORCH};
 pub use self::redis::Redis;
 pub use self::run::{Run, Running};
 
+/// The test compiles that CMake makes through ccache for a project with one language.
+pub const PROBES: usize = 1;
 pub const XTASK: &str = env!("CARGO_BIN_EXE_xtask");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 

@@ -93,8 +93,10 @@ impl Measured<'_> {
         {
             let (ninja, dir) = (self.ninja, file.parent().unwrap_or(self.dir));
             let target = if dir == self.dir { self.target } else { None };
+            let graph = || exec.read(cmd!("{ninja} -C {dir} -t graph {target...}"));
+            // RCCL checks its version in every build, so an idle one has one edge.
             profile.chain =
-                chain::longest(&exec.read(cmd!("{ninja} -C {dir} -t graph {target...}"))?, &edges);
+                if edges.len() == 1 { vec![0] } else { chain::longest(&graph()?, &edges) };
             profile.edges = edges;
             profile.describe(busy_cores);
         }

@@ -65,6 +65,12 @@ fn a_source_build_gets_its_options_and_installs_exactly_the_new_wheel() {
                 && !line.starts_with('$')
         })
     };
+    let built = sandbox.xtask("build fbgemm --source repo").succeeds().stdout;
+    assert!(
+        built.contains("/dist/fbgemm_gpu_nightly_cpu-") && Path::new(built.trim()).is_file(),
+        "{built}"
+    );
+    assert_eq!(installed(&sandbox), "");
     let first = sandbox
         .bash("cd repo && $XTASK install fbgemm wheel -j 5 --test")
         .succeeds()
@@ -109,6 +115,8 @@ fn wheels_that_cannot_work_are_refused_before_anything_changes() {
         ("wheel fbgemm_gpu-1.8.0-cp310-cp310-linux_x86_64.whl".into(), "Python 3.12"),
         ("wheel cut-1-py3-none-any.whl".into(), "is damaged"),
         ("wheel --source repo --target genai".into(), "needs a torch for cuda"),
+        ("wheel --source repo --target genai/cpu".into(), "no GenAI build for the CPU"),
+        ("wheel --source repo --target hstu/rocm".into(), "HSTU only for CUDA"),
         ("wheel --source repo --target gneai/rocm".into(), "did you mean genai?"),
         ("wheel --source wheels".into(), "not in an FBGEMM checkout"),
         ("pip release --variant rocm/7.0".into(), "built for the CPU only"),
@@ -198,8 +206,8 @@ fn gpu_builds_are_told_what_upstream_tells_them() {
     let rocm =
         plan("hip = '5.2.21153'", "--gpu-targets 'GFX90A;gfx942' --cmake-options \"-DX='a b'\"");
     rocm.says("--build-variant=rocm")
-        .says(" -DAMDGPU_TARGETS=gfx90a,gfx942")
-        .says("PYTORCH_ROCM_ARCH=gfx90a,gfx942")
+        .says("-DAMDGPU_TARGETS=gfx90a;gfx942")
+        .says("PYTORCH_ROCM_ARCH='gfx90a;gfx942'")
         .says("'-DX=a b'");
     plan("cuda = '12.9'", "--target hstu")
         .says("--build-target=hstu")
@@ -234,7 +242,7 @@ fn a_strict_setup_py_understands_all_that_a_gpu_build_is_told() {
     let rocm =
         told("hip = '5.2.21153'", "--gpu-targets 'GFX90A;gfx942' --cmake-options \"-DX='a b'\"");
     assert_eq!([&rocm["build_target"], &rocm["build_variant"]], ["default", "rocm"]);
-    assert_eq!([&rocm["AMDGPU_TARGETS"], &rocm["PYTORCH_ROCM_ARCH"]], ["gfx90a,gfx942"; 2]);
+    assert_eq!([&rocm["AMDGPU_TARGETS"], &rocm["PYTORCH_ROCM_ARCH"]], ["gfx90a;gfx942"; 2]);
     assert_eq!([&rocm["package_channel"], &rocm["X"]], ["nightly", "a b"]);
     assert!(Path::new(rocm["HIP_ROOT_DIR"].as_str().unwrap()).is_dir());
 

@@ -120,7 +120,7 @@ fn a_version_is_the_same_however_it_is_spelled() {
 }
 
 #[test]
-fn only_an_index_in_uvs_own_file_outranks_pips() {
+fn only_a_private_default_index_in_uvs_own_file_outranks_pips() {
     const DEFAULT: &str = "UV_DEFAULT_INDEX=file:///private";
     const EXTRA: &str = "UV_EXTRA_INDEX_URL=file:///extra";
     const STRATEGY: &str = "UV_INDEX_STRATEGY=";
@@ -130,9 +130,10 @@ fn only_an_index_in_uvs_own_file_outranks_pips() {
         ("# No index here.", &[DEFAULT, EXTRA, STRATEGY][..]),
         ("index-strategy = 'first-index'", &[DEFAULT, EXTRA]),
         ("[[index]]\nname = 'a'\nurl = 'file:///a'\nexplicit = true", &[DEFAULT, EXTRA, STRATEGY]),
-        ("[[index]]\nurl = 'file:///a'", &[DEFAULT]),
-        ("[[index]]\nurl = 'file:///a'\ndefault = true", &[]),
-        ("[pip]\nindex-url = 'file:///a'", &[]),
+        ("[[index]]\nurl = 'file:///a'", &[DEFAULT, EXTRA, STRATEGY]),
+        ("index-url = 'https://pypi.org/simple'", &[DEFAULT, EXTRA, STRATEGY]),
+        ("[[index]]\nurl = 'file:///a'\ndefault = true", &[EXTRA, STRATEGY]),
+        ("[pip]\nindex-url = 'file:///a'", &[EXTRA, STRATEGY]),
     ] {
         let told = told_to_uv(&sandbox, pip_conf, uv_toml).succeeds().output();
         let found: Vec<_> =

@@ -1,4 +1,6 @@
-use crate::support::Sandbox;
+use serde_json::{Value, json};
+
+use crate::support::{Run, Sandbox};
 
 const TESTS: &str = "repo/fbgemm_gpu/test";
 
@@ -29,8 +31,8 @@ fn every_file_gets_its_own_verdict_and_none_stops_the_rest() {
         files.as_array().unwrap().iter().map(|file| file["outcome"].as_str().unwrap()).collect();
     assert_eq!(outcomes, [&cases.map(|case| case.2)[..], &["passed"]].concat());
     let read = "import xml.etree.ElementTree as t; s = t.parse('out/junit.xml').find('testsuite'); \
-        print(s.get('failures'), s.get('errors'), s[0].get('name'))";
-    assert_eq!(sandbox.sh(&format!("python3 -c \"{read}\"")), "1 2 test/a<&>_test.py");
+        print(s.get('failures'), s.get('errors'), s.find('testcase').get('classname'))";
+    assert_eq!(sandbox.sh(&format!("python3 -c \"{read}\"")), "1 2 fbgemm.test.a<&>_test");
 
     sandbox.write(
         &format!("{TESTS}/hang_test.py"),
@@ -69,4 +71,170 @@ fn xnack_is_set_only_from_rocm_5_7() {
             .says("uvm_test.py");
         assert_eq!(run.stdout.contains("HSA_XNACK=1"), is_set);
     }
+}
+
+/// Each test notes its name in `ran`, and fails while `break-<name>` exists or once for `flake-<name>`.
+fn with_tests(variant: &str, platform: &str) -> Sandbox {
+    let sandbox = Sandbox::pretending_fbgemm(variant, platform);
+    let note = format!(
+        "import os, unittest\ndef note(name):\n    os.chdir('{}')\n    print(name, file=open('ran', 'a'))\n    \
+         assert not os.path.exists('flake-' + name) or os.remove('flake-' + name)\n    \
+         assert not os.path.exists('break-' + name)\n",
+        sandbox.work.display()
+    );
+    for (file, names) in [
+        ("a/x_test.py", ["ant", "bee"]),
+        ("b/x_test.py", ["cat", "dog"]),
+        ("b/y_test.py", ["elk", "fox"]),
+    ] {
+        let tests = names.map(|name| format!("    def test_{name}(self): note('{name}')\n"));
+        sandbox.write(
+            &format!("{TESTS}/{file}"),
+            format!("{note}class Zoo(unittest.TestCase):\n{}", tests.concat()),
+        );
+    }
+    sandbox
+}
+
+fn test(sandbox: &Sandbox, arguments: &str) -> Run {
+    sandbox.write("ran", "").xtask(&format!("test fbgemm --source repo {arguments}"))
+}
+
+fn ran(sandbox: &Sandbox) -> String {
+    sandbox.sh("xargs <ran")
+}
+
+/// Each case's name with its elements' tags and texts, and the suite's properties.
+fn junit(sandbox: &Sandbox) -> Value {
+    let read = "import json, xml.etree.ElementTree as t; s = t.parse('junit.xml'); \
+        print(json.dumps({**{c.get('name'): [[e.tag, e.get('message') + (e.text or '')] for e in c] for c in s.iter('testcase')}, \
+        **{p.get('name'): p.get('value') for p in s.iter('property')}}))";
+    serde_json::from_str(&sandbox.sh(&format!("python3 -c \"{read}\""))).unwrap()
+}
+
+#[test]
+fn only_a_test_that_passes_on_a_retry_is_flaky_and_junit_has_every_try() {
+    let sandbox = with_tests("cpu", "");
+    sandbox.append(
+        &format!("{TESTS}/a/x_test.py"),
+        "    def test_sub(self):\n        for n in range(60):\n            with self.subTest(n=n): assert n < 1, f'<{n}>'\n    \
+         @unittest.skip('no <GPU>')\n    def test_skip(self): pass\n    \
+         def test_hides(self):\n        if os.path.exists(__file__ + '.ran'): self.skipTest('later')\n        \
+         open(__file__ + '.ran', 'w'); assert 0\n",
+    );
+    sandbox.sh("touch flake-ant; cd repo; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a");
+    let run = test(&sandbox, "a --junit junit.xml").exits(1);
+    run.says("2 failed, 1 passed, 1 flaky, 1 skipped")
+        .says("FAILED test/a/x_test.py::Zoo::test_sub");
+    let cases = junit(&sandbox);
+    let tags = |name: &str| {
+        cases[name].as_array().unwrap().iter().map(|each| each[0].clone()).collect::<Value>()
+    };
+    assert_eq!((tags("test_ant"), tags("test_bee")), (json!(["flakyFailure"]), json!([])));
+    assert_eq!(
+        tags("test_sub"),
+        json!(["failure", "rerunFailure", "rerunFailure", "rerunFailure"])
+    );
+    assert_eq!(tags("test_hides"), json!(["failure"]));
+    let failure = cases["test_sub"][0][1].as_str().unwrap();
+    assert!(failure.contains("<1>") && failure.contains("<59>"), "{failure}");
+    assert_eq!(cases["test_skip"], json!([["skipped", "Skipped: no <GPU>"]]));
+    assert_eq!([&cases["FBGEMM"], &cases["torch"]], ["1.8.0", "2.13.0"]);
+    assert_eq!(cases["commit"], sandbox.sh("git -C repo rev-parse HEAD")[..12]);
+    assert_eq!(cases["host"], sandbox.sh("uname -n"));
+    assert!(cases["date"].as_str().unwrap() <= sandbox.sh("date -u +%FT%TZ").as_str());
+
+    sandbox.write("flake-cat", "");
+    test(&sandbox, "b")
+        .succeeds()
+        .says("test/b/x_test.py::Zoo::test_cat is flaky")
+        .says("0 skipped");
+    assert_eq!(ran(&sandbox), "cat dog cat elk fox");
+    sandbox.write("flake-cat", "");
+    test(&sandbox, "b/x_test.py --fail-on-flaky").exits(1).says("1 test passed only on a retry");
+}
+
+#[test]
+fn tests_are_chosen_by_path_name_keyword_shard_and_last_failure() {
+    let sandbox = with_tests("cpu", "");
+    for (arguments, expected) in [
+        ("b/x_test.py::Zoo::test_dog repo/fbgemm_gpu/test/a/", "dog ant bee"),
+        ("a/x_test.py::Zoo::test_bee test/a", "ant bee"),
+        ("-k 'bee or cat'", "bee cat"),
+        ("--shard 1/2", "ant bee elk fox"),
+        ("-- b/y_test.py --deselect b/y_test.py::Zoo::test_elk --rootdir=.", "fox"),
+    ] {
+        test(&sandbox, arguments).succeeds();
+        assert_eq!(ran(&sandbox), expected, "{arguments}");
+    }
+    test(&sandbox, "-k bee").succeeds().never_says("y_test.py");
+    test(&sandbox, "-k yak").exits(1).says("no test ran");
+    test(&sandbox, "a/x_test.py::Zoo::test_yak").exits(1).says("not found");
+    test(&sandbox, "a -- --no-such-option").exits(1).says("unrecognized arguments");
+    test(&sandbox, "c").refuses("no test file c");
+    test(&sandbox, "--shard 4/4").refuses("is empty");
+
+    // The two x_test.py cannot be imported by one process.
+    let listed = test(&sandbox, "--list -k 'not elk'").succeeds().stdout;
+    let names = [
+        "a/x_test.py::Zoo::test_ant",
+        "a/x_test.py::Zoo::test_bee",
+        "b/x_test.py::Zoo::test_cat",
+        "b/x_test.py::Zoo::test_dog",
+        "b/y_test.py::Zoo::test_fox",
+    ];
+    assert_eq!(
+        (listed, ran(&sandbox)),
+        (names.map(|name| format!("test/{name}\n")).concat(), String::new())
+    );
+
+    sandbox.sh("touch break-bee break-fox");
+    test(&sandbox, "").exits(1);
+    sandbox.sh("rm break-*");
+    test(&sandbox, "-k 'ant or fox'").succeeds();
+    test(&sandbox, "--last-failed").succeeds();
+    assert_eq!(ran(&sandbox), "bee");
+    test(&sandbox, "a --lf").succeeds().says("so all of them run");
+
+    sandbox.write(&format!("{TESTS}/b/z_test.py"), "import missing");
+    test(&sandbox, "b --list").exits(1).says("cannot list the tests of test/b/z_test.py");
+    test(&sandbox, "b -k cat").exits(1).says("z_test.py");
+}
+
+#[test]
+fn a_required_gpu_stops_the_run_and_a_pass_without_one_says_so() {
+    let sandbox = with_tests("rocm", "hip = '7.1.25424'");
+    test(&sandbox, "a --require-gpu").succeeds().says("Stand-in GPU");
+    let sandbox = sandbox.with("CUDA_VISIBLE_DEVICES", "");
+    for asker in ["ENFORCE_ROCM_DEVICE=1", "ENFORCE_CUDA_DEVICE=1"] {
+        let line = format!(">ran; {asker} $XTASK test fbgemm --source repo");
+        sandbox.bash(&line).exits(2).says("asks for a GPU, and there is none");
+        assert_eq!(ran(&sandbox), "");
+    }
+    sandbox
+        .bash("$XTASK install fbgemm wheel wheels/fbgemm*.whl --source repo --test --require-gpu")
+        .exits(2)
+        .says("CUDA_VISIBLE_DEVICES is \"\"")
+        .never_says("fetch FBGEMM");
+    let sandbox = sandbox.with("ENFORCE_CUDA_DEVICE", "0");
+    test(&sandbox, "a --junit junit.xml").succeeds().says("2 passed, 0 skipped, with no GPU");
+    assert_eq!(junit(&sandbox)["GPU"], "none");
+    test(&with_tests("cpu", ""), "--require-gpu").exits(2).says("build uses none");
+}
+
+#[test]
+fn install_takes_the_options_of_test() {
+    let sandbox = with_tests("cpu", "");
+    let install =
+        |more: &str| sandbox.bash(&format!("$XTASK install fbgemm wheel --source repo {more}"));
+    install("--test wheels/fbgemm*.whl b -k 'not cat' --junit junit.xml --test-jobs 1 -- -x")
+        .succeeds();
+    assert_eq!(
+        (ran(&sandbox), &junit(&sandbox)["test_fox"]),
+        ("dog elk fox".to_owned(), &json!([]))
+    );
+    install("--test typo_test.py").refuses("typo_test.py").never_says("build wheel");
+    install("wheels/fbgemm*.whl -k cat").refuses("--test");
+    install("wheels/fbgemm*.whl --channel test").refuses("--channel cannot be used");
+    install("--j 2 --dry-run -- wheels/fbgemm*.whl").succeeds().says("any.whl --no-deps");
 }

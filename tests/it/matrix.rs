@@ -38,7 +38,7 @@ fn publish(sandbox: &Sandbox, label: &str, version: &str) {
     );
 }
 
-fn statuses(run: &Run) -> String {
+pub fn statuses(run: &Run) -> String {
     let cells = run.events("result")[0]["data"]["cells"].clone();
     cells
         .as_array()
@@ -194,18 +194,18 @@ fn what_cannot_be_asked_or_read_is_not_taken_for_absent() {
 fn a_merge_stops_at_what_it_cannot_read_or_delete() {
     let sandbox = Sandbox::new().with_fixture("stored-v1", ".");
     let cell = sandbox.sh("cd matrix; ls -d cells/* | head -1");
-    let merge = || sandbox.xtask("matrix merge matrix --out all").exits(2);
+    let merge = || sandbox.xtask("matrix merge matrix --out all");
 
     sandbox.write(&format!("all/{cell}/log.txt"), "kept").sh("cp matrix/matrix.json all");
     sandbox.sh(&format!("ln -sfn log.txt matrix/{cell}/log.txt"));
-    merge().says("cannot read").says("log.txt");
+    merge().exits(1).says("cannot read").says("log.txt");
     assert_eq!(sandbox.read(&format!("all/{cell}/log.txt")), "kept");
 
     sandbox.sh(&format!("cd matrix/{cell}; rm log.txt result.json; mkdir result.json"));
-    merge().says("cannot read").says("result.json");
+    merge().exits(2).says("cannot read").says("result.json");
 
     sandbox.sh(&format!("rmdir matrix/{cell}/result.json; rm -r all/cells; ln -s cells all/cells"));
-    merge().says("cannot delete");
+    merge().exits(1).says("cannot delete");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn every_command_has_examples_and_keeps_its_released_flags() {
     let sandbox = Sandbox::new();
     let mut flags = BTreeSet::new();
     for (command, help) in commands(&sandbox, "") {
-        // A unit test in cli.rs parses them.
+        // A unit test in cli/mod.rs parses them.
         assert!(help.contains("Examples:\n"), "`{command}` has no examples");
         // The options of every command count once, at the top.
         let own = if command.is_empty() {
@@ -49,8 +49,11 @@ fn every_command_has_examples_and_keeps_its_released_flags() {
                 .map(|flag| format!("{command} {flag}").trim().to_owned()),
         );
     }
-    let released: BTreeSet<String> =
-        include_str!("../fixtures/released-flags.txt").lines().map(str::to_owned).collect();
+    let released: BTreeSet<String> = include_str!("../../xtask/src/cli/flags.txt")
+        .lines()
+        .filter(|line| !line.is_empty())
+        .map(str::to_owned)
+        .collect();
     assert_eq!(
         released.difference(&flags).collect::<Vec<_>>(),
         [""; 0],
@@ -59,7 +62,7 @@ fn every_command_has_examples_and_keeps_its_released_flags() {
     assert_eq!(
         flags.difference(&released).cloned().collect::<Vec<_>>().join("\n"),
         "",
-        "add new flags to released-flags.txt"
+        "add new flags to the last paragraph of cli/flags.txt, or a new one if that has been released"
     );
 }
 

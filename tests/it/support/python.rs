@@ -87,38 +87,65 @@ with zipfile.ZipFile(wheel, 'w') as new:
 
     /// A pytest for a machine with no index. Every file passes, if `code` runs.
     pub fn pretending_pytest_wheel(&self, dir: &str, code: &str) -> String {
-        let main = format!("{code}\nprint('= 1 passed in 0s =')");
+        let main = format!(
+            r#"{code}
+import sys
+events = next(word for word in sys.argv if word.startswith('--xtask-events=')).partition('=')[2]
+with open(events, 'w') as file:
+    print('{{"finished": {{"name": "test", "outcome": "passed", "seconds": 0}}}}', file=file)
+    print('{{"ended": {{"selected": 1}}}}', file=file)"#
+        );
         self.wheel(dir, "pytest", "1", &[("pytest.py", &main)])
     }
 
-    /// A stand-in for a torch that this machine cannot run.
+    /// The checkout in `repo`, with no tests, and an active virtualenv with stand-ins for torch and FBGEMM.
+    pub fn pretending_fbgemm(variant: &str, platform: &str) -> Sandbox {
+        let sandbox = Sandbox::python().with_fixture("fbgemm", "repo");
+        let torch = sandbox.torch_wheel("wheels", "2.13.0", platform);
+        let fbgemm = sandbox.pretending_fbgemm_wheel("wheels", "1.8.0", variant);
+        sandbox.write("repo/fbgemm_gpu/requirements.txt", "").sh(&format!(
+            "rm -r repo/fbgemm_gpu/test/*; uv venv -q venv; uv pip install -q --no-cache --python venv {torch} {fbgemm}"
+        ));
+        let venv = sandbox.path("venv");
+        sandbox.with("VIRTUAL_ENV", venv)
+    }
+
+    /// A stand-in for a torch that this machine cannot run. It sees a GPU unless they are all hidden.
     pub fn torch_wheel(&self, dir: &str, version: &str, platform: &str) -> String {
         let facts = format!("__version__ = '{version}'\ncuda = hip = None\n{platform}\n");
+        let code = "import os\nfrom .version import __version__\nclass cuda:\n    \
+            is_available = lambda: os.environ.get('CUDA_VISIBLE_DEVICES') != ''\n    \
+            get_device_name = lambda number: 'Stand-in GPU'";
         self.wheel(
             dir,
             "torch",
             version,
             &[
-                ("torch/__init__.py", ""),
+                ("torch/__init__.py", code),
                 ("torch/distributed.py", ""),
                 ("torch/version.py", &facts),
             ],
         )
     }
 
-    /// An FBGEMM that passes verification on the stand-in torch.
-    pub fn pretending_fbgemm_wheel(&self, dir: &str, version: &str, variant: &str) -> String {
-        let modules = "'config docs quantize tbe tbe.cache tbe.ssd tbe.utils \
+    /// An FBGEMM that passes verification on the stand-in torch. `build` is `[TARGET/]VARIANT`.
+    pub fn pretending_fbgemm_wheel(&self, dir: &str, version: &str, build: &str) -> String {
+        let (target, variant) = build.split_once('/').unwrap_or(("default", build));
+        let modules = "'config docs quantize tbe tbe.cache tbe.ssd tbe.utils experimental.gen_ai \
             split_embedding_codegen_lookup_invokers'.split()";
         let code = format!(
-            "import sys, torch, torch.version, unittest.mock as mock\n\
-             __version__, __target__, __variant__ = '{version}', 'default', '{variant}'\n\
+            "import sys, torch, unittest.mock as mock\n\
+             __version__, __target__, __variant__ = '{version}', '{target}', '{variant}'\n\
              sys.modules.update({{'fbgemm_gpu.' + name: torch for name in {modules}}})\n\
-             torch.__version__ = torch.version.__version__\n\
-             torch.cuda, torch.tensor, torch.ops = mock.Mock(), mock.Mock(), mock.Mock()\n\
+             torch.ones = torch.bfloat16 = torch.tensor = torch.ops = mock.Mock()\n\
              torch.ops.fbgemm.asynchronous_complete_cumsum().tolist.return_value = [0, 1, 3, 6]"
         );
-        self.fbgemm_wheel(dir, "fbgemm_gpu", version, variant, &code)
+        let name = if target == "default" {
+            "fbgemm_gpu".to_owned()
+        } else {
+            format!("fbgemm_gpu_{target}")
+        };
+        self.fbgemm_wheel(dir, &name, version, build, &code)
     }
 
     /// An FBGEMM that says what it is, and runs `code` on import.
@@ -127,11 +154,12 @@ with zipfile.ZipFile(wheel, 'w') as new:
         dir: &str,
         name: &str,
         version: &str,
-        variant: &str,
+        build: &str,
         code: &str,
     ) -> String {
+        let (target, variant) = build.split_once('/').unwrap_or(("default", build));
         let built_as =
-            format!(r#"{{"version": "{version}", "target": "default", "variant": "{variant}"}}"#);
+            format!(r#"{{"version": "{version}", "target": "{target}", "variant": "{variant}"}}"#);
         self.wheel(
             dir,
             name,

@@ -16,6 +16,18 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// Seconds since 1970, as `2026-01-31T12:00:00Z`.
+pub fn date(seconds: u64) -> String {
+    // SAFETY: zeros are a valid `tm`, and `gmtime_r` writes to nothing else.
+    let libc::tm { tm_year, tm_mon, tm_mday, tm_hour, tm_min, tm_sec, .. } = unsafe {
+        let mut parts = std::mem::zeroed();
+        libc::gmtime_r(&(seconds as _), &mut parts);
+        parts
+    };
+    let (year, month) = (i64::from(tm_year) + 1900, tm_mon + 1);
+    format!("{year}-{month:02}-{tm_mday:02}T{tm_hour:02}:{tm_min:02}:{tm_sec:02}Z")
+}
+
 pub fn size(bytes: u64) -> String {
     match bytes.checked_ilog2().unwrap_or(0) {
         0..20 => format!("{} KiB", bytes.div_ceil(1 << 10)),
@@ -48,6 +60,11 @@ pub fn table(rows: &[Vec<String>]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_date_is_in_utc() {
+        assert_eq!(date(1_709_251_199), "2024-02-29T23:59:59Z");
+    }
 
     #[test]
     fn a_column_may_have_any_width() {

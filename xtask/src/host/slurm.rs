@@ -8,22 +8,19 @@ use anyhow::Result;
 use crate::exec::Executor;
 use crate::host;
 
-/// States in which a task will still do something. Any other is final.
-const UNFINISHED: &[&str] = &[
-    "PENDING",
-    "CONFIGURING",
-    "RUNNING",
-    "COMPLETING",
-    "SUSPENDED",
-    "STOPPED",
-    "SIGNALING",
-    "RESIZING",
-    "STAGE_OUT",
-    "REQUEUED",
-    "REQUEUE_FED",
-    "REQUEUE_HOLD",
-    "RESV_DEL_HOLD",
-    "SPECIAL_EXIT",
+/// From Slurm 26.11's manual. A state that is not known here counts as unfinished, which only delays:
+/// Slurm forgets an ended task after some minutes.
+const FINAL: &[&str] = &[
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "REVOKED",
+    "TIMEOUT",
 ];
 
 pub struct Array {
@@ -53,7 +50,7 @@ impl States {
     }
 
     pub fn has_ended(&self, task: usize) -> bool {
-        self.of(task).is_none_or(|state| !UNFINISHED.contains(&state))
+        self.of(task).is_none_or(|state| FINAL.contains(&state))
     }
 
     pub fn all_ended(&self) -> bool {
@@ -134,6 +131,13 @@ impl Array {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_state_that_a_later_slurm_adds_is_no_end() {
+        for state in ["EXPEDITING", "POWER_UP_NODE", "REQUEUED", "NOT_YET_INVENTED"] {
+            assert!(!States::parse(&format!("0 {state}")).all_ended(), "{state}");
+        }
+    }
 
     #[test]
     fn an_array_has_ended_when_no_line_is_unfinished() {

@@ -55,6 +55,11 @@ impl Conda {
         if ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"].iter().all(|name| variable(name).is_none()) {
             command.envs(variable("SSL_CERT_FILE").map(|file| ("REQUESTS_CA_BUNDLE", file)));
         }
+        // Without it, a CUDA torch is unsolvable where there is no driver, as on a login node.
+        if variable("CONDA_OVERRIDE_CUDA").is_none() {
+            let cuda = specs.iter().find_map(|spec| spec.strip_prefix("cuda-version="));
+            command.envs(cuda.map(|version| ("CONDA_OVERRIDE_CUDA", version)));
+        }
         command
     }
 

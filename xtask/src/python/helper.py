@@ -27,6 +27,7 @@ def torch_build() -> dict[str, Any] | None:
                 "version": names["__version__"],
                 "cuda": names.get("cuda"),
                 "hip": names.get("hip"),
+                "rocm": names.get("rocm"),
             }
     return None
 
@@ -35,6 +36,7 @@ def describe() -> dict[str, Any]:
     site = sysconfig.get_path("platlib")
     return {
         "version": platform.python_version(),
+        "is_free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "machine": platform.machine(),
         "glibc": platform.libc_ver()[1],
         "site": site,

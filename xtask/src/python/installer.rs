@@ -17,6 +17,11 @@ use crate::exec::{Executor, Ours, Watch, network};
 const NO_SOLUTION: &[&str] =
     &["No matching distribution", "ResolutionImpossible", "No solution found"];
 
+/// An empty variable would not outrank the extra indexes in pip's files.
+pub(super) fn only_index_for_pip(index: Option<&str>) -> impl Iterator<Item = (&str, &str)> {
+    index.into_iter().flat_map(|index| [("PIP_INDEX_URL", index), ("PIP_EXTRA_INDEX_URL", index)])
+}
+
 pub struct Installer<'a> {
     environment: &'a Environment,
     uv: Option<PathBuf>,
@@ -128,22 +133,27 @@ impl<'a> Installer<'a> {
     fn pip_command(&self, index: Option<&str>) -> Command {
         let python = self.environment.interpreter();
         let mut command = cmd!("{python} -I -m pip install --no-input --disable-pip-version-check");
-        command.envs(index.map(|index| ("PIP_INDEX_URL", index)));
+        command.envs(only_index_for_pip(index));
         command
     }
 
     fn uv_command(&self, exec: &Executor, uv: &Path, index: Option<&str>) -> Result<Command> {
         let python = self.environment.interpreter();
         let settings = PipSettings::read(exec, self.environment)?;
-        let mut variables = settings.for_uv(&UvSettings::read()?);
+        let uvs_own = UvSettings::read()?;
+        let mut variables = settings.for_uv(&uvs_own);
         let mut command = cmd!("{uv} pip install --python {python}");
         if let Some(index) = index {
             variables.retain(|name, _| !name.contains("INDEX"));
             variables.insert("UV_DEFAULT_INDEX", index.to_owned());
-            // uv prefers any extra index to the default one, and would take its torch.
-            for extra in ["UV_INDEX", "UV_EXTRA_INDEX_URL"] {
-                if std::env::var_os(extra).is_some() {
-                    command.env_remove(extra);
+            // uv prefers any extra index to the default one, and no option removes those in its files.
+            command.arg("--no-config");
+            for (name, value) in uvs_own.carried_over {
+                variables.entry(name).or_insert(value);
+            }
+            for other in ["UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_CONFIG_FILE"] {
+                if std::env::var_os(other).is_some() {
+                    command.env_remove(other);
                 }
             }
         } else if settings.forbids_index() {

@@ -8,6 +8,7 @@ mod journal;
 mod mend;
 mod packaging;
 mod pip_settings;
+mod python_version;
 mod script;
 mod stash;
 mod survey;
@@ -25,6 +26,7 @@ use serde::de::DeserializeOwned;
 pub use self::dist_info::required_name;
 pub use self::installer::Installer;
 pub use self::mend::mend;
+pub use self::python_version::PythonVersion;
 use self::script::HELPER;
 pub use self::script::Script;
 pub use self::versions::available_versions;
@@ -43,6 +45,7 @@ pub struct Environment {
 #[derive(Deserialize)]
 pub struct Description {
     pub version: Version,
+    is_free_threaded: bool,
     pub machine: String,
     pub glibc: String,
     pub site: PathBuf,
@@ -50,11 +53,19 @@ pub struct Description {
     pub distributions: BTreeMap<String, String>,
 }
 
+impl Description {
+    pub fn as_asked_for(&self) -> PythonVersion {
+        PythonVersion { number: self.version.clone(), is_free_threaded: self.is_free_threaded }
+    }
+}
+
 #[derive(Clone, Deserialize)]
 pub struct Torch {
     pub version: String,
     pub cuda: Option<String>,
     pub hip: Option<String>,
+    /// Newer ones state it, since it has parted from HIP's version.
+    pub rocm: Option<String>,
 }
 
 pub fn is_environment(prefix: &Path) -> bool {
@@ -110,7 +121,15 @@ impl Environment {
 
     /// What `conda run` does, without starting conda for each command.
     fn activate_conda(&mut self, exec: &Executor) -> Result<()> {
-        self.variables.extend(conda::stored_variables(&self.prefix)?);
+        for (name, mut value) in conda::stored_variables(&self.prefix)? {
+            // conda would replace these, and lose the directory of a cluster's driver or MPI.
+            if ["LD_LIBRARY_PATH", "LD_PRELOAD"].contains(&name.as_str())
+                && let Some(users) = variable(&name)
+            {
+                value = format!("{value}:{users}");
+            }
+            self.variables.insert(name, value);
+        }
         self.variables
             .insert("CONDA_PREFIX".to_owned(), self.prefix.to_string_lossy().into_owned());
 

@@ -16,8 +16,6 @@ use crate::host;
 
 /// A pip setting, the variable that tells uv the same, and the user's own variables that outrank it.
 const TRANSLATIONS: &[(&str, &str, &[&str])] = &[
-    ("index-url", "UV_DEFAULT_INDEX", &["UV_INDEX_URL"]),
-    ("extra-index-url", "UV_EXTRA_INDEX_URL", &["UV_INDEX"]),
     ("find-links", "UV_FIND_LINKS", &[]),
     ("trusted-host", "UV_INSECURE_HOST", &[]),
     ("client-cert", "SSL_CLIENT_CERT", &[]),
@@ -60,7 +58,8 @@ impl PipSettings {
             .filter(|file| variable("SSL_CERT_FILE").as_ref() != Some(file))
     }
 
-    /// The variables to give uv. None of them overrides what the user told uv itself.
+    /// The variables to give uv. What the user told uv itself stands, but no index of pip's is lost
+    /// to the public one, where anybody can take a private package's name.
     pub fn for_uv(&self, uv: &UvSettings) -> BTreeMap<&'static str, String> {
         let mut variables = BTreeMap::new();
         for (setting, name, others) in TRANSLATIONS {
@@ -70,13 +69,18 @@ impl PipSettings {
             }
         }
         variables.extend(self.certificates().map(|file| ("SSL_CERT_FILE", file)));
+        let pips = |setting| in_uvs_form(setting, self.0.get(setting).map_or("", String::as_str));
+        if uv.default_index.as_deref().is_none_or(is_public) {
+            variables.insert("UV_DEFAULT_INDEX", pips("index-url"));
+        }
+        if let extras @ [_, ..] =
+            pips("extra-index-url").split_whitespace().collect::<Vec<_>>().as_slice()
+        {
+            let uvs = variable("UV_EXTRA_INDEX_URL");
+            let all = uvs.as_deref().into_iter().chain(extras.iter().copied());
+            variables.insert("UV_EXTRA_INDEX_URL", join(all, " "));
+        }
         variables.retain(|_, value| !value.is_empty());
-        if uv.has_default_index {
-            variables.remove("UV_DEFAULT_INDEX");
-        }
-        if uv.has_default_index || uv.has_extra_index {
-            variables.remove("UV_EXTRA_INDEX_URL");
-        }
         let has_strategy = uv.has_index_strategy || variable("UV_INDEX_STRATEGY").is_some();
         if variables.contains_key("UV_EXTRA_INDEX_URL") && !has_strategy {
             // pip takes the best version from any index, and uv the first index that has the name.
@@ -84,6 +88,10 @@ impl PipSettings {
         }
         variables
     }
+}
+
+fn is_public(index: &str) -> bool {
+    index.split('/').nth(2).is_some_and(|host| ["pypi.org", "pypi.python.org"].contains(&host))
 }
 
 fn in_uvs_form(setting: &str, value: &str) -> String {

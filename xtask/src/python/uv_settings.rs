@@ -1,19 +1,38 @@
 //! What the user told uv in `uv.toml`, which a variable of ours would outrank.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use toml::Value;
 
+use crate::base::text::join;
 use crate::base::variables::variable;
 use crate::base::{dirs, files};
 
+/// How uv connects and where it keeps things, with the variable that says the same.
+const CARRIED_OVER: &[(&str, &str)] = &[
+    ("allow-insecure-host", "UV_INSECURE_HOST"),
+    ("cache-dir", "UV_CACHE_DIR"),
+    ("concurrent-downloads", "UV_CONCURRENT_DOWNLOADS"),
+    ("http-proxy", "HTTP_PROXY"),
+    ("https-proxy", "HTTPS_PROXY"),
+    ("keyring-provider", "UV_KEYRING_PROVIDER"),
+    ("link-mode", "UV_LINK_MODE"),
+    ("native-tls", "UV_NATIVE_TLS"),
+    ("no-cache", "UV_NO_CACHE"),
+    ("offline", "UV_OFFLINE"),
+    ("system-certs", "UV_SYSTEM_CERTS"),
+];
+
 #[derive(Default)]
 pub struct UvSettings {
-    pub has_default_index: bool,
-    pub has_extra_index: bool,
+    pub default_index: Option<String>,
     pub has_index_strategy: bool,
+    /// For a uv that is told not to read its files.
+    pub carried_over: BTreeMap<&'static str, String>,
 }
 
 /// The top of the file, or its `[pip]` table.
@@ -21,26 +40,27 @@ pub struct UvSettings {
 #[serde(default, rename_all = "kebab-case")]
 struct Table {
     index: Vec<NamedIndex>,
-    index_url: Option<IgnoredAny>,
-    extra_index_url: Vec<IgnoredAny>,
+    index_url: Option<String>,
     index_strategy: Option<IgnoredAny>,
     pip: Option<Box<Table>>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct NamedIndex {
+    url: String,
     default: bool,
-    /// It serves only the packages that a project pins to it.
-    explicit: bool,
 }
 
 impl UvSettings {
     pub fn read() -> Result<UvSettings> {
-        let mut settings = UvSettings::default();
+        let default_index = variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL"));
+        let mut settings = UvSettings { default_index, ..UvSettings::default() };
         for file in config_files() {
             match toml::from_str(&files::read_or_empty(&file)?) {
-                Ok(table) => settings.add(&table),
+                Ok(table) => settings.add(table),
                 Err(error) => fail!(
                     "uv's settings in {} are not valid: {}", file.display(), error.message();
                     "correct that file"
@@ -50,15 +70,29 @@ impl UvSettings {
         Ok(settings)
     }
 
-    fn add(&mut self, table: &Table) {
-        self.has_default_index |=
-            table.index_url.is_some() || table.index.iter().any(|index| index.default);
-        self.has_extra_index |= !table.extra_index_url.is_empty()
-            || table.index.iter().any(|index| !index.default && !index.explicit);
-        self.has_index_strategy |= table.index_strategy.is_some();
-        if let Some(pip) = &table.pip {
-            self.add(pip);
+    /// What was added before outranks it.
+    fn add(&mut self, table: Table) {
+        if let Some(pip) = table.pip {
+            self.add(*pip);
         }
+        let named = table.index.into_iter().find(|index| index.default).map(|index| index.url);
+        self.default_index = self.default_index.take().or(named).or(table.index_url);
+        self.has_index_strategy |= table.index_strategy.is_some();
+        for (setting, name) in CARRIED_OVER {
+            if let (Some(value), None) = (table.others.get(*setting), variable(name)) {
+                self.carried_over.entry(name).or_insert_with(|| as_variable(value));
+            }
+        }
+    }
+}
+
+fn as_variable(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        Value::Boolean(is_on) => is_on.to_string(),
+        Value::Array(items) => join(items.iter().map(as_variable), " "),
+        _ => String::new(),
     }
 }
 

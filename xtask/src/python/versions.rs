@@ -4,8 +4,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::PythonVersion;
+use super::installer::only_index_for_pip;
 use crate::base::failure::{Failure, Kind};
-use crate::base::version::Version;
 use crate::exec::{Executor, network};
 use crate::host;
 
@@ -14,11 +15,12 @@ pub fn available_versions(
     exec: &Executor,
     index: Option<&str>,
     name: &str,
-    python: &Version,
+    python: &PythonVersion,
     previews: bool,
 ) -> Result<Vec<String>> {
     let pip = pip()?;
-    let (python, previews) = (python.to_string(), previews.then_some("--pre"));
+    let abi = python.is_free_threaded.then(|| format!("--abi={}", python.abi()));
+    let (python, previews) = (python.number.to_string(), previews.then_some("--pre"));
     network::retrying(exec, || {
         let mut command: Command = cmd!(
             "env {pip...} index versions {name} --python-version {python} --only-binary :all: {previews...}"
@@ -26,7 +28,8 @@ pub fn available_versions(
         // Only -vv tells a page that is missing from one that could not be read.
         command
             .args(["-vv", "--no-input", "--disable-pip-version-check"])
-            .envs(index.map(|index| ("PIP_INDEX_URL", index)));
+            .args(&abi)
+            .envs(only_index_for_pip(index));
         let answer = exec.probe(command)?;
         // PyTorch's index answers 403 for what it lacks.
         let is_trouble = |line: &&str| {

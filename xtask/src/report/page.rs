@@ -14,6 +14,7 @@ pre { background: #8882; overflow-x: auto; padding: .6rem; }
 pre, td { overflow-wrap: anywhere; }
 .good { background: #2da44e38; }
 .bad { background: #e5484d44; }
+.doubtful { background: #d4a72c55; }
 .neutral { background: #8882; }
 ";
 

@@ -86,6 +86,17 @@ impl Rocm {
         self.version.clone()
     }
 
+    /// It parted from ROCm's own after 7: ROCm 10.0 has HIP 7.15.
+    pub fn hip_version(&self) -> Result<Option<Version>> {
+        for file in ["include/hip/hip_version.h", "share/hip/version"] {
+            let text = files::read_or_empty(self.root.join(file))?;
+            if let Some(version) = defined_version(&text, "HIP", 2) {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn tool(&self, name: &str) -> Option<PathBuf> {
         let dirs = ["bin", "llvm/bin", "lib/llvm/bin", "hip/bin"];
         dirs.iter()

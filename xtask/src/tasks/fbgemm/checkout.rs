@@ -19,13 +19,6 @@ pub struct Checkout {
     pub root: PathBuf,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TestFile {
-    /// Where pytest runs.
-    pub dir: PathBuf,
-    pub path: PathBuf,
-}
-
 impl Checkout {
     /// `source`, or the checkout around the current directory, or `~/FBGEMM`.
     pub fn open(source: Option<&Path>) -> Result<Checkout> {
@@ -64,7 +57,7 @@ impl Checkout {
         Ok(by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect())
     }
 
-    fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
+    pub fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
         let dirs: &[&str] = match (build.target, build.variant) {
             (Target::Default, _) => &["test"],
             (Target::Genai, BuildVariant::Cuda) => {
@@ -77,16 +70,15 @@ impl Checkout {
     }
 
     /// Every `*_test.py` that upstream runs for `build`; refuses when there is none.
-    pub fn tests(&self, build: Build) -> Result<Vec<TestFile>> {
+    pub fn tests(&self, build: Build) -> Result<Vec<PathBuf>> {
         let dirs = self.test_dirs(build);
         let in_dir = |dir: &PathBuf| {
             let applies = |path: &PathBuf| {
                 path.is_file() && !ignored(build).any(|ignored| *path == dir.join(ignored))
             };
-            let files = files::matching(dir, "**/*_test.py").into_iter().filter(applies);
-            files.map(|path| TestFile { dir: dir.clone(), path }).collect::<Vec<_>>()
+            files::matching(dir, "**/*_test.py").into_iter().filter(applies).collect::<Vec<_>>()
         };
-        let files: Vec<TestFile> = dirs.iter().flat_map(in_dir).collect();
+        let files: Vec<PathBuf> = dirs.iter().flat_map(in_dir).collect();
         if files.is_empty() {
             refuse!(
                 "{} has no *_test.py for {build}", dirs[0].display();
@@ -96,30 +88,20 @@ impl Checkout {
         Ok(files)
     }
 
-    /// The files that were named, or all when none was.
-    pub fn select_tests(&self, build: Build, named: &[PathBuf]) -> Result<Vec<TestFile>> {
-        if named.is_empty() {
-            return self.tests(build);
-        }
-        named
-            .iter()
-            .map(|file| self.named_test(build, file))
-            .collect::<Result<Vec<_>>>()
-            .map(unique)
-    }
-
     /// Changes with the tests and their data, and not with what running them leaves behind.
+    /// `selectors` name the tests that run, and `selected` their files.
     pub fn fingerprint_tests(
         &self,
         exec: &Executor,
         build: Build,
-        selected: &[TestFile],
+        selectors: &[PathBuf],
+        selected: Vec<PathBuf>,
     ) -> Result<String> {
-        let mut files: Vec<PathBuf> =
-            selected.iter().map(|file| file.path.clone()).chain(self.requirements()).collect();
-        let chosen = fingerprint(files.iter().map(|file| {
+        let requirements = self.requirements();
+        let chosen = fingerprint(selectors.iter().chain(&requirements).map(|file| {
             file.strip_prefix(&self.root).unwrap_or(file).as_os_str().as_encoded_bytes()
         }));
+        let mut files: Vec<PathBuf> = selected.into_iter().chain(requirements).collect();
         for dir in self.test_dirs(build) {
             files.extend(test_inputs(exec, &dir)?);
         }
@@ -129,28 +111,6 @@ impl Checkout {
         }
         contents.push(chosen.into_bytes());
         Ok(fingerprint(contents))
-    }
-
-    /// A file as typed: from the current directory, the checkout or a test directory.
-    fn named_test(&self, build: Build, typed: &Path) -> Result<TestFile> {
-        let dirs = self.test_dirs(build);
-        let bases = [paths::absolute("."), self.root.clone(), self.package_dir()]
-            .into_iter()
-            .chain(dirs.clone());
-        let Some(path) = bases
-            .map(|base| paths::resolve(&paths::absolute_from(&base, typed)))
-            .find(|path| path.is_file())
-        else {
-            refuse!(
-                "there is no test file {}", typed.display();
-                "give a path from here, or from {}", dirs[0].display()
-            );
-        };
-        let dir = dirs
-            .into_iter()
-            .find(|dir| path.starts_with(dir))
-            .or(path.parent().map(Path::to_owned));
-        Ok(TestFile { dir: dir.unwrap_or_default(), path })
     }
 
     /// The Triton that upstream builds with, as `CHANNEL/VERSION`.

@@ -30,7 +30,7 @@ const PAIRS: &[(&str, &str)] = &[
     ("1.9", "2.14"),
 ];
 
-fn series(version: &str) -> String {
+pub fn series(version: &str) -> String {
     Version::find(version).map(|version| version.without_patch().to_string()).unwrap_or_default()
 }
 
@@ -46,6 +46,19 @@ pub fn fbgemm_for(torch: &str) -> Option<String> {
         (2, minor @ 5..) => Some(format!("1.{}", minor - 5)),
         _ => None,
     })
+}
+
+/// The same the other way round.
+pub fn torch_in_step_with(fbgemm: &str) -> Option<String> {
+    torch_for(fbgemm).map(str::to_owned).or(match Version::find(fbgemm)?.series() {
+        (1, minor) => Some(format!("2.{}", minor.saturating_add(5))),
+        _ => None,
+    })
+}
+
+/// A version without its label, such as `+cpu`.
+pub fn public(version: &str) -> &str {
+    version.split_once('+').map_or(version, |(public, _)| public)
 }
 
 /// `None` when the table cannot tell.
@@ -65,6 +78,18 @@ pub struct Package {
 }
 
 impl Package {
+    /// As far as a wheel's file name tells.
+    pub fn named(name: &str, version: &str) -> Package {
+        Package {
+            name: name.to_lowercase(),
+            version: version.to_owned(),
+            requires: Vec::new(),
+            target: None,
+            variant: None,
+            files: Vec::new(),
+        }
+    }
+
     /// Those in `dir`, which is a site-packages or is laid out like one.
     pub fn all_in(exec: &Executor, environment: &Environment, dir: &Path) -> Result<Vec<Package>> {
         Ok(environment.ask(exec, QUESTIONS, &["owners", &dir.to_string_lossy()])??)
@@ -98,7 +123,7 @@ impl Package {
         })
     }
 
-    fn label(&self) -> &str {
+    pub fn label(&self) -> &str {
         self.version.split_once('+').map_or("", |(_, label)| label)
     }
 
@@ -133,25 +158,32 @@ impl Package {
 }
 
 impl Torch {
-    /// A CPU build of FBGEMM loads on any torch.
+    /// A CPU build of FBGEMM loads on any torch. For ROCm, `major` may be HIP's, as in FBGEMM's
+    /// labels, or ROCm's own.
     pub fn can_load(&self, variant: &str, major: Option<u32>) -> bool {
+        let version = |text: &Option<String>| text.as_deref().and_then(Version::find);
         let own = match variant {
-            "cuda" => &self.cuda,
-            "rocm" => &self.hip,
+            "cuda" => [version(&self.cuda), None],
+            "rocm" => [version(&self.hip), self.rocm_version()],
             _ => return true,
         };
-        own.as_deref()
-            .and_then(Version::find)
-            .is_some_and(|own| major.is_none_or(|major| major == own.series().0))
+        own.iter().flatten().any(|own| major.is_none_or(|major| major == own.series().0))
+    }
+
+    /// As its label has it, after which its index is named. HIP's third number counts builds.
+    pub fn rocm_version(&self) -> Option<Version> {
+        let hip = Version::find(self.hip.as_deref()?)?.without_patch();
+        let label = self.version.split_once("+rocm").map(|(_, label)| label);
+        let own = label.or(self.rocm.as_deref()).and_then(Version::find);
+        Some(own.filter(|own| (2..=3).contains(&own.parts().len())).unwrap_or(hip))
     }
 
     pub fn platform(&self) -> String {
-        let gpu = self
-            .hip
-            .as_ref()
-            .map(|hip| format!("ROCm {hip}"))
-            .or(self.cuda.as_ref().map(|cuda| format!("CUDA {cuda}")));
-        gpu.unwrap_or_else(|| "the CPU only".to_owned())
+        match (self.rocm_version(), &self.cuda) {
+            (Some(rocm), _) => format!("ROCm {rocm}"),
+            (None, Some(cuda)) => format!("CUDA {cuda}"),
+            (None, None) => "the CPU only".to_owned(),
+        }
     }
 }
 

@@ -5,9 +5,11 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use super::{Backend, Channel, Release, Variant};
+use super::fit::public;
+use super::{Backend, Channel, Release, Target, Variant};
 use crate::base::version::Version;
 use crate::exec::Executor;
+use crate::python::PythonVersion;
 use crate::report::redact_text;
 
 const PYTORCH: &str = "https://download.pytorch.org/whl";
@@ -64,7 +66,7 @@ impl Index {
 
     pub fn torch(&self, release: &Release, variant: &Variant) -> Result<Requirement> {
         if *self == Index::Pypi
-            && (release.channel == Channel::Nightly || variant.backend == Backend::Rocm)
+            && (release.channel == Channel::Nightly || variant.backend.uses_rocm())
         {
             refuse!("PyPI has no nightly torch and none for ROCm"; "use --index pytorch");
         }
@@ -74,10 +76,10 @@ impl Index {
     pub fn fbgemm(&self, release: &Release, variant: &Variant) -> Requirement {
         let on_pypi = *self == Index::Pypi;
         let suffixes = [
-            ("-genai", variant.backend == Backend::Genai),
+            ("-genai", variant.build().target == Target::Genai),
             ("-nightly", on_pypi && release.channel == Channel::Nightly),
             ("-cpu", on_pypi && variant.backend == Backend::Cpu),
-            ("-rocm", on_pypi && variant.backend == Backend::Rocm),
+            ("-rocm", on_pypi && variant.backend.uses_rocm()),
         ];
         let suffix: String = suffixes
             .into_iter()
@@ -108,14 +110,25 @@ impl Index {
             }
             Index::Pypi => None,
         };
+        let mut guessed_label = None;
         let version = release.version.as_ref().map(|version| match label {
             _ if version.parse::<Version>().is_ok_and(|series| series.parts().len() < 3) => {
                 format!("{version}.*")
             }
-            Some(label) if !version.contains('+') => format!("{version}+{label}"),
-            _ => version.clone(),
+            Some(label) if version.contains('+') || label.starts_with("rocm") => {
+                guessed_label = (!version.contains('+')).then_some(label);
+                version.clone()
+            }
+            Some(label) => format!("{version}+{label}"),
+            None => version.clone(),
         });
-        Requirement { name, version, url, previews: release.channel != Channel::Release }
+        Requirement {
+            name,
+            version,
+            guessed_label,
+            url,
+            previews: release.channel != Channel::Release,
+        }
     }
 }
 
@@ -123,11 +136,24 @@ pub struct Requirement {
     pub name: String,
     /// Exact, or a series such as `1.8.*`.
     pub version: Option<String>,
+    /// The name of a ROCm index, which is not asked for as a label: in `rocm7.1`, FBGEMM's is
+    /// `rocm7.1.25424`, after HIP's build.
+    guessed_label: Option<String>,
     pub url: Option<String>,
     previews: bool,
 }
 
 impl Requirement {
+    /// A version as the index lists it.
+    pub fn exactly(self, version: &str) -> Requirement {
+        Requirement { version: Some(version.to_owned()), guessed_label: None, ..self }
+    }
+
+    /// As an environment's receipt has always had it.
+    pub fn with_label(&self) -> String {
+        self.guessed_label.iter().fold(self.to_string(), |text, label| format!("{text}+{label}"))
+    }
+
     pub fn arguments(&self) -> Vec<String> {
         let only_wheels = ["--only-binary".to_owned(), self.name.clone()];
         self.previews
@@ -139,7 +165,7 @@ impl Requirement {
     }
 
     /// The versions that would do and have a wheel for `python`, newest first.
-    pub fn available(&self, exec: &Executor, python: &Version) -> Result<Vec<String>> {
+    pub fn available(&self, exec: &Executor, python: &PythonVersion) -> Result<Vec<String>> {
         let mut versions = crate::python::available_versions(
             exec,
             self.url.as_deref(),
@@ -150,7 +176,7 @@ impl Requirement {
         versions.retain(|found| {
             match self.version.as_deref().map(|wanted| (wanted, wanted.strip_suffix('*'))) {
                 Some((_, Some(series))) => found.starts_with(series),
-                Some((wanted, None)) => found == wanted || found.split('+').next() == Some(wanted),
+                Some((wanted, None)) => found == wanted || public(found) == wanted,
                 None => true,
             }
         });
@@ -179,6 +205,7 @@ mod tests {
                 "fbgemm-gpu==1.3.0+cu129 https://download.pytorch.org/whl/test/cu129/",
             ),
             ("http://m/w/", "1.3", "genai/13.0.2", "fbgemm-gpu-genai==1.3.* http://m/w/cu130/"),
+            ("http://m", "1.5.0", "genai/rocm/7.1", "fbgemm-gpu-genai==1.5.0 http://m/rocm7.1/"),
             ("PyPI", "nightly", "cpu", "fbgemm-gpu-nightly-cpu "),
             ("pypi", "1.3.0", "genai", "fbgemm-gpu-genai==1.3.0 "),
         ] {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import json
 import os
@@ -74,13 +75,49 @@ def run_operator(torch: Any, target: str, device: str) -> str | None:
     return None
 
 
+def import_fbgemm(must_load: bool) -> Any:
+    """Releases up to 1.0 print the loader's error and go on, so it is caught where it arises."""
+    errors = []
+    load: Any = ctypes.CDLL.__init__
+
+    def watch(self: Any, name: Any, *more: Any, **named: Any) -> None:
+        try:
+            load(self, name, *more, **named)
+        except OSError as error:
+            # FBGEMM also tries libraries that only Meta's own builds have.
+            if "/fbgemm_gpu/" in str(name) and os.path.exists(name):
+                errors.append(error)
+            raise
+
+    setattr(ctypes.CDLL, "__init__", watch)  # noqa: B010
+    try:
+        fbgemm = importlib.import_module("fbgemm_gpu")
+    finally:
+        if errors and must_load:
+            raise errors[0]
+    return fbgemm
+
+
+def demangle(symbol: str) -> str:
+    function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    function.restype = ctypes.c_char_p
+    return str((function(symbol.encode(), None, None, None) or symbol.encode()).decode())
+
+
+def sees_gpu() -> bool:
+    return bool(importlib.import_module("torch").cuda.is_available())
+
+
 def verify(target: str, variant: str) -> dict[str, Any]:
     """`target` and `variant` stand in for releases that do not state their own."""
     torch = importlib.import_module("torch")
     importlib.import_module("torch.distributed")
-    fbgemm = importlib.import_module("fbgemm_gpu")
+    fbgemm = import_fbgemm(must_load=variant != "docs")
     target = getattr(fbgemm, "__target__", target)
     variant = getattr(fbgemm, "__variant__", variant)
+    # GenAI 1.2.0 is from before there were targets.
+    if variant == "genai":
+        target, variant = "genai", "cuda"
     if target == "INTERNAL":
         raise RuntimeError("fbgemm_gpu does not know its own target, so it loaded no library")
     home = Path(fbgemm.__path__[0])
@@ -95,7 +132,7 @@ def verify(target: str, variant: str) -> dict[str, Any]:
         if hasattr(fbgemm, "__target__") or home.joinpath(*name.split(".")).exists():
             importlib.import_module(f"fbgemm_gpu.{name}")
 
-    has_gpu = variant in ("cuda", "rocm") and bool(torch.cuda.is_available())
+    has_gpu = variant in ("cuda", "rocm") and sees_gpu()
     registered = {
         "default": ["asynchronous_inclusive_cumsum", "split_embedding_codegen_lookup_sgd_function_pt2"],
         "genai": ["nccl_init", "gqa_attn_splitk", "rope_qkv_decoding"] if variant == "cuda" else [],
@@ -112,5 +149,5 @@ def verify(target: str, variant: str) -> dict[str, Any]:
         "torch": str(torch.__version__),
         "home": os.path.realpath(home),
         "operator": operator,
-        "has_gpu": has_gpu,
+        "gpu": str(torch.cuda.get_device_name(0)) if has_gpu else None,
     }

@@ -95,6 +95,7 @@ impl Site {
 
     pub(super) fn choose_published(
         &self,
+        exec: &Executor,
         index: &Index,
         release: &Release,
         variant: &Variant,
@@ -120,10 +121,18 @@ impl Site {
             )),
             _ => None,
         };
-        match problem {
-            Some(problem) => Err(self.mismatch(&problem)),
-            None => Ok(index.fbgemm(&release, variant)),
+        if let Some(problem) = problem {
+            return Err(self.mismatch(&problem));
         }
+        // A few ROCm indexes are named by patch level, as `rocm6.2.4` is, and the others by series.
+        let wanted = index.fbgemm(&release, variant);
+        let by_series = index.fbgemm(&release, &variant.without_patch());
+        if wanted.url != by_series.url
+            && wanted.available(exec, &self.python.as_asked_for())?.is_empty()
+        {
+            return Ok(by_series);
+        }
+        Ok(wanted)
     }
 
     fn mismatch(&self, problem: &str) -> anyhow::Error {
@@ -140,7 +149,7 @@ impl Site {
         exec: &Executor,
         wheel: &Path,
         expected: Expected,
-    ) -> Result<()> {
+    ) -> Result<Package> {
         if !wheel.is_file() {
             refuse!("{} is not a file", wheel.display(); "give the path of a .whl file, or none to build one");
         }
@@ -163,7 +172,7 @@ impl Site {
         self.check_package(exec, &package, expected)?;
         exec.report.fact("wheel", wheel.display());
         exec.report.fact("sha256", sha256);
-        Ok(())
+        Ok(package)
     }
 
     fn check_package(&self, exec: &Executor, package: &Package, expected: Expected) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::python::Torch;
 
 keyword_enum!(
     /// `genai` is CUDA with the GenAI package.
-    Backend, "variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Genai = "genai"
+    Backend, "variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Genai = "genai", GenaiRocm = "genai/rocm"
 );
 keyword_enum!(Target, "build target": Default = "default", Genai = "genai", Hstu = "hstu");
 keyword_enum!(BuildVariant, "build variant": Cpu = "cpu", Cuda = "cuda", Rocm = "rocm", Docs = "docs");
@@ -19,6 +19,25 @@ keyword_enum!(BuildVariant, "build variant": Cpu = "cpu", Cuda = "cuda", Rocm = 
 impl Backend {
     pub fn uses_cuda(self) -> bool {
         matches!(self, Backend::Cuda | Backend::Genai)
+    }
+
+    pub fn uses_rocm(self) -> bool {
+        matches!(self, Backend::Rocm | Backend::GenaiRocm)
+    }
+
+    /// Also takes `genai/cuda`, as a build target is written.
+    pub fn from_word(word: &str) -> Result<Backend, String> {
+        if word.trim().eq_ignore_ascii_case("genai/cuda") {
+            Ok(Backend::Genai)
+        } else {
+            word.parse()
+        }
+    }
+}
+
+impl BuildVariant {
+    pub fn uses_gpu(self) -> bool {
+        matches!(self, BuildVariant::Cuda | BuildVariant::Rocm)
     }
 }
 
@@ -37,7 +56,7 @@ impl Variant {
             (Backend::Cpu, _) => {
                 return Err(format!("cpu takes no version such as {version:?}; write cpu"));
             }
-            (Backend::Rocm, "") => "6.3".parse()?,
+            (_, "") if backend.uses_rocm() => "6.3".parse()?,
             (_, "") => "12.6.3".parse()?,
             (_, version) => version.parse::<Version>()?,
         };
@@ -52,16 +71,20 @@ impl Variant {
     pub fn of_torch(torch: &Torch) -> Variant {
         let series = |text: &String| Some(Version::find(text)?.without_patch());
         match (&torch.hip, &torch.cuda) {
-            (Some(hip), _) => Variant { backend: Backend::Rocm, version: series(hip) },
+            (Some(_), _) => Variant { backend: Backend::Rocm, version: torch.rocm_version() },
             (None, Some(cuda)) => Variant { backend: Backend::Cuda, version: series(cuda) },
             (None, None) => Variant { backend: Backend::Cpu, version: None },
         }
     }
 
+    pub fn without_patch(&self) -> Variant {
+        Variant { version: self.version.as_ref().map(Version::without_patch), ..*self }
+    }
+
     /// Its name on PyTorch's index.
     pub fn label(&self) -> String {
         match (&self.version, self.backend) {
-            (Some(version), Backend::Rocm) => format!("rocm{version}"),
+            (Some(version), backend) if backend.uses_rocm() => format!("rocm{version}"),
             (Some(version), _) => format!("cu{}{}", version.series().0, version.series().1),
             (None, _) => "cpu".to_owned(),
         }
@@ -74,6 +97,7 @@ impl Variant {
             Backend::Cuda => (Target::Default, BuildVariant::Cuda),
             Backend::Rocm => (Target::Default, BuildVariant::Rocm),
             Backend::Genai => (Target::Genai, BuildVariant::Cuda),
+            Backend::GenaiRocm => (Target::Genai, BuildVariant::Rocm),
         };
         Build { target, variant }
     }
@@ -83,8 +107,11 @@ impl FromStr for Variant {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (backend, version) = text.split_once('/').unwrap_or((text, ""));
-        Variant::new(backend.parse()?, version)
+        if let Ok(backend) = Backend::from_word(text) {
+            return Variant::new(backend, "");
+        }
+        let (backend, version) = text.rsplit_once('/').unwrap_or((text, ""));
+        Variant::new(Backend::from_word(backend)?, version)
     }
 }
 

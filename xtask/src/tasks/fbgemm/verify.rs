@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Build;
-use super::fit::{Package, fbgemm_for};
+use super::fit::{Package, public};
+use super::loader;
 use super::questions::QUESTIONS;
-use crate::base::text::quote;
 use crate::exec::Executor;
 use crate::python::{Environment, Torch};
 
@@ -20,7 +20,18 @@ pub struct Verified {
     pub torch: String,
     home: PathBuf,
     operator: Option<String>,
-    pub has_gpu: bool,
+    /// The name of the one that it ran on.
+    pub gpu: Option<String>,
+}
+
+impl Verified {
+    pub fn lacks_gpu(&self) -> bool {
+        self.build.variant.uses_gpu() && self.gpu.is_none()
+    }
+}
+
+pub fn sees_gpu(exec: &Executor, environment: &Environment) -> Result<bool> {
+    Ok(environment.ask(exec, QUESTIONS, &["sees_gpu"])??)
 }
 
 pub fn verify(
@@ -32,7 +43,13 @@ pub fn verify(
     let verified: Verified = environment
         .ask(exec, QUESTIONS, &["verify", package.target(), package.variant()])?
         .map_err(|mut failure| {
-            failure.help.extend(explain(&failure.message, environment, torch));
+            failure.help.extend(loader::explain(
+                exec,
+                &failure.message,
+                environment,
+                package,
+                torch,
+            ));
             failure.message =
                 format!("{} {} does not work: {}", package.name, package.version, failure.message);
             failure
@@ -52,62 +69,12 @@ pub fn verify(
     match &verified.operator {
         Some(operator) => exec.report.fact(
             "ran",
-            format!("{operator} on the {}", if verified.has_gpu { "GPU" } else { "CPU" }),
+            format!("{operator} on the {}", if verified.gpu.is_some() { "GPU" } else { "CPU" }),
         ),
         None => {
             exec.report.warn(format!("{build} imports, and none of its operators was run here"))
         }
     }
-    Ok(verified)
-}
-
-/// A version without its label, such as `+cpu`.
-fn public(version: &str) -> &str {
-    version.split_once('+').map_or(version, |(public, _)| public)
-}
-
-fn explain(problem: &str, environment: &Environment, torch: &Torch) -> Option<String> {
-    if problem.contains("undefined symbol") {
-        let fitting = fbgemm_for(&torch.version)
-            .map(|series| format!("install FBGEMM {series}, or "))
-            .unwrap_or_default();
-        return Some(format!(
-            "an undefined symbol means that the wheel was built for another torch than {}; \
-             {fitting}build one for it with `cargo xtask install fbgemm wheel --env {}`",
-            torch.version,
-            quote(&environment.prefix)
-        ));
-    }
-    if problem.contains("GLIBC") {
-        let cure = "the wheel was built with a newer C or C++ library than is loaded here; \
-            use a conda environment with a newer libstdcxx, or build from source";
-        return Some(cure.to_owned());
-    }
-    let library =
-        problem.split_once(": cannot open shared object file")?.0.rsplit([' ', '/']).next()?;
-    let is_from = |starts: &[&str]| starts.iter().any(|start| library.starts_with(start));
-    Some(if is_from(&["libcuda.", "libnvidia-"]) {
-        format!("{library} comes with NVIDIA's driver; install that, or use the cpu variant")
-    } else if is_from(&[
-        "libcu",
-        "libnv",
-        "libnccl",
-        "libtorch_",
-        "libc10_",
-        "libamd",
-        "libhip",
-        "libroc",
-        "librccl",
-    ]) {
-        format!(
-            "{library} belongs to a GPU platform, and torch is built for {}; \
-             install the torch and FBGEMM of one variant",
-            torch.platform()
-        )
-    } else {
-        format!(
-            "{library} is missing; install the package that has it into the environment (libtbb is \
-             conda-forge's tbb), or add its directory to LD_LIBRARY_PATH"
-        )
-    })
+    // Only the distribution's version always has its label.
+    Ok(Verified { version: package.version.clone(), ..verified })
 }

@@ -5,17 +5,19 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use super::SourceBuild;
 use crate::base::files;
 use crate::base::text::{join, list_items};
 use crate::base::version::Version;
-use crate::cmake::{Strictness, TargetCheck, Unnamed, UserOptions, WantedTargets, choose_rocm};
+use crate::cmake::{
+    CmakeOptions, Strictness, TargetCheck, Toolchain, Unnamed, UserOptions, WantedTargets,
+    choose_rocm,
+};
 use crate::exec::Executor;
 use crate::python::Environment;
 use crate::rocm::gpu::GpuTargets;
 use crate::rocm::{HipCompiler, Rocm};
-use crate::tasks::fbgemm::Target;
 use crate::tasks::fbgemm::environment::cuda_toolkit;
+use crate::tasks::fbgemm::{Build, Site, Target};
 
 /// The value of `--gpu-targets`.
 #[derive(Clone)]
@@ -57,15 +59,53 @@ pub fn hip_compiler(
     Ok(HipCompiler { needs_rocm_path: true, ..HipCompiler::new(rocm, cxx) })
 }
 
-impl SourceBuild<'_> {
-    pub(super) fn for_rocm(
-        &mut self,
+/// The parts of a build that its GPU platform adds to.
+pub struct GpuBuild<'a> {
+    pub site: &'a Site,
+    pub build: Build,
+    pub allow_mismatch: bool,
+    pub named: Option<&'a Architectures>,
+    pub setup_arguments: &'a mut Vec<String>,
+    pub options: &'a mut CmakeOptions,
+    pub toolchain: &'a mut Toolchain,
+}
+
+impl GpuBuild<'_> {
+    /// A wheel for another major version needs a runtime that torch does not load.
+    fn check_fit(
+        &self,
+        exec: &Executor,
+        tool: &str,
+        own: Option<Version>,
+        torchs: Option<&str>,
+    ) -> Result<()> {
+        let (Some(own), Some(torchs)) = (own, torchs.and_then(Version::find)) else {
+            return Ok(());
+        };
+        let (own, torchs) = (own.without_patch(), torchs.without_patch());
+        let problem =
+            format!("{tool} {own}, and torch {} was built with {torchs}", self.site.torch.version);
+        if own.series().0 != torchs.series().0 && !self.allow_mismatch {
+            refuse!(
+                "{problem}";
+                "use a toolkit and a torch of one version; --allow-mismatch builds anyway"
+            );
+        }
+        if own != torchs {
+            exec.report.warn(problem);
+        }
+        Ok(())
+    }
+
+    pub fn for_rocm(
+        self,
         exec: &Executor,
         hip: &HipCompiler,
         user: &UserOptions,
-        named: Option<&Architectures>,
-    ) -> Result<()> {
+    ) -> Result<TargetCheck> {
         let (environment, rocm) = (&self.site.environment, &hip.rocm);
+        let tool = format!("the ROCm at {} has HIP", rocm.root.display());
+        self.check_fit(exec, &tool, rocm.hip_version()?, self.site.torch.hip.as_deref())?;
         let version = environment
             .variable("BUILD_ROCM_VERSION")
             .and_then(|text| Version::find(&text))
@@ -78,21 +118,24 @@ impl SourceBuild<'_> {
         } else {
             "gfx908,gfx90a,gfx942"
         };
-        let named = match named {
-            Some(Architectures::Amd(targets)) => Some(targets),
+        let named = match self.named {
+            Some(Architectures::Amd(targets)) => Some(targets.clone()),
             Some(Architectures::Nvidia(names)) => {
                 refuse!("{:?} is not a GPU target for ROCm", names[0]; "write them as in --gpu-targets gfx90a,gfx942")
             }
-            None => None,
+            None => environment.variable("PYTORCH_ROCM_ARCH").map(|list| list.parse()).transpose().map_err(
+                |problem| refusal!("PYTORCH_ROCM_ARCH: {problem}"; "correct it, or give --gpu-targets"),
+            )?,
         };
         let mut targets =
-            WantedTargets::choose(exec, named, user, rocm, Unnamed::ProjectsList)?.list;
+            WantedTargets::choose(exec, named.as_ref(), user, rocm, Unnamed::ProjectsList)?.list;
         if targets.is_empty() {
             targets = upstreams.parse().map_err(anyhow::Error::msg)?;
         }
-        let list = join(&targets.0, ",");
+        // With commas, FBGEMM's CMake sees one GPU, and leaves out the code for the other wave size.
+        let list = join(&targets.0, ";");
         self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &list);
-        self.toolchain.define_launchers(&mut self.options, &["HIP"]);
+        self.toolchain.define_launchers(self.options, &["HIP"]);
         let variables = &mut self.toolchain.environment;
         variables.set("PYTORCH_ROCM_ARCH", list).set("BUILD_ROCM_VERSION", version.to_string());
         // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
@@ -101,23 +144,16 @@ impl SourceBuild<'_> {
         {
             variables.set("HIP_CLANG_LAUNCHER", program);
         }
-        self.targets = Some(TargetCheck {
+        hip.report(exec);
+        Ok(TargetCheck {
             asked: targets,
             are_local: false,
             strictness: Strictness::NeverFails,
             projects_reason: "FBGEMM's or torch's CMake files change the list".to_owned(),
-        });
-        hip.report(exec);
-        Ok(())
+        })
     }
 
-    pub(super) fn for_cuda(
-        &mut self,
-        exec: &Executor,
-        named: Option<&Architectures>,
-        compiler: &Path,
-        is_clang: bool,
-    ) -> Result<()> {
+    pub fn for_cuda(self, exec: &Executor, compiler: &Path, is_clang: bool) -> Result<()> {
         let environment = &self.site.environment;
         let Some(nvcc) = environment.find("nvcc") else {
             refuse!(
@@ -126,10 +162,9 @@ impl SourceBuild<'_> {
             );
         };
         let banner = exec.read(environment.command(nvcc).arg("--version"))?;
-        let cuda = banner
-            .split_once("release ")
-            .and_then(|(_, rest)| Version::find(rest))
-            .map_or((0, 0), |version| version.series());
+        let cuda = banner.split_once("release ").and_then(|(_, rest)| Version::find(rest));
+        self.check_fit(exec, "nvcc is from CUDA", cuda.clone(), self.site.torch.cuda.as_deref())?;
+        let cuda = cuda.map_or((0, 0), |version| version.series());
         let upstreams = match (self.build.target, cuda) {
             (Target::Hstu, (13.., _)) => "9.0a;10.0f;12.0f",
             (Target::Hstu, (12, _)) => "9.0a;10.0a;12.0a",
@@ -139,7 +174,7 @@ impl SourceBuild<'_> {
             _ => "8.0;9.0a",
         };
         let inherited = environment.variable("TORCH_CUDA_ARCH_LIST");
-        let architectures: Vec<&str> = match named {
+        let architectures: Vec<&str> = match self.named {
             Some(Architectures::Nvidia(names)) => names.iter().map(String::as_str).collect(),
             Some(Architectures::Amd(targets)) => {
                 refuse!("{targets} is no list of CUDA architectures"; "write them as in --gpu-targets 8.0,9.0a")
@@ -183,7 +218,7 @@ impl SourceBuild<'_> {
             .text("CMAKE_CXX_STANDARD", standard.to_string())
             .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
             .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
-        self.toolchain.define_launchers(&mut self.options, &["CUDA"]);
+        self.toolchain.define_launchers(self.options, &["CUDA"]);
         Ok(())
     }
 }

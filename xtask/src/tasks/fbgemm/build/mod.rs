@@ -1,320 +1,50 @@
-//! Building FBGEMM's wheel from a checkout.
+//! `build fbgemm`.
 
 mod gpu;
-
-use std::path::{Path, PathBuf};
+mod options;
+mod source;
 
 use anyhow::Result;
+use serde_json::json;
 
-use self::gpu::Architectures;
-use super::checkout::Checkout;
-use super::index::Index;
-use super::site::Site;
-use super::{Build, BuildVariant, Channel, Target, Variant};
-use crate::base::failure::no_longer_a_refusal;
-use crate::base::text::{join, quote};
-use crate::base::variables::variable;
-use crate::base::{files, paths};
-use crate::cmake::{
-    self, BuildFlags, CmakeOptions, Measured, Start, TargetCheck, Toolchain, UserOptions,
-};
-use crate::exec::{Executor, Ours, network};
-use crate::host::git::{self, git};
-use crate::host::{self, Jobs};
+pub(super) use self::options::BuildOptions;
+pub(super) use self::source::SourceBuild;
+use super::environment::IndexOption;
+use super::location::LocationOptions;
+use super::{Checkout, Site};
+use crate::exec::Executor;
+use crate::python::{Environment, Installer};
 
-/// Where scikit-build works, before 1.0 and since.
-const BUILD_DIRS: &[&str] =
-    &["_skbuild", "build/temp.*linux*", "build/lib.*linux*", "build/bdist.*linux*"];
-const CMAKE_DIRS: [&str; 2] = ["_skbuild/*/cmake-build", "build/temp.*/_skbuild"];
-const CMAKE_OPTIONS_HELP: &str =
-    "-D options for CMake, split as a shell would; they come last and win";
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask build fbgemm --env build
+  cargo xtask build fbgemm --target genai/rocm --gpu-targets gfx942 --channel release";
 
+/// Build FBGEMM's wheel against an environment's torch, and install nothing of it
 #[derive(clap::Args)]
-#[command(next_help_heading = "Building from source")]
-#[command(mut_arg("jobs", |jobs| jobs.env("BUILD_PARALLELISM")))]
-#[command(mut_arg("cmake_options", |options| options.conflicts_with("wheel").help(CMAKE_OPTIONS_HELP)))]
-pub struct BuildOptions {
-    /// cpu, cuda, rocm, docs, genai, genai/rocm or hstu/cuda [default: the variant of the installed torch]
-    #[arg(long, value_name = "[TARGET/]VARIANT")]
-    pub target: Option<Build>,
-    /// gfx90a,gfx942 for ROCm, or 8.0,9.0a for CUDA [default: upstream's list]
-    #[arg(long, value_name = "LIST", conflicts_with = "wheel")]
-    gpu_targets: Option<Architectures>,
-    /// Decides the wheel's name and version
-    #[arg(
-        long,
-        default_value = "nightly",
-        conflicts_with = "wheel",
-        value_name = "nightly|test|release"
-    )]
-    channel: Channel,
+#[command(after_help = EXAMPLES)]
+pub struct Options {
     #[command(flatten)]
-    shared: BuildFlags,
+    location: LocationOptions,
+    #[command(flatten)]
+    wheels: IndexOption,
+    /// Build with a ROCm or an nvcc that does not seem to fit torch
+    #[arg(long)]
+    allow_mismatch: bool,
+    #[command(flatten)]
+    building: BuildOptions,
 }
 
-pub struct SourceBuild<'a> {
-    site: &'a Site,
-    checkout: &'a Checkout,
-    pub build: Build,
-    setup_arguments: Vec<String>,
-    options: CmakeOptions,
-    toolchain: Toolchain,
-    targets: Option<TargetCheck>,
-}
-
-/// Only scikit-build gives these names, so they are its own also where `build` is a link.
-fn earlier_output(package_dir: &Path) -> Result<Vec<PathBuf>> {
-    let found = BUILD_DIRS.iter().map(|pattern| files::every_match(package_dir, pattern));
-    Ok(found.collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// With a damaged `.git`, git would update the submodules of a repository around the checkout.
-fn is_repository(exec: &Executor, root: &Path) -> Result<bool> {
-    Ok(root.join(".git").exists()
-        && git::top_level(exec, root).map_err(no_longer_a_refusal)? == Some(paths::resolve(root)))
-}
-
-impl<'a> SourceBuild<'a> {
-    pub fn resolve(
-        exec: &Executor,
-        asked: &BuildOptions,
-        site: &'a Site,
-        checkout: &'a Checkout,
-    ) -> Result<Self> {
-        let Site { environment, python, torch } = site;
-        let build = asked.target.unwrap_or_else(|| Variant::of_torch(torch).build());
-        if !checkout.package_dir().join("setup.py").is_file() {
-            refuse!("{} has no setup.py", checkout.package_dir().display(); "give --source a whole FBGEMM checkout");
-        }
-        if !torch.can_load(&build.variant.to_string(), None) {
-            refuse!("a {build} build needs a torch for {}, \
-                and torch {} is built for {}", build.variant, torch.version, torch.platform();
-                "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch \
-                 release`", build.variant);
-        }
-        exec.protect(&checkout.package_dir());
-        exec.protect(&environment.prefix);
-        let mut user = UserOptions::joined(&asked.shared.cmake_options);
-        if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
-            refuse!(
-                "FBGEMM's setup.py passes only -D options to CMake, not {other}";
-                "leave it out of --cmake-options"
-            );
-        }
-        let Some(compiler) = environment.find("c++") else {
-            refuse!(
-                "there is no c++ compiler";
-                "create the environment with --compiler gcc, or {}", host::install_command("c++")
-            );
-        };
-        let is_clang =
-            exec.read(environment.command(&compiler).arg("--version"))?.contains("clang");
-
-        let clang_prefix = if is_clang { compiler.ancestors().nth(2) } else { None };
-        let (major, minor) = python.version.series();
-        let is_on = |name| variable(name).as_deref() == Some("1");
-        let always = [
-            "--verbose".to_owned(),
-            format!("--build-target={}", build.target),
-            format!("--build-variant={}", build.variant),
-            format!("--package_channel={}", asked.channel),
-            format!("--python-tag=py{major}{minor}"),
-            format!("--plat-name=manylinux_2_28_{}", python.machine),
-        ];
-        let sometimes = [
-            (asked.channel != Channel::Release || is_on("BUILD_DEBUG"))
-                .then(|| "--debug=1".to_owned()),
-            is_on("BUILD_INCLUDE_FB_ONLY").then(|| "--use_fb_only".to_owned()),
-            clang_prefix.map(|prefix| format!("--cxxprefix={}", prefix.display())),
-        ];
-        let setup_arguments = always.into_iter().chain(sometimes.into_iter().flatten()).collect();
-        let hip = (build.variant == BuildVariant::Rocm)
-            .then(|| gpu::hip_compiler(exec, environment, &mut user))
-            .transpose()?;
-        let toolchain = Toolchain::resolve(exec, &asked.shared, hip.clone(), Some(environment))?;
-        let mut options = CmakeOptions::new();
-        toolchain.define_launchers(&mut options, &["C", "CXX"]);
-        let mut planned = SourceBuild {
-            site,
-            checkout,
-            build,
-            setup_arguments,
-            options,
-            toolchain,
-            targets: None,
-        };
-        let named = asked.gpu_targets.as_ref();
-        match (build.variant, &hip) {
-            (_, Some(hip)) => planned.for_rocm(exec, hip, &user, named)?,
-            (BuildVariant::Cuda, _) => planned.for_cuda(exec, named, &compiler, is_clang)?,
-            _ if asked.gpu_targets.is_some() => {
-                refuse!("--gpu-targets means nothing for {build}"; "leave it out, or choose a GPU with --target")
-            }
-            _ => {}
-        }
-        planned.options.user(&user);
-        for file in cmake::required_files(&planned.options, Start::Unknown)? {
-            exec.protect(&file);
-        }
-        for old in earlier_output(&checkout.package_dir())? {
-            exec.check_deletable(&old, Ours::Listed(&old))?;
-        }
-        planned.tell_scikit_build(host::compile_jobs(exec, asked.shared.jobs)?);
-        Ok(planned)
+pub fn run(options: &Options, exec: &Executor) -> Result<()> {
+    let checkout = Checkout::open(options.location.source.as_deref())?;
+    let environment = Environment::choose(exec, options.location.env.as_deref())?;
+    let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
+    Installer::find(&site.environment)?;
+    let source =
+        SourceBuild::resolve(exec, &options.building, &site, &checkout, options.allow_mismatch)?;
+    if let (Some(wheel), _lock) = source.run_as(exec, "build", &options.wheels.index)? {
+        let path = wheel.display().to_string();
+        exec.report.result(&format!("{path}\n"), &json!({"wheel": path}));
     }
-
-    /// Through variables: scikit-build 1.0 takes neither -D nor -j on setup.py's command line, and
-    /// setup.py overwrites CMAKE_BUILD_PARALLEL_LEVEL.
-    fn tell_scikit_build(&mut self, jobs: Jobs) {
-        let environment = &self.site.environment;
-        // The first variable hides the second, in which conda's compilers have their settings.
-        let inherited = ["SKBUILD_CONFIGURE_OPTIONS", "CMAKE_ARGS"]
-            .into_iter()
-            .find_map(|name| shlex::split(&environment.variable(name)?));
-        let inherited = inherited
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
-        let building =
-            environment.variable("SKBUILD_BUILD_OPTIONS").into_iter().chain([format!("-j{jobs}")]);
-        self.toolchain
-            .environment
-            .set(
-                "SKBUILD_CONFIGURE_OPTIONS",
-                join(inherited.chain(self.options.argv()).map(quote), " "),
-            )
-            .set("SKBUILD_BUILD_OPTIONS", join(building, " "));
-    }
-
-    /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run.
-    pub fn run(&self, exec: &Executor, index: &Index) -> Result<Option<PathBuf>> {
-        let dir = self.checkout.package_dir();
-        exec.step("prepare build", || self.prepare(exec, index))?;
-        let fresh = dir.join("dist/.xtask-new");
-        exec.step("build wheel", || {
-            // scikit-build keeps old options and old installed files; the compiler cache keeps the objects.
-            earlier_output(&dir)?.iter().try_for_each(|old| exec.delete(old, Ours::Listed(old)))?;
-            exec.discard(&fresh, Ours::Named)?;
-            // The package believes the first of these that it finds, and setup.py removes none.
-            files::every_match(&dir, "fbgemm_gpu/docs/target.*.json.py")?
-                .iter()
-                .try_for_each(|stale| exec.delete(stale, Ours::Listed(&dir)))?;
-            let mut command = self.site.environment.python();
-            command
-                .args(["-m", "build", "--wheel", "--no-isolation", "--outdir"])
-                .arg(&fresh)
-                .current_dir(&dir);
-            command.args(
-                self.setup_arguments
-                    .iter()
-                    .map(|argument| format!("--config-setting=--build-option={argument}")),
-            );
-            self.toolchain.variables_for(dir.parent().unwrap_or(&dir), &[]).apply(&mut command);
-            let ninja = self.site.environment.find("ninja").unwrap_or_default();
-            let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
-            let measured = Measured {
-                name: "",
-                logs: &logs.each_ref().map(String::as_str),
-                dir: &dir,
-                ninja: &ninja,
-                target: None,
-                options: &self.options,
-                toolchain: &self.toolchain,
-            };
-            measured.run(exec, |variables| exec.run(command.envs(variables.iter().cloned())))
-        })?;
-        exec.step("check wheel", || {
-            exec.observe("which wheel was built", || {
-                let [made] = &files::matching(&fresh, "*.whl")[..] else {
-                    fail!("the build succeeded, and did not leave one wheel in {}", fresh.display())
-                };
-                self.check_symbols(exec)?;
-                // setup.py configures and compiles in one step, so the rules can only be read now.
-                if let Some(targets) = &self.targets {
-                    let mut trees =
-                        CMAKE_DIRS.iter().flat_map(|pattern| files::matching(&dir, pattern));
-                    trees.try_for_each(|tree| {
-                        targets.run(exec, &tree, self.toolchain.hip.as_ref())
-                    })?;
-                }
-                let wheel = dir.join("dist").join(paths::name_of(made));
-                exec.rename(made, &wheel)?;
-                exec.discard(&fresh, Ours::Named)?;
-                if let Some(auditwheel) = self.site.environment.find("auditwheel") {
-                    // For information: it cannot find torch's libraries, and says so with an error.
-                    exec.attempt(
-                        self.site.environment.command(auditwheel).arg("show").arg(&wheel),
-                        Default::default(),
-                    )?;
-                }
-                Ok(wheel)
-            })
-        })
-    }
-
-    fn prepare(&self, exec: &Executor, index: &Index) -> Result<()> {
-        let root = &self.checkout.root;
-        if root.join(".gitmodules").exists() && is_repository(exec, root)? {
-            exec.run(git(root, ["submodule", "sync"]))?;
-            network::run(exec, &mut git(root, ["submodule", "update", "--init", "--recursive"]))?;
-        }
-        self.site.install_beside_torch(exec, self.checkout.requirements(), &["build"])?;
-        // A GPU torch from a wheel brings the Triton that fits it, which must stay.
-        let has_triton = self.site.python.distributions.keys().any(|name| name.contains("triton"));
-        let name = match self.build.variant {
-            BuildVariant::Cuda if !has_triton => "pytorch-triton",
-            BuildVariant::Rocm if !has_triton => "pytorch-triton-rocm",
-            _ => return Ok(()),
-        };
-        match self.checkout.triton_pin()? {
-            Some(pin) if *index != Index::Pypi => {
-                let triton = index.requirement(name.to_owned(), &pin, None);
-                crate::python::Installer::find(&self.site.environment)?.install(
-                    exec,
-                    triton.url.as_deref(),
-                    &triton.arguments(),
-                )
-            }
-            _ => self.site.install_beside_torch(exec, None, &["triton"]),
-        }
-    }
-
-    /// A build whose source list lost a file still links.
-    fn check_symbols(&self, exec: &Executor) -> Result<()> {
-        let mut missing = match (self.build.target, self.build.variant) {
-            (_, BuildVariant::Docs) => vec![],
-            (Target::Default, BuildVariant::Cpu) => {
-                vec!["asynchronous_inclusive_cumsum_cpu", "jagged_2d_to_dense"]
-            }
-            (Target::Default, _) => vec![
-                "asynchronous_inclusive_cumsum_cpu",
-                "jagged_2d_to_dense",
-                "asynchronous_inclusive_cumsum_gpu",
-                "merge_pooled_embeddings",
-            ],
-            (Target::Genai, BuildVariant::Cuda) => vec!["per_tensor_quantize_i8", "car_init"],
-            (Target::Genai, _) => vec!["per_tensor_quantize_i8"],
-            (Target::Hstu, _) => vec!["hstu::set_params_fprop"],
-        };
-        let environment = &self.site.environment;
-        let nm = environment
-            .variable("NM")
-            .and_then(|nm| environment.find(&nm))
-            .map_or_else(|| host::require("nm"), Ok)?;
-        let dir = self.checkout.package_dir();
-        for library in BUILD_DIRS
-            .iter()
-            .flat_map(|pattern| files::matching(&dir, &format!("{pattern}/**/*.so")))
-        {
-            let exported = exec.read(cmd!("{nm} --dynamic --demangle --defined-only {library}"))?;
-            missing.retain(|symbol| !exported.contains(&format!("fbgemm_gpu::{symbol}")));
-        }
-        if !missing.is_empty() {
-            fail!(
-                "no library of the build exports fbgemm_gpu::{}", join(missing, " or ");
-                "check that --target fits this checkout"
-            );
-        }
-        Ok(())
-    }
+    Ok(())
 }

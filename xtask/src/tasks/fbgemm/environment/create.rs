@@ -14,7 +14,7 @@ use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::python::conda::Conda;
 use crate::python::{Environment, Installer, is_environment};
-use crate::tasks::fbgemm::{Backend, Index};
+use crate::tasks::fbgemm::Index;
 
 pub struct Creation<'a> {
     pub request: Request,
@@ -38,14 +38,14 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     let mut torch =
         from_wheel.map(|torch| creation.index.torch(torch, &request.variant)).transpose()?;
     if creation.is_matrix_cell
-        && let Some(torch) = &mut torch
+        && let Some(exact) = from_wheel.and_then(|torch| torch.version.as_ref())
     {
-        torch.version = from_wheel.and_then(|exact| exact.version.clone());
+        torch = torch.map(|torch| torch.exactly(exact));
     }
     let packages = specs
         .iter()
         .cloned()
-        .chain(torch.iter().map(|torch| format!("{torch} from {}", creation.index)))
+        .chain(torch.iter().map(|torch| format!("{} from {}", torch.with_label(), creation.index)))
         .collect();
     let mut wanted = Receipt { request: request.clone(), packages, finished: false };
     let conda = Conda::require()?;
@@ -153,7 +153,7 @@ fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
 
 fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
     let Request { variant, compiler, torch, .. } = &creation.request;
-    let (Backend::Rocm, Some(version)) = (variant.backend, &variant.version) else {
+    let (true, Some(version)) = (variant.backend.uses_rocm(), &variant.version) else {
         if creation.install_rocm {
             refuse!("--install-rocm is for a ROCm variant, not {variant}"; "add --variant rocm/VERSION");
         }

@@ -12,7 +12,6 @@ use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::tasks::fbgemm::Backend;
 
 struct Finishing<'a> {
     exec: &'a Executor,
@@ -30,7 +29,7 @@ pub fn finish(
     let mut finishing =
         Finishing { exec, prefix, variables: BTreeMap::new(), library_path: Vec::new() };
     if let Some(version) = &request.variant.version {
-        let name = if request.variant.backend == Backend::Rocm {
+        let name = if request.variant.backend.uses_rocm() {
             "BUILD_ROCM_VERSION"
         } else {
             "BUILD_CUDA_VERSION"
@@ -48,10 +47,7 @@ pub fn finish(
         }
     }
     if !finishing.library_path.is_empty() {
-        finishing.variables.insert(
-            "LD_LIBRARY_PATH",
-            join(finishing.library_path.iter().map(|dir| dir.display()), ":"),
-        );
+        finishing.extend_library_path()?;
     }
     // The file that `conda env config vars set` writes.
     exec.write(
@@ -63,6 +59,21 @@ pub fn finish(
 impl Finishing<'_> {
     fn set_path(&mut self, name: &'static str, path: &Path) {
         self.variables.insert(name, path.to_string_lossy().into_owned());
+    }
+
+    /// By scripts, since a variable that conda stores would replace the user's.
+    fn extend_library_path(&self) -> Result<()> {
+        let ours = quote(join(self.library_path.iter().map(|dir| dir.display()), ":"));
+        let on_entering = format!(
+            "export CONDA_BACKUP_XTASK_LIBRARY_PATH=\"${{LD_LIBRARY_PATH-}}\"\n\
+             export LD_LIBRARY_PATH={ours}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n"
+        );
+        let on_leaving = "export LD_LIBRARY_PATH=\"${CONDA_BACKUP_XTASK_LIBRARY_PATH-}\"\n\
+            [ -n \"$LD_LIBRARY_PATH\" ] || unset LD_LIBRARY_PATH\n\
+            unset CONDA_BACKUP_XTASK_LIBRARY_PATH\n";
+        let script = |when| self.prefix.join(format!("etc/conda/{when}.d/xtask-library-path.sh"));
+        self.exec.write(&script("activate"), on_entering)?;
+        self.exec.write(&script("deactivate"), on_leaving)
     }
 
     /// Adds a name for a file that some releases of its package leave without one.
@@ -90,8 +101,8 @@ impl Finishing<'_> {
         }
         self.link_if_missing(&lib.join("librhash.so"), &lib.join("librhash.so.0"))?;
         self.link_if_missing(&lib.join("libtbb.so.12"), &lib.join("libtbb.so"))?;
-        let python_headers =
-            self.prefix.join(format!("include/python{}", request.python.without_patch()));
+        let (series, suffix) = (request.python.number.without_patch(), request.python.suffix());
+        let python_headers = self.prefix.join(format!("include/python{series}{suffix}"));
         self.link_if_missing(&self.prefix.join("include/crypt.h"), &python_headers.join("crypt.h"))
     }
 

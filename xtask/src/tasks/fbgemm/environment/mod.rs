@@ -19,16 +19,15 @@ pub use self::packages::conda_torch;
 use self::receipt::Receipt;
 pub use self::receipt::{is_ours, require_finished};
 pub use self::removal::remove;
-pub use self::request::{Compiler, Request, TorchInstaller, python_version};
+pub use self::request::{Compiler, Request, TorchInstaller};
 use super::{Index, Release, Variant};
 use crate::base::failure::is_interruption;
 use crate::base::format::table;
 use crate::base::text::unique;
-use crate::base::version::Version;
 use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
-use crate::python::{conda, is_environment};
+use crate::python::{PythonVersion, conda, is_environment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,9 +59,9 @@ pub struct CreateOptions {
     /// A conda name, or a path with a slash in it
     #[arg(value_name = "NAME|PATH")]
     name: String,
-    /// Python's version
-    #[arg(long, default_value = "3.12", value_parser = python_version, value_name = "VERSION")]
-    python: Version,
+    /// Python's version; 3.14t is free-threaded
+    #[arg(long, default_value = "3.12", value_name = "VERSION")]
+    python: PythonVersion,
     /// `none` leaves out the build tools too
     #[arg(long, default_value = "gcc", value_name = "gcc|clang|none")]
     compiler: Compiler,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::request::{Compiler, Request, TorchInstaller};
 use crate::base::variables::variable;
 use crate::base::version::Version;
-use crate::tasks::fbgemm::{Backend, Channel, Release, Variant};
+use crate::tasks::fbgemm::{Channel, Release, Variant};
 
 const BUILD_TOOLS: &[&str] = &[
     "auditwheel",
@@ -51,7 +51,8 @@ const CUDA_TOOLKIT: &[&str] = &[
 ];
 
 pub fn specs(request: &Request) -> Result<Vec<String>> {
-    let mut specs = vec![format!("python={}", request.python), "pip".to_owned()];
+    let mut specs = request.python.conda_specs();
+    specs.push("pip".to_owned());
     let mut add = |names: &[&str]| specs.extend(names.iter().map(|name| name.to_string()));
 
     if request.torch.is_some() {
@@ -113,7 +114,7 @@ fn compilers(compiler: Compiler) -> Result<Vec<String>> {
 }
 
 pub fn conda_torch(torch: &Release, variant: &Variant) -> Result<Vec<String>> {
-    if torch.channel != Channel::Release || variant.backend == Backend::Rocm {
+    if torch.channel != Channel::Release || variant.backend.uses_rocm() {
         refuse!(
             "conda-forge has only released torch, for the CPU and CUDA";
             "use --installer pip for {torch} on {variant}"

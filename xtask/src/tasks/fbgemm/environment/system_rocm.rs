@@ -15,8 +15,11 @@ use crate::rocm::Rocm;
 pub fn find(exec: &Executor, wanted: &Version) -> Result<Result<PathBuf, String>> {
     let current = Rocm::find(exec)?;
     let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
-    let side_by_side = files::matching("/opt".as_ref(), "rocm-[0-9]*")
+    let beside_current = current.as_ref().and_then(|rocm| rocm.root.parent());
+    let side_by_side = ["rocm-[0-9]*", "rocm/core-[0-9]*"]
         .into_iter()
+        .flat_map(|pattern| files::matching("/opt".as_ref(), pattern))
+        .chain(beside_current.into_iter().flat_map(|dir| files::matching(dir, "core-[0-9]*")))
         .map(|root| Rocm::at(root, "/opt"))
         .collect::<Result<Vec<_>>>()?;
     let is_wanted = |rocm: &Rocm| {
@@ -33,6 +36,12 @@ pub struct Installation {
 
 impl Installation {
     pub fn plan(version: &Version) -> Result<Installation> {
+        if !matches!(version.series(), (5, 3..=7) | (6, 0..=4) | (7, 0..=2)) {
+            refuse!(
+                "--install-rocm knows AMD's installer for ROCm 5.3 to 7.2, and none for {version}";
+                "install it as AMD describes at https://rocm.docs.amd.com, and set ROCM_PATH"
+            );
+        }
         let Some(codename) = host::os_release("UBUNTU_CODENAME") else {
             refuse!(
                 "--install-rocm works on Ubuntu only";

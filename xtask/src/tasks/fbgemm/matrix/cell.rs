@@ -1,27 +1,29 @@
 //! One Python with one variant, and how it ended.
 
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
 
 use crate::base::version::Version;
 use crate::exec::record::Record;
-use crate::tasks::fbgemm::{Backend, FileResult, Variant};
+use crate::python::PythonVersion;
+use crate::tasks::fbgemm::testing::{FileResult, Provenance, flaky_tests};
+use crate::tasks::fbgemm::{Backend, Variant};
 
 pub const PYTHONS: &str = "3.10 3.11 3.12 3.13 3.14";
+/// In the first release, this detail was the only sign of it.
+pub const NO_GPU: &str = "it ran without a GPU";
 
 pub fn default_versions(backend: Backend) -> &'static str {
     match backend {
         Backend::Cpu => "none",
         Backend::Cuda => "12.6.3 12.8.1 12.9.1 13.0.2 13.2.0",
         Backend::Genai => "12.6.3 12.8.1 13.0.2 13.2.0",
-        Backend::Rocm => "7.0 7.1",
+        Backend::Rocm | Backend::GenaiRocm => "7.0 7.1",
     }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
-    pub python: Version,
+    pub python: PythonVersion,
     pub variant: Variant,
 }
 
@@ -29,33 +31,6 @@ impl Cell {
     /// Also the name of its directory.
     pub fn name(&self) -> String {
         format!("py{}-{}", self.python, self.variant.to_string().replace('/', ""))
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Shard {
-    pub number: usize,
-    pub of: usize,
-}
-
-impl Shard {
-    /// Dealt like cards, so that shards differ by at most one cell.
-    pub fn takes(self, index: usize) -> bool {
-        index % self.of == self.number - 1
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(number, of)| Some((number.trim().parse().ok()?, of.trim().parse().ok()?)));
-        let shard = numbers
-            .map(|(number, of)| Shard { number, of })
-            .filter(|shard| (1..=shard.of).contains(&shard.number));
-        shard.ok_or_else(|| "write I/N with I from 1 to N, as in 1/4".to_owned())
     }
 }
 
@@ -110,6 +85,8 @@ pub struct CellResult {
     pub ended: u64,
     pub detail: String,
     pub files: Vec<FileResult>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
 }
 
 impl Record for CellResult {
@@ -117,6 +94,41 @@ impl Record for CellResult {
 }
 
 impl CellResult {
+    pub fn lacks_gpu(&self) -> bool {
+        self.detail == NO_GPU || self.provenance.as_ref().is_some_and(Provenance::lacks_gpu)
+    }
+
+    /// What weakens a pass.
+    pub fn doubts(&self) -> Vec<&'static str> {
+        let all = [("no GPU", self.lacks_gpu()), ("flaky", !flaky_tests(&self.files).is_empty())];
+        let applying =
+            all.into_iter().filter(|(_, applies)| *applies && self.status == Status::Passed);
+        applying.map(|(doubt, _)| doubt).collect()
+    }
+
+    /// The status with its doubts, as in `passed, no GPU`.
+    pub fn word(&self) -> String {
+        [vec![self.status.word()], self.doubts()].concat().join(", ")
+    }
+
+    /// As much as is known of what was tested, where and when.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let mut facts = Vec::new();
+        if self.provenance.as_ref().is_none_or(|provenance| provenance.installed.is_none()) {
+            if let Some(Pair { torch, fbgemm }) = self.versions.clone() {
+                facts.extend([("FBGEMM", fbgemm), ("torch", torch)]);
+            }
+            facts.extend(self.python.as_ref().map(|python| ("Python", python.to_string())));
+            facts.extend(self.lacks_gpu().then(|| ("GPU", "none".to_owned())));
+        }
+        match &self.provenance {
+            Some(provenance) => facts.extend(provenance.facts()),
+            None if self.status == Status::NotRun => {}
+            None => facts.push(("date", crate::base::format::date(self.ended))),
+        }
+        facts
+    }
+
     /// To put after the status; empty for a cell that did not run to its end.
     pub fn time(&self) -> String {
         if self.seconds > 0.0 {
@@ -136,26 +148,11 @@ impl CellResult {
             ended: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
             detail: String::new(),
             files: Vec::new(),
+            provenance: None,
         }
     }
 
     pub fn because(self, detail: impl AsRef<str>) -> CellResult {
         CellResult { detail: crate::report::redact_text(detail.as_ref()), ..self }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn shards_split_any_matrix_exactly() {
-        let mut rng = fastrand::Rng::with_seed(5);
-        for _ in 0..300 {
-            let (of, index) = (rng.usize(1..40), rng.usize(..1000));
-            let shards =
-                (0..=of + 1).filter_map(|number| format!(" {number} / {of}").parse::<Shard>().ok());
-            assert_eq!(shards.filter(|shard| shard.takes(index)).count(), 1);
-        }
     }
 }

@@ -27,6 +27,6 @@ pub fn settle(exec: &Executor, job: &Job, fallback: CellResult) -> CellResult {
         // The file may hold a pass, so it stays for the next run to read.
         Err(error) => job.result(Status::Failed).because(format!("{error:#}")),
     };
-    exec.report.note(format!("{}: {}{}", job.cell.name(), result.status.word(), result.time()));
+    exec.report.note(format!("{}: {}{}", job.cell.name(), result.word(), result.time()));
     result
 }

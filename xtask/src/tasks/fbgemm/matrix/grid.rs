@@ -37,7 +37,7 @@ impl<'a> Grid<'a> {
         for row in &self.rows {
             let mut line = vec![row.heading.clone()];
             line.extend(row.cells.iter().map(|cell| match cell {
-                Some((_, result)) => format!("{}{}", result.status.word(), result.time()),
+                Some((_, result)) => format!("{}{}", result.word(), result.time()),
                 None => String::new(),
             }));
             lines.push(line);

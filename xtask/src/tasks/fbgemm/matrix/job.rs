@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Cell, CellResult, Pair, Status};
+use super::cell::{Cell, CellResult, NO_GPU, Pair, Status};
 use super::state::OutDir;
 use crate::base::failure::is_interruption;
 use crate::base::text::join;
@@ -17,7 +17,7 @@ use crate::host::Jobs;
 use crate::python::Environment;
 use crate::report::Problem;
 use crate::tasks::fbgemm::environment::{self, Compiler, Creation, Request, TorchInstaller};
-use crate::tasks::fbgemm::testing::{self, Limits, TestRun};
+use crate::tasks::fbgemm::testing::{self, GpuRequired, Installed, Provenance, TestRun};
 use crate::tasks::fbgemm::{Channel, Checkout, Expected, Index, Release, Site};
 
 /// Carries the index with its credentials, which no file may hold.
@@ -33,6 +33,11 @@ pub struct Job {
     pub torch_channel: Channel,
     pub fbgemm_channel: Channel,
     pub versions: Pair,
+    /// FBGEMM's, if it does not come from the index.
+    #[serde(default)]
+    pub wheel: Option<PathBuf>,
+    #[serde(default)]
+    pub require_gpu: bool,
     pub index: String,
     pub installer: TorchInstaller,
     pub allow_mismatch: bool,
@@ -78,6 +83,7 @@ impl Job {
         let index = self.index()?;
         let checkout = Checkout::open(Some(&self.source))?;
         let prefix = self.out().environment(cell);
+        let provenance = result.provenance.insert(Provenance::now(exec, &checkout)?);
 
         let torch =
             Some(Release { channel: self.torch_channel, version: Some(versions.torch.clone()) });
@@ -102,27 +108,43 @@ impl Job {
         let (site, _lock) = Site::open(exec, Environment::enter(exec, prefix)?)?;
         result.python = Some(site.python.version.clone());
 
-        let mut wanted =
-            index.fbgemm(&Release { channel: self.fbgemm_channel, version: None }, &cell.variant);
-        wanted.version = Some(versions.fbgemm.clone());
         let expected = Expected {
             build: Some(cell.variant.build()),
             allow_mismatch: self.allow_mismatch,
             is_built_here: false,
         };
-        let Some(verified) = site.install_published(exec, &wanted, expected)? else {
-            return Ok(());
+        let installed = match &self.wheel {
+            Some(wheel) => {
+                site.check_wheel(exec, wheel, expected)?;
+                site.install(exec, None, vec![wheel.into()], expected)?
+            }
+            None => {
+                let wanted = index.fbgemm(
+                    &Release { channel: self.fbgemm_channel, version: None },
+                    &cell.variant,
+                );
+                site.install_published(exec, &wanted.exactly(&versions.fbgemm), expected)?
+            }
         };
-        if cell.variant.version.is_some() && !verified.has_gpu {
-            result.detail = "it ran without a GPU".to_owned();
+        let Some(verified) = installed else { return Ok(()) };
+        provenance.installed = Some(Installed::new(&site, &verified));
+        if let Some(required) = GpuRequired::by(self.require_gpu) {
+            required.check(verified.build, || Ok(verified.gpu.is_some()))?;
+        }
+        if verified.lacks_gpu() {
+            result.detail = NO_GPU.to_owned();
         }
 
-        let limits =
-            Limits { jobs: Jobs(1), time: Duration::try_from_secs_f64(self.seconds_per_file)? };
-        let files = checkout.select_tests(verified.build, &self.tests)?;
-        result.files = TestRun { site: &site, checkout: &checkout, verified: &verified, limits }
-            .run(exec, &files)?;
-        testing::conclude(exec, &result.files, None)
+        let run = TestRun {
+            site: &site,
+            checkout: &checkout,
+            verified: &verified,
+            jobs: Jobs(1),
+            time_limit: Duration::try_from_secs_f64(self.seconds_per_file)?,
+            pytest_arguments: &[],
+        };
+        result.files = run.run(exec, &testing::select(&checkout, verified.build, &self.tests)?)?;
+        testing::conclude(exec, &result.files, provenance, None)
     }
 }
 

@@ -8,33 +8,21 @@ use libc::{SIGHUP, SIGINT, SIGTERM};
 
 use super::cell::{CellResult, Status};
 use super::dispatch::{Dispatch, settle};
+use super::gpus::Gpus;
 use super::job::{INDEX_VARIABLE, Job};
 use crate::base::failure::is_interruption;
 use crate::base::format::count;
 use crate::base::parallel;
-use crate::base::text::{list_items, unique};
-use crate::base::variables::variable;
 use crate::exec::{Ended, Executor, Watch};
-use crate::host;
-use crate::rocm::Rocm;
-use crate::rocm::gpu::LocalGpus;
-use crate::tasks::fbgemm::Backend;
-
-/// The GPUs that this process may hand out.
-enum Gpus {
-    NotNeeded,
-    /// Each of `devices` is a value for `variable`.
-    Listed {
-        variable: &'static str,
-        devices: Vec<String>,
-    },
-    Unknown(anyhow::Error),
-}
 
 /// A result for each job, in order.
-pub fn run(exec: &Executor, jobs: &[Job], dispatch: &Dispatch) -> Result<Vec<CellResult>> {
-    let gpus = visible_gpus(exec, jobs[0].cell.variant.backend)?;
-    let workers = workers_for(exec, &gpus, dispatch.at_once.unwrap_or(1));
+pub fn run(
+    exec: &Executor,
+    jobs: &[Job],
+    dispatch: &Dispatch,
+    gpus: &Gpus,
+) -> Result<Vec<CellResult>> {
+    let workers = workers_for(exec, gpus, dispatch.at_once.unwrap_or(1));
     let program = std::env::current_exe()?;
     let stopped = AtomicBool::new(false);
     let run_job = |worker: usize, job: &Job| {
@@ -45,7 +33,7 @@ pub fn run(exec: &Executor, jobs: &[Job], dispatch: &Dispatch) -> Result<Vec<Cel
         command.args(job.arguments()).env(INDEX_VARIABLE, dispatch.index.word());
         // A lone cell keeps all GPUs, as in the script: some tests use several.
         if workers > 1
-            && let Gpus::Listed { variable, devices } = &gpus
+            && let Gpus::Listed { variable, devices } = gpus
             && let Some(device) = devices.get(worker)
         {
             command.env(variable, device);
@@ -99,27 +87,4 @@ fn workers_for(exec: &Executor, gpus: &Gpus, wanted: usize) -> usize {
         }
         Gpus::Listed { .. } | Gpus::NotNeeded => wanted,
     }
-}
-
-fn visible_gpus(exec: &Executor, backend: Backend) -> Result<Gpus> {
-    let name = match backend {
-        Backend::Cpu => return Ok(Gpus::NotNeeded),
-        Backend::Rocm => "HIP_VISIBLE_DEVICES",
-        Backend::Cuda | Backend::Genai => "CUDA_VISIBLE_DEVICES",
-    };
-    // HIP also obeys CUDA's variable.
-    if let Some(allowed) = variable(name).or(variable("CUDA_VISIBLE_DEVICES")) {
-        let devices = list_items(&allowed).take_while(|device| *device != "-1");
-        return Ok(Gpus::Listed { variable: name, devices: unique(devices.map(str::to_owned)) });
-    }
-    let present = match backend {
-        Backend::Rocm => LocalGpus::detect(exec, Rocm::find(exec)?.as_ref())?.devices.len(),
-        _ if host::find("nvidia-smi").is_none() => 0,
-        _ => match exec.try_read(cmd!("nvidia-smi --list-gpus"))? {
-            Ok(listing) => listing.lines().filter(|line| line.starts_with("GPU ")).count(),
-            Err(error) => return Ok(Gpus::Unknown(error)),
-        },
-    };
-    let devices = (0..present).map(|device| device.to_string()).collect();
-    Ok(Gpus::Listed { variable: name, devices })
 }

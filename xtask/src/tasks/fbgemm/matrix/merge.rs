@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::cell::{Cell, CellResult};
+use super::gate::Gate;
 use super::results::Results;
 use super::state::{Matrix, OutDir};
 use crate::base::failure::no_longer_a_refusal;
@@ -24,6 +25,8 @@ pub struct Options {
     /// Also write the JUnit XML here
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    #[command(flatten)]
+    gate: Gate,
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
@@ -47,7 +50,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             }
             cells.push((cell.clone(), result));
         }
-        Results { matrix: &matrix, out: &out, cells }.conclude(exec, junit.as_deref())
+        Results { matrix: &matrix, out: &out, cells }.conclude(exec, options.gate, junit.as_deref())
     };
     write().map_err(no_longer_a_refusal)
 }

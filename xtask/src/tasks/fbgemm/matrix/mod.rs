@@ -3,6 +3,8 @@
 mod cell;
 mod cluster;
 mod dispatch;
+mod gate;
+mod gpus;
 mod grid;
 mod job;
 mod local;
@@ -12,25 +14,30 @@ mod page;
 mod plan;
 mod results;
 mod state;
+mod torches;
 mod versions;
+mod wheel_files;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
-use self::cell::{Cell, CellResult, Shard, Status};
+use self::cell::{Cell, CellResult, Status};
 use self::dispatch::Dispatch;
+use self::gpus::Gpus;
 use self::job::Job;
 use self::options::Options;
 use self::plan::{Plan, Work};
 use self::results::Results;
-use self::state::{Matrix, OutDir};
+use self::state::Matrix;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::format::count;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::tasks::fbgemm::environment;
+use crate::tasks::fbgemm::shard::Shard;
+use crate::tasks::fbgemm::testing::Provenance;
 
 const DEFAULT_OUT: &str = "fbgemm-matrix";
 
@@ -86,9 +93,10 @@ fn run_cells(exec: &Executor, plan: &Plan, matrix: &Matrix) -> Result<()> {
 
     let mut cells = Vec::new();
     let mut jobs = Vec::new();
+    let provenance = Provenance::now(exec, &plan.checkout)?;
     for (cell, work) in plan.work(exec)? {
-        match prepare(exec, out, cell, work)? {
-            Prepared::Known(result) => cells.push((cell.clone(), result)),
+        match prepare(exec, plan, cell, work, &provenance)? {
+            Prepared::Known(result) => cells.push((cell.clone(), *result)),
             Prepared::ToRun(job) => jobs.push(*job),
         }
     }
@@ -98,7 +106,7 @@ fn run_cells(exec: &Executor, plan: &Plan, matrix: &Matrix) -> Result<()> {
     }
     cells.extend(jobs.into_iter().map(|job| job.cell).zip(results));
     cells.sort_by_key(|(cell, _)| matrix.cells.iter().position(|listed| listed == cell));
-    Results { matrix, out, cells }.conclude(exec, plan.junit.as_deref())
+    Results { matrix, out, cells }.conclude(exec, plan.options.gate, plan.junit.as_deref())
 }
 
 /// Prints a shard's cells as a GitHub Actions matrix.
@@ -118,24 +126,32 @@ fn list(exec: &Executor, matrix: &Matrix, shard: Shard) {
 }
 
 enum Prepared {
-    Known(CellResult),
+    Known(Box<CellResult>),
     ToRun(Box<Job>),
 }
 
 /// Keeps a pass whose inputs are the same, and clears away any other earlier result.
-fn prepare(exec: &Executor, out: &OutDir, cell: &Cell, work: Work) -> Result<Prepared> {
+fn prepare(
+    exec: &Executor,
+    plan: &Plan,
+    cell: &Cell,
+    work: Work,
+    provenance: &Provenance,
+) -> Result<Prepared> {
+    let out = &plan.out;
     // A cell of a run that was killed may still be ending.
     let _lock = exec.lock(&out.cell_lock_file(cell))?;
     if let Some(earlier) = out.result(cell)?
         && let Ok(job) = &work
         && earlier.status == Status::Passed
         && earlier.inputs == job.inputs
+        && plan.options.gate.keeps(&earlier, plan.gpus.as_ref().is_none_or(Gpus::may_have_one))
     {
         exec.report.note(format!("{}: passed before, with the same inputs", cell.name()));
         if environment::is_ours(&out.environment(cell)) {
             environment::remove(exec, &out.environment(cell))?;
         }
-        return Ok(Prepared::Known(earlier));
+        return Ok(Prepared::Known(Box::new(earlier)));
     }
     exec.discard(&out.result_file(cell), Ours::Listed(&out.0))?;
     exec.discard(&out.log(cell), Ours::Listed(&out.0))?;
@@ -145,9 +161,10 @@ fn prepare(exec: &Executor, out: &OutDir, cell: &Cell, work: Work) -> Result<Pre
             Ok(Prepared::ToRun(Box::new(job)))
         }
         Err(unavailable) => {
-            let result = CellResult::new(Status::Unavailable).because(unavailable.reason);
+            let mut result = CellResult::new(Status::Unavailable).because(unavailable.reason);
+            result.provenance = Some(provenance.clone());
             result.store(exec, &out.result_file(cell))?;
-            Ok(Prepared::Known(result))
+            Ok(Prepared::Known(Box::new(result)))
         }
     }
 }
@@ -163,12 +180,9 @@ fn run_jobs(exec: &Executor, plan: &Plan, jobs: &[Job]) -> Result<Vec<CellResult
         at_once: options.jobs.map(|jobs| jobs.0),
         fail_fast: options.fail_fast,
     };
-    let run = || {
-        if options.slurm {
-            cluster::run(exec, jobs, &dispatch, &plan.out.run_dir(options.shard), &plan.sbatch)
-        } else {
-            local::run(exec, jobs, &dispatch)
-        }
+    let run = || match &plan.gpus {
+        Some(gpus) => local::run(exec, jobs, &dispatch, gpus),
+        None => cluster::run(exec, jobs, &dispatch, &plan.out.run_dir(options.shard), &plan.sbatch),
     };
     let is_good = |results: &Vec<CellResult>| !results.iter().any(|result| result.status.is_bad());
     exec.judged_step(&format!("run {}", count(jobs.len(), "cell")), run, is_good)

@@ -1,46 +1,76 @@
 //! The command line of `matrix fbgemm`, and the cells that it names.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cell::{Cell, PYTHONS, Shard, default_versions};
+use super::cell::{Cell, PYTHONS, default_versions};
+use super::gate::Gate;
 use super::state::Matrix;
-use crate::base::text::{list_items, unique};
+use crate::base::paths;
+use crate::base::text::{list_items, nearest, unique};
 use crate::host::Jobs;
-use crate::tasks::fbgemm::environment::{Sources, python_version};
+use crate::python::PythonVersion;
+use crate::tasks::fbgemm::environment::Sources;
+use crate::tasks::fbgemm::shard::Shard;
 use crate::tasks::fbgemm::testing::{DEFAULT_TIMEOUT, time_limit};
-use crate::tasks::fbgemm::{Backend, Index, Release, Variant};
+use crate::tasks::fbgemm::{Backend, Channel, Index, Release, Variant};
 
 const EXAMPLES: &str = "\
 Examples:
   cargo xtask matrix fbgemm cuda test/2.8.0 test/1.3.0 -j 4
   cargo xtask matrix fbgemm cpu release release --python 3.12,3.13 --index pypi --installer conda
   cargo xtask matrix fbgemm rocm nightly nightly --slurm --sbatch '--partition mi300 --time 4:00:00'
+  cargo xtask matrix fbgemm genai/rocm test test --require-gpu --fail-on-unavailable --exclude 'py3.14-*'
+  cargo xtask matrix fbgemm cpu 2.13 . --python 3.12
   cargo xtask matrix fbgemm cuda nightly nightly --list";
+
+/// Where FBGEMM comes from.
+#[derive(Clone)]
+pub enum Wheels {
+    Published(Release),
+    Files(PathBuf),
+}
+
+impl FromStr for Wheels {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse::<Release>() {
+            Ok(release) => Ok(Wheels::Published(release)),
+            Err(_) if paths::absolute(text).exists() => Ok(Wheels::Files(text.into())),
+            Err(problem) => Err(format!("{problem}; there is no such wheel or directory either")),
+        }
+    }
+}
 
 /// Test every Python against every CUDA or ROCm version; the same command again resumes
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    #[arg(value_name = "cpu|cuda|genai|rocm")]
+    #[arg(value_name = "cpu|cuda|genai|rocm|genai/rocm", value_parser = Backend::from_word)]
     variant: Backend,
     #[arg(value_name = "TORCH_CHANNEL[/VERSION]")]
     torch: Release,
+    /// Or a wheel, or a directory of wheels
     #[arg(value_name = "FBGEMM_CHANNEL[/VERSION]")]
-    fbgemm: Release,
-    /// Python versions
+    pub fbgemm: Wheels,
+    /// Python versions; 3.14t is free-threaded
     #[arg(long, default_value = PYTHONS, value_name = "LIST")]
     python: String,
     /// CUDA or ROCm versions [default: upstream's]
     #[arg(long, value_name = "LIST")]
     variant_versions: Option<String>,
+    /// Leave out the cells of these names, in which * stands for anything; may be repeated
+    #[arg(long, value_name = "LIST")]
+    exclude: Vec<String>,
     /// The FBGEMM checkout with the tests [default: the current one, else ~/FBGEMM]
     #[arg(long, value_name = "DIR")]
     pub source: Option<PathBuf>,
-    /// Run only this test file; may be repeated
-    #[arg(long = "test", value_name = "FILE")]
+    /// Run only this directory, file or file.py::Class::test; may be repeated
+    #[arg(long = "test", value_name = "TEST")]
     pub tests: Vec<PathBuf>,
     /// Where state, logs, reports and environments go
     #[arg(long, default_value = super::DEFAULT_OUT, value_name = "DIR")]
@@ -73,6 +103,8 @@ pub struct Options {
     #[arg(long)]
     pub allow_mismatch: bool,
     #[command(flatten)]
+    pub gate: Gate,
+    #[command(flatten)]
     sources: Sources,
 }
 
@@ -83,7 +115,8 @@ impl Options {
     }
 
     pub fn matrix(&self) -> Result<Matrix> {
-        let pythons: Result<Vec<_>, _> = list_items(&self.python).map(python_version).collect();
+        let pythons: Result<Vec<_>, _> =
+            list_items(&self.python).map(PythonVersion::from_str).collect();
         let pythons = unique(pythons.map_err(|problem| refusal!("{problem}"; "correct --python"))?);
         let versions =
             list_items(self.variant_versions.as_deref().unwrap_or(default_versions(self.variant)));
@@ -101,14 +134,40 @@ impl Options {
         let cells = pythons.iter().flat_map(|python| {
             variants.iter().map(|variant| Cell { python: python.clone(), variant: variant.clone() })
         });
+        let fbgemm = match &self.fbgemm {
+            Wheels::Published(release) => release.clone(),
+            Wheels::Files(_) => Release { channel: Channel::Release, version: None },
+        };
         Ok(Matrix {
             variant: self.variant,
             torch: self.torch.clone(),
-            fbgemm: self.fbgemm.clone(),
+            fbgemm,
+            has_wheel_files: matches!(self.fbgemm, Wheels::Files(_)),
             index: self.index().to_string(),
             installer: self.sources.installer,
-            cells: cells.collect(),
+            cells: self.without_excluded(cells.collect())?,
         })
+    }
+
+    fn without_excluded(&self, all: Vec<Cell>) -> Result<Vec<Cell>> {
+        let names: Vec<String> = all.iter().map(Cell::name).collect();
+        let mut cells = all;
+        for typed in self.exclude.iter().flat_map(|list| list_items(list)) {
+            let pattern = glob::Pattern::new(&typed.to_lowercase()).ok();
+            let Some(pattern) =
+                pattern.filter(|pattern| names.iter().any(|name| pattern.matches(name)))
+            else {
+                refuse!(
+                    "--exclude {typed} matches no cell";
+                    "give a name such as {}, with * for any part", nearest(typed, names.iter().map(String::as_str))
+                );
+            };
+            cells.retain(|cell| !pattern.matches(&cell.name()));
+        }
+        if cells.is_empty() {
+            refuse!("--exclude leaves no cell"; "exclude fewer");
+        }
+        Ok(cells)
     }
 
     pub fn sbatch_options(&self) -> Result<Vec<String>> {

@@ -2,22 +2,22 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::cell::{Cell, Pair};
+use super::cell::Cell;
+use super::gpus::Gpus;
 use super::job::Job;
 use super::options::Options;
 use super::state::{Matrix, OutDir};
-use super::versions::{self, Unavailable};
-use crate::base::fingerprint::fingerprint;
+use super::versions::{self, Choice, Unavailable};
+use crate::base::fingerprint::{fingerprint, fingerprint_file};
 use crate::base::format::count;
-use crate::base::{parallel, paths};
+use crate::base::paths;
 use crate::exec::Executor;
 use crate::host::slurm;
 use crate::python::conda::{self, Conda};
-use crate::tasks::fbgemm::checkout::{Checkout, TestFile};
-
-const QUERIES_AT_ONCE: usize = 4;
+use crate::tasks::fbgemm::Checkout;
+use crate::tasks::fbgemm::testing::{self, TestFile};
 
 /// A cell's job, or why it has none.
 pub type Work = Result<Job, Unavailable>;
@@ -27,13 +27,15 @@ pub struct Plan<'a> {
     pub out: OutDir,
     pub junit: Option<PathBuf>,
     pub sbatch: Vec<String>,
+    /// This machine's; `None` with Slurm, whose tasks ask for their own.
+    pub gpus: Option<Gpus>,
+    pub checkout: Checkout,
     matrix: &'a Matrix,
-    checkout: Checkout,
     tests: Vec<TestFile>,
     /// This shard's cells, of which there is at least one.
     cells: Vec<&'a Cell>,
     /// One for each of `cells`.
-    wheels: Vec<Result<Pair, Unavailable>>,
+    wheels: Vec<Result<Choice, Unavailable>>,
 }
 
 impl<'a> Plan<'a> {
@@ -42,61 +44,84 @@ impl<'a> Plan<'a> {
         let cells: Vec<&Cell> = matrix.cells_of(shard).map(|(_, cell)| cell).collect();
         if cells.is_empty() {
             refuse!(
-                "shard {}/{} of {} is empty", shard.number, shard.of, count(matrix.cells.len(), "cell");
+                "shard {shard} of {} is empty", count(matrix.cells.len(), "cell");
                 "use no more shards than cells"
             );
         }
         let checkout = Checkout::open(options.source.as_deref())?;
-        let tests = checkout.select_tests(cells[0].variant.build(), &options.tests)?;
+        let build = cells[0].variant.build();
+        let tests = testing::select(&checkout, build, &options.tests)?;
         let out = OutDir::open(&options.out)?;
         let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
         let sbatch = options.sbatch_options()?;
         Conda::require()?;
         conda::check_prefix(&out.0)?;
-        if options.slurm {
+        let gpus = if options.slurm {
             slurm::require()?;
+            None
+        } else {
+            Some(Gpus::visible(exec, matrix.variant)?)
+        };
+        if let Some(required) = options.gate.gpu() {
+            required.check(build, || Ok(gpus.as_ref().is_none_or(Gpus::may_have_one)))?;
         }
-        let wheels = exec.step("check wheels", || {
-            let choose = |_worker, cell: &&Cell| versions::choose(exec, matrix, options, cell);
-            parallel::map(&cells, QUERIES_AT_ONCE, choose).into_iter().collect()
-        })?;
-        Ok(Plan { options, out, junit, sbatch, matrix, checkout, tests, cells, wheels })
+        let wheels =
+            exec.step("check wheels", || versions::choose(exec, matrix, options, &cells))?;
+        Ok(Plan { options, out, junit, sbatch, gpus, matrix, checkout, tests, cells, wheels })
+    }
+
+    fn selectors(&self) -> Vec<PathBuf> {
+        self.tests.iter().flat_map(|file| file.selectors("".as_ref())).collect()
     }
 
     /// Reads the tests as they are now, so it belongs after any wait for another run.
     pub fn work(&self, exec: &Executor) -> Result<Vec<(&'a Cell, Work)>> {
         let build = self.cells[0].variant.build();
-        let tests = self.checkout.fingerprint_tests(exec, build, &self.tests)?;
+        let files = self.tests.iter().map(|file| file.path.clone()).collect();
+        let tests = self.checkout.fingerprint_tests(exec, build, &self.selectors(), files)?;
         let mut work = Vec::new();
         for (&cell, wheels) in self.cells.iter().zip(&self.wheels) {
-            work.push((cell, wheels.clone().map(|versions| self.job(cell, versions, &tests))));
+            work.push(match wheels.clone() {
+                Ok(choice) => (cell, Ok(self.job(cell, choice, &tests)?)),
+                Err(unavailable) => (cell, Err(unavailable)),
+            });
         }
         Ok(work)
     }
 
-    fn job(&self, cell: &Cell, versions: Pair, tests_fingerprint: &str) -> Job {
+    fn job(&self, cell: &Cell, choice: Choice, tests_fingerprint: &str) -> Result<Job> {
         let Plan { matrix, options, .. } = self;
-        let named_tests = if options.tests.is_empty() { &[] } else { self.tests.as_slice() };
-        Job {
-            inputs: fingerprint([
-                tests_fingerprint,
-                &versions.torch,
-                &versions.fbgemm,
-                &matrix.index,
-                &matrix.installer.to_string(),
-                &format!("{} {}", matrix.torch.channel, matrix.fbgemm.channel),
-            ]),
+        let Choice { versions, wheel } = choice;
+        let mut inputs = vec![
+            tests_fingerprint.to_owned(),
+            versions.torch.clone(),
+            versions.fbgemm.clone(),
+            matrix.index.clone(),
+            matrix.installer.to_string(),
+            format!("{} {}", matrix.torch.channel, matrix.fbgemm.channel),
+        ];
+        // A wheel that is built again keeps its version.
+        if let Some(wheel) = &wheel {
+            inputs.push(
+                fingerprint_file(wheel)
+                    .with_context(|| format!("cannot read {}", wheel.display()))?,
+            );
+        }
+        Ok(Job {
+            inputs: fingerprint(inputs),
             cell: cell.clone(),
             out: self.out.0.clone(),
             source: self.checkout.root.clone(),
-            tests: named_tests.iter().map(|file| file.path.clone()).collect(),
+            tests: if options.tests.is_empty() { Vec::new() } else { self.selectors() },
             torch_channel: matrix.torch.channel,
             fbgemm_channel: matrix.fbgemm.channel,
             versions,
+            wheel,
+            require_gpu: options.gate.gpu().is_some(),
             index: matrix.index.clone(),
             installer: matrix.installer,
             allow_mismatch: options.allow_mismatch,
             seconds_per_file: options.timeout.as_secs_f64(),
-        }
+        })
     }
 }

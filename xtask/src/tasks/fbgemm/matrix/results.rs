@@ -7,16 +7,17 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::cell::{Cell, CellResult, Status};
+use super::gate::Gate;
 use super::grid::Grid;
 use super::page;
 use super::state::{Matrix, OutDir};
 use crate::base::format::table;
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::report::junit::{self, Case, Suite, Verdict};
+use crate::report::junit::{self, Case, Remark, Suite, Verdict};
 use crate::report::markup::{escape_markdown, markdown_table};
-use crate::tasks::fbgemm::FileResult;
 use crate::tasks::fbgemm::environment::enter_command;
+use crate::tasks::fbgemm::testing::{Counts, flaky_tests, junit_suite, some_of};
 
 pub struct Results<'a> {
     pub matrix: &'a Matrix,
@@ -25,11 +26,15 @@ pub struct Results<'a> {
 }
 
 impl Results<'_> {
-    /// Shows and writes everything, and then fails unless something passed and nothing is bad.
-    pub fn conclude(&self, exec: &Executor, junit_file: Option<&Path>) -> Result<()> {
+    /// Shows and writes everything, and then gives the verdict.
+    pub fn conclude(&self, exec: &Executor, gate: Gate, junit_file: Option<&Path>) -> Result<()> {
         let grid = Grid::new(self.matrix, &self.cells).as_text();
-        exec.report.result(&format!("{}{}", table(&grid), self.remarks()), &self.json());
-        let markdown = self.markdown(&grid);
+        let details = self.details();
+        exec.report.result(
+            &format!("{}\n{}{}", table(&grid), table(&details), self.remarks()),
+            &self.json(),
+        );
+        let markdown = self.markdown(&grid, &details);
         exec.report.markdown(&markdown);
 
         let page_file = self.out.0.join("index.html");
@@ -45,30 +50,36 @@ impl Results<'_> {
         exec.report.fact("report", page_file.display());
 
         exec.check_interruption()?;
-        if self.cells.iter().any(|(_, result)| result.status.is_bad()) {
-            fail!(
-                "the matrix did not pass: {}", self.tally();
-                "run the same `matrix fbgemm` command again to retry all but the passed cells"
-            );
-        }
-        if !self.cells.iter().any(|(_, result)| result.status == Status::Passed) {
-            fail!(
-                "no cell has wheels, so nothing was tested";
-                "check the channels, the versions and --index"
-            );
-        }
-        Ok(())
+        gate.judge(&self.cells, &self.tally())
     }
 
     fn tally(&self) -> String {
         let mut counts = BTreeMap::new();
-        self.cells.iter().for_each(|(_, result)| *counts.entry(result.status).or_insert(0) += 1);
-        join(
-            counts
-                .into_iter()
-                .map(|(status, count)| format!("{count} {}", status.word().to_lowercase())),
-            ", ",
-        )
+        for (_, result) in &self.cells {
+            *counts.entry((result.status, result.doubts())).or_insert(0) += 1;
+        }
+        let part = |((status, doubts), count): ((Status, Vec<&str>), usize)| {
+            let doubts =
+                if doubts.is_empty() { String::new() } else { format!(" ({})", doubts.join(", ")) };
+            format!("{count} {}{doubts}", status.word().to_lowercase())
+        };
+        join(counts.into_iter().map(part), ", ")
+    }
+
+    /// A row for each cell, and a column for each fact that one of them has.
+    fn details(&self) -> Vec<Vec<String>> {
+        let facts: Vec<BTreeMap<_, _>> =
+            self.cells.iter().map(|(_, result)| result.facts().into_iter().collect()).collect();
+        let mut labels = vec!["FBGEMM", "torch", "Python", "GPU", "commit", "host", "date"];
+        labels.retain(|label| facts.iter().any(|known| known.contains_key(label)));
+        let mut rows =
+            vec![["cell", "tests"].iter().chain(&labels).map(ToString::to_string).collect()];
+        for ((cell, result), known) in self.cells.iter().zip(&facts) {
+            let mut row = vec![cell.name(), Counts::of_files(&result.files).with_skipped()];
+            row.extend(labels.iter().map(|label| known.get(label).cloned().unwrap_or_default()));
+            rows.push(row);
+        }
+        rows
     }
 
     fn json(&self) -> Value {
@@ -77,24 +88,32 @@ impl Results<'_> {
                 "name": cell.name(),
                 "python": cell.python,
                 "variant": cell.variant.to_string(),
+                "tests": Counts::of_files(&result.files),
+                "lacks_gpu": result.lacks_gpu(),
                 "result": result,
             })
         };
         json!({"cells": self.cells.iter().map(entry).collect::<Vec<_>>()})
     }
 
-    fn notable(&self) -> impl Iterator<Item = &(Cell, CellResult)> {
-        self.cells.iter().filter(|(_, result)| !result.detail.is_empty())
+    /// The cells of which there is more to say, and what.
+    fn notable(&self) -> impl Iterator<Item = (&Cell, &CellResult, String)> {
+        self.cells.iter().filter_map(|(cell, result)| {
+            let flaky = flaky_tests(&result.files);
+            let flaky = (!flaky.is_empty()).then(|| format!("flaky: {}", some_of(&flaky)));
+            let said = join(result.detail.lines().chain(flaky.as_deref()), "\n");
+            (!said.is_empty()).then_some((cell, result, said))
+        })
     }
 
     fn remarks(&self) -> String {
         let mut text = String::new();
-        for (cell, result) in self.notable() {
+        for (cell, result, said) in self.notable() {
             text += &format!(
                 "\n{} {}: {}\n",
                 cell.name(),
                 result.status.word(),
-                result.detail.replace('\n', "\n  ")
+                said.replace('\n', "\n  ")
             );
             let (log, environment) = (self.out.log(cell), self.out.environment(cell));
             if result.status.is_bad() && log.exists() {
@@ -107,29 +126,24 @@ impl Results<'_> {
         text
     }
 
-    fn markdown(&self, grid: &[Vec<String>]) -> String {
-        let remark = |(cell, result): &(Cell, CellResult)| {
-            format!(
-                "- {}\n",
-                escape_markdown(&format!(
-                    "{}: {}",
-                    cell.name(),
-                    result.detail.lines().next().unwrap_or_default()
-                ))
-            )
+    fn markdown(&self, grid: &[Vec<String>], details: &[Vec<String>]) -> String {
+        let remark = |(cell, _, said): (&Cell, _, String)| {
+            let first = said.lines().next().unwrap_or_default();
+            format!("- {}\n", escape_markdown(&format!("{}: {first}", cell.name())))
         };
         let remarks: String = self.notable().map(remark).collect();
         format!(
-            "## {}\n\n{}\n\n{}\n{remarks}",
+            "## {}\n\n{}\n\n{}\n{}\n{remarks}",
             escape_markdown(&self.matrix.title()),
             self.tally(),
-            markdown_table(grid)
+            markdown_table(grid),
+            markdown_table(details)
         )
     }
 }
 
 fn suite(cell: &Cell, result: &CellResult) -> Suite {
-    let mut cases: Vec<Case> = result.files.iter().map(FileResult::as_junit).collect();
+    let mut suite = junit_suite(&cell.name(), &result.files, result.facts());
     // A cell can go wrong with no test file to blame.
     if result.status != Status::Passed && !result.files.iter().any(|file| file.outcome.is_failure())
     {
@@ -138,13 +152,15 @@ fn suite(cell: &Cell, result: &CellResult) -> Suite {
             Status::Failed => Verdict::Failed,
             _ => Verdict::Broken,
         };
-        cases.push(Case {
+        let remark =
+            Remark { message: result.status.word().to_lowercase(), output: result.detail.clone() };
+        suite.cases.push(Case {
+            class: cell.name(),
             name: "cell".to_owned(),
             verdict,
             seconds: result.seconds,
-            message: result.status.word().to_lowercase(),
-            output: result.detail.clone(),
+            remarks: vec![remark],
         });
     }
-    Suite { name: cell.name(), cases }
+    suite
 }

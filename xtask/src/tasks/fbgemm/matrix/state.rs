@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Cell, CellResult, Shard, Status};
+use super::cell::{Cell, CellResult, Status};
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::environment::TorchInstaller;
+use crate::tasks::fbgemm::shard::Shard;
 use crate::tasks::fbgemm::{Backend, Release};
 
 const REPORTS: [&str; 4] = ["index.html", "summary.md", "junit.xml", "matrix.json"];
@@ -21,6 +22,9 @@ pub struct Matrix {
     pub variant: Backend,
     pub torch: Release,
     pub fbgemm: Release,
+    /// They take the place of `fbgemm`. Where they are differs from one shard's machine to the next.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_wheel_files: bool,
     /// Without credentials.
     pub index: String,
     pub installer: TorchInstaller,
@@ -34,11 +38,13 @@ impl Record for Matrix {
 impl Matrix {
     /// Each with its index in the whole matrix.
     pub fn cells_of(&self, shard: Shard) -> impl Iterator<Item = (usize, &Cell)> {
-        self.cells.iter().enumerate().filter(move |(index, _)| shard.takes(*index))
+        shard.of_all(&self.cells)
     }
 
     pub fn title(&self) -> String {
-        format!("FBGEMM {} on torch {}, {}", self.fbgemm, self.torch, self.variant)
+        let fbgemm =
+            if self.has_wheel_files { "from files".to_owned() } else { self.fbgemm.to_string() };
+        format!("FBGEMM {fbgemm} on torch {}, {}", self.torch, self.variant)
     }
 }
 

@@ -1,21 +1,32 @@
-//! Which torch and FBGEMM each cell would install, found out before the first one starts.
+//! The one FBGEMM release that a matrix tests, and each cell's wheel and torch, found out before the
+//! first cell starts.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::cell::{Cell, Pair};
-use super::options::Options;
+use super::options::{Options, Wheels};
 use super::state::Matrix;
+use super::torches::Torches;
+use super::wheel_files::WheelFile;
+use crate::base::parallel;
 use crate::base::text::unique;
+use crate::base::version::Version;
 use crate::exec::Executor;
-use crate::python::conda::Conda;
 use crate::tasks::fbgemm::environment::{TorchInstaller, conda_torch};
-use crate::tasks::fbgemm::fit::{fbgemm_for, torch_for, versions_fit};
-use crate::tasks::fbgemm::{Channel, Index, Release};
+use crate::tasks::fbgemm::fit::{public, torch_for, versions_fit};
 
-/// Each older series costs conda a solve.
-const SERIES_TRIED: usize = 4;
+const QUERIES_AT_ONCE: usize = 4;
+
+/// What a cell installs.
+#[derive(Clone)]
+pub struct Choice {
+    pub versions: Pair,
+    /// FBGEMM's, if it does not come from the index.
+    pub wheel: Option<PathBuf>,
+}
 
 /// The index answered, and lacks what a cell needs.
 #[derive(Clone)]
@@ -28,6 +39,12 @@ impl Unavailable {
         let Cell { python, variant } = cell;
         Unavailable { reason: format!("there is no {lacking} for Python {python} and {variant}") }
     }
+}
+
+/// An FBGEMM that a cell could install.
+struct Offer {
+    version: String,
+    wheel: Option<PathBuf>,
 }
 
 /// What can be refused with no network.
@@ -48,95 +65,131 @@ pub fn check_request(matrix: &Matrix, options: &Options) -> Result<()> {
     })
 }
 
-/// The newest of both if they fit; else an older torch, if its version was left open; else an older
-/// FBGEMM. The outer error is an index that did not answer.
+/// One answer for each of `own`, the cells of this shard. All cells have a say in the release, so that
+/// shards agree on it. The outer error is an index that did not answer.
 pub fn choose(
     exec: &Executor,
     matrix: &Matrix,
     options: &Options,
-    cell: &Cell,
-) -> Result<Result<Pair, Unavailable>> {
-    let wanted = options.index().fbgemm(&matrix.fbgemm, &cell.variant);
-    let torches = Torches { exec, matrix, index: options.index(), cell };
-    // Both questions go over the network, so they are asked at once.
-    let (fbgemms, torch) = std::thread::scope(|scope| {
-        let fbgemms = std::thread::Builder::new()
-            .spawn_scoped(scope, || wanted.available(exec, &cell.python))?;
-        let torch = torches.newest(&matrix.torch);
-        anyhow::Ok((fbgemms.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), torch))
-    })?;
-    let (fbgemms, torch) = (fbgemms?, torch?);
-    let Some(newest) = fbgemms.first() else { return Ok(Err(Unavailable::new(&wanted, cell))) };
-    let Some(torch) = torch else {
-        return Ok(Err(Unavailable::new(format!("torch {}", matrix.torch), cell)));
+    own: &[&Cell],
+) -> Result<Vec<Result<Choice, Unavailable>>> {
+    let files = match &options.fbgemm {
+        Wheels::Files(path) => WheelFile::all_in(path)?,
+        Wheels::Published(_) => Vec::new(),
     };
-
-    if options.allow_mismatch || fits(newest, &torch) {
-        return Ok(Ok(Pair { torch, fbgemm: newest.clone() }));
-    }
-    let is_torch_open = matrix.torch.version.is_none() && matrix.torch.channel != Channel::Nightly;
-    if is_torch_open && let Some(pair) = torches.older_for(&fbgemms)? {
-        return Ok(Ok(pair));
-    }
-    Ok(match fbgemms.iter().find(|fbgemm| fits(fbgemm, &torch)) {
-        Some(older) => Ok(Pair { torch, fbgemm: older.clone() }),
-        // For a version that the table does not know, the import decides.
-        None if torch_for(newest).is_none() => Ok(Pair { torch, fbgemm: newest.clone() }),
-        None => Err(Unavailable::new(format!("{wanted} that fits torch {torch}"), cell)),
-    })
-}
-
-/// Where one cell's torch would come from.
-struct Torches<'a> {
-    exec: &'a Executor,
-    matrix: &'a Matrix,
-    index: &'a Index,
-    cell: &'a Cell,
-}
-
-impl Torches<'_> {
-    fn newest(&self, release: &Release) -> Result<Option<String>> {
-        let Cell { python, variant } = self.cell;
-        match self.matrix.installer {
-            TorchInstaller::Pip => {
-                let versions = self.index.torch(release, variant)?.available(self.exec, python)?;
-                Ok(versions.into_iter().next())
-            }
-            TorchInstaller::Conda => {
-                let mut specs = vec![format!("python={python}")];
-                specs.extend(conda_torch(release, variant)?);
-                Conda::require()?.solve(self.exec, &specs, "pytorch")
-            }
+    let torches = Torches::new(exec, matrix, options.index(), options.allow_mismatch);
+    let offers_for = |_worker, cell: &Cell| offers(exec, matrix, options, &files, cell);
+    let ask_torch = |_worker, cell: &&Cell| torches.newest(cell).map(drop);
+    // Both kinds of question go over the network, so they are asked at once.
+    let ask = |_worker, is_torch: &bool| -> Result<Vec<Vec<Offer>>> {
+        if *is_torch {
+            parallel::map(own, QUERIES_AT_ONCE, ask_torch).into_iter().collect::<Result<()>>()?;
+            return Ok(Vec::new());
         }
-    }
+        parallel::map(&matrix.cells, QUERIES_AT_ONCE, offers_for).into_iter().collect()
+    };
+    let answers = parallel::map(&[false, true], 2, ask).into_iter().collect::<Result<Vec<_>>>()?;
+    let offered: Vec<_> = matrix.cells.iter().zip(answers.into_iter().flatten()).collect();
 
-    /// The newest of `fbgemms` for which there is a torch of the series that it needs.
-    fn older_for(&self, fbgemms: &[String]) -> Result<Option<Pair>> {
-        let needed = unique(fbgemms.iter().filter_map(|fbgemm| torch_for(fbgemm)));
-        for series in needed.into_iter().take(SERIES_TRIED) {
-            let release = Release { version: Some(series.to_owned()), ..self.matrix.torch.clone() };
-            if let Some(torch) = self.newest(&release)?
-                && let Some(fbgemm) =
-                    fbgemms.iter().find(|fbgemm| torch_for(fbgemm) == Some(series))
+    let release = release(&offered, &torches)?;
+    let own: Vec<_> = offered.iter().filter(|(cell, _)| own.contains(cell)).collect();
+    let pair = |_worker, (cell, offers): &&(&Cell, Vec<Offer>)| {
+        let Some((release, is_guess)) = release else {
+            return Ok(Err(Unavailable::new(describe(matrix, options, cell), cell)));
+        };
+        let Some(offer) = offers.iter().find(|offer| public(&offer.version) == release) else {
+            return Ok(Err(Unavailable::new(format!("FBGEMM {release}"), cell)));
+        };
+        let torch =
+            if is_guess { torches.newest(cell)? } else { torches.fitting(cell, release)? };
+        let Some(torch) = torch else {
+            return Ok(Err(Unavailable::new(
+                format!("torch {} that fits FBGEMM {release}", matrix.torch),
+                cell,
+            )));
+        };
+        Ok(Ok(Choice {
+            versions: Pair { torch, fbgemm: offer.version.clone() },
+            wheel: offer.wheel.clone(),
+        }))
+    };
+    parallel::map(&own, QUERIES_AT_ONCE, pair).into_iter().collect()
+}
+
+fn describe(matrix: &Matrix, options: &Options, cell: &Cell) -> String {
+    match &options.fbgemm {
+        Wheels::Files(path) => format!("wheel in {}", path.display()),
+        Wheels::Published(_) => options.index().fbgemm(&matrix.fbgemm, &cell.variant).to_string(),
+    }
+}
+
+/// Of two with one version, the better comes first.
+fn offers(
+    exec: &Executor,
+    matrix: &Matrix,
+    options: &Options,
+    files: &[WheelFile],
+    cell: &Cell,
+) -> Result<Vec<Offer>> {
+    if files.is_empty() {
+        let versions =
+            options.index().fbgemm(&matrix.fbgemm, &cell.variant).available(exec, &cell.python)?;
+        return Ok(versions.into_iter().map(|version| Offer { version, wheel: None }).collect());
+    }
+    let mut fitting: Vec<&WheelFile> = files.iter().filter(|file| file.is_for(cell)).collect();
+    fitting.sort_by_key(|file| file.package.label().is_empty());
+    let offer = |file: &WheelFile| Offer {
+        version: file.package.version.clone(),
+        wheel: Some(file.path.clone()),
+    };
+    Ok(fitting.into_iter().map(offer).collect())
+}
+
+/// The newest release for which some cell has a wheel and a torch. Failing that it is the newest of all,
+/// with `true` if its torch is not known, so that the import has to decide.
+fn release<'a>(
+    offered: &'a [(&Cell, Vec<Offer>)],
+    torches: &Torches,
+) -> Result<Option<(&'a str, bool)>> {
+    let all = offered.iter().flat_map(|(_, offers)| offers);
+    let mut releases = unique(all.map(|offer| public(&offer.version)));
+    releases.sort_by_key(|release| std::cmp::Reverse(order(release)));
+    for release in &releases {
+        for (cell, offers) in offered {
+            if offers.iter().any(|offer| public(&offer.version) == *release)
+                && torches.fitting(cell, release)?.is_some()
             {
-                return Ok(Some(Pair { torch, fbgemm: fbgemm.clone() }));
+                return Ok(Some((release, false)));
             }
         }
-        Ok(None)
     }
+    Ok(releases.first().map(|newest| (*newest, torch_for(newest).is_none())))
 }
 
-/// Where the table cannot tell, a nightly fits, and so does the series that follows from torch's.
-fn fits(fbgemm: &str, torch: &str) -> bool {
-    versions_fit(fbgemm, torch)
-        .unwrap_or_else(|| is_nightly(fbgemm) || is_in_series(fbgemm, fbgemm_for(torch)))
+/// As pip orders versions, for the spellings that FBGEMM publishes.
+fn order(version: &str) -> (Option<Version>, usize, Option<Version>) {
+    let suffix = version.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let word = suffix.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let stage = ["dev", "a", "b", "rc", "", "post"].iter().position(|stage| *stage == word);
+    (Version::find(version), stage.unwrap_or(0), Version::find(suffix))
 }
 
-/// A nightly's version is its date.
-fn is_nightly(version: &str) -> bool {
-    version.split('.').next().is_some_and(|year| year.len() == 4)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn is_in_series(version: &str, series: Option<String>) -> bool {
-    series.is_some_and(|series| version.starts_with(&format!("{series}.")))
+    #[test]
+    fn releases_are_ordered_by_number_and_stage() {
+        let rising = [
+            "1.9.0.dev3",
+            "1.9.0rc2",
+            "1.9.0rc10",
+            "1.9.0",
+            "1.9.0.post1",
+            "1.10.0",
+            "2026.9.30",
+            "2026.10.1",
+        ];
+        assert!(rising.windows(2).all(|pair| order(pair[0]) < order(pair[1])));
+    }
 }

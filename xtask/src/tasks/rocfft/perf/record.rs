@@ -1,7 +1,6 @@
 //! `xtask-build.json`: what made a destination's build, and which files are that build.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::code;
 use super::settings::Inputs;
 use crate::base::files;
-use crate::base::fingerprint::fingerprint;
+use crate::base::fingerprint::fingerprint_file;
 use crate::cmake::Outside;
 use crate::exec::record::Record;
 
@@ -87,19 +86,9 @@ fn stamp_of(file: &Path) -> String {
         .map_or_else(|_| files::stamp(file), |target| format!("-> {}", target.display()))
 }
 
-/// A piece at a time, as the library can take gigabytes.
 pub fn digest_of(file: &Path) -> Result<String> {
     if file.is_symlink() || !file.is_file() {
         return Ok(stamp_of(file));
     }
-    let read = || {
-        let opened = std::fs::File::open(file)?;
-        let (mut piece, mut digests) = (Vec::new(), Vec::new());
-        while (&opened).take(1 << 20).read_to_end(&mut piece)? > 0 {
-            digests.push(fingerprint([&piece]));
-            piece.clear();
-        }
-        std::io::Result::Ok(fingerprint(digests))
-    };
-    read().with_context(|| format!("cannot read {}", file.display()))
+    fingerprint_file(file).with_context(|| format!("cannot read {}", file.display()))
 }

@@ -1,5 +1,7 @@
 //! The command tree, and the options that all commands share.
 
+mod released;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -94,6 +96,7 @@ enum Command {
 enum Build {
     Rccl(rccl::Flags),
     Rocfft(rocfft::build::Flags),
+    Fbgemm(fbgemm::build::Options),
 }
 
 #[derive(Subcommand)]
@@ -135,11 +138,26 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
     if let Some(at) = rccl_at {
         rccl::expand_abbreviations(&mut words[at + 2..]);
     }
-    Cli::try_parse_from(std::iter::once("xtask".into()).chain(words.clone())).map_err(|error| {
-        let (Some(at), ErrorKind::UnknownArgument) = (rccl_at, error.kind()) else { return error };
+    if words.iter().any(|word| word == "--") {
+        released::keep_own_words(&Cli::command(), &mut words);
+    }
+    loop {
+        let error = match Cli::try_parse_from(std::iter::once("xtask".into()).chain(words.clone()))
+        {
+            Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
+            parsed => return parsed,
+        };
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-        clap::Error::raw(error.kind(), rccl::explain_unknown(&flag, &words[at + 2..]))
-    })
+        if let Some(at) = rccl_at {
+            return Err(clap::Error::raw(
+                error.kind(),
+                rccl::explain_unknown(&flag, &words[at + 2..]),
+            ));
+        }
+        if !released::expand(&Cli::command(), &flag, &mut words) {
+            return Err(error);
+        }
+    }
 }
 
 /// Returns the exit code. clap's own `exit` would not notice a failure to write.
@@ -176,6 +194,7 @@ impl Cli {
             }
             Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
             Command::Build(Build::Rocfft(flags)) => rocfft::build::run(&flags, exec),
+            Command::Build(Build::Fbgemm(options)) => fbgemm::build::run(&options, exec),
             Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::perf::run(&options, exec),
             Command::Env(command) => fbgemm::environment::run(&command, exec),
             Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
@@ -226,6 +245,36 @@ mod tests {
     #[test]
     fn every_example_in_the_help_parses() {
         assert!(parse_examples(&Cli::command()) >= 30);
+    }
+
+    #[test]
+    fn an_abbreviation_keeps_the_meaning_that_it_had_in_the_release() {
+        for (line, flag, meant) in [
+            ("test fbgemm --r json", "--r", Some("test fbgemm --reporter json")),
+            (
+                "--dry-run test fbgemm --s=. --s x",
+                "--s",
+                Some("--dry-run test fbgemm --source=. --source x"),
+            ),
+            ("install fbgemm wheel --j 2", "--j", Some("install fbgemm wheel --jobs 2")),
+            ("install fbgemm pip test --f", "--f", Some("install fbgemm pip test --force")),
+            (
+                "install fbgemm pip test --tes -- --tes",
+                "--tes",
+                Some("install fbgemm pip test --test -- --tes"),
+            ),
+            (
+                "matrix fbgemm cpu test test --fail",
+                "--fail",
+                Some("matrix fbgemm cpu test test --fail-fast"),
+            ),
+            ("matrix fbgemm cpu test test --s", "--s", None),
+            ("test fbgemm --l", "--l", None),
+        ] {
+            let mut words: Vec<OsString> = line.split(' ').map(Into::into).collect();
+            let is_known = released::expand(&Cli::command(), flag, &mut words);
+            assert_eq!(is_known.then(|| words.join(" ".as_ref())), meant.map(Into::into), "{line}");
+        }
     }
 
     #[test]

@@ -1,0 +1,351 @@
+//! Building FBGEMM's wheel from a checkout.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::gpu::{self, GpuBuild};
+use super::options::BuildOptions;
+use crate::base::failure::no_longer_a_refusal;
+use crate::base::text::{join, quote};
+use crate::base::variables::variable;
+use crate::base::{dirs, files, paths};
+use crate::cmake::{self, CmakeOptions, Measured, Start, TargetCheck, Toolchain, UserOptions};
+use crate::exec::{Executor, Lock, Ours, network};
+use crate::host::git::{self, git};
+use crate::host::{self, Jobs};
+use crate::tasks::fbgemm::{
+    Build, BuildVariant, Channel, Checkout, Expected, Index, Site, Target, Variant,
+};
+
+/// Where scikit-build works, before 1.0 and since.
+const BUILD_DIRS: &[&str] =
+    &["_skbuild", "build/temp.*linux*", "build/lib.*linux*", "build/bdist.*linux*"];
+const CMAKE_DIRS: [&str; 2] = ["_skbuild/*/cmake-build", "build/temp.*/_skbuild"];
+
+pub struct SourceBuild<'a> {
+    site: &'a Site,
+    checkout: &'a Checkout,
+    pub build: Build,
+    allow_mismatch: bool,
+    setup_arguments: Vec<String>,
+    options: CmakeOptions,
+    toolchain: Toolchain,
+    targets: Option<TargetCheck>,
+}
+
+/// Only scikit-build gives these names, so they are its own also where `build` is a link.
+fn earlier_output(package_dir: &Path) -> Result<Vec<PathBuf>> {
+    let found = BUILD_DIRS.iter().map(|pattern| files::every_match(package_dir, pattern));
+    Ok(found.collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// With a damaged `.git`, git would update the submodules of a repository around the checkout.
+fn is_repository(exec: &Executor, root: &Path) -> Result<bool> {
+    Ok(root.join(".git").exists()
+        && git::top_level(exec, root).map_err(no_longer_a_refusal)? == Some(paths::resolve(root)))
+}
+
+fn check_buildable(checkout: &Checkout, build: Build) -> Result<()> {
+    // FBGEMM's CMakeLists.txt stops at these.
+    match (build.target, build.variant) {
+        (Target::Genai, BuildVariant::Cpu) => {
+            refuse!("FBGEMM has no GenAI build for the CPU"; "use --target genai/cuda or genai/rocm")
+        }
+        (Target::Hstu, variant) if variant != BuildVariant::Cuda => {
+            refuse!("FBGEMM builds HSTU only for CUDA"; "use --target hstu/cuda")
+        }
+        _ => {}
+    }
+    let dir = checkout.package_dir();
+    let Some(setup) = files::read(dir.join("setup.py"))? else {
+        refuse!("{} has no setup.py", dir.display(); "give --source a whole FBGEMM checkout");
+    };
+    if setup.contains("--package_variant") && !setup.contains("--build-variant") {
+        refuse!(
+            "the setup.py in {} is from before FBGEMM 1.3, and takes other options", dir.display();
+            "check out v1.3.0 or later, or build it with its own scripts and install the wheel"
+        );
+    }
+    Ok(())
+}
+
+impl<'a> SourceBuild<'a> {
+    pub fn resolve(
+        exec: &Executor,
+        asked: &BuildOptions,
+        site: &'a Site,
+        checkout: &'a Checkout,
+        allow_mismatch: bool,
+    ) -> Result<Self> {
+        let Site { environment, python, torch } = site;
+        let build = asked.target.unwrap_or_else(|| Variant::of_torch(torch).build());
+        check_buildable(checkout, build)?;
+        if !torch.can_load(&build.variant.to_string(), None) {
+            refuse!("a {build} build needs a torch for {}, \
+                and torch {} is built for {}", build.variant, torch.version, torch.platform();
+                "use --target cpu, or `cargo xtask env create NAME --variant {}/VERSION --torch \
+                 release`", build.variant);
+        }
+        exec.protect(&checkout.package_dir());
+        exec.protect(&environment.prefix);
+        let mut user = UserOptions::joined(&asked.shared.cmake_options);
+        if let Some(other) = user.words().iter().find(|word| !word.starts_with("-D")) {
+            refuse!(
+                "FBGEMM's setup.py passes only -D options to CMake, not {other}";
+                "leave it out of --cmake-options"
+            );
+        }
+        let Some(compiler) = environment.find("c++") else {
+            refuse!(
+                "there is no c++ compiler";
+                "create the environment with --compiler gcc, or {}", host::install_command("c++")
+            );
+        };
+        let is_clang =
+            exec.read(environment.command(&compiler).arg("--version"))?.contains("clang");
+
+        let clang_prefix = if is_clang { compiler.ancestors().nth(2) } else { None };
+        let channel = asked.channel.unwrap_or(Channel::Nightly);
+        let (major, minor) = python.version.series();
+        let is_on = |name| variable(name).as_deref() == Some("1");
+        let always = [
+            "--verbose".to_owned(),
+            format!("--build-target={}", build.target),
+            format!("--build-variant={}", build.variant),
+            format!("--package_channel={channel}"),
+            format!("--python-tag=py{major}{minor}"),
+            format!("--plat-name=manylinux_2_28_{}", python.machine),
+        ];
+        let sometimes = [
+            (channel != Channel::Release || is_on("BUILD_DEBUG")).then(|| "--debug=1".to_owned()),
+            is_on("BUILD_INCLUDE_FB_ONLY").then(|| "--use_fb_only".to_owned()),
+            clang_prefix.map(|prefix| format!("--cxxprefix={}", prefix.display())),
+        ];
+        let mut setup_arguments: Vec<_> =
+            always.into_iter().chain(sometimes.into_iter().flatten()).collect();
+        let hip = (build.variant == BuildVariant::Rocm)
+            .then(|| gpu::hip_compiler(exec, environment, &mut user))
+            .transpose()?;
+        let mut toolchain =
+            Toolchain::resolve(exec, &asked.shared, hip.clone(), Some(environment))?;
+        let mut options = CmakeOptions::new();
+        toolchain.define_launchers(&mut options, &["C", "CXX"]);
+        let gpu = GpuBuild {
+            site,
+            build,
+            allow_mismatch,
+            named: asked.gpu_targets.as_ref(),
+            setup_arguments: &mut setup_arguments,
+            options: &mut options,
+            toolchain: &mut toolchain,
+        };
+        let mut targets = None;
+        match (build.variant, &hip) {
+            (_, Some(hip)) => targets = Some(gpu.for_rocm(exec, hip, &user)?),
+            (BuildVariant::Cuda, _) => gpu.for_cuda(exec, &compiler, is_clang)?,
+            _ if asked.gpu_targets.is_some() => {
+                refuse!("--gpu-targets means nothing for {build}"; "leave it out, or choose a GPU with --target")
+            }
+            _ => {}
+        }
+        options.user(&user);
+        let mut planned = SourceBuild {
+            site,
+            checkout,
+            build,
+            allow_mismatch,
+            setup_arguments,
+            options,
+            toolchain,
+            targets,
+        };
+        for file in cmake::required_files(&planned.options, Start::Unknown)? {
+            exec.protect(&file);
+        }
+        for old in earlier_output(&checkout.package_dir())? {
+            exec.check_deletable(&old, Ours::Listed(&old))?;
+        }
+        planned.tell_scikit_build(host::compile_jobs(exec, asked.shared.jobs)?);
+        Ok(planned)
+    }
+
+    /// Through variables: scikit-build 1.0 takes neither -D nor -j on setup.py's command line, and
+    /// setup.py overwrites CMAKE_BUILD_PARALLEL_LEVEL.
+    fn tell_scikit_build(&mut self, jobs: Jobs) {
+        let environment = &self.site.environment;
+        // The first variable hides the second, in which conda's compilers have their settings.
+        let inherited = ["SKBUILD_CONFIGURE_OPTIONS", "CMAKE_ARGS"]
+            .into_iter()
+            .find_map(|name| shlex::split(&environment.variable(name)?));
+        let inherited = inherited
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
+        let building =
+            environment.variable("SKBUILD_BUILD_OPTIONS").into_iter().chain([format!("-j{jobs}")]);
+        self.toolchain
+            .environment
+            .set(
+                "SKBUILD_CONFIGURE_OPTIONS",
+                join(inherited.chain(self.options.argv()).map(quote), " "),
+            )
+            .set("SKBUILD_BUILD_OPTIONS", join(building, " "));
+    }
+
+    pub fn expected(&self) -> Expected {
+        Expected {
+            build: Some(self.build),
+            allow_mismatch: self.allow_mismatch,
+            is_built_here: true,
+        }
+    }
+
+    /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run. The log is
+    /// named after `command`, and the caller keeps the checkout locked while it needs the wheel.
+    pub fn run_as(
+        &self,
+        exec: &Executor,
+        command: &str,
+        index: &Index,
+    ) -> Result<(Option<PathBuf>, Lock)> {
+        let lock = exec.lock(&dirs::lock_file_for(&self.checkout.root))?;
+        exec.log_as(command);
+        let wheel = self.run(exec, index)?;
+        if let Some(wheel) = &wheel {
+            self.site.check_wheel(exec, wheel, self.expected()).map_err(no_longer_a_refusal)?;
+        }
+        Ok((wheel, lock))
+    }
+
+    fn run(&self, exec: &Executor, index: &Index) -> Result<Option<PathBuf>> {
+        let dir = self.checkout.package_dir();
+        exec.step("prepare build", || self.prepare(exec, index))?;
+        let fresh = dir.join("dist/.xtask-new");
+        exec.step("build wheel", || {
+            // scikit-build keeps old options and old installed files; the compiler cache keeps the objects.
+            earlier_output(&dir)?.iter().try_for_each(|old| exec.delete(old, Ours::Listed(old)))?;
+            exec.discard(&fresh, Ours::Named)?;
+            // The package believes the first of these that it finds, and setup.py removes none.
+            files::every_match(&dir, "fbgemm_gpu/docs/target.*.json.py")?
+                .iter()
+                .try_for_each(|stale| exec.delete(stale, Ours::Listed(&dir)))?;
+            let mut command = self.site.environment.python();
+            command
+                .args(["-m", "build", "--wheel", "--no-isolation", "--outdir"])
+                .arg(&fresh)
+                .current_dir(&dir);
+            command.args(
+                self.setup_arguments
+                    .iter()
+                    .map(|argument| format!("--config-setting=--build-option={argument}")),
+            );
+            self.toolchain.variables_for(dir.parent().unwrap_or(&dir), &[]).apply(&mut command);
+            let ninja = self.site.environment.find("ninja").unwrap_or_default();
+            let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
+            let measured = Measured {
+                name: "",
+                logs: &logs.each_ref().map(String::as_str),
+                dir: &dir,
+                ninja: &ninja,
+                target: None,
+                options: &self.options,
+                toolchain: &self.toolchain,
+            };
+            measured.run(exec, |variables| exec.run(command.envs(variables.iter().cloned())))
+        })?;
+        exec.step("check wheel", || {
+            exec.observe("which wheel was built", || {
+                let [made] = &files::matching(&fresh, "*.whl")[..] else {
+                    fail!("the build succeeded, and did not leave one wheel in {}", fresh.display())
+                };
+                self.check_symbols(exec)?;
+                // setup.py configures and compiles in one step, so the rules can only be read now.
+                if let Some(targets) = &self.targets {
+                    let mut trees =
+                        CMAKE_DIRS.iter().flat_map(|pattern| files::matching(&dir, pattern));
+                    trees.try_for_each(|tree| {
+                        targets.run(exec, &tree, self.toolchain.hip.as_ref())
+                    })?;
+                }
+                let wheel = dir.join("dist").join(paths::name_of(made));
+                exec.rename(made, &wheel)?;
+                exec.discard(&fresh, Ours::Named)?;
+                if let Some(auditwheel) = self.site.environment.find("auditwheel") {
+                    // For information: it cannot find torch's libraries, and says so with an error.
+                    exec.attempt(
+                        self.site.environment.command(auditwheel).arg("show").arg(&wheel),
+                        Default::default(),
+                    )?;
+                }
+                Ok(wheel)
+            })
+        })
+    }
+
+    fn prepare(&self, exec: &Executor, index: &Index) -> Result<()> {
+        let root = &self.checkout.root;
+        if root.join(".gitmodules").exists() && is_repository(exec, root)? {
+            exec.run(git(root, ["submodule", "sync"]))?;
+            network::run(exec, &mut git(root, ["submodule", "update", "--init", "--recursive"]))?;
+        }
+        self.site.install_beside_torch(exec, self.checkout.requirements(), &["build"])?;
+        // A GPU torch from a wheel brings the Triton that fits it, which must stay.
+        let has_triton = self.site.python.distributions.keys().any(|name| name.contains("triton"));
+        let name = match self.build.variant {
+            BuildVariant::Cuda if !has_triton => "pytorch-triton",
+            BuildVariant::Rocm if !has_triton => "pytorch-triton-rocm",
+            _ => return Ok(()),
+        };
+        match self.checkout.triton_pin()? {
+            Some(pin) if *index != Index::Pypi => {
+                let triton = index.requirement(name.to_owned(), &pin, None);
+                crate::python::Installer::find(&self.site.environment)?.install(
+                    exec,
+                    triton.url.as_deref(),
+                    &triton.arguments(),
+                )
+            }
+            _ => self.site.install_beside_torch(exec, None, &["triton"]),
+        }
+    }
+
+    /// A build whose source list lost a file still links.
+    fn check_symbols(&self, exec: &Executor) -> Result<()> {
+        let mut missing = match (self.build.target, self.build.variant) {
+            (_, BuildVariant::Docs) => vec![],
+            (Target::Default, BuildVariant::Cpu) => {
+                vec!["asynchronous_inclusive_cumsum_cpu", "jagged_2d_to_dense"]
+            }
+            (Target::Default, _) => vec![
+                "asynchronous_inclusive_cumsum_cpu",
+                "jagged_2d_to_dense",
+                "asynchronous_inclusive_cumsum_gpu",
+                "merge_pooled_embeddings",
+            ],
+            (Target::Genai, BuildVariant::Cuda) => vec!["per_tensor_quantize_i8", "car_init"],
+            (Target::Genai, _) => vec!["per_tensor_quantize_i8"],
+            (Target::Hstu, _) => vec!["hstu::set_params_fprop"],
+        };
+        let environment = &self.site.environment;
+        let nm = environment
+            .variable("NM")
+            .and_then(|nm| environment.find(&nm))
+            .map_or_else(|| host::require("nm"), Ok)?;
+        let dir = self.checkout.package_dir();
+        for library in BUILD_DIRS
+            .iter()
+            .flat_map(|pattern| files::matching(&dir, &format!("{pattern}/**/*.so")))
+        {
+            let exported = exec.read(cmd!("{nm} --dynamic --demangle --defined-only {library}"))?;
+            missing.retain(|symbol| !exported.contains(&format!("fbgemm_gpu::{symbol}")));
+        }
+        if !missing.is_empty() {
+            fail!(
+                "no library of the build exports fbgemm_gpu::{}", join(missing, " or ");
+                "check that --target fits this checkout"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! The verdict on a matrix, and the switches that make it stricter.
+
+use anyhow::Result;
+
+use super::cell::{Cell, CellResult, Status};
+use crate::base::format::count;
+use crate::base::text::{join, unique};
+use crate::tasks::fbgemm::fit::public;
+use crate::tasks::fbgemm::testing::{GpuRequired, Outcome, flaky_tests, some_of};
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct Gate {
+    /// Fail if a cell has no usable GPU
+    #[arg(long)]
+    pub require_gpu: bool,
+    /// Fail if a cell has no wheel
+    #[arg(long)]
+    fail_on_unavailable: bool,
+    /// Fail if a test passed only on a retry
+    #[arg(long)]
+    fail_on_flaky: bool,
+}
+
+impl Gate {
+    pub fn gpu(self) -> Option<GpuRequired> {
+        GpuRequired::by(self.require_gpu)
+    }
+
+    /// Whether a pass with the same inputs spares its cell another run.
+    pub fn keeps(self, pass: &CellResult, may_have_gpu: bool) -> bool {
+        let flaky = || pass.files.iter().filter(|file| file.outcome == Outcome::Flaky);
+        // The first release also called a file flaky in which a subtest always failed.
+        let is_unproven = flaky().any(|file| file.tests.is_empty());
+        let is_too_flaky = self.fail_on_flaky && flaky().next().is_some();
+        let wants_gpu = pass.lacks_gpu() && (may_have_gpu || self.gpu().is_some());
+        !(is_unproven || is_too_flaky || wants_gpu)
+    }
+
+    /// Fails unless something passed and nothing is bad. `tally` counts the cells.
+    pub fn judge(self, cells: &[(Cell, CellResult)], tally: &str) -> Result<()> {
+        let named = |is_meant: &dyn Fn(&Cell, &CellResult) -> bool| -> Vec<String> {
+            cells
+                .iter()
+                .filter(|(cell, result)| is_meant(cell, result))
+                .map(|(cell, _)| cell.name())
+                .collect()
+        };
+        if cells.iter().any(|(_, result)| result.status.is_bad()) {
+            fail!(
+                "the matrix did not pass: {tally}";
+                "run the same `matrix fbgemm` command again to retry all but the passed cells"
+            );
+        }
+        if !cells.iter().any(|(_, result)| result.status == Status::Passed) {
+            fail!("no cell has wheels, so nothing was tested"; "check the channels, the versions and --index");
+        }
+        let versions = cells.iter().filter_map(|(_, result)| result.versions.as_ref());
+        let releases = unique(versions.map(|pair| public(&pair.fbgemm)));
+        if releases.len() > 1 {
+            fail!(
+                "the cells did not test one release, but FBGEMM {}", join(releases, " and ");
+                "run the shards again, with the version in the command"
+            );
+        }
+        let unavailable = named(&|_, result| result.status == Status::Unavailable);
+        if self.fail_on_unavailable && !unavailable.is_empty() {
+            fail!(
+                "there is no wheel for {}", some_of(&unavailable);
+                "publish it, or leave the cell out with --exclude"
+            );
+        }
+        let without_gpu = named(&|cell, result| {
+            result.status == Status::Passed
+                && (result.lacks_gpu() || !cell.variant.build().variant.uses_gpu())
+        });
+        if self.gpu().is_some() && !without_gpu.is_empty() {
+            fail!(
+                "a GPU is required, and there was none in {}", some_of(&without_gpu);
+                "run the same `matrix fbgemm` command where there is one"
+            );
+        }
+        let flaky = unique(cells.iter().flat_map(|(_, result)| flaky_tests(&result.files)));
+        if self.fail_on_flaky && !flaky.is_empty() {
+            fail!("{} passed only on a retry: {}", count(flaky.len(), "test"), some_of(&flaky));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! The GPUs that this process may hand out to cells.
+
+use anyhow::Result;
+
+use crate::base::text::{list_items, unique};
+use crate::exec::Executor;
+use crate::host;
+use crate::rocm::Rocm;
+use crate::rocm::gpu::LocalGpus;
+use crate::tasks::fbgemm::Backend;
+
+pub enum Gpus {
+    NotNeeded,
+    /// Each of `devices` is a value for `variable`.
+    Listed {
+        variable: &'static str,
+        devices: Vec<String>,
+    },
+    Unknown(anyhow::Error),
+}
+
+impl Gpus {
+    pub fn visible(exec: &Executor, backend: Backend) -> Result<Gpus> {
+        if backend == Backend::Cpu {
+            return Ok(Gpus::NotNeeded);
+        }
+        // Unlike other variables, an empty one of these has a meaning: it hides every GPU.
+        let list = |name| std::env::var(name).ok();
+        let variable =
+            if backend.uses_rocm() { "HIP_VISIBLE_DEVICES" } else { "CUDA_VISIBLE_DEVICES" };
+        let is_hidden_below_hip = backend.uses_rocm()
+            && list("ROCR_VISIBLE_DEVICES").is_some_and(|allowed| named_in(&allowed).is_empty());
+        if is_hidden_below_hip {
+            return Ok(Gpus::Listed { variable, devices: Vec::new() });
+        }
+        // HIP also obeys CUDA's variable.
+        if let Some(allowed) = list(variable).or(list("CUDA_VISIBLE_DEVICES")) {
+            return Ok(Gpus::Listed { variable, devices: named_in(&allowed) });
+        }
+        let present = if backend.uses_rocm() {
+            LocalGpus::detect(exec, Rocm::find(exec)?.as_ref())?.devices.len()
+        } else if host::find("nvidia-smi").is_none() {
+            0
+        } else {
+            match exec.try_read(cmd!("nvidia-smi --list-gpus"))? {
+                Ok(listing) => listing.lines().filter(|line| line.starts_with("GPU ")).count(),
+                Err(error) => return Ok(Gpus::Unknown(error)),
+            }
+        };
+        Ok(Gpus::Listed {
+            variable,
+            devices: (0..present).map(|device| device.to_string()).collect(),
+        })
+    }
+
+    pub fn may_have_one(&self) -> bool {
+        match self {
+            Gpus::NotNeeded => false,
+            Gpus::Listed { devices, .. } => !devices.is_empty(),
+            Gpus::Unknown(_) => true,
+        }
+    }
+}
+
+fn named_in(list: &str) -> Vec<String> {
+    unique(list_items(list).take_while(|device| *device != "-1").map(str::to_owned))
+}

@@ -1,0 +1,117 @@
+//! One test file in a pytest process of its own, with upstream's retries.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::pytest::{Pytest, Session};
+use super::results::{Counts, FailedTry, FileResult, Outcome, TestResult};
+use super::selection::TestFile;
+use crate::exec::{Executor, Watch};
+
+const RETRIES: usize = 3;
+const OUTPUT_KEPT: usize = 40;
+
+pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> Result<FileResult> {
+    let started = Instant::now();
+    let attempt = |only: &[String]| {
+        let time_limit = watch.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
+        pytest.run(exec, file, only, Watch { time_limit, ..watch })
+    };
+    let first = attempt(&file.only)?;
+    let mut outcome = judge(&first);
+    let mut tests = [first.uncollected.as_slice(), &first.finished].concat();
+    let is_to_blame = |test: &TestResult| test.outcome.is_failure();
+    let is_cut_short = !first.is_complete()
+        || first.uncollected.iter().any(is_to_blame)
+        || (outcome.is_failure() && !tests.iter().any(is_to_blame));
+    // After a crash or -x, a retry would pass over the tests that never ran.
+    if outcome == Outcome::Failed && !is_cut_short && retry(&mut tests, attempt)? {
+        outcome = Outcome::Flaky;
+    }
+
+    let summary = summary(&first, outcome, &tests);
+    let output = match outcome {
+        Outcome::Passed | Outcome::Skipped => String::new(),
+        _ => last_lines(&first),
+    };
+    if matches!(outcome, Outcome::Crashed | Outcome::TimedOut) {
+        tests.extend(first.unfinished.iter().map(|name| TestResult {
+            name: name.clone(),
+            outcome,
+            seconds: 0.0,
+            reason: String::new(),
+            failures: vec![FailedTry { message: summary.clone(), output: output.clone() }],
+        }));
+    }
+    let (name, seconds) = (file.name.clone(), started.elapsed().as_secs_f64());
+    Ok(FileResult { name, outcome, seconds, summary, output, tests, is_cut_short })
+}
+
+/// Runs the failed tests again. Returns whether each has now passed, in a process that ended well.
+fn retry(tests: &mut [TestResult], attempt: impl Fn(&[String]) -> Result<Session>) -> Result<bool> {
+    let failed = |tests: &[TestResult]| -> Vec<String> {
+        let failed = tests.iter().filter(|test| test.outcome == Outcome::Failed);
+        failed.map(|test| test.name.clone()).collect()
+    };
+    for _ in 0..RETRIES {
+        let session = attempt(&failed(tests))?;
+        if !session.is_complete() {
+            break;
+        }
+        for test in tests.iter_mut().filter(|test| test.outcome == Outcome::Failed) {
+            let again: Vec<_> =
+                session.finished.iter().filter(|again| again.name == test.name).collect();
+            test.failures.extend(again.iter().flat_map(|again| again.failures.clone()));
+            if !again.is_empty() && again.iter().all(|again| again.outcome == Outcome::Passed) {
+                test.outcome = Outcome::Flaky;
+            }
+        }
+        if failed(tests).is_empty() {
+            return Ok(session.process.succeeded());
+        }
+    }
+    Ok(false)
+}
+
+fn judge(session: &Session) -> Outcome {
+    let has = |outcome| {
+        session.uncollected.iter().chain(&session.finished).any(|test| test.outcome == outcome)
+    };
+    match session.process.status.code() {
+        _ if session.process.timed_out => Outcome::TimedOut,
+        None => Outcome::Crashed,
+        // pytest refused its arguments, or could not load a conftest.py.
+        Some(4) => Outcome::Failed,
+        // A test that calls os._exit(0) or pytest.exit leaves status 0 too.
+        _ if session.planned.is_none() => Outcome::Crashed,
+        Some(0) if !session.is_complete() => Outcome::Crashed,
+        _ if has(Outcome::Failed) => Outcome::Failed,
+        Some(0) if has(Outcome::Passed) => Outcome::Passed,
+        Some(0 | 5) => Outcome::Skipped,
+        Some(_) => Outcome::Failed,
+    }
+}
+
+fn summary(first: &Session, outcome: Outcome, tests: &[TestResult]) -> String {
+    let (counts, process) = (Counts::of_tests(tests), &first.process);
+    match outcome {
+        Outcome::TimedOut => process.describe(),
+        Outcome::Crashed if first.planned.is_some() && process.succeeded() => {
+            format!("pytest was stopped after {counts}")
+        }
+        Outcome::Crashed => format!("{}, and pytest did not finish", process.describe()),
+        Outcome::Failed if !tests.iter().any(|test| test.outcome.is_failure()) => {
+            let tail = process.digest.tail();
+            let said = tail.lines().find(|line| line.to_lowercase().contains("error: "));
+            format!("{counts}, and {}", said.map_or_else(|| process.describe(), str::to_owned))
+        }
+        _ => counts.to_string(),
+    }
+}
+
+fn last_lines(session: &Session) -> String {
+    let tail = session.process.digest.tail();
+    let lines: Vec<&str> = tail.lines().collect();
+    lines[lines.len().saturating_sub(OUTPUT_KEPT)..].join("\n")
+}

@@ -1,0 +1,179 @@
+//! `test fbgemm`.
+
+mod file;
+mod gpu;
+mod last_failed;
+mod listing;
+mod options;
+mod provenance;
+mod pytest;
+mod report;
+mod results;
+mod run;
+mod selection;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub(super) use self::gpu::GpuRequired;
+use self::last_failed::LastFailed;
+pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions, time_limit};
+pub(super) use self::provenance::{Installed, Provenance};
+pub(super) use self::report::{conclude, junit_suite, some_of};
+pub(super) use self::results::{Counts, FileResult, Outcome, flaky_tests};
+pub(super) use self::run::TestRun;
+pub(super) use self::selection::{TestFile, select};
+use super::location::LocationOptions;
+use super::verify::{Verified, sees_gpu, verify};
+use super::{Build, Checkout, Site};
+use crate::base::format::count;
+use crate::base::paths;
+use crate::exec::Executor;
+use crate::host::Jobs;
+use crate::python::Environment;
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask test fbgemm --env build -j 4 --junit results.xml --require-gpu
+  cargo xtask test fbgemm sparse/cumsum_test.py::CumSumTest::test_cumsum --timeout 10m
+  cargo xtask test fbgemm tbe -k 'forward and not uvm' --list
+  cargo xtask test fbgemm --last-failed -- -x --tb=short";
+
+/// Run FBGEMM's tests on the installed package, each file in a process of its own
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[arg(value_name = "TEST", help = TESTS_HELP)]
+    tests: Vec<PathBuf>,
+    #[command(flatten)]
+    location: LocationOptions,
+    /// Files to run at once
+    #[arg(short, long, default_value = "1", value_name = "N", allow_negative_numbers = true)]
+    jobs: Jobs,
+    #[command(flatten)]
+    testing: TestOptions,
+}
+
+pub fn run(options: &Options, exec: &Executor) -> Result<()> {
+    let checkout = Checkout::open(options.location.source.as_deref())?;
+    let request = Request::new(&options.testing, &checkout, &options.tests, options.jobs)?;
+    let environment = Environment::choose(exec, options.location.env.as_deref())?;
+    let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
+    let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
+        refuse!(
+            "{} has no FBGEMM", site.environment.prefix.display();
+            "install it with `cargo xtask install fbgemm pip release`"
+        );
+    };
+    request.files(package.build_name().parse().map_err(anyhow::Error::msg)?)?;
+    exec.log_as("test");
+    let verified =
+        exec.step("verify FBGEMM", || verify(exec, &site.environment, &package, &site.torch))?;
+    request.run(exec, &site, &verified)
+}
+
+/// The tests that a user asked for.
+pub(super) struct Request<'a> {
+    options: &'a TestOptions,
+    checkout: &'a Checkout,
+    typed: &'a [PathBuf],
+    jobs: Jobs,
+    junit: Option<PathBuf>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(
+        options: &'a TestOptions,
+        checkout: &'a Checkout,
+        typed: &'a [PathBuf],
+        jobs: Jobs,
+    ) -> Result<Self> {
+        let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
+        Ok(Request { options, checkout, typed, jobs, junit })
+    }
+
+    /// What can be refused before `build` is compiled or installed.
+    pub fn check(&self, exec: &Executor, site: &Site, build: Build) -> Result<()> {
+        self.files(build)?;
+        match GpuRequired::by(self.options.require_gpu) {
+            Some(required) if !self.options.list => {
+                required.check(build, || sees_gpu(exec, &site.environment))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn files(&self, build: Build) -> Result<Vec<TestFile>> {
+        let (all, shard) = (select(self.checkout, build, self.typed)?, self.options.shard);
+        let files: Vec<TestFile> = shard.of_all(&all).map(|(_, file)| file.clone()).collect();
+        if files.is_empty() {
+            refuse!(
+                "shard {shard} of {} is empty", count(all.len(), "test file");
+                "use no more shards than files"
+            );
+        }
+        Ok(files)
+    }
+
+    pub fn run(&self, exec: &Executor, site: &Site, verified: &Verified) -> Result<()> {
+        let Request { options, checkout, jobs, .. } = *self;
+        let prefix = &site.environment.prefix;
+        let mut files = self.files(verified.build)?;
+        let last_failed = LastFailed::of(prefix)?;
+        if options.last_failed {
+            match last_failed.among(&files) {
+                failed if failed.is_empty() => {
+                    exec.report.note("none of these tests failed last time, so all of them run")
+                }
+                failed => files = failed,
+            }
+        }
+        let pytest_arguments = &options.for_pytest();
+        let time_limit = options.timeout;
+        let run = TestRun { site, checkout, verified, jobs, time_limit, pytest_arguments };
+        if options.list {
+            return list(exec, &run, &files);
+        }
+
+        if let Some(required) = GpuRequired::by(options.require_gpu) {
+            required.check(verified.build, || Ok(verified.gpu.is_some()))?;
+        }
+
+        let mut provenance = Provenance::now(exec, checkout)?;
+        provenance.installed = Some(Installed::new(site, verified));
+        let results = run.with_pytest(exec, |pytest| {
+            if options.keywords.is_some() && files.len() > 1 {
+                files = exec.step("find tests", || run.listing(exec, pytest).narrow(&files))?;
+            }
+            run.run_all(exec, pytest, &files)
+        })?;
+        if exec.is_dry_run() {
+            return Ok(());
+        }
+        let ran: Vec<_> = files.iter().zip(&results).collect();
+        if let Err(error) = last_failed.update(exec, prefix, &ran, !pytest_arguments.is_empty()) {
+            exec.report.lose(&error);
+        }
+        conclude(exec, &results, &provenance, self.junit.as_deref())?;
+        match flaky_tests(&results) {
+            flaky if options.fail_on_flaky && !flaky.is_empty() => {
+                fail!("{} passed only on a retry: {}", count(flaky.len(), "test"), some_of(&flaky))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn list(exec: &Executor, run: &TestRun, files: &[TestFile]) -> Result<()> {
+    let names = run.with_pytest(exec, |pytest| {
+        let find = || exec.observe("the tests' names", || run.listing(exec, pytest).names(files));
+        exec.step("find tests", find)
+    })?;
+    match names {
+        Some(names) if names.is_empty() => fail!("no test was found"; "check the selection"),
+        Some(names) => exec.report.document(names.join("\n") + "\n"),
+        None => {}
+    }
+    Ok(())
+}

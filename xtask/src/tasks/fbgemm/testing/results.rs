@@ -1,0 +1,162 @@
+//! What became of a test and of a file.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::join;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    /// It passed on a retry. In a file, every test that failed did.
+    Flaky,
+    /// A file has no test, or skipped them all.
+    Skipped,
+    Failed,
+    Crashed,
+    TimedOut,
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Outcome::Passed => "passed",
+            Outcome::Flaky => "flaky",
+            Outcome::Skipped => "skipped",
+            Outcome::Failed => "FAILED",
+            Outcome::Crashed => "CRASHED",
+            Outcome::TimedOut => "TIMED OUT",
+        }
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Outcome::Failed | Outcome::Crashed | Outcome::TimedOut)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FailedTry {
+    pub message: String,
+    pub output: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TestResult {
+    /// Within its file, as in `Class::test`. Empty for the file itself.
+    pub name: String,
+    pub outcome: Outcome,
+    pub seconds: f64,
+    /// Why it was skipped.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailedTry>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileResult {
+    pub name: String,
+    pub outcome: Outcome,
+    pub seconds: f64,
+    /// The counts of its tests, or how it died.
+    pub summary: String,
+    /// The end of the first run, for a file that did not simply pass.
+    pub output: String,
+    /// The first release stored none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestResult>,
+    /// Whether some of its tests never ran, or it failed with no test to blame.
+    #[serde(skip)]
+    pub is_cut_short: bool,
+}
+
+impl FileResult {
+    /// As `test fbgemm` takes it.
+    pub fn name_of(&self, test: &TestResult) -> String {
+        match test.name.as_str() {
+            "" => self.name.clone(),
+            name => format!("{}::{name}", self.name),
+        }
+    }
+}
+
+/// The flaky tests by name, or their file where no more is known.
+pub fn flaky_tests(files: &[FileResult]) -> Vec<String> {
+    let mut names = Vec::new();
+    for file in files {
+        let flaky = file.tests.iter().filter(|test| test.outcome == Outcome::Flaky);
+        names.extend(flaky.map(|test| file.name_of(test)));
+        if file.tests.is_empty() && file.outcome == Outcome::Flaky {
+            names.push(file.name.clone());
+        }
+    }
+    names
+}
+
+#[derive(Default, Serialize)]
+pub struct Counts {
+    failed: usize,
+    passed: usize,
+    flaky: usize,
+    skipped: usize,
+}
+
+impl Counts {
+    pub fn of_tests(tests: &[TestResult]) -> Counts {
+        let mut counts = Counts::default();
+        tests.iter().for_each(|test| counts.add(test.outcome, 1));
+        counts
+    }
+
+    pub fn of_files(files: &[FileResult]) -> Counts {
+        let mut counts = Counts::default();
+        for file in files {
+            file.tests.iter().for_each(|test| counts.add(test.outcome, 1));
+            if file.tests.is_empty() {
+                counts.add_summary(file);
+            }
+        }
+        counts
+    }
+
+    /// The first release kept only pytest's own line, such as `3 passed, 1 skipped`.
+    fn add_summary(&mut self, file: &FileResult) {
+        for (number, word) in file.summary.split(", ").filter_map(|part| part.split_once(' ')) {
+            let outcome = match word {
+                "passed" => Outcome::Passed,
+                "skipped" => Outcome::Skipped,
+                "failed" if file.outcome == Outcome::Flaky => Outcome::Flaky,
+                "failed" => Outcome::Failed,
+                _ => continue,
+            };
+            self.add(outcome, number.parse::<u32>().unwrap_or(0) as usize);
+        }
+    }
+
+    fn add(&mut self, outcome: Outcome, number: usize) {
+        *match outcome {
+            Outcome::Passed => &mut self.passed,
+            Outcome::Flaky => &mut self.flaky,
+            Outcome::Skipped => &mut self.skipped,
+            Outcome::Failed | Outcome::Crashed | Outcome::TimedOut => &mut self.failed,
+        } += number;
+    }
+
+    /// For a report, which also says that none was skipped.
+    pub fn with_skipped(&self) -> String {
+        let has_any = self.failed + self.passed + self.flaky > 0;
+        format!("{self}{}", if has_any && self.skipped == 0 { ", 0 skipped" } else { "" })
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts { failed, passed, flaky, skipped } = *self;
+        let all = [(failed, "failed"), (passed, "passed"), (flaky, "flaky"), (skipped, "skipped")];
+        let some = all.iter().filter(|(number, _)| *number > 0);
+        let text = join(some.map(|(number, word)| format!("{number} {word}")), ", ");
+        f.write_str(if text.is_empty() { "no tests" } else { &text })
+    }
+}

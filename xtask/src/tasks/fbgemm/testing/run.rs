@@ -1,0 +1,129 @@
+//! Running test files on an FBGEMM that has been verified.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::file;
+use super::listing::Listing;
+use super::pytest::Pytest;
+use super::report::verdict;
+use super::results::FileResult;
+use super::selection::TestFile;
+use crate::base::format::duration;
+use crate::base::parallel;
+use crate::base::version::Version;
+use crate::exec::{Executor, Ours, Watch};
+use crate::host::Jobs;
+use crate::rocm::Rocm;
+use crate::tasks::fbgemm::checkout::TEST_TOOLS;
+use crate::tasks::fbgemm::verify::Verified;
+use crate::tasks::fbgemm::{BuildVariant, Checkout, Site};
+
+pub struct TestRun<'a> {
+    pub site: &'a Site,
+    pub checkout: &'a Checkout,
+    pub verified: &'a Verified,
+    pub jobs: Jobs,
+    /// For each file.
+    pub time_limit: Duration,
+    pub pytest_arguments: &'a [String],
+}
+
+impl TestRun<'_> {
+    /// A result for each file, in order.
+    pub fn run(&self, exec: &Executor, files: &[TestFile]) -> Result<Vec<FileResult>> {
+        self.with_pytest(exec, |pytest| self.run_all(exec, pytest, files))
+    }
+
+    pub(super) fn with_pytest<T>(
+        &self,
+        exec: &Executor,
+        work: impl FnOnce(&Pytest) -> Result<T>,
+    ) -> Result<T> {
+        let variables = self.variables(exec)?;
+        let pytest = exec.step("install test requirements", || {
+            self.site.install_beside_torch(exec, self.checkout.requirements(), TEST_TOOLS)?;
+            Pytest::prepare(exec, &self.site.environment, &variables, self.pytest_arguments)
+        })?;
+        let done = work(&pytest)?;
+        exec.discard(&pytest.scratch, Ours::Named)?;
+        Ok(done)
+    }
+
+    pub(super) fn listing<'a>(&self, exec: &'a Executor, pytest: &'a Pytest) -> Listing<'a> {
+        Listing { exec, pytest, time_limit: self.time_limit }
+    }
+
+    pub(super) fn run_all(
+        &self,
+        exec: &Executor,
+        pytest: &Pytest,
+        files: &[TestFile],
+    ) -> Result<Vec<FileResult>> {
+        if self.verified.lacks_gpu() {
+            exec.report.warn("torch sees no GPU, so the tests that need one will skip themselves");
+        }
+        let run_all = || {
+            let run = |_worker, file: &TestFile| self.run_file(exec, pytest, file);
+            parallel::map(files, self.jobs.0, run).into_iter().collect::<Result<Vec<_>>>()
+        };
+        exec.judged_step("test", run_all, |results| verdict(results).is_ok())
+    }
+
+    fn run_file(&self, exec: &Executor, pytest: &Pytest, file: &TestFile) -> Result<FileResult> {
+        // Side by side, each file's output is shown whole once it has ended.
+        let held = (self.jobs.0 > 1).then(|| pytest.new_name("log"));
+        let watch = Watch {
+            time_limit: Some(self.time_limit),
+            divert_to: held.as_deref(),
+            ..Watch::default()
+        };
+        let result = file::run(exec, pytest, file, watch);
+        if let Some(held) = &held {
+            exec.report.replay(held);
+            exec.discard(held, Ours::Listed(&pytest.scratch))?;
+        }
+        let result = result?;
+        if !exec.is_dry_run() {
+            let (word, time) = (result.outcome.word(), duration(result.seconds));
+            exec.report.note(format!("{word} {} in {time}", file.name));
+        }
+        Ok(result)
+    }
+
+    fn variables(&self, exec: &Executor) -> Result<Vec<(&'static str, &'static str)>> {
+        let mut variables =
+            vec![("TORCH_SHOW_CPP_STACKTRACES", "1"), ("FBGEMM_TBE_ENSEMBLE_ROWWISE_ADAGRAD", "1")];
+        variables.extend(
+            (self.site.python.machine == "aarch64").then_some(("KMP_DUPLICATE_LIB_OK", "1")),
+        );
+        match self.verified.build.variant {
+            BuildVariant::Cpu | BuildVariant::Docs => {
+                variables.push(("CUDA_VISIBLE_DEVICES", "-1"))
+            }
+            BuildVariant::Cuda => {}
+            BuildVariant::Rocm => {
+                variables.extend(
+                    [
+                        "FBGEMM_TEST_WITH_ROCM",
+                        "HIP_LAUNCH_BLOCKING",
+                        "FBGEMM_TBE_ROCM_INFERENCE_PACKED_BAGS",
+                    ]
+                    .map(|name| (name, "1")),
+                );
+                // The runtime that counts is the one that torch loads.
+                let version = match self.site.torch.hip.as_deref().and_then(Version::find) {
+                    Some(version) => Some(version),
+                    None => Rocm::find(exec)?.and_then(|rocm| rocm.version()).map(|found| found.0),
+                };
+                variables.extend(
+                    version
+                        .is_some_and(|version| version.series() >= (5, 7))
+                        .then_some(("HSA_XNACK", "1")),
+                );
+            }
+        }
+        Ok(variables)
+    }
+}

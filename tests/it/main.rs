@@ -23,6 +23,8 @@ mod matrix_gate;
 mod never_stale;
 mod nothing_hidden;
 mod packaging;
+mod perf_bisect;
+mod perf_compare;
 mod perf_mishaps;
 mod perf_worktree;
 mod probes;

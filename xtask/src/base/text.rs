@@ -1,6 +1,7 @@
 //! Words and lists, as people type them and as shells read them.
 
 use std::ffi::OsStr;
+use std::time::Duration;
 
 /// One word for a POSIX shell.
 pub fn quote(word: impl AsRef<OsStr>) -> String {
@@ -31,6 +32,19 @@ pub fn unique<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+pub fn time_limit(text: &str) -> Result<Duration, String> {
+    let text = text.trim().to_lowercase();
+    let unit = [("h", 3600.0), ("min", 60.0), ("m", 60.0), ("s", 1.0), ("", 1.0)]
+        .into_iter()
+        .find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
+    let limit = unit.and_then(|(number, seconds)| {
+        Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * seconds).ok()
+    });
+    limit
+        .filter(|limit| !limit.is_zero())
+        .ok_or_else(|| "give a time above zero, such as 90, 10m or 2h".to_owned())
 }
 
 pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> &'a str {

@@ -12,6 +12,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use crate::exec::Executor;
 use crate::report::{Color, Style, redact_text, stream};
 use crate::tasks::fbgemm::{self, matrix};
+use crate::tasks::rocfft::speed;
 use crate::tasks::{cache, doctor, headers, hip_tpl, rccl, rocfft};
 
 const AFTER_HELP: &str = "\
@@ -64,6 +65,12 @@ enum Command {
     /// Build commits of a library to compare their speed
     #[command(subcommand)]
     PerfBuild(PerfBuild),
+    /// Time commits of a library, and fail if one is slower
+    #[command(subcommand)]
+    PerfCompare(PerfCompare),
+    /// Find the commit that made a library slower
+    #[command(subcommand)]
+    PerfBisect(PerfBisect),
     #[command(subcommand)]
     Env(fbgemm::environment::Command),
     /// Install a library into a Python environment
@@ -102,6 +109,16 @@ enum Build {
 #[derive(Subcommand)]
 enum PerfBuild {
     Rocfft(rocfft::perf::Options),
+}
+
+#[derive(Subcommand)]
+enum PerfCompare {
+    Rocfft(speed::compare::Options),
+}
+
+#[derive(Subcommand)]
+enum PerfBisect {
+    Rocfft(speed::bisect::Options),
 }
 
 #[derive(Subcommand)]
@@ -196,6 +213,10 @@ impl Cli {
             Command::Build(Build::Rocfft(flags)) => rocfft::build::run(&flags, exec),
             Command::Build(Build::Fbgemm(options)) => fbgemm::build::run(&options, exec),
             Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::perf::run(&options, exec),
+            Command::PerfCompare(PerfCompare::Rocfft(options)) => {
+                speed::compare::run(&options, exec)
+            }
+            Command::PerfBisect(PerfBisect::Rocfft(options)) => speed::bisect::run(&options, exec),
             Command::Env(command) => fbgemm::environment::run(&command, exec),
             Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
             Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),

@@ -13,6 +13,10 @@ pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
 pub use self::openings::opened_during;
 pub use self::tools::{find, find_any, install_command, require, version_line};
 
+pub fn name() -> String {
+    crate::base::files::glance("/proc/sys/kernel/hostname").trim().to_owned()
+}
+
 /// Bytes that this user may still write on the file system of `path`, which need not exist yet.
 pub fn free_space(path: &std::path::Path) -> Option<u64> {
     let existing = path.ancestors().find(|path| path.exists())?;

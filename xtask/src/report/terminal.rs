@@ -137,7 +137,7 @@ fn progress(line: &[u8]) -> Option<String> {
     let (counter, activity) = line.split_once("] ")?;
     let is_counter =
         counter.contains(['%', '/']) && counter.trim().starts_with(|c: char| c.is_ascii_digit());
-    let is_routine = ["Building", "Built target", "Linking", "Generating", "Hipifying"]
+    let is_routine = ["Building", "Built target", "Linking", "Generating", "Hipifying", "Timing"]
         .iter()
         .any(|verb| activity.starts_with(verb));
     (is_counter && is_routine).then(|| format!("[{line}"))

@@ -3,3 +3,4 @@
 pub mod build;
 mod library;
 pub mod perf;
+pub mod speed;

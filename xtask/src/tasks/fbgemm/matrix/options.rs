@@ -10,12 +10,13 @@ use super::cell::{Cell, PYTHONS, default_versions};
 use super::gate::Gate;
 use super::state::Matrix;
 use crate::base::paths;
+use crate::base::text::time_limit;
 use crate::base::text::{list_items, nearest, unique};
 use crate::host::Jobs;
 use crate::python::PythonVersion;
 use crate::tasks::fbgemm::environment::Sources;
 use crate::tasks::fbgemm::shard::Shard;
-use crate::tasks::fbgemm::testing::{DEFAULT_TIMEOUT, time_limit};
+use crate::tasks::fbgemm::testing::DEFAULT_TIMEOUT;
 use crate::tasks::fbgemm::{Backend, Channel, Index, Release, Variant};
 
 const EXAMPLES: &str = "\

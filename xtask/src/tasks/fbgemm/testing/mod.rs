@@ -18,7 +18,7 @@ use anyhow::Result;
 
 pub(super) use self::gpu::GpuRequired;
 use self::last_failed::LastFailed;
-pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions, time_limit};
+pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions};
 pub(super) use self::provenance::{Installed, Provenance};
 pub(super) use self::report::{conclude, junit_suite, some_of};
 pub(super) use self::results::{Counts, FileResult, Outcome, flaky_tests};

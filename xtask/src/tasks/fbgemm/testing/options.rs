@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::text::time_limit;
 use crate::tasks::fbgemm::shard::Shard;
 
 pub const DEFAULT_TIMEOUT: &str = "3600";
@@ -46,17 +47,4 @@ impl TestOptions {
         let keywords = self.keywords.iter().flat_map(|words| ["-k".to_owned(), words.clone()]);
         keywords.chain(self.pytest_arguments.iter().cloned()).collect()
     }
-}
-
-pub fn time_limit(text: &str) -> Result<Duration, String> {
-    let text = text.trim().to_lowercase();
-    let unit = [("h", 3600.0), ("min", 60.0), ("m", 60.0), ("s", 1.0), ("", 1.0)]
-        .into_iter()
-        .find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
-    let limit = unit.and_then(|(number, seconds)| {
-        Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * seconds).ok()
-    });
-    limit
-        .filter(|limit| !limit.is_zero())
-        .ok_or_else(|| "give a time above zero, such as 90, 10m or 2h".to_owned())
 }

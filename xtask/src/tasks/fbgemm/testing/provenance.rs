@@ -57,7 +57,7 @@ impl Provenance {
         Ok(Provenance {
             commit,
             has_changes,
-            host: files::glance("/proc/sys/kernel/hostname").trim().to_owned(),
+            host: crate::host::name(),
             date: format::date(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()),
             installed: None,
         })

@@ -9,7 +9,7 @@ use crate::cmake::StepCache;
 use crate::exec::{Executor, Lock, Ours};
 
 /// In a repository's directory.
-const DIRECTORIES: [&str; 2] = ["source", "build"];
+const DIRECTORIES: [&str; 4] = ["source", "build", "builds", "samples"];
 const FILES: [&str; 4] = ["address", "gitconfig", "seal", "unsettled"];
 
 /// A directory in the cache.

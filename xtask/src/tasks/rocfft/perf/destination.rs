@@ -17,7 +17,8 @@ use crate::exec::record::{Record, as_stored};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
 
-const BENCH: &str = "rocfft-bench";
+pub const BENCH: &str = "rocfft-bench";
+pub const DYNA_BENCH: &str = "dyna-rocfft-bench";
 
 /// In the cache: where a commit was put, so that another name for it is a copy.
 #[derive(Default, Serialize, Deserialize)]
@@ -112,8 +113,7 @@ impl Destination {
                 }
             }
             // The bench clients were called riders before ROCm 6.0.
-            for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", "dyna-rocfft-bench")]
-            {
+            for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", DYNA_BENCH)] {
                 if stage.join(old).exists() && !stage.join(new).exists() {
                     exec.link(old.as_ref(), &stage.join(new))?;
                 }

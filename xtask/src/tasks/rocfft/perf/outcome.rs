@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::destination::Destination;
+use super::finished::Build;
 use super::record::BuildRecord;
 use super::repository::Commit;
 use crate::base::format::{count, table};
@@ -37,6 +38,12 @@ pub struct Provided<'a> {
 }
 
 impl Provided<'_> {
+    /// `None` if it failed, and in a dry run.
+    pub fn build(&self, exec: &Executor) -> Result<Option<Build>> {
+        let is_there = self.outcome != Outcome::Failed && !exec.is_dry_run();
+        is_there.then(|| Build::at(self.destination.dir.clone(), &self.commit.name)).transpose()
+    }
+
     fn code(&self) -> Result<Option<String>> {
         let dir = &self.destination.dir;
         let record = if self.outcome == Outcome::Failed { None } else { BuildRecord::of(dir)? };

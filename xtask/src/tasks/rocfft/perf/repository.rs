@@ -36,6 +36,15 @@ pub struct Commit {
 }
 
 impl Commit {
+    pub fn of_hash(hash: &str) -> Commit {
+        Commit { name: hash.chars().take(12).collect(), hash: hash.to_owned() }
+    }
+
+    /// In a dry run, a name may not have been fetched.
+    pub fn is_known(&self) -> bool {
+        self.hash.len() >= 40 && self.hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
     pub fn is_working_tree(&self) -> bool {
         self.name == snapshot::NAME
     }
@@ -93,6 +102,22 @@ impl Repository {
         self.clone.git(words)
     }
 
+    /// A git command where the named commits are, which for a local repository is not the clone.
+    pub(super) fn reader<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
+        match &self.local {
+            Some(local) => git(local, words),
+            None => self.git(words),
+        }
+    }
+
+    /// The commit's hash, or for the working tree, that of the commit under it.
+    pub(super) fn committed<'a>(&'a self, commit: &'a Commit) -> &'a str {
+        match &self.snapshot {
+            Some(snapshot) if commit.is_working_tree() => &snapshot.parent,
+            _ => &commit.hash,
+        }
+    }
+
     /// Keeps `cache prune` away for as long as it is held.
     pub fn mark_in_use(&self, exec: &Executor) -> Result<Lock> {
         Cached { dir: self.home.clone() }.make_usable(exec)?;
@@ -144,17 +169,11 @@ impl Repository {
 
     fn range(&self, exec: &Executor, name: &str, from: &str, to: &str) -> Result<Vec<Commit>> {
         let list = ["rev-list", "--reverse", "--topo-order", &format!("{from}..{to}")];
-        let listed = match &self.local {
-            Some(local) => exec.read(git(local, list))?,
-            None => exec.read(self.git(list))?,
-        };
+        let listed = exec.read(self.reader(list))?;
         if listed.is_empty() {
             refuse!("the range {name} is empty"; "write OLD..NEW; as in git, OLD itself is left out");
         }
-        Ok(listed
-            .lines()
-            .map(|hash| Commit { name: hash[..12].to_owned(), hash: hash.to_owned() })
-            .collect())
+        Ok(listed.lines().map(Commit::of_hash).collect())
     }
 
     fn find(&self, exec: &Executor, name: &str) -> Result<Option<String>> {

@@ -1,0 +1,96 @@
+//! `perf-compare rocfft`: whether commits are slower than a base.
+
+use anyhow::Result;
+
+use super::comparison::Comparison;
+use super::lab::Lab;
+use super::options::{SharedOptions, one_commit};
+use super::verdict::{Rule, Verdict};
+use crate::base::format::count;
+use crate::base::text::join;
+use crate::exec::Executor;
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask perf-compare rocfft develop my-branch --repo ~/rocFFT
+  cargo xtask perf-compare rocfft HEAD .worktree --repo . --problem complex_forward_len_4096_single_op_batch_100
+  cargo xtask perf-compare rocfft rocm-6.1.2 rocm-6.2.2 --suite benchmarks --out results";
+
+/// Build and time commits of rocFFT, and fail if one is slower than the base
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The commit to compare with: a branch, a tag, a hash, or .worktree for the files in --repo as they are
+    base: String,
+    /// The commits to judge, which may also be ranges such as OLD..NEW
+    #[arg(required = true)]
+    new: Vec<String>,
+    #[command(flatten)]
+    shared: SharedOptions,
+}
+
+pub fn run(options: &Options, exec: &Executor) -> Result<()> {
+    let names = [&[one_commit(&options.base, "BASE")?], &options.new[..]].concat();
+    let (mut lab, commits) = Lab::open(exec, "perf-compare", &options.shared, &names)?;
+    if commits.iter().all(|commit| commit.hash == commits[0].hash) {
+        refuse!(
+            "{} are one commit", join(commits.iter().map(|commit| &commit.name), " and ");
+            "name the base first, and then another; .worktree has your uncommitted edits"
+        );
+    }
+    let builds = lab.build(exec, &commits)?;
+    if exec.is_dry_run() {
+        exec.report.note(format!(
+            "not yet known: the times of {}",
+            count(lab.suite.problems.len(), "problem")
+        ));
+        return Ok(());
+    }
+    let unbuilt = commits.iter().zip(&builds).filter(|(_, build)| build.is_none());
+    let mut faults: Vec<String> =
+        unbuilt.map(|(commit, _)| format!("{} did not build", commit.name)).collect();
+    let others: Vec<_> = builds[1..].iter().flatten().collect();
+    if let (Some(base), false) = (&builds[0], others.is_empty()) {
+        let problems = lab.suite.problems.clone();
+        let rule =
+            Rule { threshold: options.shared.threshold, problems: problems.len() * others.len() };
+        let compare = |new| lab.compare(exec, [base, new], &problems, rule);
+        let comparisons = others.into_iter().map(compare).collect::<Result<_>>()?;
+        for comparison in &lab.conclude(exec, comparisons, None)?.comparisons {
+            faults.extend(fault(comparison));
+            warn_of_doubts(exec, comparison);
+        }
+    }
+    if !faults.is_empty() {
+        fail!("{}", faults.join("; "));
+    }
+    Ok(())
+}
+
+fn fault(comparison: &Comparison) -> Option<String> {
+    let (slower, name) = (comparison.with(Verdict::Slower).count(), &comparison.new.name);
+    let faults =
+        [(slower, "is slower on"), (comparison.regressions().count() - slower, "newly fails on")];
+    let faults = faults.iter().filter(|(number, _)| *number > 0);
+    match join(
+        faults.map(|(number, words)| format!("{words} {}", count(*number, "problem"))),
+        " and ",
+    ) {
+        faults if !faults.is_empty() => Some(format!("{name} {faults}")),
+        _ if comparison.is_empty() => {
+            Some(format!("nothing was measured of {name}: {}", comparison.first_reason()))
+        }
+        _ => None,
+    }
+}
+
+fn warn_of_doubts(exec: &Executor, comparison: &Comparison) {
+    let undecided = comparison.with(Verdict::Undecided).count();
+    if undecided > 0 {
+        exec.report.warn(format!(
+            "the times of {} in {} vary too much for a verdict; use an idle GPU, or a higher --threshold",
+            count(undecided, "problem"),
+            comparison.new.name
+        ));
+    }
+}

@@ -1,0 +1,62 @@
+//! Halving a list of commits, some of which cannot be judged.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// Positions in a list whose first is fast and whose last is slow.
+pub struct Search {
+    pub fast: usize,
+    pub slow: usize,
+    passed_over: BTreeSet<usize>,
+}
+
+impl Search {
+    pub fn new(length: usize) -> Search {
+        Search { fast: 0, slow: length - 1, passed_over: BTreeSet::new() }
+    }
+
+    pub fn between(&self) -> Range<usize> {
+        self.fast + 1..self.slow
+    }
+
+    pub fn pass_over(&mut self, at: usize) {
+        self.passed_over.insert(at);
+    }
+
+    /// The middle of the longest stretch that has not been tried, since a broken commit's neighbours
+    /// are most likely broken too.
+    pub fn next(&self) -> Option<usize> {
+        let inner = self.passed_over.range(self.between()).copied();
+        let tried: Vec<usize> = [self.fast].into_iter().chain(inner).chain([self.slow]).collect();
+        let widest = tried.windows(2).max_by_key(|pair| pair[1] - pair[0])?;
+        (widest[1] - widest[0] > 1).then(|| widest[0].midpoint(widest[1]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_range_ends_as_narrow_as_the_broken_commits_allow() {
+        let mut rng = fastrand::Rng::with_seed(16);
+        for _ in 0..2000 {
+            let (length, share) = (rng.usize(2..200), [0.0, 0.1, 0.6][rng.usize(..3)]);
+            let first_slow = rng.usize(1..length);
+            let broken: Vec<bool> =
+                (0..length).map(|at| at > 0 && at < length - 1 && rng.f64() < share).collect();
+            let (mut search, mut builds) = (Search::new(length), 0);
+            while let Some(at) = search.next() {
+                builds += 1;
+                match at >= first_slow {
+                    _ if broken[at] => search.pass_over(at),
+                    true => search.slow = at,
+                    false => search.fast = at,
+                }
+            }
+            assert_eq!(Some(search.fast), (0..first_slow).rfind(|at| !broken[*at]));
+            assert_eq!(Some(search.slow), (first_slow..length).find(|at| !broken[*at]));
+            assert!(share > 0.0 || builds <= length.ilog2() + 1);
+        }
+    }
+}

@@ -140,6 +140,8 @@ fn only_a_private_default_index_in_uvs_own_file_outranks_pips() {
             [DEFAULT, EXTRA, STRATEGY].into_iter().filter(|word| told.contains(word)).collect();
         assert_eq!(found, expected, "{uv_toml}");
     }
+    told_to_uv(&sandbox, pip_conf, "[[index]]\nurl = 'https://pypi.org/simple'")
+        .says("UV_INDEX=file:///private");
     told_to_uv(&sandbox, pip_conf, "index-url = ").exits(1).says("uv.toml are not valid");
 }
 

@@ -155,6 +155,34 @@ fn only_a_test_that_passes_on_a_retry_is_flaky_and_junit_has_every_try() {
 }
 
 #[test]
+fn what_never_ran_or_fails_only_in_company_is_no_pass() {
+    let sandbox = with_tests("cpu", "");
+    let with = |code: &str| {
+        sandbox.write(&format!("{TESTS}/z_test.py"), format!("import os, pytest, unittest\n{code}"))
+    };
+    let leak = "class S(unittest.TestCase):\n leak = False\n def test_a(self): S.leak = True\n \
+        def test_b(self): pass\n @classmethod\n def tearDownClass(cls): assert not S.leak";
+    test(with(leak), "z_test.py").exits(1).never_says("flaky");
+    let skips = "class S(unittest.TestCase):\n def test_a(self):\n  with self.subTest(n=1): self.skipTest('no GPU')";
+    test(with(skips), "z_test.py").exits(1).says("no test ran");
+    test(with("def test_a(): assert 0"), "z_test.py -- --setup-only").exits(1).says("no test ran");
+    test(with("def test_a(): pytest.exit('enough', 5)\ndef test_b(): assert 0"), "a z_test.py")
+        .exits(1)
+        .says("CRASHED");
+
+    // A failure outlives its test's name, and a file that -x cut short is forgotten once it passes.
+    test(with("def test_a(): assert 0"), "a z_test.py").exits(1);
+    test(
+        with("def test_renamed(): assert 0\ndef test_b(): pass"),
+        "a z_test.py --last-failed -- -x",
+    )
+    .exits(1)
+    .says("test_renamed");
+    test(with("def test_b(): pass"), "a z_test.py --last-failed -- -x").succeeds();
+    test(&sandbox, "a z_test.py --last-failed -- -x").succeeds().says("none of these tests failed");
+}
+
+#[test]
 fn tests_are_chosen_by_path_name_keyword_shard_and_last_failure() {
     let sandbox = with_tests("cpu", "");
     for (arguments, expected) in [

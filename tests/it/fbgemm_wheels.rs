@@ -178,6 +178,9 @@ fn condas_cuda_torch_solves_where_there_is_no_driver() {
     let channels = format!("file://{}", sandbox.path("channels").display());
     let sandbox =
         sandbox.with("CONDA_CHANNEL_ALIAS", &channels).with("MAMBA_CHANNEL_ALIAS", &channels);
+    // micromamba would keep this channel's index in the place of the real conda-forge's.
+    let packages = sandbox.path("packages");
+    let sandbox = sandbox.with("CONDA_PKGS_DIRS", packages);
     sandbox.pretending_fbgemm_wheel("dist", "2026.1.1", "cuda");
     let cell = "--python 3.12 --variant-versions 12.9 --installer conda --source repo --dry-run";
     sandbox

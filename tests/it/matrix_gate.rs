@@ -1,7 +1,7 @@
 //! What a matrix must not let through before a release.
 
 use crate::matrix::{quick_matrix, statuses};
-use crate::support::{Mirror, Run};
+use crate::support::{Mirror, Run, Sandbox};
 
 const TEST: &str = "repo/fbgemm_gpu/test/sparse/cumsum_test.py";
 
@@ -132,7 +132,51 @@ fn wheel_files_genai_on_rocm_and_a_free_threaded_python_make_cells() {
     matrix().says("passed before");
     sandbox.add_requirement(&wheel, "pip");
     matrix().never_says("passed before");
-    sandbox.xtask("matrix fbgemm cpu release repo --source repo").refuses("has no FBGEMM wheel");
+    sandbox
+        .xtask("matrix fbgemm cpu release repo --source repo")
+        .exits(2)
+        .says("has no FBGEMM wheel");
     sandbox.xtask("matrix fbgemm cpu release dsit").refuses("no such wheel or directory");
     sandbox.xtask("matrix fbgemm cpu test test --python 3.12t").refuses("the first is 3.13t");
+}
+
+#[test]
+fn of_two_local_wheels_none_is_chosen_by_guessing() {
+    let sandbox = Sandbox::python().with_fixture("fbgemm", "repo");
+    for (wheels, cause) in [
+        ("fbgemm_gpu_cpu-1.8.0-py3 fbgemm_gpu_nightly_cpu-2026.1.1-py3", "fit py3.12-cpu"),
+        ("old/fbgemm_gpu_cpu-1.8.0-py3 fbgemm_gpu_cpu-1.8.0-py3", "fit py3.12-cpu"),
+        ("fbgemm_gpu_cpu-1.8.0-py312 fbgemm_gpu_cpu-1.9.0-py313", "are not of one release"),
+    ] {
+        sandbox.sh(&format!("rm -rf dist; mkdir -p dist/old; for it in {wheels}; do touch dist/$it-none-any.whl; done"));
+        sandbox
+            .xtask("matrix fbgemm cpu release dist --python 3.12,3.13 --source repo")
+            .exits(2)
+            .says(cause);
+    }
+}
+
+#[test]
+fn a_merge_fails_on_two_builds_of_one_wheel_and_on_a_flake_that_was_never_proven() {
+    let sandbox = Sandbox::new().with_fixture("stored-v1", ".");
+    let merge = |change: fn(usize, &mut serde_json::Value)| {
+        for (number, file) in sandbox.sh("ls matrix/cells/*/result.json").lines().enumerate() {
+            let mut result: serde_json::Value = serde_json::from_str(&sandbox.read(file)).unwrap();
+            (result["status"], result["files"]) = ("passed".into(), serde_json::json!([]));
+            result["wheel"] = serde_json::json!({"name": "a.whl", "digest": "0"});
+            change(number, &mut result);
+            sandbox.write(file, result.to_string());
+        }
+        sandbox.xtask("matrix merge matrix --out all")
+    };
+    merge(|_, _| {}).succeeds();
+    assert!(sandbox.read("all/index.html").contains("a.whl (0)"));
+    merge(|number, result| result["wheel"]["digest"] = number.to_string().into())
+        .exits(1)
+        .says("two different builds of a.whl");
+    merge(|_, result| {
+        result["files"] = serde_json::json!([{"name": "a", "outcome": "flaky", "seconds": 1, "summary": "", "output": ""}]);
+    })
+    .exits(1)
+    .says("may hide a failure");
 }

@@ -72,6 +72,13 @@ impl PipSettings {
         let pips = |setting| in_uvs_form(setting, self.0.get(setting).map_or("", String::as_str));
         if uv.default_index.as_deref().is_none_or(is_public) {
             variables.insert("UV_DEFAULT_INDEX", pips("index-url"));
+            // uv asks the indexes in this variable first.
+            if uv.extra_indexes.iter().any(|index| is_public(index))
+                && !is_public(&pips("index-url"))
+            {
+                let first = variable("UV_INDEX").into_iter().chain([pips("index-url")]);
+                variables.insert("UV_INDEX", join(first, " ").trim().to_owned());
+            }
         }
         if let extras @ [_, ..] =
             pips("extra-index-url").split_whitespace().collect::<Vec<_>>().as_slice()

@@ -30,6 +30,8 @@ const CARRIED_OVER: &[(&str, &str)] = &[
 #[derive(Default)]
 pub struct UvSettings {
     pub default_index: Option<String>,
+    /// uv asks these before its default index.
+    pub extra_indexes: Vec<String>,
     pub has_index_strategy: bool,
     /// For a uv that is told not to read its files.
     pub carried_over: BTreeMap<&'static str, String>,
@@ -41,6 +43,7 @@ pub struct UvSettings {
 struct Table {
     index: Vec<NamedIndex>,
     index_url: Option<String>,
+    extra_index_url: Vec<String>,
     index_strategy: Option<IgnoredAny>,
     pip: Option<Box<Table>>,
     #[serde(flatten)]
@@ -52,6 +55,7 @@ struct Table {
 struct NamedIndex {
     url: String,
     default: bool,
+    explicit: bool,
 }
 
 impl UvSettings {
@@ -75,6 +79,9 @@ impl UvSettings {
         if let Some(pip) = table.pip {
             self.add(*pip);
         }
+        let extras = table.index.iter().filter(|index| !index.default && !index.explicit);
+        self.extra_indexes
+            .extend(extras.map(|index| index.url.clone()).chain(table.extra_index_url));
         let named = table.index.into_iter().find(|index| index.default).map(|index| index.url);
         self.default_index = self.default_index.take().or(named).or(table.index_url);
         self.has_index_strategy |= table.index_strategy.is_some();

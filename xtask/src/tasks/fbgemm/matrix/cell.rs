@@ -87,6 +87,15 @@ pub struct CellResult {
     pub files: Vec<FileResult>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wheel: Option<WheelMark>,
+}
+
+/// Of a local wheel, which keeps its name when it is built again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WheelMark {
+    pub name: String,
+    pub digest: String,
 }
 
 impl Record for CellResult {
@@ -121,6 +130,11 @@ impl CellResult {
             facts.extend(self.python.as_ref().map(|python| ("Python", python.to_string())));
             facts.extend(self.lacks_gpu().then(|| ("GPU", "none".to_owned())));
         }
+        facts.extend(
+            self.wheel
+                .iter()
+                .map(|wheel| ("wheel", format!("{} ({:.8})", wheel.name, wheel.digest))),
+        );
         match &self.provenance {
             Some(provenance) => facts.extend(provenance.facts()),
             None if self.status == Status::NotRun => {}
@@ -143,6 +157,7 @@ impl CellResult {
             status,
             inputs: String::new(),
             versions: None,
+            wheel: None,
             python: None,
             seconds: 0.0,
             ended: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),

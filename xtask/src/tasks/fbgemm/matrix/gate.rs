@@ -1,5 +1,7 @@
 //! The verdict on a matrix, and the switches that make it stricter.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::cell::{Cell, CellResult, Status};
@@ -28,12 +30,10 @@ impl Gate {
 
     /// Whether a pass with the same inputs spares its cell another run.
     pub fn keeps(self, pass: &CellResult, may_have_gpu: bool) -> bool {
-        let flaky = || pass.files.iter().filter(|file| file.outcome == Outcome::Flaky);
-        // The first release also called a file flaky in which a subtest always failed.
-        let is_unproven = flaky().any(|file| file.tests.is_empty());
-        let is_too_flaky = self.fail_on_flaky && flaky().next().is_some();
+        let is_too_flaky =
+            self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == Outcome::Flaky);
         let wants_gpu = pass.lacks_gpu() && (may_have_gpu || self.gpu().is_some());
-        !(is_unproven || is_too_flaky || wants_gpu)
+        !(is_unproven(pass) || is_too_flaky || wants_gpu)
     }
 
     /// Fails unless something passed and nothing is bad. `tally` counts the cells.
@@ -62,6 +62,20 @@ impl Gate {
                 "run the shards again, with the version in the command"
             );
         }
+        let wheels = cells.iter().filter_map(|(_, result)| result.wheel.as_ref());
+        let wheels: BTreeSet<_> = wheels.map(|wheel| (&wheel.name, &wheel.digest)).collect();
+        if let Some(((name, _), _)) =
+            wheels.iter().zip(wheels.iter().skip(1)).find(|(one, next)| one.0 == next.0)
+        {
+            fail!("the cells tested two different builds of {name}"; "run the shards again, all with the same wheels");
+        }
+        let unproven = named(&|_, result| is_unproven(result));
+        if !unproven.is_empty() {
+            fail!(
+                "an earlier release called a file of {} flaky, which may hide a failure", some_of(&unproven);
+                "run the same `matrix fbgemm` command again, which repeats only such cells"
+            );
+        }
         let unavailable = named(&|_, result| result.status == Status::Unavailable);
         if self.fail_on_unavailable && !unavailable.is_empty() {
             fail!(
@@ -85,4 +99,9 @@ impl Gate {
         }
         Ok(())
     }
+}
+
+/// The first release also called a file flaky in which a subtest always failed.
+fn is_unproven(result: &CellResult) -> bool {
+    result.files.iter().any(|file| file.outcome == Outcome::Flaky && file.tests.is_empty())
 }

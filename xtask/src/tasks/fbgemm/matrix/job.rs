@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Cell, CellResult, NO_GPU, Pair, Status};
+use super::cell::{Cell, CellResult, NO_GPU, Pair, Status, WheelMark};
 use super::state::OutDir;
 use crate::base::failure::is_interruption;
 use crate::base::text::join;
@@ -37,6 +37,8 @@ pub struct Job {
     #[serde(default)]
     pub wheel: Option<PathBuf>,
     #[serde(default)]
+    pub wheel_mark: Option<WheelMark>,
+    #[serde(default)]
     pub require_gpu: bool,
     pub index: String,
     pub installer: TorchInstaller,
@@ -66,6 +68,7 @@ impl Job {
         CellResult {
             inputs: self.inputs.clone(),
             versions: Some(self.versions.clone()),
+            wheel: self.wheel_mark.clone(),
             ..CellResult::new(status)
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::cell::Cell;
+use super::cell::{Cell, WheelMark};
 use super::gpus::Gpus;
 use super::job::Job;
 use super::options::Options;
@@ -100,13 +100,13 @@ impl<'a> Plan<'a> {
             matrix.installer.to_string(),
             format!("{} {}", matrix.torch.channel, matrix.fbgemm.channel),
         ];
-        // A wheel that is built again keeps its version.
-        if let Some(wheel) = &wheel {
-            inputs.push(
-                fingerprint_file(wheel)
-                    .with_context(|| format!("cannot read {}", wheel.display()))?,
-            );
-        }
+        let mark = |wheel: &PathBuf| -> Result<WheelMark> {
+            let digest = fingerprint_file(wheel)
+                .with_context(|| format!("cannot read {}", wheel.display()))?;
+            Ok(WheelMark { name: paths::name_of(wheel), digest })
+        };
+        let wheel_mark = wheel.as_ref().map(mark).transpose()?;
+        inputs.extend(wheel_mark.iter().map(|mark| mark.digest.clone()));
         Ok(Job {
             inputs: fingerprint(inputs),
             cell: cell.clone(),
@@ -117,6 +117,7 @@ impl<'a> Plan<'a> {
             fbgemm_channel: matrix.fbgemm.channel,
             versions,
             wheel,
+            wheel_mark,
             require_gpu: options.gate.gpu().is_some(),
             index: matrix.index.clone(),
             installer: matrix.installer,

@@ -77,8 +77,12 @@ pub fn choose(
         Wheels::Files(path) => WheelFile::all_in(path)?,
         Wheels::Published(_) => Vec::new(),
     };
+    let files: Vec<_> =
+        matrix.cells.iter().zip(WheelFile::for_each(&files, &matrix.cells)?).collect();
     let torches = Torches::new(exec, matrix, options.index(), options.allow_mismatch);
-    let offers_for = |_worker, cell: &Cell| offers(exec, matrix, options, &files, cell);
+    let offers_for = |_worker, (cell, file): &(&Cell, Option<&WheelFile>)| {
+        offers(exec, matrix, options, *file, cell)
+    };
     let ask_torch = |_worker, cell: &&Cell| torches.newest(cell).map(drop);
     // Both kinds of question go over the network, so they are asked at once.
     let ask = |_worker, is_torch: &bool| -> Result<Vec<Vec<Offer>>> {
@@ -86,7 +90,7 @@ pub fn choose(
             parallel::map(own, QUERIES_AT_ONCE, ask_torch).into_iter().collect::<Result<()>>()?;
             return Ok(Vec::new());
         }
-        parallel::map(&matrix.cells, QUERIES_AT_ONCE, offers_for).into_iter().collect()
+        parallel::map(&files, QUERIES_AT_ONCE, offers_for).into_iter().collect()
     };
     let answers = parallel::map(&[false, true], 2, ask).into_iter().collect::<Result<Vec<_>>>()?;
     let offered: Vec<_> = matrix.cells.iter().zip(answers.into_iter().flatten()).collect();
@@ -128,21 +132,19 @@ fn offers(
     exec: &Executor,
     matrix: &Matrix,
     options: &Options,
-    files: &[WheelFile],
+    file: Option<&WheelFile>,
     cell: &Cell,
 ) -> Result<Vec<Offer>> {
-    if files.is_empty() {
+    if !matrix.has_wheel_files {
         let versions =
             options.index().fbgemm(&matrix.fbgemm, &cell.variant).available(exec, &cell.python)?;
         return Ok(versions.into_iter().map(|version| Offer { version, wheel: None }).collect());
     }
-    let mut fitting: Vec<&WheelFile> = files.iter().filter(|file| file.is_for(cell)).collect();
-    fitting.sort_by_key(|file| file.package.label().is_empty());
     let offer = |file: &WheelFile| Offer {
         version: file.package.version.clone(),
         wheel: Some(file.path.clone()),
     };
-    Ok(fitting.into_iter().map(offer).collect())
+    Ok(file.into_iter().map(offer).collect())
 }
 
 /// The newest release for which some cell has a wheel and a torch. Failing that it is the newest of all,

@@ -9,7 +9,7 @@ use super::cell::Cell;
 use crate::base::version::Version;
 use crate::base::{files, paths};
 use crate::tasks::fbgemm::Variant;
-use crate::tasks::fbgemm::fit::Package;
+use crate::tasks::fbgemm::fit::{Package, public};
 
 /// The last ROCm whose HIP has the same version.
 const LAST_IN_STEP: (u32, u32) = (7, 2);
@@ -52,7 +52,38 @@ impl WheelFile {
         })
     }
 
-    pub fn is_for(&self, cell: &Cell) -> bool {
+    /// The wheel of each cell. A wrong guess would pass a release that was never tested, so none is made.
+    pub fn for_each<'a>(
+        files: &'a [WheelFile],
+        cells: &[Cell],
+    ) -> Result<Vec<Option<&'a WheelFile>>> {
+        const CURE: &str = "remove the one that is not to be tested, or name a wheel or a directory that has only the others";
+        let mut chosen = Vec::new();
+        for cell in cells {
+            let mut fitting: Vec<&WheelFile> =
+                files.iter().filter(|file| file.is_for(cell)).collect();
+            // One with a label was made for this very cell.
+            if let Some(labelled) =
+                fitting.iter().copied().find(|file| !file.package.label().is_empty())
+            {
+                fitting.retain(|file| file.package.version != public(&labelled.package.version));
+            }
+            if let [one, other, ..] = fitting[..] {
+                refuse!("both {} and {} fit {}", one.path.display(), other.path.display(), cell.name(); "{CURE}");
+            }
+            chosen.push(fitting.pop());
+        }
+        let all: Vec<_> = chosen.iter().flatten().collect();
+        let differ = |pair: &&[&&WheelFile]| {
+            public(&pair[0].package.version) != public(&pair[1].package.version)
+        };
+        if let Some([one, other]) = all.windows(2).find(differ) {
+            refuse!("{} and {} are not of one release", one.path.display(), other.path.display(); "{CURE}");
+        }
+        Ok(chosen)
+    }
+
+    fn is_for(&self, cell: &Cell) -> bool {
         cell.python.takes(&self.interpreters, &self.abis)
             && self
                 .platforms

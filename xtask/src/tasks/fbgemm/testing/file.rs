@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::pytest::{Pytest, Session};
+use super::pytest::{Notice, Pytest, Session};
 use super::results::{Counts, FailedTry, FileResult, Outcome, TestResult};
 use super::selection::TestFile;
 use crate::exec::{Executor, Watch};
@@ -24,6 +24,7 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
     let is_to_blame = |test: &TestResult| test.outcome.is_failure();
     let is_cut_short = !first.is_complete()
         || first.uncollected.iter().any(is_to_blame)
+        || first.notices.contains(&Notice::FailedTeardown)
         || (outcome.is_failure() && !tests.iter().any(is_to_blame));
     // After a crash or -x, a retry would pass over the tests that never ran.
     if outcome == Outcome::Failed && !is_cut_short && retry(&mut tests, attempt)? {
@@ -45,7 +46,8 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
         }));
     }
     let (name, seconds) = (file.name.clone(), started.elapsed().as_secs_f64());
-    Ok(FileResult { name, outcome, seconds, summary, output, tests, is_cut_short })
+    let is_filtered = first.notices.contains(&Notice::Filter);
+    Ok(FileResult { name, outcome, seconds, summary, output, tests, is_cut_short, is_filtered })
 }
 
 /// Runs the failed tests again. Returns whether each has now passed, in a process that ended well.
@@ -85,7 +87,7 @@ fn judge(session: &Session) -> Outcome {
         Some(4) => Outcome::Failed,
         // A test that calls os._exit(0) or pytest.exit leaves status 0 too.
         _ if session.planned.is_none() => Outcome::Crashed,
-        Some(0) if !session.is_complete() => Outcome::Crashed,
+        Some(0 | 5) if !session.is_complete() => Outcome::Crashed,
         _ if has(Outcome::Failed) => Outcome::Failed,
         Some(0) if has(Outcome::Passed) => Outcome::Passed,
         Some(0 | 5) => Outcome::Skipped,

@@ -42,18 +42,17 @@ impl LastFailed {
         files.iter().filter_map(failed).collect()
     }
 
-    /// `is_filtered` says that pytest may have left tests out, whose failures then still stand.
+    /// The failures of tests that were left out still stand.
     pub fn update(
         mut self,
         exec: &Executor,
         prefix: &Path,
         ran: &[(&TestFile, &FileResult)],
-        is_filtered: bool,
     ) -> Result<()> {
         let before = self.files.clone();
         for (file, result) in ran {
             let earlier = self.files.remove(&key(file));
-            let earlier = earlier.filter(|_| is_filtered || !file.named.is_empty());
+            let earlier = if result.is_filtered || !file.named.is_empty() { earlier } else { None };
             if result.is_cut_short || earlier.as_ref().is_some_and(BTreeSet::is_empty) {
                 self.files.insert(key(file), BTreeSet::new());
                 continue;

@@ -152,7 +152,7 @@ impl<'a> Request<'a> {
             return Ok(());
         }
         let ran: Vec<_> = files.iter().zip(&results).collect();
-        if let Err(error) = last_failed.update(exec, prefix, &ran, !pytest_arguments.is_empty()) {
+        if let Err(error) = last_failed.update(exec, prefix, &ran) {
             exec.report.lose(&error);
         }
         conclude(exec, &results, &provenance, self.junit.as_deref())?;

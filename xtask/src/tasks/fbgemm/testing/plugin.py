@@ -22,7 +22,9 @@ def pytest_collection_modifyitems(config: Any, items: list[Any]) -> None:
     if listing := config.getoption("--xtask-only"):
         with open(listing, encoding="utf-8") as file:
             kept = set(json.load(file))
-        items[:] = [item for item in items if name_in_file(item.nodeid) in kept]
+        # A test that has been renamed can only be found by running them all.
+        if kept <= {name_in_file(item.nodeid) for item in items}:
+            items[:] = [item for item in items if name_in_file(item.nodeid) in kept]
 
 
 def name_in_file(node_id: str) -> str:
@@ -36,7 +38,11 @@ def file_of(node: Any) -> str:
 def judge(name: str, reports: list[Any]) -> dict[str, Any]:
     """A test has a report for its set-up, its call, its tear-down and each of its subtests."""
     failed = [report for report in reports if report.failed]
-    skipped = [report for report in reports if report.skipped and not hasattr(report, "context")]
+    subtests = [report for report in reports if hasattr(report, "context")]
+    own = [report for report in reports if not hasattr(report, "context")]
+    skipped = [report for report in own if report.skipped]
+    if all(report.skipped for report in subtests):
+        skipped += subtests
     result = {"name": name, "outcome": "passed", "seconds": sum(getattr(each, "duration", 0) for each in reports)}
     if failed:
         crash = getattr(failed[0].longrepr, "reprcrash", None)
@@ -48,6 +54,8 @@ def judge(name: str, reports: list[Any]) -> dict[str, Any]:
     elif skipped:
         why = skipped[0].longrepr
         result.update(outcome="skipped", reason=str(why[2] if isinstance(why, tuple) else why))
+    elif not any(getattr(report, "when", "") == "call" for report in own):
+        result.update(outcome="skipped", reason="pytest was told not to call it")
     return result
 
 
@@ -76,11 +84,17 @@ class Recorder:
         for item in session.items:
             self.write("selected", {"file": file_of(item), "name": name_in_file(item.nodeid)})
 
+    def pytest_deselected(self, items: list[Any]) -> None:
+        if items:
+            self.write("noticed", "filter")
+
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.write("started", name_in_file(nodeid))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self.reports.setdefault(report.nodeid, []).append(report)
+        if report.failed and report.when == "teardown":
+            self.write("noticed", "failed_teardown")
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self.write("finished", judge(name_in_file(nodeid), self.reports.pop(nodeid, [])))

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::base::failure::is_interruption;
-use crate::base::{files, format};
+use crate::base::format;
 use crate::exec::Executor;
 use crate::host::git;
 use crate::tasks::fbgemm::verify::Verified;

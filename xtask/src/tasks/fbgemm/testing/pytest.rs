@@ -43,7 +43,17 @@ enum Event {
     Selected { file: PathBuf, name: String },
     Started(String),
     Finished(TestResult),
+    Noticed(Notice),
     Ended { selected: usize },
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    /// pytest blames the last test of a class or a file, whichever test was the cause.
+    FailedTeardown,
+    /// An option such as `-k` left tests out.
+    Filter,
 }
 
 /// What one pytest process did.
@@ -58,6 +68,7 @@ pub struct Session {
     pub selected: Vec<(PathBuf, String)>,
     pub finished: Vec<TestResult>,
     pub unfinished: Vec<String>,
+    pub notices: BTreeSet<Notice>,
     /// How many tests pytest meant to run; `None` if it did not reach its end.
     pub planned: Option<usize>,
 }
@@ -77,6 +88,7 @@ impl Session {
                     session.unfinished.retain(|name| *name != result.name);
                     session.finished.push(result);
                 }
+                Event::Noticed(notice) => drop(session.notices.insert(notice)),
                 Event::Ended { selected } => session.planned = Some(selected),
             }
         }

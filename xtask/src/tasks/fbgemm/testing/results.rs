@@ -70,6 +70,9 @@ pub struct FileResult {
     /// Whether some of its tests never ran, or it failed with no test to blame.
     #[serde(skip)]
     pub is_cut_short: bool,
+    /// Whether an option of pytest's left some of its tests out.
+    #[serde(skip)]
+    pub is_filtered: bool,
 }
 
 impl FileResult {

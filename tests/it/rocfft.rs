@@ -268,9 +268,9 @@ fn the_documented_bisect_recipe_finds_the_commit_and_skips_a_broken_one() {
         .trim_start_matches("sh");
     rocfft
         .script("../bin/xtask", "exec \"$XTASK\" \"$@\"")
-        .script("../bin/is-fast-enough", "\"$1\" | grep -q plan");
+        .script("../bin/your-check", "\"$1\" | grep -q plan");
     let run =
-        rocfft.bash(&format!("cd repo\n{}", recipe.replace("SLOW", "five").replace("FAST", "one")));
+        rocfft.bash(&format!("cd repo\n{}", recipe.replace("BAD", "five").replace("GOOD", "one")));
     run.succeeds()
         .says(&format!("{} is the first bad commit", rocfft.sh("git -C repo rev-parse four")));
 }

@@ -81,6 +81,31 @@ fn where_it_cannot_tell_it_gives_the_range_and_the_reason() {
 }
 
 #[test]
+fn a_commit_that_cannot_run_one_problem_or_cannot_start_is_not_taken_for_fast() {
+    let rocfft = timed("repo");
+    commit(edit(&rocfft, "repo", &scale(64, 1.3)), "guilty");
+    let crash = "if (length == 64) abort();";
+    commit(edit(&rocfft, "repo", crash), "crash");
+    let at_load = "static int loaded = (abort(), 1);";
+    rocfft.replace("repo/library/speed.cpp", crash, "").append("repo/library/speed.cpp", at_load);
+    commit(&rocfft, "dead");
+    rocfft.replace("repo/library/speed.cpp", at_load, "");
+    commit(edit(&rocfft, "repo", &(scale(81, 1.3) + &scale(128, 1.3))), "worse");
+    let run = bisect(&rocfft, "base worse").succeeds().says(&verdict_on(&rocfft, "guilty"));
+    run.says("cannot run all the problems, so it is passed over");
+    let line = format!("perf-compare rocfft --repo repo base dead {}", problems(&[64]));
+    rocfft.xtask(&line).exits(1).says("dead newly fails on 1 problem");
+}
+
+#[test]
+fn one_problems_small_change_does_not_lower_the_threshold_of_another() {
+    let rocfft = timed("repo");
+    commit(edit(&rocfft, "repo", &scale(64, 1.16)), "small");
+    commit(edit(&rocfft, "repo", &(scale(64, 2.0) + &scale(81, 1.24))), "guilty");
+    bisect(&rocfft, "base guilty --threshold 20").succeeds().says(&verdict_on(&rocfft, "guilty"));
+}
+
+#[test]
 fn a_merge_is_one_commit_and_the_working_tree_is_the_last() {
     let rocfft = timed("repo");
     rocfft.sh("git -C repo checkout -q -b side");

@@ -166,6 +166,38 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
 }
 
 #[test]
+fn a_gpu_that_gives_out_or_only_gives_noise_is_no_pass() {
+    let rocfft = timed("repo");
+    let fills_up = "struct stat calls; stat(getenv(\"BENCH_CALLS\"), &calls); \
+        if (getenv(\"FULL_AT\") && calls.st_size > atol(getenv(\"FULL_AT\"))) return 0;";
+    rocfft.replace(&format!("repo/{SPEED}"), "#include <unistd.h>", "#include <sys/stat.h>");
+    rocfft.replace(&format!("repo/{SPEED}"), "  // The", &format!("{fills_up}\n  // The"));
+    commit(&rocfft, "old");
+    let noisy = "if (length == 7) return 0.07 * (calls.st_size * 7919 % 101 < 50 ? 0.5 : 2.2);";
+    commit(edit(&rocfft, "repo", &(scale(64, 2.0) + noisy)), "new");
+    let line = format!("$XTASK perf-compare rocfft --repo repo old new {}", problems(&[64, 81]));
+    rocfft.bash(&line).exits(1);
+    let screening: usize = calls(&rocfft)[..9].iter().map(|call| call.len() + 1).sum();
+    rocfft
+        .bash(&format!("FULL_AT={screening} {line}"))
+        .exits(1)
+        .says("the timing of new broke off");
+    // Another question about the same builds leaves those samples alone.
+    compare(&rocfft, &format!("old new {}", problems(&[7]))).exits(1).says("reached a verdict");
+    rocfft.bash(&line).exits(1).says("going on from 9 runs").says("new is slower on 1 problem");
+}
+
+#[test]
+fn the_chosen_gpu_comes_first_and_what_dyna_would_ignore_is_timed_apart() {
+    let rocfft = timed("repo");
+    commit(edit(rocfft.set_gpus(&["gfx90a"; 3]), "repo", &scale(1, 2.0)), "new");
+    let scaled = format!("{}_istride_1_CI_scale", token(8));
+    compare(&rocfft, &format!("base new --device 1 --problem {scaled}")).succeeds();
+    let calls = calls(&rocfft);
+    assert!(calls[0].starts_with("HIP_VISIBLE_DEVICES=1,0,2 ") && !calls.concat().contains("dyna"));
+}
+
+#[test]
 fn old_programs_take_turns_and_are_not_asked_what_they_would_get_wrong() {
     let rocfft = timed("repo");
     rocfft.replace("repo/clients/bench.cpp", "KNOWS_PRECISION 1", "KNOWS_PRECISION 0");
@@ -199,6 +231,9 @@ fn the_working_tree_counts_identical_code_is_not_timed_and_a_broken_commit_fails
         .says("broken did not build")
         .says("3 faster, 21 same");
     assert!(rocfft.has("out/dat/%2Eworktree"));
+    for report in ["results.json", "summary.md", "index.html"] {
+        assert!(rocfft.read(&format!("out/{report}")).contains("broken did not build"));
+    }
     // No earlier verdict is left to pass for this run's.
     compare(&rocfft, "broken base --out out").exits(1);
     assert_eq!(rocfft.sh("find out -type f"), "");

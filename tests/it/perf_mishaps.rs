@@ -241,7 +241,7 @@ fn rebuild_takes_no_destination_tree_or_cached_object() {
     rocfft.sh("ccache --zero-stats");
     build(&rocfft, "one --rebuild").succeeds().never_says("copied");
     let recompiled = rocfft.sh("ccache --print-stats | awk '$1 == \"recache\" { print $2 }'");
-    assert_eq!(recompiled, "3");
+    assert_eq!(recompiled, (crate::support::PROBES + 3).to_string());
     build(&rocfft, "one").succeeds().says("up to date");
     // The copy from before is not trusted either.
     rocfft.sh("rm -r dest");

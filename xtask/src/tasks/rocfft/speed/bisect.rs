@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::comparison::{Comparison, Finding, Side};
 use super::lab::Lab;
+use super::measure::Question;
 use super::options::{SharedOptions, one_commit};
 use super::results::{Culprit, signed, tally};
 use super::search::Search;
-use super::symptom::{Obstacle, Speed, Symptom};
+use super::symptom::{Speed, Symptom};
 use super::verdict::Rule;
 use crate::base::format::count;
 use crate::base::text::join;
@@ -46,9 +47,9 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let [Some(fast), Some(slow)] = &builds[..] else {
         fail!("both ends must build"; "name a commit beside the one that failed, or give it --cmake-options");
     };
-    let problems = lab.suite.problems.clone();
-    let rule = Rule { threshold: options.shared.threshold, problems: problems.len() };
-    let mut comparisons = vec![lab.compare(exec, [fast, slow], &problems, rule)?];
+    let rule = Rule { threshold: options.shared.threshold, verdicts: lab.suite.problems.len() };
+    let questions = Question::about_each(&lab.suite.problems, rule);
+    let mut comparisons = vec![lab.compare(exec, [fast, slow], &questions)?];
     let culprit = match Symptom::of(&comparisons[0]) {
         None => Culprit::None { reason: why_no_symptom(&comparisons[0]) },
         Some(symptom) => {
@@ -66,7 +67,10 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             hunt.halve(exec)?;
             let step = hunt.compare(exec, hunt.edges.clone().each_ref())?;
             let culprit = hunt.culprit(exec, &step)?;
-            warn_of_the_rest(exec, &comparisons[0], &step);
+            if let Some(rest) = unexplained(&comparisons[0], &step) {
+                exec.report.warn(&rest);
+                hunt.lab.remarks.push(rest);
+            }
             if hunt.edges.iter().map(|build| &build.id).ne([&fast.id, &slow.id]) {
                 comparisons.push(step);
             }
@@ -91,20 +95,13 @@ struct Hunt<'a, 'b> {
     search: Search,
     /// The builds at the search's two ends.
     edges: [Build; 2],
-    passed_over: Vec<(usize, Obstacle)>,
+    passed_over: Vec<(usize, &'static str)>,
 }
 
 impl Hunt<'_, '_> {
     fn compare(&mut self, exec: &Executor, builds: [&Build; 2]) -> Result<Comparison> {
-        let Symptom { problems, threshold, .. } = &self.symptom;
-        // One wrong turn spoils the search, so all its steps share the chance of a false alarm.
         let steps = self.history.commits.len().ilog2() as usize + 1;
-        self.lab.compare(
-            exec,
-            builds,
-            problems,
-            Rule { threshold: *threshold, problems: problems.len() * steps },
-        )
+        self.lab.compare(exec, builds, &self.symptom.questions(steps))
     }
 
     fn halve(&mut self, exec: &Executor) -> Result<()> {
@@ -119,16 +116,10 @@ impl Hunt<'_, '_> {
                 count(steps, "step"),
                 count(problems, "problem")
             ));
-            let said = match self.judge(exec, commit)? {
-                Ok((Speed::Fast, build)) => {
-                    (self.search.fast, self.edges[0]) = (at, build);
-                    "is fast".to_owned()
-                }
-                Ok((Speed::Slow, build)) => {
-                    (self.search.slow, self.edges[1]) = (at, build);
-                    "is slow".to_owned()
-                }
-                Err(why) => {
+            let said = match self.judge(exec, at)? {
+                Speed::Fast => "is fast".to_owned(),
+                Speed::Slow => "is slow".to_owned(),
+                Speed::Unknown(why) => {
                     self.search.pass_over(at);
                     self.passed_over.push((at, why));
                     format!("{why}, so it is passed over")
@@ -139,25 +130,27 @@ impl Hunt<'_, '_> {
         Ok(())
     }
 
-    fn judge(
-        &mut self,
-        exec: &Executor,
-        commit: &Commit,
-    ) -> Result<Result<(Speed, Build), Obstacle>> {
-        let Some(build) = self.lab.build(exec, std::slice::from_ref(commit))?.pop().flatten()
+    /// Moves one of the search's ends to the commit, unless its speed is unknown.
+    fn judge(&mut self, exec: &Executor, at: usize) -> Result<Speed> {
+        let Some(build) = self.lab.build(exec, &self.history.commits[at..=at])?.pop().flatten()
         else {
-            return Ok(Err("does not build"));
+            return Ok(Speed::Unknown("does not build"));
         };
         let speed = if build.has_code_of(&self.edges[0]) {
-            Ok(Speed::Fast)
+            Speed::Fast
         } else if build.has_code_of(&self.edges[1]) {
-            Ok(Speed::Slow)
+            Speed::Slow
         } else {
             let comparison = self.compare(exec, [self.base, &build])?;
             exec.report.note(tally(&comparison));
             self.symptom.judge(&comparison)
         };
-        Ok(speed.map(|speed| (speed, build)))
+        match speed {
+            Speed::Fast => (self.search.fast, self.edges[0]) = (at, build),
+            Speed::Slow => (self.search.slow, self.edges[1]) = (at, build),
+            Speed::Unknown(_) => {}
+        }
+        Ok(speed)
     }
 
     /// `step` compares the two ends that are left.
@@ -190,15 +183,15 @@ fn why_no_symptom(ends: &Comparison) -> String {
     let (fast, slow) = (&ends.base.name, &ends.new.name);
     if ends.identical {
         format!("{fast} and {slow} have identical code")
-    } else if ends.is_empty() {
-        format!("nothing was measured: {}", ends.first_reason())
+    } else if let Some(why) = ends.why_inconclusive() {
+        why
     } else {
         format!("{slow} is not slower than {fast} on any problem")
     }
 }
 
 /// Later commits may be at fault too.
-fn warn_of_the_rest(exec: &Executor, ends: &Comparison, step: &Comparison) {
+fn unexplained(ends: &Comparison, step: &Comparison) -> Option<String> {
     let is_explained = |whole: &&Finding| {
         let part = step.regressions().find(|part| part.problem == whole.problem);
         let left =
@@ -206,16 +199,15 @@ fn warn_of_the_rest(exec: &Executor, ends: &Comparison, step: &Comparison) {
         part.is_some_and(|part| left(part) <= ends.threshold_percent.max(whole.percent() / 4.0))
     };
     let rest: Vec<&Finding> = ends.regressions().filter(|whole| !is_explained(whole)).collect();
-    if let (Some(first), Some(_)) = (rest.first(), step.regressions().next()) {
-        let whole = first
-            .change
-            .map_or("fails".to_owned(), |change| format!("is at {}", signed(change.percent)));
-        exec.report.warn(format!(
-            "this step does not explain all of {}: {} {whole} in {}; bisect again from {}",
-            count(rest.len(), "problem"),
-            first.token,
-            ends.new.name,
-            step.new.name
-        ));
-    }
+    let (first, _) = rest.first().zip(step.regressions().next())?;
+    let whole = first
+        .change
+        .map_or("fails".to_owned(), |change| format!("is at {}", signed(change.percent)));
+    Some(format!(
+        "this step does not explain all of {}: {} {whole} in {}; bisect again from {}",
+        count(rest.len(), "problem"),
+        first.token,
+        ends.new.name,
+        step.new.name
+    ))
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::comparison::Comparison;
 use super::lab::Lab;
+use super::measure::Question;
 use super::options::{SharedOptions, one_commit};
 use super::verdict::{Rule, Verdict};
 use crate::base::format::count;
@@ -51,10 +52,11 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         unbuilt.map(|(commit, _)| format!("{} did not build", commit.name)).collect();
     let others: Vec<_> = builds[1..].iter().flatten().collect();
     if let (Some(base), false) = (&builds[0], others.is_empty()) {
-        let problems = lab.suite.problems.clone();
-        let rule =
-            Rule { threshold: options.shared.threshold, problems: problems.len() * others.len() };
-        let compare = |new| lab.compare(exec, [base, new], &problems, rule);
+        lab.remarks.extend(faults.iter().cloned());
+        let verdicts = lab.suite.problems.len() * others.len();
+        let rule = Rule { threshold: options.shared.threshold, verdicts };
+        let questions = Question::about_each(&lab.suite.problems, rule);
+        let compare = |new| lab.compare(exec, [base, new], &questions);
         let comparisons = others.into_iter().map(compare).collect::<Result<_>>()?;
         for comparison in &lab.conclude(exec, comparisons, None)?.comparisons {
             faults.extend(fault(comparison));
@@ -69,19 +71,15 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 
 fn fault(comparison: &Comparison) -> Option<String> {
     let (slower, name) = (comparison.with(Verdict::Slower).count(), &comparison.new.name);
-    let faults =
-        [(slower, "is slower on"), (comparison.regressions().count() - slower, "newly fails on")];
-    let faults = faults.iter().filter(|(number, _)| *number > 0);
-    match join(
-        faults.map(|(number, words)| format!("{words} {}", count(*number, "problem"))),
-        " and ",
-    ) {
-        faults if !faults.is_empty() => Some(format!("{name} {faults}")),
-        _ if comparison.is_empty() => {
-            Some(format!("nothing was measured of {name}: {}", comparison.first_reason()))
-        }
-        _ => None,
+    let failing = comparison.regressions().count() - slower;
+    let said = [(slower, "is slower on"), (failing, "newly fails on")]
+        .into_iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, words)| format!("{words} {}", count(number, "problem")));
+    if slower + failing == 0 {
+        return comparison.why_inconclusive();
     }
+    Some(format!("{name} {}", join(said, " and ")))
 }
 
 fn warn_of_doubts(exec: &Executor, comparison: &Comparison) {

@@ -94,6 +94,11 @@ impl Finding {
         [all(|run| &run.base), all(|run| &run.new)]
     }
 
+    /// Both builds ran it at first, so it is the machine that has failed, and the problem may be slower.
+    pub fn is_unfinished(&self) -> bool {
+        !self.runs.is_empty() && self.change.is_none() && !self.is_regression
+    }
+
     /// 0 for one that has none.
     pub fn percent(&self) -> f64 {
         self.change.map_or(0.0, |change| change.percent)
@@ -101,14 +106,18 @@ impl Finding {
 }
 
 impl Comparison {
-    pub fn new([base, new]: [&Build; 2], rule: Rule, problems: Vec<Finding>) -> Comparison {
+    pub fn new(
+        [base, new]: [&Build; 2],
+        threshold_percent: f64,
+        problems: Vec<Finding>,
+    ) -> Comparison {
         let changes = problems.iter().filter_map(|finding| finding.change);
         let logarithms: Vec<f64> = changes.map(|change| (change.percent / 100.0).ln_1p()).collect();
         let side = |build: &Build| Side { name: build.name.clone(), commit: build.id.clone() };
         Comparison {
             base: side(base),
             new: side(new),
-            threshold_percent: rule.threshold,
+            threshold_percent,
             identical: base.has_code_of(new),
             geometric_mean_percent: (!logarithms.is_empty()).then(|| percent(mean(&logarithms))),
             problems,
@@ -123,19 +132,37 @@ impl Comparison {
         self.problems.iter().filter(|finding| finding.is_regression)
     }
 
-    /// Nothing is known, for want of a single problem that both could run.
-    pub fn is_empty(&self) -> bool {
-        !self.identical && self.geometric_mean_percent.is_none()
-    }
-
-    pub fn first_reason(&self) -> &str {
-        self.problems.iter().find_map(|finding| finding.reason.as_deref()).unwrap_or_default()
+    /// Why the lack of a regression says nothing, if it does not.
+    pub fn why_inconclusive(&self) -> Option<String> {
+        let reason = |finding: &Finding| finding.reason.clone().unwrap_or_default();
+        if self.identical {
+            None
+        } else if let Some(finding) = self.problems.iter().find(|finding| finding.is_unfinished()) {
+            Some(format!(
+                "the timing of {} broke off at {}, and the same command resumes it: {}",
+                self.new.name,
+                finding.token,
+                reason(finding)
+            ))
+        } else if self.geometric_mean_percent.is_none() {
+            let first = self.problems.first().map(reason).unwrap_or_default();
+            Some(format!("nothing was measured of {}: {first}", self.new.name))
+        } else if self
+            .problems
+            .iter()
+            .all(|it| it.change.is_none() || it.verdict == Verdict::Undecided)
+        {
+            Some(format!("no problem of {} reached a verdict", self.new.name))
+        } else {
+            None
+        }
     }
 
     /// All but the unchanged and the skipped, the worst first.
     pub fn notable(&self) -> Vec<&Finding> {
-        let is_notable =
-            |finding: &&Finding| !matches!(finding.verdict, Verdict::Same | Verdict::Skipped);
+        let is_notable = |finding: &&Finding| {
+            finding.is_unfinished() || !matches!(finding.verdict, Verdict::Same | Verdict::Skipped)
+        };
         let mut notable: Vec<&Finding> = self.problems.iter().filter(is_notable).collect();
         notable.sort_by(|a, b| {
             let rank = |finding: &Finding| (!finding.is_regression, finding.verdict);

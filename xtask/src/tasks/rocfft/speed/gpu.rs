@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::base::format::count;
-use crate::base::text::list_items;
+use crate::base::text::{join, list_items};
 use crate::exec::Executor;
 use crate::rocm::Rocm;
 use crate::rocm::gpu::{GpuTarget, LocalGpus};
@@ -16,6 +16,8 @@ pub struct Gpu {
     pub target: Option<GpuTarget>,
     /// Tells it from this machine's others.
     pub name: String,
+    /// For `HIP_VISIBLE_DEVICES`, with this one first: before ROCm 6.2 the programs ignore `--device`.
+    pub visible: String,
 }
 
 /// `device` counts as HIP does.
@@ -50,5 +52,6 @@ pub fn require(exec: &Executor, rocm: Option<&Rocm>, device: u32) -> Result<Gpu>
         std::env::var("ROCR_VISIBLE_DEVICES")
             .map(|list| format!(" of ROCR_VISIBLE_DEVICES={list}")),
     );
-    Ok(Gpu { target, name })
+    let others = visible.iter().filter(|other| *other != id);
+    Ok(Gpu { target, name, visible: join(std::iter::once(id).chain(others), ",") })
 }

@@ -4,25 +4,25 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, Finding};
 use super::gpu::{self, Gpu};
-use super::measure::measure;
+use super::measure::{Question, measure};
 use super::options::SharedOptions;
 use super::out::Out;
-use super::problem::Problem;
 use super::program::Conditions;
 use super::results::{Culprit, Results};
 use super::suite::{Checkout, Suite};
 use super::trial::Rig;
-use super::verdict::Rule;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::fingerprint::fingerprint;
 use crate::base::format::date;
-use crate::base::paths;
+use crate::base::{files, paths};
 use crate::cmake::{self, UserOptions};
 use crate::exec::{Executor, Ours};
 use crate::host;
 use crate::tasks::rocfft::perf::{Build, Builder, Commit};
+
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 pub struct Lab<'a> {
     options: &'a SharedOptions,
@@ -30,8 +30,11 @@ pub struct Lab<'a> {
     pub suite: Suite,
     gpu: Gpu,
     out: Option<Out>,
-    /// The directories of this run's samples.
+    /// The files of this run's samples.
     kept: Vec<PathBuf>,
+    comparisons_made: usize,
+    /// For every report.
+    pub remarks: Vec<String>,
 }
 
 impl<'a> Lab<'a> {
@@ -54,7 +57,19 @@ impl<'a> Lab<'a> {
         };
         let checkout = Checkout { repository: &builder.repository, commit: newest };
         let suite = Suite::gather(exec, &options.suite, &options.problem, &checkout)?;
-        Ok((Lab { options, builder, suite, gpu, out, kept: Vec::new() }, commits))
+        Ok((
+            Lab {
+                options,
+                builder,
+                suite,
+                gpu,
+                out,
+                kept: Vec::new(),
+                comparisons_made: 0,
+                remarks: Vec::new(),
+            },
+            commits,
+        ))
     }
 
     /// `None` for a commit that does not build, whose error has been shown. A dry run has no builds.
@@ -71,29 +86,41 @@ impl<'a> Lab<'a> {
         &mut self,
         exec: &Executor,
         builds: [&Build; 2],
-        problems: &[Problem],
-        rule: Rule,
+        questions: &[Question],
     ) -> Result<Comparison> {
-        let [base, new] = builds;
+        let ([base, new], threshold) = (builds, self.options.threshold);
         if base.has_code_of(new) {
-            return Ok(Comparison::new(builds, rule, Vec::new()));
+            return Ok(Comparison::new(builds, threshold, Vec::new()));
         }
-        let SharedOptions { device, timeout, .. } = *self.options;
-        let key = fingerprint([&base.contents, &new.contents, &host::name(), &self.gpu.name]);
+        // A bisection may compare two builds twice, and its last word needs fresh samples.
+        self.comparisons_made += 1;
+        let (turn, boot) = (self.comparisons_made.to_string(), files::glance(BOOT_ID));
+        let key = fingerprint([
+            &base.contents,
+            &new.contents,
+            &host::name(),
+            &boot,
+            &self.gpu.name,
+            &turn,
+        ]);
         let kept = self.builder.repository.home.join("samples").join(key);
         let findings = exec.step(&format!("time {} against {}", new.name, base.name), || {
             let _alone = Builder::keep_others_waiting(exec)?;
             builds.iter().try_for_each(|build| build.require_unchanged())?;
-            let rig = Rig::new(exec, builds, Conditions { device, time_limit: timeout })?;
+            let rig = Rig::new(
+                exec,
+                builds,
+                Conditions { visible: &self.gpu.visible, time_limit: self.options.timeout },
+            )?;
             if !rig.interleaves() {
                 exec.report.note(
                     "with no dyna-rocfft-bench or no shared library, the two programs take turns",
                 );
             }
-            measure(exec, &rig, problems, rule, &kept)
+            measure(exec, &rig, questions, &kept)
         });
-        let comparison = Comparison::new(builds, rule, findings.map_err(no_longer_a_refusal)?);
-        self.kept.push(kept);
+        let comparison = Comparison::new(builds, threshold, findings.map_err(no_longer_a_refusal)?);
+        self.kept.extend(questions.iter().map(|question| question.file_in(&kept)));
         for finding in &comparison.problems {
             for stumble in &finding.stumbles {
                 exec.report.note(format!("{} failed once: {stumble}", finding.token));
@@ -102,7 +129,7 @@ impl<'a> Lab<'a> {
         Ok(comparison)
     }
 
-    /// Shows and writes the results. The next run then measures afresh.
+    /// Shows and writes the results. The next run then measures afresh, unless this one broke off.
     pub fn conclude(
         &self,
         exec: &Executor,
@@ -116,6 +143,7 @@ impl<'a> Lab<'a> {
             date: date(now.as_secs()),
             comparisons,
             bisection,
+            remarks: self.remarks.clone(),
         };
         self.builder.report(exec);
         exec.report.fact("timed on", &results.gpu);
@@ -123,7 +151,16 @@ impl<'a> Lab<'a> {
         if let Some(out) = &self.out {
             out.write(exec, &results, &self.suite)?;
         }
-        self.kept.iter().try_for_each(|dir| exec.discard(dir, Ours::Cached))?;
+        let mut findings = results.comparisons.iter().flat_map(|comparison| &comparison.problems);
+        if !findings.any(Finding::is_unfinished) {
+            for file in &self.kept {
+                exec.discard(file, Ours::Cached)?;
+                exec.discard_empty_dirs(
+                    file.parent().unwrap_or(file),
+                    &self.builder.repository.home,
+                );
+            }
+        }
         Ok(results)
     }
 }

@@ -1,6 +1,6 @@
 //! Timing two builds in rounds, so that a disturbance never meets all the runs of one problem.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -17,37 +17,53 @@ use crate::report::Event;
 
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(5);
 
-/// `kept` holds each problem's runs, for a run that resumes.
+pub struct Question {
+    pub problem: Problem,
+    pub rule: Rule,
+}
+
+impl Question {
+    pub fn about_each(problems: &[Problem], rule: Rule) -> Vec<Question> {
+        problems.iter().map(|problem| Question { problem: problem.clone(), rule }).collect()
+    }
+
+    /// Holds its runs so far.
+    pub fn file_in(&self, kept: &Path) -> PathBuf {
+        kept.join(fingerprint([self.problem.to_string()]) + ".json")
+    }
+}
+
+/// `kept` is for a run that resumes.
 pub fn measure(
     exec: &Executor,
     rig: &Rig,
-    problems: &[Problem],
-    rule: Rule,
+    questions: &[Question],
     kept: &Path,
 ) -> Result<Vec<Finding>> {
-    let file_of = |problem: &Problem| kept.join(fingerprint([problem.to_string()]) + ".json");
-    let load = |problem| Trial::load(&file_of(problem)).map(Option::unwrap_or_default);
-    let mut trials: Vec<Trial> = problems.iter().map(load).collect::<Result<_>>()?;
+    let load =
+        |question: &Question| Trial::load(&question.file_in(kept)).map(Option::unwrap_or_default);
+    let mut trials: Vec<Trial> = questions.iter().map(load).collect::<Result<_>>()?;
     let earlier: usize = trials.iter().map(|trial| trial.runs.len()).sum();
     if earlier > 0 {
         exec.report.note(format!("going on from {} made earlier", count(earlier, "run")));
     }
-    let mut needs: Vec<usize> = trials.iter().map(|trial| trial.needs(rule)).collect();
+    let mut needs: Vec<usize> =
+        questions.iter().zip(&trials).map(|(question, trial)| trial.needs(question.rule)).collect();
     let mut progress = Progress { started: Instant::now(), shown: None, done: 0 };
     while needs.iter().any(|more| *more > 0) {
-        for (at, (problem, trial)) in problems.iter().zip(&mut trials).enumerate() {
+        for (at, (question, trial)) in questions.iter().zip(&mut trials).enumerate() {
             if needs[at] > 0 {
-                trial.advance(exec, rig, problem)?;
-                trial.store(exec, &file_of(problem))?;
-                needs[at] = trial.needs(rule);
+                trial.advance(exec, rig, &question.problem)?;
+                trial.store(exec, &question.file_in(kept))?;
+                needs[at] = trial.needs(question.rule);
                 progress.count_run(exec, &needs);
             }
         }
     }
-    Ok(problems
+    Ok(questions
         .iter()
         .zip(trials)
-        .map(|(problem, trial)| Finding::of(problem, trial, rule))
+        .map(|(question, trial)| Finding::of(&question.problem, trial, question.rule))
         .collect())
 }
 

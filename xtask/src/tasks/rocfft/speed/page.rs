@@ -19,12 +19,7 @@ code { font-size: .85em; }
 
 pub fn render(results: &Results) -> String {
     let mut body = STYLE.to_owned();
-    body.extend(
-        results
-            .bisection
-            .iter()
-            .map(|culprit| format!("<p><b>{}</b></p>\n", escape(&culprit.sentence()))),
-    );
+    body.extend(results.headlines().map(|line| format!("<p><b>{}</b></p>\n", escape(&line))));
     body += &format!("<p>{}</p>\n", escape(&results.circumstances()));
     body.extend(results.comparisons.iter().map(section));
     crate::report::page::render("The speed of rocFFT", &body)
@@ -44,7 +39,8 @@ fn section(comparison: &Comparison) -> String {
         html += &table(&notable, true);
     }
     for verdict in [Verdict::Skipped, Verdict::Same] {
-        let quiet: Vec<&Finding> = comparison.with(verdict).collect();
+        let quiet: Vec<&Finding> =
+            comparison.with(verdict).filter(|it| !it.is_unfinished()).collect();
         if !quiet.is_empty() {
             let summary = format!("{}: {}", verdict.word(), count(quiet.len(), "problem"));
             html += &format!(

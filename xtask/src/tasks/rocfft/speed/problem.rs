@@ -6,8 +6,9 @@ use std::str::FromStr;
 use crate::base::text::join;
 
 const FORM: &str = "a token reads like complex_forward_len_64_64_single_ip_batch_1";
-/// Words of a layout that the programs know only in capitals.
-const CAPITALS: [&str; 7] = ["CI", "CP", "R", "HI", "HP", "UN", "CB"];
+/// As the programs spell them. They stop reading, silently, at any other word.
+const LAYOUT_WORDS: &str = "istride ostride idist odist ioffset ooffset CI CP R HI HP UN CB scale multiGPU \
+    ifield ofield brick lower upper stride rank dev";
 const LAYOUT_STARTS: [&str; 2] = ["istride", "ifield"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,13 @@ impl Problem {
     /// Whether the two differ at most in their layout.
     pub fn has_shape_of(&self, other: &Problem) -> bool {
         Problem { layout: other.layout.clone(), ..self.clone() } == *other
+    }
+
+    /// The dyna program would leave these parts out of its plan, and say nothing.
+    pub fn is_beyond_dyna(&self) -> bool {
+        self.layout
+            .iter()
+            .any(|word| ["ifield", "ofield", "CB", "scale", "multiGPU"].contains(&word.as_str()))
     }
 
     pub fn elements(&self) -> f64 {
@@ -86,14 +94,11 @@ fn size(word: Option<&str>) -> Result<u64, String> {
 }
 
 fn layout_word(word: &str) -> Result<String, String> {
-    if word.is_empty() || !word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return Err(misplaced(Some(word), "a word or a number"));
+    if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(word.to_owned());
     }
-    // rocFFT prints this one in small letters, and then does not know it.
-    let mut spellings = CAPITALS.into_iter().chain(["multiGPU"]);
-    Ok(spellings
-        .find(|known| known.eq_ignore_ascii_case(word))
-        .map_or(word.to_lowercase(), str::to_owned))
+    let known = LAYOUT_WORDS.split(' ').find(|known| known.eq_ignore_ascii_case(word));
+    known.map(str::to_owned).ok_or_else(|| misplaced(Some(word), "a word of a layout, or a number"))
 }
 
 fn misplaced(word: Option<&str>, wanted: &str) -> String {
@@ -148,7 +153,10 @@ mod tests {
             ("complex_forward_len_8_float_ip_batch_1", "\"float\" in place of half"),
             ("complex_forward_len_8_single_ip", "ends before batch"),
             ("complex_forward_len_8_single_ip_batch_1_2", "\"2\" in place of istride"),
-            ("complex_forward_len_8_single_ip_batch_1_istride_<b>", "in place of a word"),
+            (
+                "complex_forward_len_8_single_ip_batch_1_istride_2_CI_ostrid_2",
+                "\"ostrid\" in place of a word",
+            ),
         ] {
             assert!(token.parse::<Problem>().unwrap_err().contains(said), "{token}");
         }

@@ -22,8 +22,9 @@ const OWN_CACHE: (&str, &str) = ("ROCFFT_RTC_CACHE_PATH", ":memory:");
 const DISTURBING: [&str; 2] = ["ROCFFT_RTC_SYS_CACHE_PATH", "ROCFFT_LAYER"];
 
 #[derive(Clone, Copy)]
-pub struct Conditions {
-    pub device: u32,
+pub struct Conditions<'a> {
+    /// The GPUs, with the one to time first.
+    pub visible: &'a str,
     pub time_limit: Duration,
 }
 
@@ -33,6 +34,8 @@ pub struct Program {
     takes_token: bool,
     /// Before half precision came there was only `--double`.
     takes_precision: bool,
+    /// As with a library that crashes when it is loaded.
+    why_it_cannot_start: Option<String>,
 }
 
 pub enum Answer {
@@ -50,10 +53,14 @@ pub enum Answer {
 
 impl Program {
     pub fn at(exec: &Executor, path: PathBuf) -> Result<Program> {
-        let help = exec.read(cmd!("{path} --help"))?;
+        let (help, why_it_cannot_start) = match exec.read(cmd!("{path} --help")) {
+            Err(error) if !is_interruption(&error) => (String::new(), Some(format!("{error:#}"))),
+            help => (help?, None),
+        };
         Ok(Program {
             takes_token: help.contains("--token"),
             takes_precision: help.contains("--precision"),
+            why_it_cannot_start,
             path,
         })
     }
@@ -85,10 +92,11 @@ impl Program {
         Some(line.split_whitespace().map(str::to_owned).collect())
     }
 
-    fn command(&self, problem: &Problem, libraries: &[&Path], device: u32) -> Option<Command> {
+    fn command(&self, problem: &Problem, libraries: &[&Path], visible: &str) -> Option<Command> {
         let (path, arguments) = (&self.path, self.problem_arguments(problem)?);
-        let (samples, device) = (SAMPLES.to_string(), device.to_string());
-        let mut command = cmd!("{path} {arguments...} -N {samples} --device {device}");
+        let samples = SAMPLES.to_string();
+        let mut command = cmd!("{path} {arguments...} -N {samples}");
+        command.env("HIP_VISIBLE_DEVICES", visible);
         for library in libraries {
             command.arg("--lib").arg(library);
         }
@@ -107,7 +115,10 @@ impl Program {
         libraries: &[&Path],
         under: Conditions,
     ) -> Result<Answer> {
-        let Some(command) = self.command(problem, libraries, under.device) else {
+        if let Some(why) = &self.why_it_cannot_start {
+            return Ok(Answer::Failed(why.clone()));
+        }
+        let Some(command) = self.command(problem, libraries, under.visible) else {
             return Ok(Answer::Unknown);
         };
         let watch = Watch {
@@ -184,7 +195,12 @@ mod tests {
     #[test]
     fn each_age_of_program_is_told_in_its_own_words() {
         let told = |takes_token, takes_precision, token: &str| {
-            let program = Program { path: PathBuf::new(), takes_token, takes_precision };
+            let program = Program {
+                path: PathBuf::new(),
+                takes_token,
+                takes_precision,
+                why_it_cannot_start: None,
+            };
             program.problem_arguments(&token.parse().unwrap()).map(|words| words.join(" "))
         };
         let (double, half) =

@@ -29,6 +29,8 @@ pub struct Results {
     pub comparisons: Vec<Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bisection: Option<Culprit>,
+    /// What the comparisons leave out, such as a commit that did not build.
+    pub remarks: Vec<String>,
 }
 
 /// What a bisection came to.
@@ -75,6 +77,10 @@ impl Results {
         Ok(())
     }
 
+    pub fn headlines(&self) -> impl Iterator<Item = String> {
+        self.bisection.iter().map(Culprit::sentence).chain(self.remarks.iter().cloned())
+    }
+
     pub fn circumstances(&self) -> String {
         format!(
             "Timed on {} of {}, {}. A positive change is more time.",
@@ -83,11 +89,8 @@ impl Results {
     }
 
     pub fn markdown(&self) -> String {
-        let mut parts: Vec<String> = self
-            .bisection
-            .iter()
-            .map(|culprit| format!("**{}**\n", escape_markdown(&culprit.sentence())))
-            .collect();
+        let mut parts: Vec<String> =
+            self.headlines().map(|line| format!("**{}**\n", escape_markdown(&line))).collect();
         for comparison in &self.comparisons {
             parts.push(format!("### {}\n", escape_markdown(&title(comparison))));
             parts.push(escape_markdown(&tally(comparison)) + "\n");

@@ -69,7 +69,7 @@ impl Gpu {
     fn ours(&mut self, is_interleaved: bool) -> Verdict {
         let mut runs = Vec::new();
         loop {
-            match (Rule { threshold: 3.0, problems: PROBLEMS }).judge(&runs) {
+            match (Rule { threshold: 3.0, verdicts: PROBLEMS }).judge(&runs) {
                 Judgement::Needs(more) => {
                     runs.extend((0..more).map(|_| self.run(SAMPLES, is_interleaved)))
                 }

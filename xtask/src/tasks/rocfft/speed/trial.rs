@@ -17,7 +17,7 @@ pub struct Rig<'a> {
     builds: [&'a Build; 2],
     alone: [Program; 2],
     together: Option<Program>,
-    conditions: Conditions,
+    conditions: Conditions<'a>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,7 +50,11 @@ pub enum Stop {
 }
 
 impl<'a> Rig<'a> {
-    pub fn new(exec: &Executor, builds: [&'a Build; 2], conditions: Conditions) -> Result<Rig<'a>> {
+    pub fn new(
+        exec: &Executor,
+        builds: [&'a Build; 2],
+        conditions: Conditions<'a>,
+    ) -> Result<Rig<'a>> {
         let [base, new] = builds.map(|build| Program::at(exec, build.bench()));
         // The base's, since it asks the libraries for nothing newer than the base has.
         let dyna = builds[0].dyna_bench();
@@ -78,7 +82,7 @@ impl Trial {
         // Whatever comes of being first falls on each side equally often.
         let order = if self.runs.len().is_multiple_of(2) { [0, 1] } else { [1, 0] };
         let mut shared_failure = None;
-        if let (Some(program), false) = (&rig.together, self.is_apart) {
+        if let (Some(program), false) = (&rig.together, self.is_apart || problem.is_beyond_dyna()) {
             let libraries: [PathBuf; 2] = order.map(|side| rig.builds[side].library());
             match program.time(exec, problem, &[&libraries[0], &libraries[1]], rig.conditions)? {
                 Answer::Timed { times, token } => {

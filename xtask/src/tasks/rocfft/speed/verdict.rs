@@ -57,7 +57,7 @@ pub struct Rule {
     /// The largest change that does not matter, in percent.
     pub threshold: f64,
     /// How many verdicts share the one chance of a false alarm.
-    pub problems: usize,
+    pub verdicts: usize,
 }
 
 pub enum Judgement {
@@ -103,7 +103,7 @@ impl Rule {
     /// With Bonferroni's correction for every problem and every look.
     fn convicts(&self, estimate: &Estimate) -> bool {
         estimate.value.abs() > self.limit()
-            && estimate.p_value(0.0) < FALSE_ALARMS / (self.problems * LOOKS.len()) as f64
+            && estimate.p_value(0.0) < FALSE_ALARMS / (self.verdicts * LOOKS.len()) as f64
     }
 }
 
@@ -120,7 +120,7 @@ mod tests {
     fn outcome(problems: usize, change: impl Fn(usize) -> f64) -> (Verdict, usize) {
         let mut runs = Vec::new();
         loop {
-            match (Rule { threshold: 3.0, problems }).judge(&runs) {
+            match (Rule { threshold: 3.0, verdicts: problems }).judge(&runs) {
                 Judgement::Reached(verdict, _) => return (verdict, runs.len()),
                 _ => runs.push(Run { base: vec![100.0], new: vec![100.0 + change(runs.len())] }),
             }

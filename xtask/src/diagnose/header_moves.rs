@@ -10,6 +10,13 @@ use crate::base::version::Version;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series(pub u32, pub u32);
 
+impl Series {
+    /// `-` is older than any release.
+    pub(super) fn in_table(text: &str) -> Option<Series> {
+        if text == "-" { Some(Series(0, 0)) } else { text.parse().ok().as_ref().map(Series::from) }
+    }
+}
+
 impl From<&Version> for Series {
     fn from(version: &Version) -> Series {
         Series(version.series().0, version.series().1)
@@ -29,6 +36,8 @@ pub enum Kind {
     Shared,
     Private,
     Directory,
+    Added,
+    Removed,
 }
 
 #[derive(Debug)]
@@ -51,13 +60,10 @@ pub static MOVES: LazyLock<Vec<Move>> = LazyLock::new(|| {
 });
 
 fn parse(row: &'static str) -> Option<Move> {
-    let [old, new, component, first_with_new, first_without_old, kind] =
+    let [old, new, component, first_with_new, first_without_old, kind, _source] =
         row.split_whitespace().collect::<Vec<_>>()[..]
     else {
         return None;
-    };
-    let series = |text: &str| {
-        if text == "-" { Some(Series(0, 0)) } else { text.parse().ok().as_ref().map(Series::from) }
     };
     let kinds = [
         ("flat", Kind::Flat),
@@ -65,14 +71,16 @@ fn parse(row: &'static str) -> Option<Move> {
         ("shared", Kind::Shared),
         ("private", Kind::Private),
         ("directory", Kind::Directory),
+        ("added", Kind::Added),
+        ("removed", Kind::Removed),
     ];
     let kind = kinds.into_iter().find(|(word, _)| *word == kind)?.1;
     Some(Move {
         old,
         new,
         component,
-        first_with_new: series(first_with_new)?,
-        first_without_old: series(first_without_old)?,
+        first_with_new: Series::in_table(first_with_new)?,
+        first_without_old: Series::in_table(first_without_old)?,
         kind,
     })
 }
@@ -89,14 +97,14 @@ impl Header {
         static BY_NAME: LazyLock<HashMap<&str, Header>> = LazyLock::new(|| {
             // In reverse, so that the first row wins where two old names share a new one.
             let includes = MOVES.iter().rev().filter(|moved| moved.kind != Kind::Directory);
-            includes
-                .flat_map(|moved| {
-                    [
-                        (moved.old, Header { moved, is_old: true }),
-                        (moved.new, Header { moved, is_old: false }),
-                    ]
-                })
-                .collect()
+            let names = |moved: &'static Move| {
+                let old = (moved.kind != Kind::Added).then_some((moved.old, true));
+                let new = (moved.kind != Kind::Removed).then_some((moved.new, false));
+                old.into_iter()
+                    .chain(new)
+                    .map(move |(name, is_old)| (name, Header { moved, is_old }))
+            };
+            includes.flat_map(names).collect()
         });
         match BY_NAME.get(name) {
             Some(header) => Some(*header),
@@ -122,7 +130,9 @@ mod tests {
     /// `--fix` relies on this: wherever the new name is missing, the old one must be there.
     #[test]
     fn no_release_lacks_both_names_of_a_header() {
-        for moved in MOVES.iter().filter(|moved| moved.kind != Kind::Directory) {
+        let is_a_move =
+            |moved: &&Move| !matches!(moved.kind, Kind::Directory | Kind::Added | Kind::Removed);
+        for moved in MOVES.iter().filter(is_a_move) {
             let fallback = Header::named(moved.new).unwrap().moved;
             assert!(moved.first_with_new <= fallback.first_without_old, "{moved:?}");
         }

@@ -3,7 +3,8 @@
 use std::env::consts::ARCH;
 use std::path::Path;
 
-use super::header_moves::Header;
+use super::header_moves::{Header, Kind};
+use super::removed_names::{self, Removal};
 use crate::base::text::{join, quote};
 use crate::base::version::Version;
 use crate::base::{files, paths};
@@ -64,6 +65,17 @@ const RULES: &[Rule] = &[
     Rule {
         signs: &["' file not found", ": No such file or directory"],
         cure: Depending(moved_header),
+    },
+    Rule {
+        signs: &[
+            "undeclared",
+            "unknown type name",
+            " named ",
+            "not declared in this scope",
+            "does not name a type",
+            "is not a member of",
+        ],
+        cure: Depending(removed_name),
     },
     Rule {
         signs: &[
@@ -215,10 +227,43 @@ fn moved_header(line: &str, circumstances: &Circumstances) -> Option<String> {
     header_cure(missing, circumstances.rocm)
 }
 
+/// Compilers quote the name that they miss first, and the structure or namespace beside it.
+fn removed_name(line: &str, _: &Circumstances) -> Option<String> {
+    let message = line.split_once("error: ")?.1.split("; did you mean").next()?;
+    let quoted = message.split(['\'', '‘', '’']).skip(1).step_by(2);
+    let (name, removal) = quoted.filter_map(|name| Some((name, Removal::named(name)?))).next()?;
+    let is_gone =
+        !matches!(removal.kind, removed_names::Kind::Constant | removed_names::Kind::Switch);
+    let is_rocms =
+        message.contains(removal.scope) && removal.kind != removed_names::Kind::ComputeType;
+    (is_gone && is_rocms).then(|| {
+        format!(
+            "from ROCm {} on, {name} is not there; use {}, and `cargo xtask check headers` finds its other uses",
+            removal.gone,
+            removal.replacement_for(name)
+        )
+    })
+}
+
 /// For a header that was not found, if ROCm has ever moved it.
 pub fn header_cure(missing: &str, rocm: Option<&Path>) -> Option<String> {
     let Header { moved, is_old } = Header::named(missing)?;
     let (other, component) = (if is_old { moved.new } else { moved.old }, moved.component);
+    match moved.kind {
+        Kind::Added => {
+            let since = moved.first_with_new;
+            return Some(format!(
+                "{missing} comes with {component} from ROCm {since} on; set ROCM_PATH to such a ROCm"
+            ));
+        }
+        Kind::Removed => {
+            return Some(format!(
+                "ROCm {} removed {missing}; use what {other} has",
+                moved.first_without_old
+            ));
+        }
+        _ => {}
+    }
     let rewrite = format!(
         "from ROCm {} on, {missing} is only found as {other}; `cargo xtask check headers --fix` rewrites the include",
         moved.first_without_old
@@ -277,6 +322,28 @@ pub fn missing_package(line: &str) -> Option<String> {
 mod tests {
     use super::*;
     use crate::base::scratch::tree;
+
+    #[test]
+    fn a_name_that_rocm_removed_is_explained_in_each_compilers_words() {
+        let cure =
+            |said: &str| for_line(&format!("a.cpp:1:2: error: {said}"), &Circumstances::default());
+        for (said, instead) in [
+            ("no member named 'gcnArch' in 'hipDeviceProp_tR0600'", "gcnArchName"),
+            ("‘struct hipPointerAttribute_t’ has no member named ‘memoryType’", "use type"),
+            (
+                "unknown type name 'hipblasDatatype_t'; did you mean 'hipblasDiagType_t'?",
+                "hipDataType",
+            ),
+            ("‘hipblasCgemm_v2’ was not declared in this scope", "use hipblasCgemm,"),
+            ("use of undeclared identifier '__AMDGCN_WAVEFRONT_SIZE'", "warpSize"),
+            ("'rocprim/detail/radix_sort.hpp' file not found", "radix_key_codec.hpp"),
+            ("'hip/hip_fp8.h' file not found", "from ROCm 6.2 on"),
+        ] {
+            assert!(cure(said).is_some_and(|cure| cure.contains(instead)), "{said}");
+        }
+        assert_eq!(cure("no member named 'memoryType' in 'Mine'"), None);
+        assert_eq!(cure("use of undeclared identifier 'warpSize'"), None);
+    }
 
     #[test]
     fn the_gcc_that_lacks_its_library_is_named_with_one_that_has_it() {

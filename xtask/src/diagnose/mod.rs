@@ -5,6 +5,7 @@ mod digest;
 pub mod header_moves;
 mod hints;
 mod marks;
+pub mod removed_names;
 
 pub use self::digest::Digest;
 pub use self::hints::{

@@ -1,12 +1,20 @@
 //! Following `#if` and `#define` through a file, to know on which releases a line may be compiled.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::condition::{Context, DEEPEST, Macro, TooDeep, evaluate};
-use super::releases::{Range, Release, Set};
-use super::scanner::Directive;
+use super::releases::{Range, Release, Set, is_version_macro};
+use super::scanner::{Directive, words_in};
 use crate::diagnose::header_moves::Header;
+use crate::diagnose::removed_names::{Kind, Removal};
+
+/// Beside a test of ROCm's version, these only say that it is ROCm.
+const SIGNS_OF_ROCM: [&str; 5] =
+    ["USE_ROCM", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__", "__HIPCC__", "__HIP__"];
+
+/// The macros that a build defines, with their values.
+pub type Defines = BTreeMap<String, String>;
 
 /// How the conditionals stand when the preprocessor gets to a directive.
 #[derive(Clone, Copy)]
@@ -15,32 +23,38 @@ pub struct Reach {
     pub taken: Set,
     /// Where the next `#elif` or `#else` is looked at.
     pub left: Set,
+    /// Where a test of the version, which could not be evaluated, may rule the branch out.
+    pub doubtful: Set,
+    /// Where the innermost conditional's choice rests on something unknown.
+    pub uncertain: Set,
+    /// The offsets of the innermost `#if`, and of its current branch.
+    pub place: Option<(usize, usize)>,
 }
 
 /// The offset of the directive at which the nesting became too deep.
 #[derive(Debug)]
 pub struct TooDeepAt(pub usize);
 
-/// Each directive's reach, with all version macros taken as defined.
-pub fn trace(directives: &[Directive], range: &Range) -> Result<Vec<Reach>, TooDeepAt> {
-    trace_with_version_header_at(directives, range, 0)
-}
-
-/// The macros of `rocm_version.h` are undefined before the directive with index `included_at`.
-pub fn trace_with_version_header_at(
+/// Each directive's reach, and then that of the file's end.
+/// The macros of `rocm_version.h` are undefined before the directive with index `version_header_at`.
+pub fn trace(
     directives: &[Directive],
     range: &Range,
-    included_at: usize,
+    defines: &Defines,
+    version_header_at: usize,
 ) -> Result<Vec<Reach>, TooDeepAt> {
-    let mut branches =
-        Branches { range, has_version_header: false, open: Vec::new(), macros: HashMap::new() };
+    let defined = |(name, value): (&String, &String)| {
+        (name.clone(), vec![(range.all(), Meaning::Text(value.clone()))])
+    };
+    let macros = defines.iter().map(defined).collect();
+    let mut branches = Branches { range, has_version_header: false, open: Vec::new(), macros };
     let mut reaches = Vec::new();
     for (index, directive) in directives.iter().enumerate() {
-        reaches.push(Reach { taken: branches.reached(), left: branches.undecided() });
-        branches.has_version_header = index >= included_at;
-        let (keyword, rest) = directive.words();
-        branches.follow(&keyword, &rest).map_err(|TooDeep| TooDeepAt(directive.start))?;
+        reaches.push(branches.reach());
+        branches.has_version_header = index >= version_header_at;
+        branches.follow(directive).map_err(|TooDeep| TooDeepAt(directive.start))?;
     }
+    reaches.push(branches.reach());
     Ok(reaches)
 }
 
@@ -65,10 +79,25 @@ struct Conditional {
     left: Set,
     /// Where the choice of branch rests on something unknown.
     uncertain: Set,
+    /// Of the current branch, and of the later ones.
+    doubtful: Set,
+    doubtful_later: Set,
+    place: (usize, usize),
     changed_macros: Vec<String>,
 }
 
 impl Branches<'_> {
+    fn reach(&self) -> Reach {
+        let innermost = self.open.last();
+        Reach {
+            taken: self.reached(),
+            left: self.undecided(),
+            doubtful: innermost.map_or(0, |conditional| conditional.doubtful),
+            uncertain: innermost.map_or(0, |conditional| conditional.uncertain),
+            place: innermost.map(|conditional| conditional.place),
+        }
+    }
+
     fn reached(&self) -> Set {
         self.open.last().map_or(self.range.all(), |conditional| conditional.taken)
     }
@@ -78,14 +107,15 @@ impl Branches<'_> {
         self.open.last().map_or(0, |conditional| conditional.left)
     }
 
-    fn follow(&mut self, keyword: &str, rest: &str) -> Result<(), TooDeep> {
-        let name =
-            rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        match keyword {
-            "if" | "elif" => self.enter_branch(keyword, rest)?,
-            "ifdef" | "elifdef" => self.enter_branch(keyword, &format!("defined {name}"))?,
-            "ifndef" | "elifndef" => self.enter_branch(keyword, &format!("!defined {name}"))?,
-            "else" => self.enter_branch(keyword, "1")?,
+    fn follow(&mut self, directive: &Directive) -> Result<(), TooDeep> {
+        let (keyword, rest) = directive.words();
+        let name = words_in(&rest).next().unwrap_or_default();
+        let mut enter = |condition: &str| self.enter_branch(&keyword, condition, directive.start);
+        match &*keyword {
+            "if" | "elif" => enter(&rest)?,
+            "ifdef" | "elifdef" => enter(&format!("defined {name}"))?,
+            "ifndef" | "elifndef" => enter(&format!("!defined {name}"))?,
+            "else" => enter("1")?,
             "endif" => self.close(),
             "define" => self.define(name, Meaning::Text(rest[name.len()..].to_owned())),
             "undef" => self.define(name, Meaning::Undefined),
@@ -94,7 +124,7 @@ impl Branches<'_> {
         Ok(())
     }
 
-    fn enter_branch(&mut self, keyword: &str, condition: &str) -> Result<(), TooDeep> {
+    fn enter_branch(&mut self, keyword: &str, condition: &str, at: usize) -> Result<(), TooDeep> {
         if keyword.starts_with("if") {
             if self.open.len() == DEEPEST {
                 return Err(TooDeep);
@@ -103,6 +133,9 @@ impl Branches<'_> {
                 taken: 0,
                 left: self.reached(),
                 uncertain: 0,
+                doubtful: 0,
+                doubtful_later: self.reach().doubtful,
+                place: (at, at),
                 changed_macros: Vec::new(),
             });
         }
@@ -112,6 +145,12 @@ impl Branches<'_> {
             conditional.taken = is_true | is_unknown;
             conditional.left &= !is_true;
             conditional.uncertain |= is_unknown;
+            conditional.place.1 = at;
+            let own_doubt =
+                if words_in(condition).any(is_own_version_macro) { is_unknown } else { 0 };
+            conditional.doubtful = conditional.doubtful_later | own_doubt;
+            conditional.doubtful_later |=
+                if words_in(condition).any(is_version_macro) { is_unknown } else { own_doubt };
         }
         Ok(())
     }
@@ -119,6 +158,7 @@ impl Branches<'_> {
     /// Where among `candidates` the condition is true, and where it is unknown.
     fn judge(&self, condition: &str, candidates: Set) -> Result<(Set, Set), TooDeep> {
         let (mut is_true, mut is_unknown) = (0, 0);
+        let tests_version = words_in(condition).any(is_version_macro);
         for (bit, release) in
             self.range.releases.iter().enumerate().filter(|(bit, _)| candidates >> bit & 1 == 1)
         {
@@ -126,6 +166,7 @@ impl Branches<'_> {
                 branches: self,
                 release: *release,
                 bit,
+                tests_version,
                 has_mattered: Cell::new(false),
             };
             let value = evaluate(condition, &context)?;
@@ -182,17 +223,33 @@ impl Branches<'_> {
     }
 }
 
+/// Such as `MY_HIP_VERSION_AT_LEAST`, which another file defines.
+fn is_own_version_macro(word: &str) -> bool {
+    let has = |part| word.to_uppercase().contains(part);
+    has("VERSION")
+        && (has("HIP") || has("ROC"))
+        && !is_version_macro(word)
+        && !word.trim_end_matches('_').ends_with("_H")
+}
+
 struct OnRelease<'a> {
     branches: &'a Branches<'a>,
     release: Release,
     bit: usize,
+    tests_version: bool,
     has_mattered: Cell<bool>,
 }
 
 impl Context for OnRelease<'_> {
     fn lookup(&self, name: &str) -> Macro<'_> {
         let (version, own) = (self.release.value_of(name), self.branches.macros.get(name));
-        self.has_mattered.set(self.has_mattered.get() || version.is_some() || own.is_some());
+        let removal = Removal::named(name).filter(|removal| removal.scope.is_empty());
+        self.has_mattered.set(
+            self.has_mattered.get() || version.is_some() || own.is_some() || removal.is_some(),
+        );
+        let removed_as = removal
+            .filter(|removal| removal.gone <= self.release.series)
+            .map(|removal| removal.kind);
         match (
             version,
             own.and_then(|meanings| meanings.iter().find(|(set, _)| set >> self.bit & 1 == 1)),
@@ -206,6 +263,10 @@ impl Context for OnRelease<'_> {
             (_, Some((_, Meaning::Undefined))) => Macro::Undefined,
             (_, Some((_, Meaning::Text(text)))) => Macro::Text(text),
             _ if name.starts_with("__has_include") => Macro::Text(""),
+            _ if self.tests_version && SIGNS_OF_ROCM.contains(&name) => Macro::Number(1),
+            _ if removed_as == Some(Kind::Name) => Macro::Undefined,
+            // The library's header now defines it for everyone.
+            _ if removed_as == Some(Kind::Switch) => Macro::Number(1),
             _ => Macro::Unknown,
         }
     }

@@ -1,21 +1,59 @@
-//! A repository's own range and exclusions.
+//! A repository's own settings.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::finding::Rule;
+use super::scanner::is_word;
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
 
 pub const FILE: &str = ".rocm-headers";
-const KEYS: [&str; 3] = ["min-rocm", "max-rocm", "exclude"];
+const KEYS: [&str; 9] = [
+    "min-rocm",
+    "max-rocm",
+    "exclude",
+    "include-dirs",
+    "defines",
+    "own-headers",
+    "compile-commands",
+    "off",
+    "warn",
+];
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     pub oldest: Option<Series>,
     pub newest: Option<Series>,
     pub exclude: Vec<String>,
+    pub include_dirs: Vec<PathBuf>,
+    /// Each as `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    pub own_headers: Vec<String>,
+    pub compile_commands: Option<PathBuf>,
+    pub off: Vec<Rule>,
+    /// Their errors become warnings.
+    pub warn: Vec<Rule>,
+}
+
+/// `-D` may be left on it.
+pub fn define(text: &str) -> Result<String, String> {
+    let define = text.trim().trim_start_matches("-D");
+    let name = define.split('=').next().unwrap_or_default();
+    if name.is_empty() || !name.bytes().all(is_word) {
+        return Err(format!("{text:?} is no macro; write NAME or NAME=VALUE, with no spaces"));
+    }
+    Ok(define.to_owned())
+}
+
+fn rule(text: &str) -> Result<Rule, String> {
+    let id = text.to_lowercase().replace('_', "-");
+    let known = Rule::ALL.into_iter().find(|rule| rule.id() == id);
+    known.ok_or_else(|| {
+        format!("{text:?} is no rule; did you mean {}?", nearest(&id, Rule::ALL.map(Rule::id)))
+    })
 }
 
 pub fn release(text: &str) -> Result<Series, String> {
@@ -49,7 +87,7 @@ impl Config {
         Config::parse(&text).map_err(|(line, problem)| {
             refusal!(
                 "{}:{line}: {problem}", file.display();
-                "each line is one of min-rocm = 5.7, max-rocm = 6.4 and exclude = PATTERN"
+                "each line is KEY = VALUE, with one of these keys: {}", KEYS.join(", ")
             )
         })
     }
@@ -69,26 +107,46 @@ impl Config {
                 return Err((number, format!("{line:?} has no =")));
             };
             let value = value.trim();
-            let release =
-                || release(value.trim_matches(['"', '\''])).map_err(|problem| (number, problem));
-            match key.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
-                "min-rocm" => config.oldest = Some(release()?),
-                "max-rocm" => config.newest = Some(release()?),
-                "exclude" => config.exclude.extend(patterns(value)),
-                other => {
-                    return Err((
-                        number,
-                        format!("{other:?} is no setting; did you mean {}?", nearest(other, KEYS)),
-                    ));
-                }
-            }
+            config
+                .set(key, value.trim_matches(['"', '\'']), &items(value))
+                .map_err(|problem| (number, problem))?;
         }
         Ok(config)
     }
+
+    /// A key takes either the `whole` value, or its `items`, which add to earlier ones.
+    fn set(&mut self, key: &str, whole: &str, items: &[String]) -> Result<(), String> {
+        let each = || items.iter().map(String::as_str);
+        match key.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
+            "min-rocm" => self.oldest = Some(release(whole)?),
+            "max-rocm" => self.newest = Some(release(whole)?),
+            "exclude" => self.exclude.extend(each().map(anchored)),
+            "include-dirs" => {
+                self.include_dirs.extend(each().map(|dir| dir.trim_start_matches("-I").into()))
+            }
+            "defines" => self.defines.extend(each().map(define).collect::<Result<Vec<_>, _>>()?),
+            "own-headers" => self.own_headers.extend_from_slice(items),
+            "compile-commands" => self.compile_commands = Some(whole.into()),
+            "off" => self.off.extend(each().map(rule).collect::<Result<Vec<_>, _>>()?),
+            "warn" => self.warn.extend(each().map(rule).collect::<Result<Vec<_>, _>>()?),
+            other => {
+                return Err(format!(
+                    "{other:?} is no setting; did you mean {}?",
+                    nearest(other, KEYS)
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `./a` means what `/a` means to git.
+fn anchored(pattern: &str) -> String {
+    pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern).to_owned()
 }
 
 /// Separated by commas, and outside quotes by spaces too. People also write them as a TOML array.
-fn patterns(value: &str) -> Vec<String> {
+fn items(value: &str) -> Vec<String> {
     let is_array = value.starts_with('[')
         && value.ends_with(']')
         && (value == "[]" || value.contains(['"', '\'']));
@@ -101,11 +159,7 @@ fn patterns(value: &str) -> Vec<String> {
             list_items(piece).collect()
         }
     });
-    items
-        .map(|item| {
-            item.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(item).to_owned()
-        })
-        .collect()
+    items.map(str::to_owned).collect()
 }
 
 #[cfg(test)]
@@ -118,6 +172,9 @@ mod tests {
             oldest: Some(Series(5, 6)),
             newest: Some(Series(7, 12)),
             exclude: ["/a/", "b c", "*.cu"].map(str::to_owned).into(),
+            defines: vec!["A".to_owned(), "B=2".to_owned()],
+            off: vec![Rule::OldPath],
+            ..Config::default()
         };
         for gap in crate::base::random::texts(&["\n", "\r\n", "\r", " # note\n", "\t", "\u{a0}"], 4)
         {
@@ -125,6 +182,8 @@ mod tests {
                 "\u{feff}MIN_ROCM=\"5.6\"",
                 "max-rocm: 7.12.0",
                 "exclude = ./a/",
+                "Defines = -DA, B=2",
+                "off: OLD_PATH",
                 "Exclude = ['b c, *.cu']",
             ];
             assert_eq!(

@@ -1,8 +1,8 @@
-//! Rewriting an include, and nothing else.
+//! Rewriting an include, and applying edits.
 
 use std::ops::Range;
 
-use super::finding::Edit;
+use super::finding::{Edit, line_start};
 use super::scanner::Directive;
 
 pub struct Include<'a> {
@@ -35,10 +35,6 @@ impl<'a> Include<'a> {
     pub fn spell(&self, name: &str) -> String {
         if self.is_quoted { format!("\"{name}\"") } else { format!("<{name}>") }
     }
-}
-
-pub fn line_start(source: &[u8], offset: usize) -> usize {
-    memchr::memrchr2(b'\n', b'\r', &source[..offset]).map_or(0, |at| at + 1)
 }
 
 pub fn rename(include: &Include, new: &str) -> Edit {
@@ -77,8 +73,9 @@ fn line_break_at(source: &[u8], end: usize) -> &'static [u8] {
     }
 }
 
-/// `edits` are in order, and do not overlap.
-pub fn apply(source: &[u8], edits: &[&Edit]) -> Vec<u8> {
+/// `edits` do not overlap.
+pub fn apply(source: &[u8], mut edits: Vec<&Edit>) -> Vec<u8> {
+    edits.sort_by_key(|edit| edit.span.start);
     let mut fixed = Vec::new();
     let mut copied = 0;
     for edit in edits {

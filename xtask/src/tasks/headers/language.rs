@@ -12,6 +12,8 @@ const SOURCE_EXTENSIONS: &[&str] = &[
 pub enum Language {
     Cpp,
     Cmake,
+    Make,
+    SetupPy,
 }
 
 impl Language {
@@ -19,9 +21,12 @@ impl Language {
     pub fn of(file: &Path) -> Option<Language> {
         let name = file.file_name()?.to_string_lossy().to_ascii_lowercase();
         let name = name.strip_suffix(".in").unwrap_or(&name);
-        match name.rsplit_once('.')? {
+        match name.rsplit_once('.').unwrap_or((name, "")) {
             ("cmakelists", "txt") | (_, "cmake") => Some(Language::Cmake),
-            (_, extension) => SOURCE_EXTENSIONS.contains(&extension).then_some(Language::Cpp),
+            (_, extension) if SOURCE_EXTENSIONS.contains(&extension) => Some(Language::Cpp),
+            ("makefile" | "gnumakefile", _) | (_, "mk" | "make") => Some(Language::Make),
+            ("setup", "py") => Some(Language::SetupPy),
+            _ => None,
         }
     }
 }

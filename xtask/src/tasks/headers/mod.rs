@@ -1,22 +1,28 @@
-//! `check headers`: includes that break on some ROCm of a range, found with no ROCm installed.
+//! `check headers`: includes and names that break on some ROCm of a range, found with no ROCm installed.
 
 mod branches;
+mod build_files;
 mod checkout;
-mod cmake_files;
+mod compile_commands;
 mod condition;
 mod config;
+mod declarations;
 mod diff;
 mod finding;
 mod fix;
+mod includes;
 mod language;
 mod listing;
+mod names;
 mod output;
+mod own;
 mod patterns;
 mod platform_macros;
 mod project;
 mod quick_look;
 mod releases;
 mod scanner;
+mod search_path;
 mod sources;
 mod walk;
 
@@ -25,22 +31,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use self::branches::TooDeepAt;
-use self::finding::{Edit, Finding, LineCounter};
+use self::config::Config;
+use self::finding::{Finding, Fix, LineCounter};
 use self::language::Language;
 use self::output::{Format, Located};
-use self::project::{Project, root_of};
-use self::sources::SourceFile;
+use self::project::{Project, root_of, shown};
 use crate::base::annotation::Level;
 use crate::base::failure::{Failure, Kind, is_interruption};
 use crate::base::format::count;
 use crate::base::{parallel, paths, text};
 use crate::diagnose::header_moves::Series;
+use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::host;
 
 const AFTER_HELP: &str = "\
-A file called .rocm-headers at the top of a repository can set min-rocm, max-rocm and exclude.
+A file called .rocm-headers at the top of a repository can set min-rocm, max-rocm, exclude,
+include-dirs, defines, own-headers and compile-commands, and turn rules off or down with off and warn.
 A comment with `rocm-headers: ignore` in it silences its line.
 
 Examples:
@@ -48,19 +55,31 @@ Examples:
   cargo xtask check headers --min-rocm 5.6 --max-rocm 6.4 --diff src
   cargo xtask check headers --format sarif > headers.sarif";
 
-/// Find includes that break on some ROCm release of a range; needs no ROCm
+/// Find includes and names that break on some ROCm release of a range; needs no ROCm
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Options {
     /// Files and directories
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Rewrite the includes, and report what is left
+    /// Make the changes that are right for the whole range, and report what is left
     #[arg(long)]
     fix: bool,
     /// Print what --fix would change, and change nothing
     #[arg(long, conflicts_with = "format")]
     diff: bool,
+    /// With --fix or --diff, also make the changes that other projects made, which may not fit yours
+    #[arg(long)]
+    unsafe_fixes: bool,
+    /// A directory that the build searches: yours, or one such as /opt/rocm/include/hipblas
+    #[arg(long, short = 'I', value_name = "DIR")]
+    include_dir: Vec<PathBuf>,
+    /// A macro that the build defines
+    #[arg(long, short = 'D', value_parser = config::define, value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Take both from this compile_commands.json, or from the one in this directory
+    #[arg(long, value_name = "PATH")]
+    compile_commands: Option<PathBuf>,
     /// The oldest release to support [default: 5.7]
     #[arg(long, value_parser = config::release, value_name = "X.Y")]
     min_rocm: Option<Series>,
@@ -83,12 +102,15 @@ struct Checked<'a> {
 }
 
 impl Checked<'_> {
-    fn edits(&self) -> Vec<&Edit> {
-        self.findings.iter().filter_map(|finding| finding.fix.as_ref()).collect()
+    fn fixable(&self, with_unsafe: bool) -> impl Iterator<Item = &Fix> {
+        let fixes = self.findings.iter().filter_map(|finding| finding.fix.as_ref());
+        fixes.filter(move |fix| fix.is_safe || with_unsafe)
     }
 
-    fn fixed(&self) -> Vec<u8> {
-        fix::apply(&self.source, &self.edits())
+    /// `None` if there is nothing to fix.
+    fn fixed(&self, with_unsafe: bool) -> Option<Vec<u8>> {
+        let edits: Vec<_> = self.fixable(with_unsafe).flat_map(|fix| &fix.edits).collect();
+        (!edits.is_empty()).then(|| fix::apply(&self.source, edits))
     }
 
     fn located(&self) -> impl Iterator<Item = Located<'_>> {
@@ -103,24 +125,31 @@ impl Checked<'_> {
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let projects = gather(options, exec)?;
-    let files: Vec<(&Project, &Path)> = projects
-        .iter()
-        .flat_map(|(project, files)| files.iter().map(move |file| (project, file.as_path())))
-        .collect();
+    if options.unsafe_fixes && !options.fix && !options.diff {
+        refuse!("--unsafe-fixes does nothing alone"; "add --diff to see the changes, or --fix to make them");
+    }
+    let mut projects = gather(options, exec)?;
+    let files: usize = projects.iter().map(|(_, files)| files.len()).sum();
     // Every file is read before the first is written, so a refusal changes nothing.
-    let checked = parallel::map(&files, host::usable_cores(), |_, &(project, path)| {
-        let source =
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        check(exec, project, path, source)
+    let mut suspects = Vec::new();
+    for (project, files) in &mut projects {
+        suspects.push(read_suspects(exec, project, std::mem::take(files))?);
+    }
+    let suspects: Vec<_> = std::iter::zip(&projects, &suspects)
+        .flat_map(|((project, _), suspects)| suspects.iter().map(move |suspect| (project, suspect)))
+        .collect();
+    let checked = parallel::map(&suspects, host::usable_cores(), |_, (project, (path, source))| {
+        check(exec, project, path, source.clone())
     });
     let mut checked =
         checked.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
     checked.sort_by(|first, second| first.shown.cmp(&second.shown));
 
     if options.fix && !options.diff {
-        let mended: Result<Vec<_>> =
-            checked.into_iter().filter_map(|file| mend(exec, file).transpose()).collect();
+        let mended: Result<Vec<_>> = checked
+            .into_iter()
+            .filter_map(|file| mend(exec, file, options.unsafe_fixes).transpose())
+            .collect();
         // Not a refusal: earlier files may have been written.
         checked = mended.map_err(|error| {
             if is_interruption(&error) {
@@ -132,18 +161,19 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     }
     let findings: Vec<Located> = checked.iter().flat_map(Checked::located).collect();
     if options.diff {
-        show_diff(exec, &checked, &findings);
+        show_diff(exec, &checked, &findings, options.unsafe_fixes);
     } else {
-        output::show(exec, options.format, &findings, files.len());
+        output::show(exec, options.format, &findings, files);
     }
-    conclude(exec, &findings, files.len())
+    conclude(exec, &findings, files)
 }
 
-fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located]) {
+fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located], with_unsafe: bool) {
     let here = paths::absolute(".");
     let mut patch = Vec::new();
     let mut patched = BTreeSet::new();
-    for file in checked.iter().filter(|file| !file.edits().is_empty()) {
+    for file in checked {
+        let Some(fixed) = file.fixed(with_unsafe) else { continue };
         // Neither git nor patch goes through a link, or out of the directory that it runs in.
         let real = paths::resolve(file.path);
         let top = if real.starts_with(&here) { here.clone() } else { top_for(&real) };
@@ -153,12 +183,12 @@ fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located]) {
         }
         if patched.insert(real.clone()) {
             let name = real.strip_prefix(&top).unwrap_or(&real);
-            patch.extend(diff::unified(name, &file.source, &file.fixed()));
+            patch.extend(diff::unified(name, &file.source, &fixed));
         }
     }
     exec.report.document(patch);
     for Located { file, line, finding, .. } in findings {
-        if finding.fix.is_none() {
+        if !finding.fix.as_ref().is_some_and(|fix| fix.is_safe || with_unsafe) {
             exec.report.note(format!("not in the diff: {file}:{line}: {}", finding.message));
         }
     }
@@ -190,9 +220,17 @@ fn gather(options: &Options, exec: &Executor) -> Result<Vec<(Project, Vec<PathBu
         by_root.entry(root.to_owned()).or_default().push(path);
     }
 
+    let flags = Config {
+        oldest: options.min_rocm,
+        newest: options.max_rocm,
+        include_dirs: options.include_dir.iter().map(paths::absolute).collect(),
+        defines: options.define.clone(),
+        compile_commands: options.compile_commands.as_ref().map(paths::absolute),
+        ..Config::default()
+    };
     let mut projects = Vec::new();
     for (root, named) in by_root {
-        let project = Project::open(&root, options.min_rocm, options.max_rocm)?;
+        let project = Project::open(exec, &root, &flags)?;
         let mut files = Vec::new();
         for path in &named {
             files.extend(project.files_at(exec, path)?);
@@ -205,65 +243,90 @@ fn gather(options: &Options, exec: &Executor) -> Result<Vec<(Project, Vec<PathBu
     Ok(projects)
 }
 
+/// The few files that may have a finding, with their contents.
+fn read_suspects(
+    exec: &Executor,
+    project: &mut Project,
+    files: Vec<PathBuf>,
+) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let sources = parallel::map(&files, host::usable_cores(), |_, path| {
+        let source =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
+            exec.report.warn(format!(
+                "{} was not checked: it is UTF-16, which no HIP compiler reads",
+                shown(path)
+            ));
+        }
+        let is_suspect = Language::of(path) != Some(Language::Cpp)
+            || quick_look::may_have_findings(&source, &project.range);
+        anyhow::Ok(is_suspect.then_some(source))
+    });
+    let mut suspects = Vec::new();
+    for (path, source) in files.into_iter().zip(sources) {
+        match source? {
+            Some(source) => suspects.push((path, source)),
+            None => project.own.plain.extend([path.into_os_string()]),
+        }
+    }
+    Ok(suspects)
+}
+
 fn check<'a>(
     exec: &Executor,
     project: &'a Project,
     path: &'a Path,
     source: Vec<u8>,
 ) -> Result<Option<Checked<'a>>> {
-    let shown = || path.strip_prefix(paths::absolute(".")).unwrap_or(path).display().to_string();
-    if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
-        exec.report.warn(format!(
-            "{} was not checked: it is UTF-16, which no HIP compiler reads",
-            shown()
-        ));
-    }
-    let findings = if Language::of(path) == Some(Language::Cmake) {
-        cmake_files::check(&source, &project.range)
-    } else if quick_look::may_have_findings(&source, &project.range) {
-        let file = SourceFile::read(&source, &project.range).map_err(|TooDeepAt(offset)| {
-            let line = LineCounter::new(&source).line_at(offset);
-            refusal!(
-                "{}:{line}: conditions are nested more than {} deep", shown(), condition::DEEPEST;
-                "simplify them, or exclude the file in {}", config::FILE
-            )
-        })?;
-        file.check(&|name| project.own_header(exec, path, name))?
-    } else {
-        Vec::new()
-    };
-    Ok((!findings.is_empty()).then(|| Checked { project, path, shown: shown(), source, findings }))
+    let findings = project.findings_in(exec, path, &source)?;
+    Ok((!findings.is_empty()).then(|| Checked {
+        project,
+        path,
+        shown: shown(path),
+        source,
+        findings,
+    }))
 }
 
 /// Returns what is still wrong with the file.
-fn mend<'a>(exec: &Executor, file: Checked<'a>) -> Result<Option<Checked<'a>>> {
-    let edits = file.edits();
-    if edits.is_empty() {
-        return Ok(Some(file));
-    }
-    let fixed = file.fixed();
+fn mend<'a>(exec: &Executor, file: Checked<'a>, with_unsafe: bool) -> Result<Option<Checked<'a>>> {
+    let Some(fixed) = file.fixed(with_unsafe) else { return Ok(Some(file)) };
     exec.write_users_file(file.path, &fixed)?;
     if exec.is_dry_run() {
         return Ok(Some(file));
     }
-    exec.report.note(format!("fixed {} in {}", count(edits.len(), "include"), file.shown));
+    exec.report.note(format!(
+        "fixed {} in {}",
+        count(file.fixable(with_unsafe).count(), "finding"),
+        file.shown
+    ));
     check(exec, file.project, file.path, fixed)
 }
 
 fn conclude(exec: &Executor, findings: &[Located], files: usize) -> Result<()> {
-    let errors = findings.iter().filter(|located| located.finding.level == Level::Error).count();
+    let number = |is_counted: fn(&Finding) -> bool| {
+        findings.iter().filter(|located| is_counted(located.finding)).count()
+    };
+    let errors = number(|finding| finding.level == Level::Error);
+    let (safe, any) = (number(Finding::has_safe_fix), number(|finding| finding.fix.is_some()));
     let tally = format!(
         "{} and {} in {}",
         count(errors, "error"),
         count(findings.len() - errors, "warning"),
         count(files, "file")
     );
-    if errors == 0 {
-        exec.report.note(tally);
-        return Ok(());
+    exec.report.note(format!("the table follows ROCm's headers up to {HEADERS_REACH}, and its change logs up to {LOGS_REACH}"));
+    let offers = [
+        (safe > 0).then(|| format!("--fix mends {safe} of them")),
+        (any > safe)
+            .then(|| format!("--diff --unsafe-fixes shows likely changes for {}", any - safe)),
+        (errors > 0 && safe == 0)
+            .then(|| format!("a comment with `{}` silences a line", finding::SILENCER)),
+    ];
+    let offers = offers.into_iter().flatten();
+    if errors > 0 {
+        fail!("{tally}"; "{}", text::join(offers, "; "));
     }
-    match findings.iter().filter(|located| located.finding.fix.is_some()).count() {
-        0 => fail!("{tally}"; "a comment with `{}` silences a line", finding::SILENCER),
-        fixable => fail!("{tally}"; "--fix mends {fixable} of them"),
-    }
+    exec.report.note(text::join(std::iter::once(tally).chain(offers), "; "));
+    Ok(())
 }

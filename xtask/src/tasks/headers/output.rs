@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::finding::{Finding, Rule};
 use crate::base::annotation::Annotation;
+use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::report::{Event, inert_json, workflow_command};
 
@@ -69,10 +70,16 @@ fn as_json(findings: &[Located], files: usize) -> Value {
             "message": finding.message,
             "cure": finding.cure,
             "releases": finding.releases,
-            "fixable": finding.fix.is_some(),
+            "fixable": finding.has_safe_fix(),
+            "has_unsafe_fix": finding.fix.is_some() && !finding.has_safe_fix(),
         })
     };
-    json!({"version": 1, "files": files, "findings": findings.iter().map(entry).collect::<Vec<_>>()})
+    json!({
+        "version": 1,
+        "files": files,
+        "table_reaches": {"headers": HEADERS_REACH.to_string(), "change_logs": LOGS_REACH.to_string()},
+        "findings": findings.iter().map(entry).collect::<Vec<_>>(),
+    })
 }
 
 fn as_sarif(findings: &[Located]) -> Value {

@@ -1,8 +1,8 @@
 //! Tests of the platform macros that ROCm 6.0 stopped defining.
 
-use super::finding::{Finding, Rule};
+use super::finding::{Edit, Finding, Fix, Rule};
 use super::releases::{Range, Set};
-use super::scanner::Directive;
+use super::scanner::{Directive, is_word, words_in};
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::Series;
 
@@ -36,7 +36,7 @@ pub struct PlatformTests<'a> {
     open: Vec<Chain>,
     /// A file that defines the old macro has its own arrangement.
     is_defined_here: PerPlatform,
-    findings: Vec<Finding>,
+    findings: Vec<(usize, Finding)>,
 }
 
 /// One `#if` with its `#elif`s.
@@ -47,11 +47,8 @@ struct Chain {
 }
 
 impl Chain {
-    fn unanswered(self) -> impl Iterator<Item = Finding> {
-        self.tests
-            .into_iter()
-            .filter(move |(index, _)| !self.asks_for_new[*index])
-            .map(|(_, finding)| finding)
+    fn unanswered(self) -> impl Iterator<Item = (usize, Finding)> {
+        self.tests.into_iter().filter(move |(index, _)| !self.asks_for_new[*index])
     }
 }
 
@@ -62,9 +59,9 @@ impl<'a> PlatformTests<'a> {
     }
 
     /// Conditionals that the file never closed count too.
-    pub fn finish(mut self) -> Vec<Finding> {
+    pub fn finish(mut self) -> impl Iterator<Item = (&'static Platform, Finding)> {
         self.findings.extend(self.open.into_iter().flat_map(Chain::unanswered));
-        self.findings
+        self.findings.into_iter().map(|(index, finding)| (&PLATFORMS[index], finding))
     }
 
     /// `reported_on` gives the releases on which a test in this directive would matter.
@@ -81,11 +78,8 @@ impl<'a> PlatformTests<'a> {
         if !rest.contains("__HIP_PLATFORM_") || keyword.starts_with("include") {
             return;
         }
-        let is_test = keyword.starts_with("if") || keyword.starts_with("elif");
-        let mentions = |name: &str| {
-            rest.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-        };
-        let broken = reported_on() & self.range.those(|series| series >= FIRST_WITHOUT_OLD_MACROS);
+        let mentions = |name: &str| words_in(&rest).any(|word| word == name);
+        let broken = reported_on() & self.range.from(FIRST_WITHOUT_OLD_MACROS);
         for (index, platform) in PLATFORMS.iter().enumerate() {
             let defines_old = keyword == "define" && rest.starts_with(platform.old_macro);
             self.is_defined_here[index] |= defines_old;
@@ -93,7 +87,7 @@ impl<'a> PlatformTests<'a> {
             chain.asks_for_new[index] |= defines_old || mentions(platform.new_macro);
             let has_alternative =
                 rest.contains("||") && platform.compiler_macros.into_iter().any(mentions);
-            if is_test
+            if directive.is_condition()
                 && mentions(platform.old_macro)
                 && broken != 0
                 && !has_alternative
@@ -118,7 +112,54 @@ impl Platform {
             ),
             cure: format!("test {}, which ROCm defines from 4.2", self.new_macro),
             releases: range.series_in(broken),
-            fix: None,
+            fix: self.edits(directive, range).map(|edits| Fix { edits, is_safe: true }),
         }
     }
+
+    /// Before 6.0 a host compiler's build may define only the old macro, so there both are tested.
+    /// A test of the macro's value has no fix, since HIP may define it as nothing.
+    fn edits(&self, directive: &Directive, range: &Range) -> Option<Vec<Edit>> {
+        let (old, new, text) = (self.old_macro, self.new_macro, &directive.text);
+        let (keyword, rest_at) = directive.keyword();
+        let keyword_at = text.len() - text.trim_ascii_start().len();
+        let edit = |from: usize, to: usize, text: String| Edit {
+            span: directive.offsets[from]..directive.offsets[to - 1] + 1,
+            text: text.into_bytes(),
+        };
+        let rewrite = |at: usize| {
+            let end = at + old.len();
+            if range.starts_at_or_after(FIRST_WITHOUT_OLD_MACROS)
+                && (at == rest_at && keyword.ends_with(b"def")
+                    || defined_around(text, at..end).is_some())
+            {
+                return Some(edit(at, end, new.to_owned()));
+            }
+            let opening = if keyword.starts_with(b"el") { "elif" } else { "if" };
+            if at == rest_at && keyword.ends_with(b"ndef") {
+                Some(edit(keyword_at, end, format!("{opening} !defined({old}) && !defined({new})")))
+            } else if at == rest_at && keyword.ends_with(b"def") {
+                Some(edit(keyword_at, end, format!("{opening} defined({old}) || defined({new})")))
+            } else {
+                let test = defined_around(text, at..end)?;
+                let both = format!("defined({old}) || defined({new})");
+                let is_alone = test.start == rest_at && text[test.end..].trim_ascii().is_empty();
+                Some(edit(test.start, test.end, if is_alone { both } else { format!("({both})") }))
+            }
+        };
+        let is_whole_word = |at: &usize| {
+            !is_word(text[at - 1]) && text.get(at + old.len()).is_none_or(|next| !is_word(*next))
+        };
+        memchr::memmem::find_iter(text, old).filter(is_whole_word).map(rewrite).collect()
+    }
+}
+
+/// The whole of the `defined NAME` or `defined(NAME)` that has its name at `name`.
+fn defined_around(text: &[u8], name: std::ops::Range<usize>) -> Option<std::ops::Range<usize>> {
+    let (before, after) =
+        (text[..name.start].trim_ascii_end(), text[name.end..].trim_ascii_start());
+    let (before, end) = match before.strip_suffix(b"(") {
+        Some(before) => (before.trim_ascii_end(), text.len() - after.strip_prefix(b")")?.len()),
+        None => (before, name.end),
+    };
+    Some(before.strip_suffix(b"defined")?.len()..end)
 }

@@ -1,18 +1,24 @@
-//! A repository: its settings, its files, and its own headers.
+//! A repository: its settings, its files, and the findings in one of them.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
+use super::branches::{Defines, TooDeepAt};
+use super::compile_commands::{self, Macros, name_and_value};
 use super::config::{self, Config};
+use super::finding::{Finding, LineCounter};
+use super::fix::Include;
+use super::includes::OwnHeader;
 use super::language::Language;
+use super::own::Own;
 use super::patterns::{Entry, Patterns};
 use super::releases::{DEFAULT_OLDEST, Range};
-use super::sources::OwnHeader;
-use super::{checkout, listing};
+use super::search_path::SearchPath;
+use super::sources::{Build, SourceFile};
+use super::{build_files, checkout, condition, listing};
+use crate::base::annotation::Level;
 use crate::base::paths;
-use crate::diagnose::header_moves::{MOVES, Series};
 use crate::exec::Executor;
 
 /// The nearest directory with settings or a `.git`.
@@ -20,83 +26,131 @@ pub fn root_of(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|dir| paths::is_present(&dir.join(config::FILE)) || checkout::is_top(dir))
 }
 
+/// From the current directory, where it is below that.
+pub fn shown(path: &Path) -> String {
+    let short = path.strip_prefix(paths::absolute(".")).unwrap_or(path);
+    if short.as_os_str().is_empty() { ".".to_owned() } else { short.display().to_string() }
+}
+
 pub struct Project {
     root: PathBuf,
+    config: Config,
     pub range: Range,
     excluded: Patterns,
-    /// Its headers with the name of one that moved. Only looked for once a finding needs them.
-    namesakes: Mutex<Option<Vec<PathBuf>>>,
+    search_path: SearchPath,
+    macros: Macros,
+    pub own: Own,
 }
 
 impl Project {
-    pub fn open(root: &Path, oldest: Option<Series>, newest: Option<Series>) -> Result<Project> {
-        let config = Config::read(root)?;
-        let newest = newest.or(config.newest);
-        let default_oldest = newest.map_or(DEFAULT_OLDEST, |newest| newest.min(DEFAULT_OLDEST));
-        let oldest = oldest.or(config.oldest).unwrap_or(default_oldest);
+    /// `flags` win over the project's settings, or add to them. Their paths are absolute.
+    pub fn open(exec: &Executor, root: &Path, flags: &Config) -> Result<Project> {
+        let mut config = Config::read(root)?;
+        config.oldest = flags.oldest.or(config.oldest);
+        config.newest = flags.newest.or(config.newest);
+        config.defines.extend_from_slice(&flags.defines);
+        let default_oldest =
+            config.newest.map_or(DEFAULT_OLDEST, |newest| newest.min(DEFAULT_OLDEST));
+        let mut search_path = SearchPath::default();
+        for dir in config.include_dirs.iter().chain(&flags.include_dirs) {
+            let dir = paths::absolute_from(root, dir);
+            search_path.add(&dir, dir.starts_with(root));
+        }
+        let mut macros = Macros::default();
+        if let Some(path) = flags.compile_commands.as_ref().or(config.compile_commands.as_ref()) {
+            let path = paths::absolute_from(root, path);
+            match compile_commands::read(&path, root, &mut search_path)? {
+                Some(read) => macros = read,
+                None if flags.compile_commands.is_some() => {
+                    return Err(compile_commands::missing(&path));
+                }
+                // A fresh clone has no build tree, and its hook must still run.
+                None => exec
+                    .report
+                    .warn(format!("going on without {}, which is not there", shown(&path))),
+            }
+        }
         Ok(Project {
             root: root.to_owned(),
-            range: Range::new(oldest, newest)?,
+            range: Range::new(config.oldest.unwrap_or(default_oldest), config.newest)?,
             excluded: Patterns::new(root, config.exclude.iter().map(String::as_str)),
-            namesakes: Mutex::default(),
+            search_path,
+            macros,
+            own: Own::under(root),
+            config,
         })
     }
 
     /// The files to check for a path that the user named. Git is not asked about a file.
     pub fn files_at(&self, exec: &Executor, path: &Path) -> Result<Vec<PathBuf>> {
         let entry = if path.is_dir() { Entry::Directory } else { Entry::File };
-        if self.excluded.covers(path, entry) {
-            return Ok(Vec::new());
-        }
-        if entry == Entry::File {
-            let can_be_checked = path.is_file() && Language::of(path).is_some();
-            return Ok(if can_be_checked { vec![path.to_owned()] } else { Vec::new() });
-        }
-        let listing = listing::list(exec, path, &self.excluded)?;
-        match listing.unreadable.into_iter().next() {
-            Some(error) => Err(error),
-            None => Ok(listing.files),
-        }
-    }
-
-    pub fn own_header(&self, exec: &Executor, including: &Path, name: &str) -> Result<OwnHeader> {
-        if self.has_nearby(including, name) {
-            return Ok(OwnHeader::Nearby);
-        }
-        let mut cached = self.namesakes.lock().unwrap_or_else(PoisonError::into_inner);
-        let namesakes = match &mut *cached {
-            Some(namesakes) => namesakes,
-            None => cached.insert(self.find_namesakes(exec)?),
+        let why_not = if self.excluded.covers(path, entry) {
+            "the project's settings exclude it"
+        } else if entry == Entry::Directory {
+            let listing = listing::list(exec, path, &self.excluded)?;
+            if let Some(error) = listing.unreadable.into_iter().next() {
+                return Err(error);
+            } else if !listing.files.is_empty() {
+                if path == self.root && self.config.exclude.is_empty() {
+                    self.own.know_all_files(&listing.files)?;
+                }
+                return Ok(listing.files);
+            }
+            "it has no source or build file that counts"
+        } else if !path.is_file() {
+            "it is no regular file"
+        } else if Language::of(path).is_none() {
+            "its name is not that of a C, C++, CUDA, HIP, CMake or Make file, nor setup.py"
+        } else {
+            return Ok(vec![path.to_owned()]);
         };
-        let has_it = namesakes.iter().any(|header| header.ends_with(name) && header != including);
-        Ok(if has_it { OwnHeader::Elsewhere } else { OwnHeader::Absent })
+        exec.report.note(format!("{} was not checked: {why_not}", shown(path)));
+        Ok(Vec::new())
     }
 
-    fn has_nearby(&self, including: &Path, name: &str) -> bool {
-        let is_there = |header: &Path| {
-            header.is_file() || header.with_file_name(paths::name_of(header) + ".in").is_file()
+    pub fn findings_in(&self, exec: &Executor, path: &Path, source: &[u8]) -> Result<Vec<Finding>> {
+        let mut findings = match Language::of(path) {
+            Some(Language::Cpp) | None => self.findings_in_source(exec, path, source)?,
+            Some(language) => build_files::check(source, language, &self.range),
         };
-        let above = including.ancestors().skip(1).take_while(|dir| dir.starts_with(&self.root));
-        let mut candidates = above.flat_map(|dir| [dir.join(name), dir.join("include").join(name)]);
-        // A wrapper that includes its own name means the header that it wraps.
-        candidates.any(|header| header != including && is_there(&header))
-    }
-
-    fn find_namesakes(&self, exec: &Executor) -> Result<Vec<PathBuf>> {
-        // An excluded directory is not checked, but its headers can still be included.
-        let listing = listing::list(exec, &self.root, &Patterns::default())?;
-        // Not an error: it is no part of what was to be checked.
-        for error in listing.unreadable {
-            exec.report.warn(format!("the project's own headers may be overlooked: {error:#}"));
+        findings.retain(|finding| !self.config.off.contains(&finding.rule));
+        for finding in
+            findings.iter_mut().filter(|finding| self.config.warn.contains(&finding.rule))
+        {
+            finding.level = Level::Warning;
         }
-        let has_moved_name = |file: &PathBuf| {
-            MOVES.iter().any(|moved| file.file_name() == Path::new(moved.old).file_name())
-                || file.to_string_lossy().contains("_detail/")
-        };
-        Ok(listing.files.into_iter().map(without_template_suffix).filter(has_moved_name).collect())
+        Ok(findings)
     }
-}
 
-fn without_template_suffix(file: PathBuf) -> PathBuf {
-    if file.extension() == Some("in".as_ref()) { file.with_extension("") } else { file }
+    fn findings_in_source(
+        &self,
+        exec: &Executor,
+        path: &Path,
+        source: &[u8],
+    ) -> Result<Vec<Finding>> {
+        let mut defines: Defines = self.macros.of(path);
+        defines.extend(self.config.defines.iter().map(|define| name_and_value(define)));
+        let own_header = |include: &Include| {
+            if self.config.own_headers.iter().any(|own| Path::new(own).ends_with(include.name)) {
+                return Ok(OwnHeader::Found);
+            }
+            self.own.header(exec, path, include.name, &self.search_path.own)
+        };
+        let build = Build {
+            range: &self.range,
+            is_oldest_stated: self.config.oldest.is_some(),
+            defines: &defines,
+            search_path: &self.search_path,
+            own_header: &own_header,
+            declares: &|name| self.own.declares(exec, name),
+        };
+        let file = SourceFile::read(source, &build).map_err(|TooDeepAt(offset)| {
+            let line = LineCounter::new(source).line_at(offset);
+            refusal!(
+                "{}:{line}: conditions are nested more than {} deep", shown(path), condition::DEEPEST;
+                "simplify them, or exclude the file in {}", config::FILE
+            )
+        })?;
+        file.check()
+    }
 }

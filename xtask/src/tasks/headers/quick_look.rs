@@ -1,5 +1,6 @@
 //! Passing over the files that cannot have a finding, which is nearly all of them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -8,11 +9,11 @@ use super::platform_macros::PLATFORMS;
 use super::releases::Range;
 use super::scanner::is_word;
 use crate::diagnose::header_moves::Header;
+use crate::diagnose::removed_names::{REMOVALS, Removal};
 
 /// When in doubt, it says yes.
 pub fn may_have_findings(source: &[u8], range: &Range) -> bool {
     static INCLUDE: LazyLock<Finder> = LazyLock::new(|| Finder::new("include"));
-    static PLATFORM: LazyLock<Finder> = LazyLock::new(|| Finder::new("__HIP_PLATFORM_"));
     let names_a_moved_header = |at: usize| {
         let rest = &source[at + "include".len()..];
         match rest.strip_prefix(b"_next").unwrap_or(rest).trim_ascii_start() {
@@ -28,14 +29,62 @@ pub fn may_have_findings(source: &[u8], range: &Range) -> bool {
             _ => false,
         }
     };
-    let names_an_old_macro = |at: usize| {
-        PLATFORMS.iter().any(|platform| source[at..].starts_with(platform.old_macro.as_bytes()))
-    };
     let splits_a_word = |at: usize| {
         let after = source[at + 1..].iter().find(|byte| !matches!(byte, b' ' | b'\t'));
         at > 0 && is_word(source[at - 1]) && matches!(after, Some(b'\n' | b'\r'))
     };
     INCLUDE.find_iter(source).any(names_a_moved_header)
-        || PLATFORM.find_iter(source).any(names_an_old_macro)
         || memchr::memchr_iter(b'\\', source).any(splits_a_word)
+        || has_listed_names(source)
 }
+
+/// Whether it has a name of the tables, whatever the range.
+pub fn has_listed_names(source: &[u8]) -> bool {
+    static PLATFORM: LazyLock<Finder> = LazyLock::new(|| Finder::new("__HIP_PLATFORM_"));
+    let names_an_old_macro = |at: usize| {
+        PLATFORMS.iter().any(|platform| source[at..].starts_with(platform.old_macro.as_bytes()))
+    };
+    PLATFORM.find_iter(source).any(names_an_old_macro) || has_removed_names(source)
+}
+
+fn has_removed_names(source: &[u8]) -> bool {
+    let word_at = |at: usize| {
+        let rest = if at > 0 && is_word(source[at - 1]) { &[] } else { &source[at..] };
+        let length = rest.iter().take_while(|byte| is_word(**byte)).count();
+        std::str::from_utf8(&rest[..length]).unwrap_or_default()
+    };
+    let mut namespaces = BTreeSet::new();
+    for at in STARTS.iter().flat_map(|start| start.find_iter(source)) {
+        let word = word_at(at);
+        if NAMESPACES.contains(word) {
+            namespaces.insert(word);
+        } else if !word.is_empty() && Removal::named(word).is_some() {
+            return true;
+        }
+    }
+    let is_there =
+        |removal: &Removal| memchr::memmem::find(source, removal.name.as_bytes()).is_some();
+    !namespaces.is_empty()
+        && REMOVALS.iter().any(|removal| namespaces.contains(removal.scope) && is_there(removal))
+}
+
+static NAMESPACES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+    let scoped = REMOVALS.iter().filter(|removal| !removal.is_field() && !removal.scope.is_empty());
+    scoped.map(|removal| removal.scope).collect()
+});
+
+/// What the names or their namespaces start with. There are few of these, and each costs a pass over the file.
+static STARTS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+    let names = REMOVALS
+        .iter()
+        .filter(|removal| !NAMESPACES.contains(removal.scope))
+        .map(|removal| removal.name);
+    let mut starts: BTreeMap<&str, &str> = BTreeMap::new();
+    for name in names.chain(NAMESPACES.iter().copied()) {
+        let start = starts.entry(&name[..3]).or_insert(name);
+        let shared =
+            start.bytes().zip(name.bytes()).take_while(|(a, b)| a == b && *a != b'*').count();
+        *start = &name[..shared];
+    }
+    starts.into_values().map(Finder::new).collect()
+});

@@ -12,7 +12,7 @@ const KNOWN: &[(u32, &[u32])] = &[
     (4, &[0, 1, 2, 3, 5]),
     (5, &[0, 1, 2, 3, 4, 5, 6, 7]),
     (6, &[0, 1, 2, 3, 4]),
-    (7, &[0, 1, 2, 9, 10, 11, 12, 13, 14, 15]),
+    (7, &[0, 1, 2, 9, 10, 11, 12, 13, 14]),
     (10, &[0, 1]),
 ];
 
@@ -27,6 +27,8 @@ impl Release {
     /// The value of a version macro; `None` for any other name.
     pub fn value_of(self, name: &str) -> Option<i64> {
         let [major, minor, patch] = [self.series.0, self.series.1, self.patch].map(i64::from);
+        // ROCm 10.0 has HIP 7.15, and 10.1 has 7.16.
+        let (hip_major, hip_minor) = if major == 10 { (7, 15 + minor) } else { (major, minor) };
         // HIP's third number counts builds, and is never 0.
         let build = match self.series {
             Series(5, 7) => 31921,
@@ -34,18 +36,40 @@ impl Release {
             Series(6, 1) => 40091,
             _ => 50000,
         };
+        // The libraries' major versions rose in step, and from 6.0 to 7.2 their minor ones are ROCm's.
+        let rises = [Series(5, 6), Series(6, 0), Series(7, 0)];
+        let blas = rises.iter().filter(|rise| **rise <= self.series).count() as i64;
+        let (prim, library_minor) = match major {
+            ..6 => (2, 13),
+            6 => (3, minor),
+            _ => (4, hip_minor.min(2)),
+        };
+        let cub = if major < 10 { (prim, library_minor) } else { (5, minor) };
         Some(match name {
             "ROCM_VERSION" => major * 10000 + minor * 100 + patch,
-            "HIP_VERSION" if self.series > Series(4, 2) => {
-                major * 10_000_000 + minor * 100_000 + build
-            }
-            "HIP_VERSION" | "TORCH_HIP_VERSION" => major * 100 + minor,
-            "ROCM_VERSION_MAJOR" | "HIP_VERSION_MAJOR" => major,
-            "ROCM_VERSION_MINOR" | "HIP_VERSION_MINOR" => minor,
+            "ROCM_VERSION_MAJOR" => major,
+            "ROCM_VERSION_MINOR" => minor,
             "ROCM_VERSION_PATCH" => patch,
+            "HIP_VERSION" if self.series > Series(4, 2) => {
+                hip_major * 10_000_000 + hip_minor * 100_000 + build
+            }
+            "HIP_VERSION" | "TORCH_HIP_VERSION" => hip_major * 100 + hip_minor,
+            "HIP_VERSION_MAJOR" => hip_major,
+            "HIP_VERSION_MINOR" => hip_minor,
+            "hipblasVersionMajor" => blas,
+            "ROCBLAS_VERSION_MAJOR" => blas + 2,
+            "hipblasVersionMinor" | "ROCBLAS_VERSION_MINOR" if major >= 6 => library_minor,
+            "ROCPRIM_VERSION_MAJOR" | "ROCSPARSE_VERSION_MAJOR" => prim,
+            "ROCPRIM_VERSION" => prim * 100_000 + library_minor * 100,
+            "HIPCUB_VERSION_MAJOR" => cub.0,
+            "HIPCUB_VERSION" => cub.0 * 100_000 + cub.1 * 100,
             _ => return None,
         })
     }
+}
+
+pub fn is_version_macro(name: &str) -> bool {
+    Release { series: Series(7, 0), patch: 0 }.value_of(name).is_some()
 }
 
 /// One bit for each release of a range.
@@ -88,6 +112,14 @@ impl Range {
             .filter(|(_, release)| is_member(release.series))
             .map(|(bit, _)| 1 << bit)
             .sum()
+    }
+
+    pub fn from(&self, first: Series) -> Set {
+        self.those(|series| series >= first)
+    }
+
+    pub fn starts_at_or_after(&self, series: Series) -> bool {
+        self.from(series) == self.all()
     }
 
     pub fn lacking(&self, header: Header) -> Set {

@@ -1,4 +1,4 @@
-//! Finding a file's preprocessing directives, as the preprocessor would.
+//! Finding a file's preprocessing directives and tokens, as the preprocessor would.
 
 use std::borrow::Cow;
 
@@ -23,6 +23,10 @@ impl Directive {
         (&self.text[start..end], self.text.len() - self.text[end..].trim_ascii_start().len())
     }
 
+    pub fn is_condition(&self) -> bool {
+        matches!(self.keyword().0, [b'i', b'f', ..] | [b'e', b'l', b'i', b'f', ..])
+    }
+
     /// The keyword and what follows it, as text.
     pub fn words(&self) -> (Cow<'_, str>, Cow<'_, str>) {
         let (keyword, rest_at) = self.keyword();
@@ -30,20 +34,47 @@ impl Directive {
     }
 }
 
+pub fn words_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
 pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
-pub struct Scanner<'a> {
+/// A word, a sign, or a literal, of which only the first byte is kept. A directive ends with `END`.
+#[derive(Clone, Copy)]
+pub struct Token<'a> {
+    pub text: &'a [u8],
+    pub start: usize,
+}
+
+/// No other token is empty.
+pub const END: &[u8] = b"";
+const PAIRS: [&[u8]; 3] = [b"->", b"::", b"=="];
+
+/// The directives, and the tokens of all the code, which include theirs.
+pub fn scan(source: &[u8]) -> (Vec<Directive>, Vec<Token<'_>>) {
+    let mut scanner = Scanner::new(source);
+    (scanner.by_ref().collect(), scanner.tokens)
+}
+
+struct Scanner<'a> {
     source: &'a [u8],
     at: usize,
     /// The directive being read, if any.
     current: Option<Directive>,
+    tokens: Vec<Token<'a>>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(source: &'a [u8]) -> Self {
-        Scanner { source, at: if source.starts_with(BOM) { BOM.len() } else { 0 }, current: None }
+    fn new(source: &'a [u8]) -> Self {
+        Scanner {
+            source,
+            at: if source.starts_with(BOM) { BOM.len() } else { 0 },
+            current: None,
+            tokens: Vec::new(),
+        }
     }
 
     /// Compilers allow white space between the backslash and the line break.
@@ -150,7 +181,24 @@ impl<'a> Scanner<'a> {
     }
 
     fn finish(&mut self) -> Option<Directive> {
-        self.current.take().map(|directive| Directive { end: self.at, ..directive })
+        let directive = self.current.take()?;
+        self.tokens.push(Token { text: END, start: self.at });
+        Some(Directive { end: self.at, ..directive })
+    }
+
+    fn note_token(&mut self, start: usize) {
+        let rest = &self.source[start..];
+        let length = rest.iter().take_while(|byte| is_word(**byte)).count().max(1);
+        match self.tokens.last_mut() {
+            Some(last)
+                if last.text.len() == 1
+                    && last.start + 1 == start
+                    && PAIRS.contains(&&self.source[last.start..=start]) =>
+            {
+                last.text = &self.source[last.start..=start];
+            }
+            _ => self.tokens.push(Token { text: &rest[..length], start }),
+        }
     }
 }
 
@@ -165,6 +213,10 @@ impl Iterator for Scanner<'_> {
         let mut is_line_start = true;
         while let Some(byte) = self.peek() {
             let was_line_start = std::mem::take(&mut is_line_start);
+            let is_comment = byte == b'/' && matches!(self.second(), Some(b'*' | b'/'));
+            if byte > b' ' && !is_comment {
+                self.note_token(self.at);
+            }
             match byte {
                 b'\n' | b'\r' if self.current.is_some() => return self.finish(),
                 b'\n' | b'\r' => (self.at, is_line_start) = (self.at + 1, true),
@@ -172,7 +224,7 @@ impl Iterator for Scanner<'_> {
                     self.take_as(b' ');
                     is_line_start = was_line_start;
                 }
-                b'/' if matches!(self.second(), Some(b'*' | b'/')) => {
+                _ if is_comment => {
                     self.skip_comment();
                     is_line_start = was_line_start;
                 }
@@ -209,7 +261,12 @@ mod tests {
         ];
         for source in crate::base::random::texts(PIECES, 40) {
             let mut reached = 0;
-            for directive in Scanner::new(source.as_bytes()) {
+            let (directives, tokens) = scan(source.as_bytes());
+            assert!(tokens.is_sorted_by_key(|token| token.start));
+            assert!(
+                tokens.iter().all(|token| source.as_bytes()[token.start..].starts_with(token.text))
+            );
+            for directive in directives {
                 assert!(
                     reached <= directive.start
                         && directive.start < directive.end

@@ -1,176 +1,128 @@
 //! Checking one C, C++, CUDA or HIP file.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
 use anyhow::Result;
 
-use super::branches::{self, Reach, TooDeepAt};
-use super::finding::{Finding, Rule, is_silenced};
-use super::fix::{self, Include};
+use super::branches::{self, Defines, Reach, TooDeepAt};
+use super::finding::{Finding, Silence};
+use super::fix::Include;
+use super::includes::{self, OwnHeader};
+use super::names;
 use super::platform_macros::PlatformTests;
 use super::releases::{Range, Set};
-use super::scanner::{Directive, Scanner};
+use super::scanner::{Directive, Token, scan};
+use super::search_path::SearchPath;
 use crate::base::annotation::Level;
-use crate::diagnose::header_moves::{Header, Kind};
 
-/// Whether the project has a header of an included name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OwnHeader {
-    Absent,
-    /// Beside the including file, above it, or in an `include` directory there.
-    Nearby,
-    Elsewhere,
+/// What a file is judged by.
+pub struct Build<'a> {
+    pub range: &'a Range,
+    /// Otherwise nobody has promised that the project builds on the range's oldest release.
+    pub is_oldest_stated: bool,
+    pub defines: &'a Defines,
+    pub search_path: &'a SearchPath,
+    /// These two read the whole project, so they are asked last.
+    pub own_header: &'a dyn Fn(&Include) -> Result<OwnHeader>,
+    pub declares: &'a dyn Fn(&str) -> Result<bool>,
 }
 
 pub struct SourceFile<'a> {
-    source: &'a [u8],
-    range: &'a Range,
-    lines: Vec<Line>,
-}
-
-/// A directive, and the releases on which the preprocessor gets to it.
-struct Line {
-    directive: Directive,
-    reach: Reach,
-    /// An include of `rocm_version.h` that is guarded by a macro which that header defines.
-    has_circular_guard: bool,
+    pub source: &'a [u8],
+    pub build: &'a Build<'a>,
+    pub tokens: Vec<Token<'a>>,
+    pub directives: Vec<Directive>,
+    /// Before each directive, and at the end.
+    pub reaches: Vec<Reach>,
+    pub silence: Silence<'a>,
+    /// For each conditional and each word or included name in it, a branch that has it.
+    offered: OnceCell<HashMap<(usize, Vec<u8>), usize>>,
 }
 
 impl<'a> SourceFile<'a> {
-    pub fn read(source: &'a [u8], range: &'a Range) -> Result<Self, TooDeepAt> {
-        let directives: Vec<Directive> = Scanner::new(source).collect();
-        let reaches = branches::trace(&directives, range)?;
-        let corrections = version_header_reaches(&directives, &reaches, range)?;
-        let mut lines: Vec<Line> = std::iter::zip(directives, reaches)
-            .map(|(directive, reach)| Line { directive, reach, has_circular_guard: false })
-            .collect();
-        for (index, reach) in corrections {
-            let line = &mut lines[index];
-            line.has_circular_guard = line.reach.taken != reach.taken;
-            line.reach = reach;
-        }
-        Ok(SourceFile { source, range, lines })
+    pub fn read(source: &'a [u8], build: &'a Build<'a>) -> Result<Self, TooDeepAt> {
+        let (directives, tokens) = scan(source);
+        let reaches = branches::trace(&directives, build.range, build.defines, 0)?;
+        let silence = Silence::new(source);
+        Ok(SourceFile {
+            source,
+            build,
+            tokens,
+            directives,
+            reaches,
+            silence,
+            offered: OnceCell::new(),
+        })
     }
 
-    pub fn check(&self, own_header: &dyn Fn(&str) -> Result<OwnHeader>) -> Result<Vec<Finding>> {
-        let mut findings = self.check_platform_tests();
-        for line in &self.lines {
-            let Some(include) = Include::of(&line.directive) else { continue };
-            let Some(header) = Header::named(include.name) else { continue };
-            let broken = line.reach.taken & self.range.lacking(header);
-            if broken == 0 || self.is_silenced(&line.directive) {
-                continue;
-            }
-            let own = own_header(include.name)?;
-            let Some(mut finding) = self.judge(&include, header, broken, own) else { continue };
-            if line.has_circular_guard {
-                finding.message +=
-                    "; ROCM_VERSION_MAJOR is still undefined here, so its guard does not work";
-            }
-            findings.push(finding);
-        }
+    pub fn check(&self) -> Result<Vec<Finding>> {
+        let mut findings = self.check_platform_tests()?;
+        findings.extend(includes::check(self)?);
+        findings.extend(names::check(self)?);
         findings.sort_by_key(|finding| finding.offset);
         Ok(findings)
     }
 
-    fn check_platform_tests(&self) -> Vec<Finding> {
-        let mut tests = PlatformTests::new(self.range);
-        for Line { directive, reach, .. } in &self.lines {
+    /// The index of the directive that `offset` is in, or else of the next one.
+    pub fn directive_at(&self, offset: usize) -> usize {
+        self.directives.partition_point(|directive| directive.end <= offset)
+    }
+
+    pub fn is_silenced(&self, directive: &Directive) -> bool {
+        self.silence.covers(directive.start..directive.end)
+    }
+
+    /// Where the directive is read. An `#elif` is read wherever no earlier branch was taken.
+    pub fn releases_reading(&self, index: usize) -> Set {
+        let reach = self.reaches[index];
+        if self.directives[index].keyword().0.starts_with(b"el") { reach.left } else { reach.taken }
+    }
+
+    /// Whether the author has a condition for this, which cannot be evaluated: a test of the
+    /// version, or any test with the `replacement` in another of its branches.
+    pub fn may_be_guarded(&self, reach: Reach, broken: Set, replacement: &str) -> bool {
+        let has_other_branch = |(conditional, branch)| {
+            let offered = self.offered.get_or_init(|| self.words_by_conditional());
+            offered
+                .get(&(conditional, replacement.as_bytes().to_vec()))
+                .is_some_and(|other| *other != branch)
+        };
+        broken & !reach.doubtful == 0
+            || (broken & !reach.uncertain == 0 && reach.place.is_some_and(has_other_branch))
+    }
+
+    fn words_by_conditional(&self) -> HashMap<(usize, Vec<u8>), usize> {
+        let included = self.directives.iter().filter_map(Include::of);
+        let included = included.map(|include| (include.directive.start, include.name.as_bytes()));
+        let words = self.tokens.iter().map(|token| (token.start, token.text)).chain(included);
+        let entry = |(offset, word): (usize, &[u8])| {
+            let (conditional, branch) = self.reaches[self.directive_at(offset)].place?;
+            Some(((conditional, word.to_vec()), branch))
+        };
+        words.filter_map(entry).collect()
+    }
+
+    fn check_platform_tests(&self) -> Result<Vec<Finding>> {
+        let mut tests = PlatformTests::new(self.build.range);
+        for (index, directive) in self.directives.iter().enumerate() {
             tests.follow(directive, || {
-                if self.is_silenced(directive) {
-                    0
-                } else if directive.keyword().0.starts_with(b"el") {
-                    reach.left
-                } else {
-                    reach.taken
-                }
+                if self.is_silenced(directive) { 0 } else { self.releases_reading(index) }
             });
         }
-        tests.finish()
-    }
-
-    fn is_silenced(&self, directive: &Directive) -> bool {
-        is_silenced(&self.source[fix::line_start(self.source, directive.start)..directive.end])
-    }
-
-    /// The finding for an include that the releases in `broken` lack, unless it is the project's.
-    fn judge(
-        &self,
-        include: &Include,
-        header: Header,
-        broken: Set,
-        own: OwnHeader,
-    ) -> Option<Finding> {
-        let moved = header.moved;
-        let has_own = own != OwnHeader::Absent;
-        if (own == OwnHeader::Nearby && include.is_quoted)
-            || (has_own && moved.kind == Kind::Shared)
-        {
-            return None;
+        let mut findings = Vec::new();
+        for (platform, mut finding) in tests.finish() {
+            if self.build.defines.contains_key(platform.old_macro) {
+                continue;
+            }
+            if (self.build.declares)(platform.old_macro)? {
+                finding.level = Level::Warning;
+                finding.message += ", unless this project's own definition of it reaches here";
+            }
+            findings.push(finding);
         }
-        let may_be_nccls = moved.kind == Kind::Shared && header.is_old;
-        let (level, doubt) = if has_own {
-            (Level::Warning, ", unless it means this project's own header".to_owned())
-        } else if may_be_nccls {
-            (Level::Warning, ", unless it means NCCL's header".to_owned())
-        } else if moved.kind == Kind::Component {
-            (Level::Warning, format!(" without an extra -I for {}", moved.component))
-        } else {
-            (Level::Error, String::new())
-        };
-        let needs_guard = self.range.lacking(Header { moved, is_old: false }) != 0;
-        let cure = if moved.kind == Kind::Private {
-            let other = if header.is_old { moved.new } else { moved.old };
-            format!("use HIP's public headers; the internal ones are in {other}")
-        } else if needs_guard {
-            format!(
-                "choose with #if __has_include(<{}>), which ROCm has from {}",
-                moved.new, moved.first_with_new
-            )
-        } else {
-            format!("include {}", include.spell(moved.new))
-        };
-        let fix = if has_own || may_be_nccls || moved.kind == Kind::Private {
-            None
-        } else if needs_guard {
-            // Where two old names share a new one, the first lasted until the new one came.
-            let fallback = Header::named(moved.new).map_or(moved.old, |new| new.moved.old);
-            Some(fix::guard(self.source, include, moved.new, fallback))
-        } else {
-            Some(fix::rename(include, moved.new))
-        };
-        let (name, releases) = (include.spell(include.name), self.range.describe(broken));
-        Some(Finding {
-            offset: include.directive.start,
-            rule: if header.is_old { Rule::OldPath } else { Rule::NewPath },
-            level,
-            message: format!("{name} is not found on ROCm {releases}{doubt}"),
-            cure,
-            releases: self.range.series_in(broken),
-            fix,
-        })
+        Ok(findings)
     }
-}
-
-/// The index and true reach of each include of `rocm_version.h`. `ROCM_VERSION_MAJOR` cannot guard
-/// the header that defines it, so the file is traced again without that macro.
-fn version_header_reaches(
-    directives: &[Directive],
-    reaches: &[Reach],
-    range: &Range,
-) -> Result<Vec<(usize, Reach)>, TooDeepAt> {
-    let is_version_header = |index: &usize| {
-        Include::of(&directives[*index])
-            .is_some_and(|include| include.name.ends_with("rocm_version.h"))
-    };
-    let includes: Vec<usize> = (0..directives.len()).filter(is_version_header).collect();
-    let Some(&last) = includes.last() else { return Ok(Vec::new()) };
-    // Once no release is left for a later branch, each has had its include.
-    let included_at = includes.iter().copied().find(|index| reaches[*index].left == 0);
-    let traced = branches::trace_with_version_header_at(
-        &directives[..=last],
-        range,
-        included_at.unwrap_or(last),
-    )?;
-    Ok(includes.into_iter().map(|index| (index, traced[index])).collect())
 }
 
 #[cfg(test)]
@@ -179,13 +131,146 @@ mod tests {
     use super::*;
     use crate::diagnose::header_moves::Series;
 
+    fn findings(source: &str, oldest: Series, newest: Series) -> Vec<Finding> {
+        let range = &Range::new(oldest, Some(newest)).unwrap();
+        let build = Build {
+            range,
+            is_oldest_stated: true,
+            defines: &Defines::new(),
+            search_path: &SearchPath::default(),
+            own_header: &|_| Ok(OwnHeader::Absent),
+            declares: &|_| Ok(false),
+        };
+        let findings = SourceFile::read(source.as_bytes(), &build).unwrap().check().unwrap();
+        assert!(findings.is_empty() || may_have_findings(source.as_bytes(), range), "{source:?}");
+        findings
+    }
+
     /// Each finding's releases, for ROCm 5.5 to 6.1.
     fn broken(source: &str) -> String {
-        let range = Range::new(Series(5, 5), Some(Series(6, 1))).unwrap();
-        let file = SourceFile::read(source.as_bytes(), &range).unwrap();
-        let findings = file.check(&|_| Ok(OwnHeader::Absent)).unwrap();
-        assert!(findings.is_empty() || may_have_findings(source.as_bytes(), &range), "{source:?}");
+        let findings = findings(source, Series(5, 5), Series(6, 1));
         crate::base::text::join(findings.iter().map(|finding| finding.releases.join(",")), " ")
+    }
+
+    fn levels(source: &str) -> String {
+        let findings = findings(source, Series(5, 7), Series(10, 0));
+        crate::base::text::join(findings.iter().map(|finding| finding.level.word()), " ")
+    }
+
+    fn fixed(source: &str, oldest: Series) -> String {
+        let findings = findings(source, oldest, Series(7, 2));
+        let safe =
+            findings.iter().filter_map(|finding| finding.fix.as_ref()).filter(|fix| fix.is_safe);
+        String::from_utf8(super::super::fix::apply(
+            source.as_bytes(),
+            safe.flat_map(|fix| &fix.edits).collect(),
+        ))
+        .unwrap()
+    }
+
+    #[test]
+    fn only_a_use_of_rocms_own_name_is_an_error() {
+        for (source, expected) in [
+            ("void f(const hipblasDatatype_t);", "error"),
+            ("#define TYPE hipblasDatatype_t\n#else\nrocblas_gemm_ex3(a);", "error error"),
+            ("// hipblasDatatype_t\nputs(\"hipblasDatatype_t\"); R\"(warpSize rocblas_f8)\"", ""),
+            ("#error hipblasDatatype_t\n#undef rocblas_f8\nmy_hipblasDatatype_t a;", ""),
+            ("typedef hipDataType hipblasDatatype_t; hipblasDatatype_t a;", ""),
+            ("using hipblasComplex = float2; hipblasComplex a;", ""),
+            ("#define hipblasCgemm_v2 hipblasCgemm\nhipblasCgemm_v2(a);", ""),
+            ("enum { rocblas_f8, rocblas_bf8 }; f(rocblas_f8, rocblas_bf8);", ""),
+            ("mine::hipblasComplex a; a.rocblas_f8 = warp_size();", ""),
+            ("::rocprim::warp_size(); hipcub::CountingInputIterator<int> a;", "error warning"),
+            (
+                "hipDeviceProp_t a, *b; f(a.gcnArch, b->gcnArch, g()->gcnArch);",
+                "error error warning",
+            ),
+            ("hipDeviceProp_t a; struct Mine { int gcnArch; } b; a.gcnArch; b.gcnArch;", "error"),
+            ("int gcnArch = 0; f(gcnArch); Vulkan a; a.memoryType; b.memoryType;", ""),
+            (
+                "hipPointerAttribute_t a; a.memoryType; { cudaPointerAttributes a; a.memoryType; }",
+                "error warning",
+            ),
+            ("constexpr int a = 2 * warpSize; __shared__ int b[warpSize];", "warning warning"),
+            ("int a = warpSize; constexpr int b = c.warpSize; if constexpr (d) f(warpSize);", ""),
+            ("template <int warpSize> void f() { static_assert(warpSize > 1); }", ""),
+            ("auto computeType = HIPBLAS_R_32F; auto matrixType = HIPBLAS_R_32F;", "warning"),
+            ("hipGLGetDevices();", "warning"),
+            ("#include <hip/hip_gl_interop.h>\nhipGLGetDevices();", ""),
+            ("rocblas_f8 a; // rocm-headers: ignore", ""),
+        ] {
+            assert_eq!(levels(source), expected, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_guarded_use_is_fine_and_a_guard_that_cannot_be_judged_gives_a_warning() {
+        for (condition, expected) in [
+            ("HIP_VERSION_MAJOR >= 7", ""),
+            ("HIP_VERSION_MAJOR == 7", ""),
+            ("ROCM_VERSION_MAJOR == 7", "error"),
+            ("defined(USE_ROCM) && ROCM_VERSION >= 70000", ""),
+            ("hipblasVersionMajor >= 3 || defined(HIPBLAS_V2)", ""),
+            ("defined(HIPBLAS_V2)", "warning"),
+            ("MINE && ROCM_VERSION >= 70000", "warning"),
+            ("MY_HIP_VERSION_AT_LEAST(7, 0)", "warning"),
+            ("HAS_NEW_TYPES", "warning"),
+            ("HIP_VERSION_MAJOR >= 8", "error"),
+        ] {
+            let source =
+                format!("#if {condition}\nhipDataType a;\n#else\nhipblasDatatype_t a;\n#endif");
+            assert_eq!(levels(&source), expected, "{condition}");
+        }
+        for (source, expected) in [
+            ("#ifdef FEATURE\nhipblasDatatype_t a; hipDataType b;\n#endif", "error"),
+            ("#ifdef WAVE\nf(WAVE);\n#endif", ""),
+            ("#if defined(WAVE) && WAVE == 64\n#endif", ""),
+            ("#ifndef WAVE\n#define WAVE 64\n#endif\nf(WAVE);", ""),
+            ("#if A\n#elif WAVE == 64\n#endif\nf(WAVE);", "error error"),
+            ("#if __has_include(<hip/hip_fp8.h>)\n#include <hip/hip_fp8.h>\n#endif", ""),
+            ("#include <hip/hip_fp8.h>\n#include <rocprim/detail/radix_sort.hpp>", "error error"),
+        ] {
+            assert_eq!(
+                levels(&source.replace("WAVE", "__AMDGCN_WAVEFRONT_SIZE")),
+                expected,
+                "{source}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_fix_is_made_only_if_it_is_right_for_the_whole_range() {
+        let whole = |text: &str| {
+            text.replace("OLD", "__HIP_PLATFORM_HCC__").replace("NEW", "__HIP_PLATFORM_AMD__")
+        };
+        for (source, oldest, expected) in [
+            ("#ifdef OLD // a", Series(5, 7), "#if defined(OLD) || defined(NEW) // a"),
+            ("# ifndef \\\nOLD", Series(5, 7), "# if !defined(OLD) && !defined(NEW)"),
+            ("#if defined OLD", Series(5, 7), "#if defined(OLD) || defined(NEW)"),
+            ("#if A && !defined ( OLD )", Series(5, 7), "#if A && !(defined(OLD) || defined(NEW))"),
+            ("#ifndef OLD", Series(6, 0), "#ifndef NEW"),
+            ("#if OLD", Series(6, 0), "#if OLD"),
+            (
+                "hipPointerAttribute_t a; a.memoryType;",
+                Series(5, 5),
+                "hipPointerAttribute_t a; a.type;",
+            ),
+            (
+                "hipPointerAttribute_t a; a.memoryType;",
+                Series(5, 4),
+                "hipPointerAttribute_t a; a.memoryType;",
+            ),
+            (
+                "hipPointerAttribute_t a; b.memoryType;",
+                Series(6, 0),
+                "hipPointerAttribute_t a; b.memoryType;",
+            ),
+            ("hipDeviceProp_t a; a.gcnArch;", Series(6, 0), "hipDeviceProp_t a; a.gcnArch;"),
+            ("hipblasCgemm_v2_64(a);", Series(7, 0), "hipblasCgemm_64(a);"),
+            ("hipblasCgemm_v2(a);", Series(6, 4), "hipblasCgemm_v2(a);"),
+        ] {
+            assert_eq!(fixed(&whole(source), oldest), whole(expected));
+        }
     }
 
     #[test]
@@ -200,7 +285,7 @@ mod tests {
             ("ROCM_VERSION < 60000", "5.5,5.6 6.0,6.1"),
             ("ROCM_VERSION > 50600", "5.6"),
             ("USE_NEW_PATHS", "5.5,5.6 6.0,6.1"),
-            ("USE_ROCM && ROCM_VERSION >= 60000", "6.0,6.1"),
+            ("USE_ROCM && ROCM_VERSION >= 60000", ""),
             ("ROCM_VERSION_MAJOR >= 6", "6.0,6.1"),
             ("0", "6.0,6.1"),
         ] {
@@ -270,10 +355,16 @@ mod tests {
             "__HIP_PLATFORM_HCC__",
             "\x0c",
             "\n#include <rccl.h>",
+            "hipDeviceProp_t ",
+            ".gcnArch",
+            "defined",
+            "::",
+            "rocblas_gemm_ext2",
+            ";",
         ];
         assert!(
             crate::base::random::texts(PIECES, 14)
-                .filter(|source| !broken(source).is_empty())
+                .filter(|source| fixed(source, Series(5, 5)) != *source)
                 .count()
                 > 100
         );

@@ -1,0 +1,127 @@
+//! The include directories and macros that `compile_commands.json` gives.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::branches::Defines;
+use super::platform_macros::PLATFORMS;
+use super::releases::is_version_macro;
+use super::search_path::SearchPath;
+use crate::base::{files, paths};
+
+const CURE: &str =
+    "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and name the file that it writes";
+
+#[derive(Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: PathBuf,
+    command: Option<String>,
+    arguments: Option<Vec<String>>,
+}
+
+/// A macro counts for a file if every command that compiles it has it, with one value.
+#[derive(Default)]
+pub struct Macros {
+    by_file: HashMap<PathBuf, Defines>,
+    /// Those of all commands, for the files that have none, such as headers.
+    shared: Option<Defines>,
+}
+
+impl Macros {
+    pub fn of(&self, file: &Path) -> Defines {
+        let own =
+            if self.by_file.is_empty() { None } else { self.by_file.get(&paths::resolve(file)) };
+        own.or(self.shared.as_ref()).cloned().unwrap_or_default()
+    }
+}
+
+/// `None` if there is no such file. A directory stands for the file in it.
+pub fn read(path: &Path, root: &Path, search_path: &mut SearchPath) -> Result<Option<Macros>> {
+    let file = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
+    let Some(text) = files::read(&file)? else { return Ok(None) };
+    let entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(
+        |error| refusal!("{} is no list of compile commands: {error}", file.display(); "{CURE}"),
+    )?;
+    let tree = file.parent().unwrap_or(root);
+    let mut macros = Macros::default();
+    for Entry { directory, file: source, command, arguments } in entries {
+        let Some(words) = arguments.or_else(|| shlex::split(&command?)) else {
+            refuse!("{} has no usable command for {}", file.display(), source.display(); "{CURE}");
+        };
+        let directory = paths::absolute_from(tree, &directory);
+        let (dirs, defines) = flags_in(&words);
+        for dir in dirs {
+            let dir = paths::absolute_from(&directory, dir.as_ref());
+            // Any other has this machine's ROCm, which is only one release of the range.
+            search_path.add(
+                &dir,
+                [root, tree, &paths::resolve(root)].iter().any(|own| dir.starts_with(own)),
+            );
+        }
+        let source = paths::resolve(&paths::absolute_from(&directory, &source));
+        let of_file = macros.by_file.entry(source).or_insert_with(|| defines.clone());
+        for known in [of_file, macros.shared.get_or_insert_with(|| defines.clone())] {
+            known.retain(|name, value| defines.get(name) == Some(value));
+        }
+    }
+    Ok(Some(macros))
+}
+
+pub fn missing(path: &Path) -> anyhow::Error {
+    refusal!("there are no compile commands at {}", path.display(); "{CURE}")
+}
+
+pub fn name_and_value(define: &str) -> (String, String) {
+    let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+    (name.to_owned(), value.to_owned())
+}
+
+fn flags_in(words: &[String]) -> (Vec<&str>, Defines) {
+    let (mut dirs, mut defines) = (Vec::new(), Defines::new());
+    let mut words = words.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        let flags = ["-I", "-isystem", "-iquote", "-idirafter", "-D", "-U"];
+        let Some(flag) = flags.into_iter().find(|flag| word.starts_with(flag)) else { continue };
+        let value =
+            if word == flag { words.next().unwrap_or_default() } else { &word[flag.len()..] };
+        match flag {
+            "-D" => defines.extend([name_and_value(value)]),
+            "-U" => defines.retain(|name, _| name != value),
+            _ => dirs.push(value),
+        }
+    }
+    // These came from the ROCm that it was configured with.
+    defines.retain(|name, _| {
+        !is_version_macro(name) && PLATFORMS.iter().all(|platform| platform.old_macro != name)
+    });
+    (dirs, defines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_word_on_a_macro_counts_however_the_flags_are_spaced() {
+        const PIECES: &[&str] =
+            &["-DA ", "-D A=2 ", "-UA ", "-U A ", "-I -DA ", "-DROCM_VERSION=1 ", "a.c "];
+        for line in crate::base::random::texts(PIECES, 5) {
+            let words = shlex::split(&line).unwrap();
+            let (dirs, defines) = flags_in(&words);
+            let rest =
+                line.replace("-I -DA ", "").replace("-DROCM_VERSION=1 ", "").replace("a.c ", "");
+            let expected =
+                [("-DA ", "1"), ("A=2 ", "2")].into_iter().find(|(end, _)| rest.ends_with(end));
+            assert_eq!(
+                defines.into_values().collect::<String>(),
+                expected.map_or("", |it| it.1),
+                "{line}"
+            );
+            assert_eq!(dirs.len(), line.matches("-I").count());
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Telling from its neighbours whether a word is being declared, and with which type.
+
+use std::collections::BTreeSet;
+
+use super::platform_macros::PLATFORMS;
+use super::scanner::{END, Token, is_word};
+use crate::diagnose::removed_names::Removal;
+
+/// Words that can stand before a name without being its type.
+const NO_TYPES: &str = "return co_return else do case throw new delete sizeof typename using typedef const volatile \
+    constexpr static extern inline friend struct class enum union defined if elif ifdef ifndef undef and or not";
+/// How far back the start of a statement is looked for, or a long one would take quadratic time.
+const LONGEST_STATEMENT: usize = 200;
+
+/// A token among the others.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub tokens: &'a [Token<'a>],
+    pub at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn each(tokens: &'a [Token<'a>]) -> impl Iterator<Item = Cursor<'a>> {
+        (0..tokens.len()).map(move |at| Cursor { tokens, at })
+    }
+
+    /// The token that is this far after it, or before it.
+    pub fn peek(self, distance: isize) -> &'a [u8] {
+        self.at
+            .checked_add_signed(distance)
+            .and_then(|at| self.tokens.get(at))
+            .map_or(END, |token| token.text)
+    }
+
+    pub fn word(self) -> &'a str {
+        std::str::from_utf8(self.peek(0)).unwrap_or_default()
+    }
+
+    /// What its statement or directive has before it.
+    pub fn statement(self) -> &'a [Token<'a>] {
+        let near = &self.tokens[self.at.saturating_sub(LONGEST_STATEMENT)..self.at];
+        let is_boundary = |token: &Token| matches!(token.text, END | b";" | b"{" | b"}");
+        &near[near.iter().rposition(is_boundary).map_or(0, |at| at + 1)..]
+    }
+
+    /// `Type` for `Type name;`, `const Type &name)` and `Type other, *name;`.
+    pub fn declared_type(self) -> Option<&'a [u8]> {
+        if !matches!(self.peek(1), b";" | b"," | b")" | b"=" | b"(" | b"[" | b"{" | b">") {
+            return None;
+        }
+        let mut back = -1;
+        for _ in 0..LONGEST_STATEMENT {
+            match self.peek(back) {
+                b"*" | b"&" | b"const" => back -= 1,
+                b"," if is_name(self.peek(back - 1)) && self.peek(1) != b")" => back -= 2,
+                // `#define A B` gives no type to `B`.
+                word if is_name(word) && self.peek(back - 1) != b"define" => return Some(word),
+                _ => break,
+            }
+        }
+        None
+    }
+
+    fn is_declared(self) -> bool {
+        match (self.peek(-1), self.peek(1)) {
+            (b"define", _) => true,
+            (b"." | b"->" | b"::", _) => false,
+            (_, b"=") | (b"}", b";") => true,
+            (b"struct" | b"class" | b"enum" | b"union", next) => matches!(next, b"{" | b":"),
+            (b"{" | b",", b"," | b"}") => self.is_in_enum(),
+            // `a * NAME` is more often a product than a pointer.
+            (before, _) => is_name(before) && self.declared_type().is_some(),
+        }
+    }
+
+    fn is_in_enum(self) -> bool {
+        let brace = Cursor { at: (self.at - self.statement().len()).saturating_sub(1), ..self };
+        brace.peek(0) == b"{" && brace.statement().iter().any(|token| token.text == b"enum")
+    }
+}
+
+fn is_name(word: &[u8]) -> bool {
+    word.first().is_some_and(|first| is_word(*first) && !first.is_ascii_digit())
+        && !NO_TYPES.split(' ').any(|other| other.as_bytes() == word)
+}
+
+/// Those of the tables' names that the code declares or defines for itself.
+pub fn own_names(tokens: &[Token]) -> BTreeSet<String> {
+    let is_listed =
+        |word| Removal::named(word).is_some() || PLATFORMS.iter().any(|it| it.old_macro == word);
+    let own = Cursor::each(tokens).filter(|cursor| is_listed(cursor.word()));
+    own.filter(|cursor| cursor.is_declared()).map(|cursor| cursor.word().to_owned()).collect()
+}

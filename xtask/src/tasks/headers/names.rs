@@ -1,0 +1,243 @@
+//! Uses of the macros, types, fields and functions that ROCm removed or changed.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+
+use super::declarations::{Cursor, own_names};
+use super::finding::{Edit, Finding, Fix, Rule};
+use super::fix::Include;
+use super::releases::Set;
+use super::scanner::END;
+use super::sources::SourceFile;
+use crate::base::annotation::Level;
+use crate::diagnose::removed_names::{Kind, REMOVALS, Removal, Rename};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Certainty {
+    /// The type of the object says that the field is ROCm's, whatever else the project declares.
+    Typed,
+    Named,
+    Suspected,
+}
+
+struct Walk<'a> {
+    file: &'a SourceFile<'a>,
+    own: BTreeSet<String>,
+    /// The type that each variable was last declared with.
+    types: HashMap<&'a [u8], &'a [u8]>,
+    /// Those structures of the table that the file has named so far.
+    structures: BTreeSet<&'a [u8]>,
+    included: BTreeSet<&'a str>,
+    /// Of the current condition: what it asks `defined` about, and all its words.
+    asked: BTreeSet<&'a [u8]>,
+    mentioned: BTreeSet<&'a [u8]>,
+}
+
+pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
+    if !Cursor::each(&file.tokens).any(|cursor| Removal::named(cursor.word()).is_some()) {
+        return Ok(Vec::new());
+    }
+    let mut walk = Walk {
+        file,
+        own: own_names(&file.tokens),
+        types: HashMap::new(),
+        structures: BTreeSet::new(),
+        included: file
+            .directives
+            .iter()
+            .filter_map(Include::of)
+            .map(|include| include.name)
+            .collect(),
+        asked: BTreeSet::new(),
+        mentioned: BTreeSet::new(),
+    };
+    let mut findings = Vec::new();
+    for cursor in Cursor::each(&file.tokens) {
+        walk.follow(cursor);
+        if let Some(removal) = Removal::named(cursor.word()) {
+            findings.extend(walk.judge(cursor, removal)?);
+        }
+    }
+    Ok(findings)
+}
+
+impl<'a> Walk<'a> {
+    fn follow(&mut self, cursor: Cursor<'a>) {
+        let word = cursor.peek(0);
+        if word == b"#" && cursor.peek(1).windows(2).any(|pair| pair == b"if") {
+            let condition = Cursor::each(&cursor.tokens[cursor.at..])
+                .take_while(|it| it.peek(0) != END && (it.at == 0 || it.peek(0) != b"#"));
+            (self.asked, self.mentioned) = Default::default();
+            for it in condition {
+                self.mentioned.insert(it.peek(0));
+                if it.peek(-1) == b"defined" || it.peek(-2) == b"defined" {
+                    self.asked.insert(it.peek(0));
+                }
+            }
+        }
+        if word.ends_with(b"_t") && REMOVALS.iter().any(|removal| removal.scope.as_bytes() == word)
+        {
+            self.structures.insert(word);
+        }
+        if let (false, Some(declared)) = (self.structures.is_empty(), cursor.declared_type()) {
+            self.types.insert(word, declared);
+        }
+    }
+
+    fn judge(&self, cursor: Cursor<'a>, removal: &Removal) -> Result<Option<Finding>> {
+        let (file, word, start) = (self.file, cursor.word(), cursor.tokens[cursor.at].start);
+        let index = file.directive_at(start);
+        let directive = file.directives.get(index).filter(|directive| directive.start <= start);
+        let is_condition = directive.is_some_and(|directive| directive.is_condition());
+        let is_use = match directive.map(|directive| directive.keyword().0) {
+            _ if removal.kind == Kind::Switch => is_condition,
+            Some(b"if" | b"elif") => !self.asked.contains(word.as_bytes()),
+            Some(keyword) => keyword == b"define",
+            None => true,
+        };
+        let reached =
+            if is_condition { file.releases_reading(index) } else { file.reaches[index].taken };
+        let broken = reached & file.build.range.from(removal.gone);
+        let Some(mut certainty) = self.certainty(cursor, removal) else { return Ok(None) };
+        let is_silenced = || {
+            directive.map_or_else(|| file.silence.covers(start..start), |it| file.is_silenced(it))
+        };
+        if !is_use || broken == 0 || is_silenced() {
+            return Ok(None);
+        }
+        // A namespace or a type says whose the name is.
+        let may_be_own =
+            certainty != Certainty::Typed && (removal.scope.is_empty() || removal.is_field());
+        if may_be_own && self.is_own(word, removal)? {
+            return Ok(None);
+        }
+        let replacement = removal.replacement_for(word);
+        let may_be_guarded = file.may_be_guarded(file.reaches[index], broken, &replacement);
+        if may_be_guarded || !removal.is_confirmed {
+            certainty = Certainty::Suspected;
+        }
+        let range = file.build.range;
+        let is_safe = match removal.rename {
+            _ if may_be_guarded => None,
+            Rename::Safe(from) if range.starts_at_or_after(from) => {
+                Some(certainty != Certainty::Suspected)
+            }
+            Rename::Unsafe(from) if range.starts_at_or_after(from) => Some(false),
+            _ => None,
+        };
+        let edit =
+            || Edit { span: start..start + word.len(), text: replacement.clone().into_bytes() };
+        let doubt = match certainty {
+            _ if may_be_guarded => ", unless its condition rules that out",
+            _ if !removal.is_confirmed => ", says its change log",
+            Certainty::Suspected if removal.is_field() => ", if that is what this is",
+            _ => "",
+        };
+        let is_removed = removal.kind == Kind::Name || removal.is_field();
+        Ok(Some(Finding {
+            offset: start,
+            rule: if is_removed { Rule::RemovedName } else { Rule::ChangedName },
+            level: if certainty == Certainty::Suspected { Level::Warning } else { Level::Error },
+            message: self.problem(word, removal, broken, is_condition) + doubt,
+            cure: cure(removal, &replacement, is_safe.is_some()),
+            releases: range.series_in(broken),
+            fix: is_safe.map(|is_safe| Fix { edits: vec![edit()], is_safe }),
+        }))
+    }
+
+    fn is_own(&self, word: &str, removal: &Removal) -> Result<bool> {
+        Ok(match removal.kind {
+            Kind::Switch => self.file.build.defines.contains_key(word),
+            // Many files have a variable of this name, which says nothing about another file.
+            Kind::Constant => self.own.contains(word),
+            _ => {
+                self.own.contains(word)
+                    || self.file.build.defines.contains_key(word)
+                    || (self.file.build.declares)(word)?
+            }
+        })
+    }
+
+    /// `None` where the word is not the table's.
+    fn certainty(&self, cursor: Cursor<'a>, removal: &Removal) -> Option<Certainty> {
+        let (before, owner, scope) = (cursor.peek(-1), cursor.peek(-2), removal.scope.as_bytes());
+        let is_member = matches!(before, b"." | b"->");
+        if removal.is_field() {
+            let is_variable = !matches!(cursor.peek(-3), b"." | b"->" | b"::");
+            let is_typed = is_variable && self.types.get(owner) == Some(&scope);
+            let is_suspect = removal.kind == Kind::Field || self.structures.contains(scope);
+            return match is_member {
+                true if is_typed => Some(Certainty::Typed),
+                true if is_suspect => Some(Certainty::Suspected),
+                _ => None,
+            };
+        }
+        let is_qualified = before == b"::"
+            && owner.first().is_some_and(u8::is_ascii_alphabetic)
+            && !matches!(owner, b"using" | b"return" | b"const");
+        if is_member || scope != if is_qualified { owner } else { END } {
+            return None;
+        }
+        let instead = removal.replacement_for(cursor.word());
+        let is_suspect = match removal.kind {
+            Kind::Moved => !self.included.contains(instead.as_str()),
+            Kind::Constant => needs_a_constant(cursor),
+            Kind::ComputeType => speaks_of_compute(cursor),
+            Kind::Switch => !self.mentioned.contains(instead.as_bytes()),
+            _ => return Some(Certainty::Named),
+        };
+        is_suspect.then_some(Certainty::Suspected)
+    }
+
+    fn problem(&self, word: &str, removal: &Removal, broken: Set, is_condition: bool) -> String {
+        let releases = self.file.build.range.describe(broken);
+        let name = if removal.scope.is_empty() {
+            word.to_owned()
+        } else {
+            format!("{}::{word}", removal.scope)
+        };
+        match removal.kind {
+            Kind::Moved => format!("{name} is in a header of its own on ROCm {releases}"),
+            Kind::Constant => format!("{name} is no constant expression on ROCm {releases}"),
+            Kind::ComputeType => format!("{name} is no compute type on ROCm {releases}"),
+            Kind::Switch => format!(
+                "{name} no longer chooses the API on ROCm {releases}, which has only the new one"
+            ),
+            _ if is_condition => format!("{name} silently counts as 0 on ROCm {releases}"),
+            _ => format!("{name} does not exist on ROCm {releases}"),
+        }
+    }
+}
+
+fn cure(removal: &Removal, replacement: &str, fits_the_range: bool) -> String {
+    match (removal.kind, removal.rename) {
+        (Kind::Moved, _) => format!("include <{replacement}>"),
+        (Kind::Switch, _) => format!("test {replacement} too"),
+        (_, Rename::Safe(from) | Rename::Unsafe(from)) if !fits_the_range => {
+            format!("use {replacement} from {from} on, behind a test of the version")
+        }
+        _ => format!("use {replacement}"),
+    }
+}
+
+fn needs_a_constant(cursor: Cursor) -> bool {
+    let statement = cursor.statement();
+    let has = |word: &[u8]| statement.iter().any(|token| token.text == word);
+    let is_in_brackets = |open: &[u8], close: &[u8]| {
+        let count = |sign: &[u8]| statement.iter().filter(|token| token.text == sign).count();
+        count(open) > count(close)
+    };
+    let initialises =
+        statement.iter().take_while(|token| token.text != b"(").any(|token| token.text == b"=");
+    (has(b"constexpr") && initialises)
+        || has(b"static_assert")
+        || (has(b"__launch_bounds__") && is_in_brackets(b"(", b")"))
+        || (has(b"__shared__") && is_in_brackets(b"[", b"]"))
+}
+
+/// As in `computeType = NAME` and `#define COMPUTE_32F NAME`.
+fn speaks_of_compute(cursor: Cursor) -> bool {
+    let target = if cursor.peek(-1) == b"=" { cursor.peek(-2) } else { cursor.peek(-1) };
+    String::from_utf8_lossy(target).to_lowercase().contains("compute")
+}

@@ -1,0 +1,179 @@
+//! The headers and names that a project has itself. They are only looked for once a finding needs them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::includes::OwnHeader;
+use super::language::Language;
+use super::patterns::Patterns;
+use super::{build_files, declarations, listing, quick_look, scanner};
+use crate::base::{parallel, paths};
+use crate::diagnose::header_moves::{Header, MOVES};
+use crate::exec::Executor;
+use crate::host;
+
+/// Where projects keep their headers, beside or above a source file.
+const HEADER_DIRS: [&str; 3] = ["", "include", "inc"];
+
+#[derive(Default)]
+pub struct Own {
+    root: PathBuf,
+    /// All the project's files. An excluded directory is not checked, but it can still be included from.
+    files: Lazy<Vec<PathBuf>>,
+    headers: Lazy<Headers>,
+    names: Lazy<BTreeSet<String>>,
+    /// Sources that were read, and have no word of the tables.
+    pub plain: HashSet<OsString>,
+}
+
+/// Those with the name of one in the table.
+struct Headers {
+    present: Vec<PathBuf>,
+    /// Each with the directory of the CMake file that makes it.
+    generated: Vec<(PathBuf, PathBuf)>,
+}
+
+struct Lazy<T>(Mutex<Option<Arc<T>>>);
+
+impl<T> Default for Lazy<T> {
+    fn default() -> Self {
+        Lazy(Mutex::new(None))
+    }
+}
+
+impl<T> Lazy<T> {
+    fn get(&self, find: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(match &*known {
+            Some(known) => known.clone(),
+            None => known.insert(Arc::new(find()?)).clone(),
+        })
+    }
+}
+
+impl Own {
+    pub fn under(root: &Path) -> Own {
+        Own { root: root.to_owned(), ..Own::default() }
+    }
+
+    /// Saves listing them again.
+    pub fn know_all_files(&self, files: &[PathBuf]) -> Result<()> {
+        self.files.get(|| Ok(files.to_vec())).map(drop)
+    }
+
+    /// `searched` are the build's own include directories.
+    pub fn header(
+        &self,
+        exec: &Executor,
+        including: &Path,
+        name: &str,
+        searched: &BTreeSet<PathBuf>,
+    ) -> Result<OwnHeader> {
+        let above = including.ancestors().skip(1).take_while(|dir| dir.starts_with(&self.root));
+        let near = above.flat_map(|dir| HEADER_DIRS.map(|below| dir.join(below)));
+        // A wrapper that includes its own name means the header that it wraps.
+        let mut candidates = near.chain(searched.iter().cloned()).map(|dir| dir.join(name));
+        let is_there = |header: &Path| {
+            header.is_file() || header.with_file_name(paths::name_of(header) + ".in").is_file()
+        };
+        if candidates.any(|header| header != including && is_there(&header)) {
+            return Ok(OwnHeader::Found);
+        }
+        let headers = self.headers.get(|| self.find_headers(exec))?;
+        let mut makers =
+            headers.generated.iter().filter(|(file, _)| file.ends_with(name)).peekable();
+        let is_generated = makers.peek().is_some();
+        // A library's headers are installed side by side, so they find each other.
+        let is_sibling =
+            || is_same_component(&paths::name_of(&without_template_suffix(including)), name);
+        let is_at_top =
+            |file: &Path| HEADER_DIRS.iter().any(|dir| *file == Path::new(dir).join(name));
+        Ok(
+            if makers
+                .any(|(file, dir)| is_sibling() || (is_at_top(file) && including.starts_with(dir)))
+            {
+                OwnHeader::Found
+            } else if is_generated
+                || headers.present.iter().any(|file| file.ends_with(name) && file != including)
+            {
+                OwnHeader::Elsewhere
+            } else {
+                OwnHeader::Absent
+            },
+        )
+    }
+
+    pub fn declares(&self, exec: &Executor, name: &str) -> Result<bool> {
+        let find = || {
+            let files = self.files(exec)?;
+            let unread: Vec<&PathBuf> =
+                files.iter().filter(|file| !self.plain.contains(file.as_os_str())).collect();
+            let names = parallel::map(&unread, host::usable_cores(), |_, file| {
+                let source = read(exec, file);
+                match Language::of(file) {
+                    Some(Language::Cpp) if quick_look::has_listed_names(&source) => {
+                        declarations::own_names(&scanner::scan(&source).1).into_iter().collect()
+                    }
+                    Some(Language::Cpp) | None => Vec::new(),
+                    Some(language) => build_files::kept_macros(&source, language),
+                }
+            });
+            Ok(names.into_iter().flatten().collect())
+        };
+        Ok(self.names.get(find)?.contains(name))
+    }
+
+    fn files(&self, exec: &Executor) -> Result<Arc<Vec<PathBuf>>> {
+        self.files.get(|| {
+            let listing = listing::list(exec, &self.root, &Patterns::default())?;
+            for error in listing.unreadable {
+                warn_of_a_gap(exec, &format!("{error:#}"));
+            }
+            Ok(listing.files)
+        })
+    }
+
+    fn find_headers(&self, exec: &Executor) -> Result<Headers> {
+        let names = MOVES.iter().flat_map(|moved| [moved.old, moved.new]);
+        let names: BTreeSet<_> = names.filter_map(|name| Path::new(name).file_name()).collect();
+        let is_listed = |file: &PathBuf| {
+            file.file_name().is_some_and(|name| names.contains(name))
+                || file.to_string_lossy().contains("_detail/")
+        };
+        let files = self.files(exec)?;
+        let present =
+            files.iter().map(|file| without_template_suffix(file)).filter(is_listed).collect();
+        let mut generated = Vec::new();
+        for script in files.iter().filter(|file| Language::of(file) == Some(Language::Cmake)) {
+            let made =
+                build_files::generated_files(&read(exec, script)).into_iter().map(PathBuf::from);
+            generated.extend(made.filter(is_listed).map(|file| (file, script.with_file_name(""))));
+        }
+        Ok(Headers { present, generated })
+    }
+}
+
+fn is_same_component(first: &str, second: &str) -> bool {
+    let component = |name| Header::named(name).map(|header| header.moved.component);
+    component(first).is_some() && component(first) == component(second)
+}
+
+fn read(exec: &Executor, file: &Path) -> Vec<u8> {
+    std::fs::read(file).unwrap_or_else(|error| {
+        warn_of_a_gap(exec, &format!("cannot read {}: {error}", file.display()));
+        Vec::new()
+    })
+}
+
+/// Not an error: it is no part of what was to be checked.
+fn warn_of_a_gap(exec: &Executor, why: &str) {
+    exec.report.warn(format!("the project's own headers may be overlooked: {why}"));
+}
+
+fn without_template_suffix(file: &Path) -> PathBuf {
+    if file.extension() == Some("in".as_ref()) { file.with_extension("") } else { file.to_owned() }
+}

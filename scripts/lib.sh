@@ -90,19 +90,30 @@ debian_mirror() {
     echo "$mirror"
 }
 
-# Debian 12 has no hipify-perl. Debian testing's needs only Perl, so it joins the tools of install_python_tools.
-install_hipify() {
-    local dir=$project/target/tools/hipify mirror
-    if command -v hipify-perl >/dev/null; then
-        return
-    fi
-    install_packages debian-archive-keyring perl
-    mirror=$(debian_mirror "no hipify-perl is on the PATH")
+# Unpacks packages of Debian testing into a directory, without what they depend on.
+unpack_from_testing() {
+    local dir=$1 mirror package
+    shift
+    install_packages debian-archive-keyring
+    mirror=$(debian_mirror "the tests need Debian testing's $*")
     rm -rf "$dir"
     mkdir -p "$dir/lists/partial"
     echo "deb $mirror testing main" >"$dir/sources.list"
     local apt=(apt-get -qq -o "Dir::Etc::SourceList=$dir/sources.list" -o Dir::Etc::SourceParts=-
         -o "Dir::State::Lists=$dir/lists" -o "Dir::Cache=$dir" -o "APT::Sandbox::User=$(id -un)")
-    (cd "$dir" && "${apt[@]}" update && "${apt[@]}" download hipify-perl && dpkg-deb --extract ./*.deb .)
+    (cd "$dir" && "${apt[@]}" update && "${apt[@]}" download "$@")
+    for package in "$dir"/*.deb; do
+        dpkg-deb --extract "$package" "$dir"
+    done
+}
+
+# Debian 12 has no hipify-perl. Debian testing's needs only Perl, so it joins the tools of install_python_tools.
+install_hipify() {
+    local dir=$project/target/tools/hipify
+    if command -v hipify-perl >/dev/null; then
+        return
+    fi
+    install_packages perl
+    unpack_from_testing "$dir" hipify-perl
     ln -sf "$dir/usr/bin/hipify-perl" "$project/target/tools/bin"
 }

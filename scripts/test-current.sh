@@ -12,6 +12,11 @@ old_ccache=$project/target/tools/ccache-4.9
 if [[ ! -x $old_ccache/bin/ccache ]]; then
     micromamba create --quiet --yes --prefix "$old_ccache" --override-channels --channel conda-forge ccache=4.9.1
 fi
+headers=$project/target/tools/headers
+if [[ ! -d $headers/usr/include/rocsparse ]]; then
+    unpack_from_testing "$headers" libhipblas-dev libhipblas-common-dev libhipcub-dev librocblas-dev librocprim-dev \
+        librocsparse-dev
+fi
 # Compiled here, so that the root needs no network.
 cargo build --locked
 cargo test --locked --no-run
@@ -19,7 +24,7 @@ cargo test --locked --no-run
 if (($# == 0)); then
     scripts/in-debian.sh testing scripts/quickstart.sh
     set -- rccl:: rccl_eras:: rccl_needs:: rccl_parity:: rocfft:: rocfft_build:: hip_tpl:: diagnosis:: gpu_targets:: toolchain:: \
-        differential:: never_stale:: steps:: resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
+        headers_table:: differential:: never_stale:: steps:: resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
 fi
-scripts/in-debian.sh testing env OLD_CCACHE="$old_ccache/bin/ccache" \
+scripts/in-debian.sh testing env OLD_CCACHE="$old_ccache/bin/ccache" ROCM_HEADERS="$headers/usr/include" \
     cargo test --locked --test it -- --include-ignored "$@"

@@ -14,11 +14,20 @@ FOUND_OR_NOT = (0, 1)
 EXTENSIONS = "c,cc,cpp,cxx,h,hh,hpp,hxx,cu,cuh,hip,inc,inl,ipp,tpp,tcc,cmake"
 
 
+def listed_names() -> list[str]:
+    """What the tables look for. Of a pattern, ripgrep gets its longer part."""
+    names = ["__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_NVCC__"]
+    for table in (PROJECT / "xtask/src/diagnose").glob("*.tsv"):
+        for row in table.read_text().splitlines():
+            if not row.startswith("#"):
+                listed = row.removeprefix("-\t").split("\t")[0].split(",")
+                names += [max(name.split("::")[-1].split("*"), key=len) for name in listed]
+    return names
+
+
 def run() -> None:
     shutil.copytree(os.environ.get("BENCHMARK_TREE", "/usr/include"), "one/tree", symlinks=True)
-    rows = (PROJECT / "xtask/src/diagnose/header_moves.tsv").read_text().splitlines()
-    names = [row.split("\t")[0] for row in rows if not row.startswith("#")]
-    Path("names").write_text("\n".join([*names, "__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_NVCC__"]))
+    Path("names").write_text("\n".join(listed_names()))
     ripgrep = f"rg --type-add 'sources:*.{{{EXTENSIONS}}}' --type sources"
     files = shell(f"{ripgrep} --files one").splitlines()
 

@@ -6,7 +6,7 @@ use crate::support::{PROJECT, Sandbox, tool};
 
 const OLD: &str = "#include <hipblas.h>\n";
 
-fn places(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+pub fn places(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     let found: Value = serde_json::from_str(
         &sandbox.xtask(&format!("check headers --format json {arguments}")).stdout,
     )
@@ -59,12 +59,7 @@ fn a_projects_own_header_is_no_error() {
     repo.write("wrap/rccl.h", "#include <rccl.h>");
     assert_eq!(
         places(&repo, ""),
-        [
-            "lib/src/a.c:2 warning",
-            "samples/b.c:1 warning",
-            "samples/b.c:2 error",
-            "wrap/rccl.h:1 error"
-        ]
+        ["samples/b.c:1 warning", "samples/b.c:2 error", "wrap/rccl.h:1 error"]
     );
     repo.xtask("check headers --fix").succeeds();
     assert!(

@@ -16,6 +16,8 @@ mod fbgemm_test;
 mod fbgemm_wheels;
 mod gpu_targets;
 mod headers;
+mod headers_own;
+mod headers_table;
 mod hip_tpl;
 mod layers;
 mod matrix;

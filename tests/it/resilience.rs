@@ -243,7 +243,7 @@ fn check_headers() {
     let Scenario { sandbox, reset, .. } = &scenario;
     sandbox.sh(reset);
     let running = sandbox.start(&scenario.arguments);
-    running.wait_until_it_says("fixed 1 include");
+    running.wait_until_it_says("fixed 1 finding");
     running.signal(libc::SIGKILL);
     running.wait();
     assert_eq!(sandbox.sh("cat disk/*.c | wc -l"), "600200");

@@ -336,7 +336,7 @@ mod tests {
             ),
             ("‘hipblasCgemm_v2’ was not declared in this scope", "use hipblasCgemm,"),
             ("use of undeclared identifier '__AMDGCN_WAVEFRONT_SIZE'", "warpSize"),
-            ("'rocprim/detail/radix_sort.hpp' file not found", "radix_key_codec.hpp"),
+            ("'rocprim/detail/radix_sort.hpp' file not found", "type_traits.hpp"),
             ("'hip/hip_fp8.h' file not found", "from ROCm 6.2 on"),
         ] {
             assert!(cure(said).is_some_and(|cure| cure.contains(instead)), "{said}");

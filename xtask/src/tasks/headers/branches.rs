@@ -25,6 +25,8 @@ pub struct Reach {
     pub left: Set,
     /// Where a test of the version, which could not be evaluated, may rule the branch out.
     pub doubtful: Set,
+    /// Where a test for a feature, such as `HAVE_GCN_ARCH`, may rule it out.
+    pub probed: Set,
     /// Where the innermost conditional's choice rests on something unknown.
     pub uncertain: Set,
     /// The offsets of the innermost `#if`, and of its current branch.
@@ -82,6 +84,7 @@ struct Conditional {
     /// Of the current branch, and of the later ones.
     doubtful: Set,
     doubtful_later: Set,
+    probed: Set,
     place: (usize, usize),
     changed_macros: Vec<String>,
 }
@@ -93,6 +96,7 @@ impl Branches<'_> {
             taken: self.reached(),
             left: self.undecided(),
             doubtful: innermost.map_or(0, |conditional| conditional.doubtful),
+            probed: innermost.map_or(0, |conditional| conditional.probed),
             uncertain: innermost.map_or(0, |conditional| conditional.uncertain),
             place: innermost.map(|conditional| conditional.place),
         }
@@ -135,6 +139,7 @@ impl Branches<'_> {
                 uncertain: 0,
                 doubtful: 0,
                 doubtful_later: self.reach().doubtful,
+                probed: self.reach().probed,
                 place: (at, at),
                 changed_macros: Vec::new(),
             });
@@ -145,6 +150,8 @@ impl Branches<'_> {
             conditional.taken = is_true | is_unknown;
             conditional.left &= !is_true;
             conditional.uncertain |= is_unknown;
+            conditional.probed |=
+                if words_in(condition).any(is_feature_test) { is_unknown } else { 0 };
             conditional.place.1 = at;
             let own_doubt =
                 if words_in(condition).any(is_own_version_macro) { is_unknown } else { 0 };
@@ -223,6 +230,16 @@ impl Branches<'_> {
     }
 }
 
+/// `HAVE_HIP` and the like only say what is being built.
+fn is_feature_test(word: &str) -> bool {
+    let word = word.to_uppercase();
+    let parts: Vec<&str> = word.split('_').collect();
+    parts.iter().any(|part| ["HAVE", "HAS", "OLD", "NEW", "LEGACY", "MAJOR"].contains(part))
+        && !["HIP", "ROCM", "GPU", "BLAS"]
+            .iter()
+            .any(|end| parts.contains(&"HAVE") && word.ends_with(end))
+}
+
 /// Such as `MY_HIP_VERSION_AT_LEAST`, which another file defines.
 fn is_own_version_macro(word: &str) -> bool {
     let has = |part| word.to_uppercase().contains(part);
@@ -260,13 +277,13 @@ impl Context for OnRelease<'_> {
                 Macro::Undefined
             }
             (Some(value), _) => Macro::Number(value),
+            // The library's header now defines it for everyone.
+            _ if removed_as == Some(Kind::Switch) => Macro::Number(1),
             (_, Some((_, Meaning::Undefined))) => Macro::Undefined,
             (_, Some((_, Meaning::Text(text)))) => Macro::Text(text),
             _ if name.starts_with("__has_include") => Macro::Text(""),
             _ if self.tests_version && SIGNS_OF_ROCM.contains(&name) => Macro::Number(1),
             _ if removed_as == Some(Kind::Name) => Macro::Undefined,
-            // The library's header now defines it for everyone.
-            _ if removed_as == Some(Kind::Switch) => Macro::Number(1),
             _ => Macro::Unknown,
         }
     }

@@ -6,8 +6,10 @@ use super::finding::{Finding, Rule, Silence};
 use super::language::Language;
 use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORMS};
 use super::releases::Range;
+use super::scanner::words_in;
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Kind, MOVES, Series};
+use crate::diagnose::removed_names::Removal;
 
 /// How the names of variables that hold ROCm's root end.
 const ROOT_VARIABLES: &[&str] = &[
@@ -154,14 +156,45 @@ fn words(code: &[u8]) -> Vec<Word<'_>> {
     words
 }
 
-/// The paths that a CMake file's generating commands name, less any variable at their start.
-pub fn generated_files(source: &[u8]) -> Vec<String> {
-    const COMMANDS: [&str; 4] =
-        ["configure_file", "generate_export_header", "add_custom_command", "file"];
-    const WRITING: [&str; 4] = ["WRITE", "GENERATE", "CONFIGURE", "CREATE_LINK"];
-    let code = without_comments(source, Language::Cmake);
+/// The headers that a build file makes, less any variable at the start of their paths.
+pub fn generated_files(source: &[u8], language: Language) -> Vec<String> {
+    let code = without_comments(source, language);
+    let code = String::from_utf8_lossy(&code);
+    let paths = if language == Language::Make { make_targets(&code) } else { cmake_outputs(&code) };
     let mut files = Vec::new();
-    for call in String::from_utf8_lossy(&code).split(')') {
+    for path in paths.into_iter().filter(|path| path.ends_with(".h") || path.ends_with(".hpp")) {
+        let end = path.rsplit(['}', ')']).next().unwrap_or(path);
+        if end.starts_with(['-', '_']) {
+            // `${PROJECT_NAME}-export.h` may be any header that ends so.
+            files.extend(
+                MOVES
+                    .iter()
+                    .filter(|moved| moved.old.ends_with(end))
+                    .map(|moved| moved.new.to_owned()),
+            );
+        } else {
+            files.push(end.trim_start_matches('/').to_owned());
+        }
+    }
+    files
+}
+
+fn make_targets(code: &str) -> Vec<&str> {
+    let rules = code
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .filter(|(_, rest)| !rest.starts_with('='));
+    rules
+        .filter(|(targets, _)| !targets.starts_with('\t'))
+        .flat_map(|(targets, _)| targets.split(' '))
+        .collect()
+}
+
+fn cmake_outputs(code: &str) -> Vec<&str> {
+    const COMMANDS: [&str; 3] = ["generate_export_header", "add_custom_command", "file"];
+    const WRITING: [&str; 4] = ["WRITE", "GENERATE", "CONFIGURE", "CREATE_LINK"];
+    let mut files = Vec::new();
+    for call in code.split(')') {
         let Some((command, arguments)) = call.split_once('(') else { continue };
         let command = command.trim().to_lowercase();
         let arguments: Vec<&str> =
@@ -173,28 +206,21 @@ pub fn generated_files(source: &[u8]) -> Vec<String> {
             _ if COMMANDS.contains(&command.as_str()) => &arguments,
             _ => continue,
         };
-        let is_header = |path: &&&str| path.ends_with(".h") || path.ends_with(".hpp");
-        files.extend(
-            outputs
-                .iter()
-                .filter(is_header)
-                .filter_map(|path| path.rsplit('}').next())
-                .map(|path| path.trim_start_matches('/').to_owned()),
-        );
+        files.extend(outputs);
     }
     files
 }
 
-/// The old platform macros that it keeps defined beside their successors.
+/// The removed macros that it defines, and the old platform macros that it keeps beside their successors.
 pub fn kept_macros(source: &[u8], language: Language) -> Vec<String> {
-    if !has(source, "__HIP_PLATFORM_") {
-        return Vec::new();
-    }
     let code = without_comments(source, language);
     let kept = PLATFORMS
         .iter()
         .filter(|platform| has(&code, platform.old_macro) && has(&code, platform.new_macro));
-    kept.map(|platform| platform.old_macro.to_owned()).collect()
+    let text = String::from_utf8_lossy(&code);
+    let defined = text.split("-D").skip(1).filter_map(|rest| words_in(rest).next());
+    let removed = defined.filter(|name| Removal::named(name).is_some());
+    kept.map(|platform| platform.old_macro).chain(removed).map(str::to_owned).collect()
 }
 
 fn has(text: &[u8], part: &str) -> bool {

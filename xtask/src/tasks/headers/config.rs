@@ -48,6 +48,13 @@ pub fn define(text: &str) -> Result<String, String> {
     Ok(define.to_owned())
 }
 
+fn header(text: &str) -> Result<String, String> {
+    if text.contains(['*', '?']) {
+        return Err(format!("{text:?} is a pattern; name each header as it is included"));
+    }
+    Ok(text.trim_matches(['<', '>']).to_owned())
+}
+
 fn rule(text: &str) -> Result<Rule, String> {
     let id = text.to_lowercase().replace('_', "-");
     let known = Rule::ALL.into_iter().find(|rule| rule.id() == id);
@@ -106,7 +113,10 @@ impl Config {
             let Some((key, value)) = line.split_once(['=', ':']) else {
                 return Err((number, format!("{line:?} has no =")));
             };
-            let value = value.trim();
+            // Only in a pattern do brackets mean something.
+            let brackets: &[char] =
+                if key.trim().eq_ignore_ascii_case("exclude") { &[] } else { &['[', ']'] };
+            let value = value.trim().trim_matches(brackets);
             config
                 .set(key, value.trim_matches(['"', '\'']), &items(value))
                 .map_err(|problem| (number, problem))?;
@@ -124,8 +134,12 @@ impl Config {
             "include-dirs" => {
                 self.include_dirs.extend(each().map(|dir| dir.trim_start_matches("-I").into()))
             }
-            "defines" => self.defines.extend(each().map(define).collect::<Result<Vec<_>, _>>()?),
-            "own-headers" => self.own_headers.extend_from_slice(items),
+            "defines" => self.defines.extend(
+                each().filter(|item| *item != "-D").map(define).collect::<Result<Vec<_>, _>>()?,
+            ),
+            "own-headers" => {
+                self.own_headers.extend(each().map(header).collect::<Result<Vec<_>, _>>()?)
+            }
             "compile-commands" => self.compile_commands = Some(whole.into()),
             "off" => self.off.extend(each().map(rule).collect::<Result<Vec<_>, _>>()?),
             "warn" => self.warn.extend(each().map(rule).collect::<Result<Vec<_>, _>>()?),
@@ -182,7 +196,7 @@ mod tests {
                 "\u{feff}MIN_ROCM=\"5.6\"",
                 "max-rocm: 7.12.0",
                 "exclude = ./a/",
-                "Defines = -DA, B=2",
+                "Defines = [-D A, B=2]",
                 "off: OLD_PATH",
                 "Exclude = ['b c, *.cu']",
             ];

@@ -45,7 +45,7 @@ impl<'a> Cursor<'a> {
 
     /// `Type` for `Type name;`, `const Type &name)` and `Type other, *name;`.
     pub fn declared_type(self) -> Option<&'a [u8]> {
-        if !matches!(self.peek(1), b";" | b"," | b")" | b"=" | b"(" | b"[" | b"{" | b">") {
+        if !matches!(self.peek(1), b";" | b"," | b")" | b"=" | b"(" | b"[" | b"{" | b">" | b":") {
             return None;
         }
         let mut back = -1;
@@ -53,6 +53,8 @@ impl<'a> Cursor<'a> {
             match self.peek(back) {
                 b"*" | b"&" | b"const" => back -= 1,
                 b"," if is_name(self.peek(back - 1)) && self.peek(1) != b")" => back -= 2,
+                // The end of a template's name.
+                word @ b">" => return Some(word),
                 // `#define A B` gives no type to `B`.
                 word if is_name(word) && self.peek(back - 1) != b"define" => return Some(word),
                 _ => break,
@@ -65,11 +67,24 @@ impl<'a> Cursor<'a> {
         match (self.peek(-1), self.peek(1)) {
             (b"define", _) => true,
             (b"." | b"->" | b"::", _) => false,
-            (_, b"=") | (b"}", b";") => true,
-            (b"struct" | b"class" | b"enum" | b"union", next) => matches!(next, b"{" | b":"),
+            (_, b"=") | (b"}", b";" | b",") => true,
+            (b"*", b")") => self.peek(-2) == b"(",
+            (b"struct" | b"class" | b"enum" | b"union", next) => {
+                matches!(next, b"{" | b":" | b";" | b">")
+            }
             (b"{" | b",", b"," | b"}") => self.is_in_enum(),
-            // `a * NAME` is more often a product than a pointer.
-            (before, _) => is_name(before) && self.declared_type().is_some(),
+            (before, _) => {
+                // `a * NAME` is a product, unless only a type has come before it.
+                let is_of_a_type = |token: &Token| {
+                    matches!(token.text, b"*" | b"&" | b"static" | b"const" | b"inline")
+                        || is_name(token.text)
+                };
+                let statement = self.statement();
+                let is_directive = statement.first().is_some_and(|token| token.text == b"#");
+                !is_directive
+                    && (is_name(before) || statement.iter().all(is_of_a_type))
+                    && self.declared_type().is_some()
+            }
         }
     }
 
@@ -79,7 +94,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn is_name(word: &[u8]) -> bool {
+pub fn is_name(word: &[u8]) -> bool {
     word.first().is_some_and(|first| is_word(*first) && !first.is_ascii_digit())
         && !NO_TYPES.split(' ').any(|other| other.as_bytes() == word)
 }

@@ -34,9 +34,9 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
             continue;
         }
         let own = (file.build.own_header)(&include)?;
-        // Such a name is never found without a directory of the project's choosing.
+        // Such a name needs a directory of the project's choosing, or is that of a copy which it ships.
         let is_surely_own = own == OwnHeader::Elsewhere
-            && matches!(header.moved.kind, Kind::Shared | Kind::Component);
+            && matches!(header.moved.kind, Kind::Shared | Kind::Component | Kind::Added);
         if own == OwnHeader::Found || is_surely_own {
             continue;
         }
@@ -64,7 +64,8 @@ impl Broken<'_> {
     fn finding(&self) -> Finding {
         let (Broken { file, include, header, broken, .. }, moved) = (self, self.header.moved);
         let other = if header.is_old { moved.new } else { moved.old };
-        let may_be_guarded = file.may_be_guarded(self.reach, *broken, other);
+        let is_probed = moved.kind == Kind::Added && broken & !self.reach.probed == 0;
+        let may_be_guarded = is_probed || file.may_be_guarded(self.reach, *broken, other);
         let may_be_anothers =
             self.own == OwnHeader::Elsewhere || (moved.kind == Kind::Shared && header.is_old);
         let doubt = match moved.kind {

@@ -315,7 +315,7 @@ fn conclude(exec: &Executor, findings: &[Located], files: usize) -> Result<()> {
         count(findings.len() - errors, "warning"),
         count(files, "file")
     );
-    exec.report.note(format!("the table follows ROCm's headers up to {HEADERS_REACH}, and its change logs up to {LOGS_REACH}"));
+    exec.report.note(format!("the table follows ROCm's headers up to {HEADERS_REACH}, and its release notes up to {LOGS_REACH}"));
     let offers = [
         (safe > 0).then(|| format!("--fix mends {safe} of them")),
         (any > safe)

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
-use super::declarations::{Cursor, own_names};
+use super::declarations::{Cursor, is_name, own_names};
 use super::finding::{Edit, Finding, Fix, Rule};
 use super::fix::Include;
-use super::releases::Set;
-use super::scanner::END;
+use super::releases::{Range, Set};
+use super::scanner::{END, Token};
 use super::sources::SourceFile;
 use crate::base::annotation::Level;
 use crate::diagnose::removed_names::{Kind, REMOVALS, Removal, Rename};
@@ -24,9 +24,9 @@ enum Certainty {
 struct Walk<'a> {
     file: &'a SourceFile<'a>,
     own: BTreeSet<String>,
-    /// The type that each variable was last declared with.
+    /// The type of each variable, or `END` for a name that the file declares with several.
     types: HashMap<&'a [u8], &'a [u8]>,
-    /// Those structures of the table that the file has named so far.
+    /// Those structures of the table that the file names.
     structures: BTreeSet<&'a [u8]>,
     included: BTreeSet<&'a str>,
     /// Of the current condition: what it asks `defined` about, and all its words.
@@ -38,11 +38,14 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     if !Cursor::each(&file.tokens).any(|cursor| Removal::named(cursor.word()).is_some()) {
         return Ok(Vec::new());
     }
+    let is_structure = |word: &&[u8]| {
+        word.ends_with(b"_t") && REMOVALS.iter().any(|removal| removal.scope.as_bytes() == *word)
+    };
     let mut walk = Walk {
         file,
         own: own_names(&file.tokens),
-        types: HashMap::new(),
-        structures: BTreeSet::new(),
+        types: types_of_variables(&file.tokens),
+        structures: file.tokens.iter().map(|token| token.text).filter(is_structure).collect(),
         included: file
             .directives
             .iter()
@@ -54,7 +57,11 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     };
     let mut findings = Vec::new();
     for cursor in Cursor::each(&file.tokens) {
-        walk.follow(cursor);
+        if cursor.peek(0) == b"#"
+            && matches!(cursor.peek(1), b"if" | b"elif" | b"ifdef" | b"ifndef" | b"elifdef")
+        {
+            walk.enter_condition(cursor);
+        }
         if let Some(removal) = Removal::named(cursor.word()) {
             findings.extend(walk.judge(cursor, removal)?);
         }
@@ -62,26 +69,26 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
+fn types_of_variables<'a>(tokens: &'a [Token<'a>]) -> HashMap<&'a [u8], &'a [u8]> {
+    let mut types = HashMap::new();
+    for cursor in Cursor::each(tokens) {
+        if let Some(declared) = cursor.declared_type() {
+            let known = types.entry(cursor.peek(0)).or_insert(declared);
+            *known = if *known == declared { declared } else { END };
+        }
+    }
+    types
+}
+
 impl<'a> Walk<'a> {
-    fn follow(&mut self, cursor: Cursor<'a>) {
-        let word = cursor.peek(0);
-        if word == b"#" && cursor.peek(1).windows(2).any(|pair| pair == b"if") {
-            let condition = Cursor::each(&cursor.tokens[cursor.at..])
-                .take_while(|it| it.peek(0) != END && (it.at == 0 || it.peek(0) != b"#"));
-            (self.asked, self.mentioned) = Default::default();
-            for it in condition {
-                self.mentioned.insert(it.peek(0));
-                if it.peek(-1) == b"defined" || it.peek(-2) == b"defined" {
-                    self.asked.insert(it.peek(0));
-                }
+    fn enter_condition(&mut self, hash: Cursor<'a>) {
+        (self.asked, self.mentioned) = Default::default();
+        let rest = Cursor::each(&hash.tokens[hash.at + 1..]);
+        for cursor in rest.take_while(|cursor| !matches!(cursor.peek(0), END | b"#")) {
+            self.mentioned.insert(cursor.peek(0));
+            if cursor.peek(-1) == b"defined" || cursor.peek(-2) == b"defined" {
+                self.asked.insert(cursor.peek(0));
             }
-        }
-        if word.ends_with(b"_t") && REMOVALS.iter().any(|removal| removal.scope.as_bytes() == word)
-        {
-            self.structures.insert(word);
-        }
-        if let (false, Some(declared)) = (self.structures.is_empty(), cursor.declared_type()) {
-            self.types.insert(word, declared);
         }
     }
 
@@ -106,28 +113,19 @@ impl<'a> Walk<'a> {
         if !is_use || broken == 0 || is_silenced() {
             return Ok(None);
         }
-        // A namespace or a type says whose the name is.
-        let may_be_own =
-            certainty != Certainty::Typed && (removal.scope.is_empty() || removal.is_field());
-        if may_be_own && self.is_own(word, removal)? {
+        if certainty != Certainty::Typed && self.is_own(word, removal)? {
             return Ok(None);
         }
         let replacement = removal.replacement_for(word);
-        let may_be_guarded = file.may_be_guarded(file.reaches[index], broken, &replacement);
+        let reach = file.reaches[index];
+        let may_be_guarded =
+            broken & !reach.probed == 0 || file.may_be_guarded(reach, broken, &replacement);
         if may_be_guarded || !removal.is_confirmed {
             certainty = Certainty::Suspected;
         }
         let range = file.build.range;
-        let is_safe = match removal.rename {
-            _ if may_be_guarded => None,
-            Rename::Safe(from) if range.starts_at_or_after(from) => {
-                Some(certainty != Certainty::Suspected)
-            }
-            Rename::Unsafe(from) if range.starts_at_or_after(from) => Some(false),
-            _ => None,
-        };
-        let edit =
-            || Edit { span: start..start + word.len(), text: replacement.clone().into_bytes() };
+        let rename = if may_be_guarded { Rename::Never } else { removal.rename };
+        let fix = self.fix(cursor, rename, &replacement, certainty);
         let doubt = match certainty {
             _ if may_be_guarded => ", unless its condition rules that out",
             _ if !removal.is_confirmed => ", says its change log",
@@ -140,15 +138,43 @@ impl<'a> Walk<'a> {
             rule: if is_removed { Rule::RemovedName } else { Rule::ChangedName },
             level: if certainty == Certainty::Suspected { Level::Warning } else { Level::Error },
             message: self.problem(word, removal, broken, is_condition) + doubt,
-            cure: cure(removal, &replacement, is_safe.is_some()),
+            cure: cure(removal, &replacement, range),
             releases: range.series_in(broken),
-            fix: is_safe.map(|is_safe| Fix { edits: vec![edit()], is_safe }),
+            fix,
         }))
+    }
+
+    fn fix(
+        &self,
+        cursor: Cursor,
+        rename: Rename,
+        replacement: &str,
+        certainty: Certainty,
+    ) -> Option<Fix> {
+        let range = self.file.build.range;
+        // As in `gcnArch >= 908`, where the new field is a string.
+        let is_beside_a_number =
+            || [2, 3].iter().any(|at| cursor.peek(*at).first().is_some_and(u8::is_ascii_digit));
+        let is_safe = match rename {
+            Rename::Safe(from) if range.starts_at_or_after(from) => {
+                certainty != Certainty::Suspected
+            }
+            Rename::Unsafe(from) if range.starts_at_or_after(from) && !is_beside_a_number() => {
+                false
+            }
+            _ => return None,
+        };
+        let Token { text, start } = cursor.tokens[cursor.at];
+        Some(Fix {
+            edits: vec![Edit { span: start..start + text.len(), text: replacement.into() }],
+            is_safe,
+        })
     }
 
     fn is_own(&self, word: &str, removal: &Removal) -> Result<bool> {
         Ok(match removal.kind {
             Kind::Switch => self.file.build.defines.contains_key(word),
+            Kind::Name if !removal.scope.is_empty() => (self.file.build.declares)(removal.scope)?,
             // Many files have a variable of this name, which says nothing about another file.
             Kind::Constant => self.own.contains(word),
             _ => {
@@ -173,9 +199,7 @@ impl<'a> Walk<'a> {
                 _ => None,
             };
         }
-        let is_qualified = before == b"::"
-            && owner.first().is_some_and(u8::is_ascii_alphabetic)
-            && !matches!(owner, b"using" | b"return" | b"const");
+        let is_qualified = before == b"::" && is_name(owner);
         if is_member || scope != if is_qualified { owner } else { END } {
             return None;
         }
@@ -210,11 +234,11 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn cure(removal: &Removal, replacement: &str, fits_the_range: bool) -> String {
+fn cure(removal: &Removal, replacement: &str, range: &Range) -> String {
     match (removal.kind, removal.rename) {
         (Kind::Moved, _) => format!("include <{replacement}>"),
         (Kind::Switch, _) => format!("test {replacement} too"),
-        (_, Rename::Safe(from) | Rename::Unsafe(from)) if !fits_the_range => {
+        (_, Rename::Safe(from) | Rename::Unsafe(from)) if !range.starts_at_or_after(from) => {
             format!("use {replacement} from {from} on, behind a test of the version")
         }
         _ => format!("use {replacement}"),

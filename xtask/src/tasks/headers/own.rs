@@ -33,7 +33,7 @@ pub struct Own {
 /// Those with the name of one in the table.
 struct Headers {
     present: Vec<PathBuf>,
-    /// Each with the directory of the CMake file that makes it.
+    /// Each with the directory of the build file that makes it.
     generated: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -122,7 +122,13 @@ impl Own {
                     Some(language) => build_files::kept_macros(&source, language),
                 }
             });
-            Ok(names.into_iter().flatten().collect())
+            // A library's namespace is the project's if it has `rocprim/rocprim.hpp` or the like.
+            let umbrellas = files
+                .iter()
+                .filter(|file| file.file_stem() == file.parent().and_then(Path::file_name));
+            let namespaces = umbrellas
+                .filter_map(|file| Some(paths::name_of(file).strip_suffix(".hpp")?.to_owned()));
+            Ok(names.into_iter().flatten().chain(namespaces).collect())
         };
         Ok(self.names.get(find)?.contains(name))
     }
@@ -148,9 +154,13 @@ impl Own {
         let present =
             files.iter().map(|file| without_template_suffix(file)).filter(is_listed).collect();
         let mut generated = Vec::new();
-        for script in files.iter().filter(|file| Language::of(file) == Some(Language::Cmake)) {
-            let made =
-                build_files::generated_files(&read(exec, script)).into_iter().map(PathBuf::from);
+        for script in files.iter() {
+            let Some(language @ (Language::Cmake | Language::Make)) = Language::of(script) else {
+                continue;
+            };
+            let made = build_files::generated_files(&read(exec, script), language)
+                .into_iter()
+                .map(PathBuf::from);
             generated.extend(made.filter(is_listed).map(|file| (file, script.with_file_name(""))));
         }
         Ok(Headers { present, generated })

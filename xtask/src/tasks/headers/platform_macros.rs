@@ -68,7 +68,14 @@ impl<'a> PlatformTests<'a> {
     pub fn follow(&mut self, directive: &Directive, reported_on: impl Fn() -> Set) {
         let (keyword, rest) = directive.words();
         if keyword == "endif" {
-            self.findings.extend(self.open.pop().into_iter().flat_map(Chain::unanswered));
+            let closed = self.open.pop();
+            // `#ifndef OLD` around `#ifndef NEW` tests both.
+            if let (Some(inner), Some(outer)) = (&closed, self.open.last_mut()) {
+                for (index, _) in outer.tests.iter().take(PLATFORMS.len()) {
+                    outer.asks_for_new[*index] |= inner.asks_for_new[*index];
+                }
+            }
+            self.findings.extend(closed.into_iter().flat_map(Chain::unanswered));
             return;
         }
         if keyword.starts_with("if") {

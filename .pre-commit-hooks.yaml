@@ -16,3 +16,22 @@
   types: [text]
   files: *sources
   require_serial: true
+
+# These two compile nothing, and run the xtask that is on the PATH.
+- id: rocm-headers-installed
+  name: check ROCm headers
+  description: The same check, by an installed xtask.
+  entry: xtask check headers
+  language: system
+  types: [text]
+  files: *sources
+  require_serial: true
+
+- id: rocm-headers-fix-installed
+  name: fix ROCm headers
+  description: The same changes, by an installed xtask.
+  entry: xtask check headers --fix
+  language: system
+  types: [text]
+  files: *sources
+  require_serial: true

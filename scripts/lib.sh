@@ -3,12 +3,18 @@
 
 project=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 
-# Replaces this shell with xtask, built from this checkout unless XTASK names a binary.
+# Replaces this shell with the binary that XTASK names, else this checkout's tool, else the installed one.
 exec_xtask() {
     if [[ -n ${XTASK:-} ]]; then
         exec "$XTASK" "$@"
+    elif command -v cargo >/dev/null && [[ -f $project/Cargo.toml ]]; then
+        exec cargo run --quiet --locked --manifest-path "$project/Cargo.toml" --bin xtask -- "$@"
+    elif command -v xtask >/dev/null; then
+        exec xtask "$@"
     fi
-    exec cargo run --quiet --locked --manifest-path "$project/Cargo.toml" --bin xtask -- "$@"
+    echo "error: neither cargo nor xtask is on the PATH" >&2
+    echo "help: install xtask's wheel or archive, or set XTASK to its binary" >&2
+    exit 2
 }
 
 as_root() {

@@ -1,6 +1,6 @@
-"""In place of rocFFT's `scripts/perf/perflib/build.py`: link or copy this file there.
+"""In place of rocFFT's `scripts/perf/perflib/build.py`: `rocfft_perf.py` puts it there for one run.
 
-It runs the binary that XTASK names, else this checkout's tool, else `xtask` on the PATH.
+It runs the binary that XTASK names, else with cargo this checkout's tool, else `xtask` on the PATH.
 ROCFFT_XTASK_OPTIONS holds more arguments, such as `--gpu-targets gfx90a`.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -17,9 +18,11 @@ def _xtask() -> list[str]:
     if os.environ.get("XTASK"):
         return [os.environ["XTASK"]]
     manifest = Path(__file__).resolve().parent.parent / "Cargo.toml"
-    if manifest.is_file():
+    if manifest.is_file() and shutil.which("cargo"):
         cargo = ["cargo", "run", "--quiet", "--locked", f"--manifest-path={manifest}"]
         return [*cargo, "--bin", "xtask", "--"]
+    if not shutil.which("xtask"):
+        raise SystemExit("error: xtask was not found\nhelp: install it, or set XTASK to its binary")
     return ["xtask"]
 
 

@@ -7,6 +7,6 @@ cd "$project"
 
 install_hip_toolchain
 cargo test --locked --lib
-cargo test --locked --test it -- layers:: snapshots:: probes:: headers:: reporting:: rccl_needs:: rccl_parity:: \
+cargo test --locked --test it -- layers:: snapshots:: probes:: headers:: headers_own:: settings:: reporting:: rccl_needs:: rccl_parity:: \
     rccl::builds_installs every_refusal rocfft::mistakes rocfft_build::a_dropped_target \
     --skip snapshots::fbgemm --skip headers::pre_commit

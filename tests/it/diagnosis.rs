@@ -87,7 +87,7 @@ fn a_moved_header() {
         &rccl,
         "$XTASK build rccl",
         "'hipblas.h' file not found",
-        "hipblas/hipblas.h; `cargo xtask check headers --fix`",
+        "hipblas/hipblas.h; `xtask check headers --fix`",
     );
 }
 

@@ -38,6 +38,8 @@ mod reporting;
 mod resilience;
 mod rocfft;
 mod rocfft_build;
+mod settings;
+mod shims;
 mod snapshots;
 mod steps;
 mod support;

@@ -45,6 +45,7 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
     if let Some((_, step)) = words.split_first().filter(|(first, _)| *first == exec::steps::FLAG) {
         return exec::steps::main(step);
     }
+    base::invocation::remember(std::env::args_os().next().unwrap_or_default().as_ref());
     let mut code = match cli::parse(words) {
         Ok(cli) => run_and_report(cli),
         Err(answer) => cli::show(&answer),

@@ -191,6 +191,8 @@ impl Sandbox {
         {
             command.env_remove(name);
         }
+        // By this the tool would take itself to have been started by `cargo xtask`.
+        command.env_remove("CARGO_PKG_NAME");
         command.current_dir(&self.work).envs(self.variables.iter().cloned()).env("XTASK", XTASK);
         command
     }

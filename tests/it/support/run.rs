@@ -127,7 +127,13 @@ impl Run {
     pub fn commands_offered(&self) -> Vec<String> {
         let cures = self.stderr.lines().filter(|line| line.starts_with("help: "));
         let commands = cures.flat_map(|cure| cure.split('`').skip(1).step_by(2));
-        commands.map(|command| command.replace("cargo xtask", "$XTASK")).collect()
+        commands
+            .map(|command| {
+                command
+                    .strip_prefix("xtask ")
+                    .map_or(command.to_owned(), |rest| format!("$XTASK {rest}"))
+            })
+            .collect()
     }
 
     /// The lines of `--reporter json` that are of one kind.

@@ -8,6 +8,7 @@ pub mod dirs;
 pub mod files;
 pub mod fingerprint;
 pub mod format;
+pub mod invocation;
 pub mod parallel;
 pub mod paths;
 #[cfg(test)]
@@ -15,6 +16,7 @@ pub mod random;
 #[cfg(test)]
 pub mod scratch;
 pub mod sections;
+pub mod settings;
 pub mod text;
 pub mod variables;
 pub mod version;

@@ -1,16 +1,21 @@
 //! The command tree, and the options that all commands share.
 
+#[cfg(test)]
+mod documented;
 mod released;
+mod shared_flags;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::shared_flags::Mistake;
+use crate::base::invocation::as_called;
 use crate::exec::Executor;
-use crate::report::{Color, Style, redact_text, stream};
+use crate::report::{Color, Problem, Style, redact_text, stream};
 use crate::tasks::fbgemm::{self, matrix};
 use crate::tasks::rocfft::speed;
 use crate::tasks::{cache, doctor, headers, hip_tpl, rccl, rocfft};
@@ -37,6 +42,9 @@ pub struct Cli {
     pub shared: Shared,
     #[command(subcommand)]
     command: Command,
+    /// What xtask.toml added.
+    #[arg(skip)]
+    notes: Vec<String>,
 }
 
 #[derive(Args)]
@@ -55,6 +63,9 @@ pub struct Shared {
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, value_name = "DIR")]
     #[arg(default_missing_value = "xtask-timings")]
     pub timings: Option<PathBuf>,
+    /// Ignore the checkout's xtask.toml
+    #[arg(long, global = true)]
+    no_settings: bool,
 }
 
 #[derive(Subcommand)]
@@ -143,7 +154,7 @@ enum Check {
 }
 
 /// To clap, the help and the version are errors too.
-pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
+pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
     // CI systems set a variable that has no value to the empty string, which clap would try to parse.
     for name in ["XTASK_REPORTER", "XTASK_INDEX", "BUILD_PARALLELISM"] {
         if crate::base::variables::variable(name).is_none() {
@@ -151,6 +162,24 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
             unsafe { std::env::remove_var(name) };
         }
     }
+    let (words, notes) = shared_flags::apply(words).map_err(|mistake| match mistake {
+        Mistake::Typed(error) => error,
+        Mistake::InFile(error) => clap::Error::raw(
+            ErrorKind::InvalidValue,
+            Problem::from(&error).lines().join("\n") + "\n",
+        ),
+    })?;
+    let mut command = Cli::command();
+    let matches = read_words(&mut command, words)?;
+    let cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
+    Ok(Cli { notes, ..cli })
+}
+
+/// With the abbreviations that releases and scripts have allowed.
+fn read_words(
+    top: &mut clap::Command,
+    mut words: Vec<OsString>,
+) -> Result<ArgMatches, clap::Error> {
     let rccl_at = words.windows(2).position(|pair| pair == ["build", "rccl"]);
     if let Some(at) = rccl_at {
         rccl::expand_abbreviations(&mut words[at + 2..]);
@@ -159,7 +188,8 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
         released::keep_own_words(&Cli::command(), &mut words);
     }
     loop {
-        let error = match Cli::try_parse_from(std::iter::once("xtask".into()).chain(words.clone()))
+        let error = match top
+            .try_get_matches_from_mut(std::iter::once("xtask".into()).chain(words.clone()))
         {
             Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
             parsed => return parsed,
@@ -189,12 +219,15 @@ pub fn show(answer: &clap::Error) -> u8 {
         stream::to_stderr(text.as_bytes());
         return crate::base::failure::Kind::Refused.exit_code();
     }
-    stream::to_stdout(text(anstream::AutoStream::choice(&std::io::stdout())).as_bytes());
+    stream::to_stdout(
+        as_called(&text(anstream::AutoStream::choice(&std::io::stdout()))).as_bytes(),
+    );
     0
 }
 
 impl Cli {
     pub fn run(self, exec: &Executor) -> Result<()> {
+        self.notes.iter().for_each(|note| exec.report.note(note));
         if let Some(dir) = &self.shared.timings {
             crate::base::paths::require_writable_dir(
                 &crate::base::paths::absolute(dir),
@@ -222,7 +255,9 @@ impl Cli {
             Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
             Command::Matrix(command) => matrix::run(&command, exec),
             Command::Ci(Ci::HipTpl(options)) => hip_tpl::run(&options, exec),
-            Command::Check(Check::Headers(options)) => headers::run(&options, exec),
+            Command::Check(Check::Headers(options)) => {
+                headers::run(&options, exec, !self.shared.no_settings)
+            }
             Command::Doctor(options) => doctor::run(&options, exec),
             Command::Cache(options) => cache::run(&options, exec),
         }
@@ -290,6 +325,7 @@ mod tests {
                 Some("matrix fbgemm cpu test test --fail-fast"),
             ),
             ("matrix fbgemm cpu test test --s", "--s", None),
+            ("perf-build rocfft a --no", "--no", Some("perf-build rocfft a --no-compiler-cache")),
             ("test fbgemm --l", "--l", None),
         ] {
             let mut words: Vec<OsString> = line.split(' ').map(Into::into).collect();

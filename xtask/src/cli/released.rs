@@ -26,7 +26,7 @@ pub fn expand(top: &Command, typed: &str, words: &mut [OsString]) -> bool {
         let line = format!("{name} {flag}");
         FLAGS
             .split("\n\n")
-            .position(|added| added.lines().any(|listed| listed == line))
+            .position(|added| added.lines().any(|listed| listed == line || listed == flag))
             .unwrap_or(0)
     };
     let arguments =

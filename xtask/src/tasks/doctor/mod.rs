@@ -52,7 +52,13 @@ impl Item {
         detail: impl Into<String>,
         cure: impl Into<Option<String>>,
     ) -> Item {
-        Item { name, ok: false, detail: detail.into(), cure: cure.into(), is_for_checkout: false }
+        Item {
+            name,
+            ok: false,
+            detail: detail.into(),
+            cure: cure.into().as_deref().map(crate::base::invocation::as_called),
+            is_for_checkout: false,
+        }
     }
 
     fn of_error(name: &'static str, error: &anyhow::Error) -> Item {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::finding::Rule;
 use super::scanner::is_word;
+use crate::base::settings::{Entry, Settings, Value};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
@@ -79,6 +80,20 @@ pub fn release(text: &str) -> Result<Series, String> {
 }
 
 impl Config {
+    /// What `xtask.toml` has under `[headers]` comes on top. Returns its keys.
+    pub fn add_shared(&mut self, file: &Path) -> Result<Vec<String>> {
+        let settings = Settings::read(file)?;
+        for Entry { line, key, value } in &settings.headers {
+            let outcome = match value {
+                Value::One(text) => self.set(key, text, &items(text)),
+                Value::List(list) => self.set(key, &list.join(", "), list),
+            };
+            let cure = format!("[headers] takes {}", KEYS.join(", "));
+            outcome.map_err(|problem| settings.refusal(*line, &problem, &cure))?;
+        }
+        Ok(settings.headers.into_iter().map(|entry| entry.key).collect())
+    }
+
     pub fn read(root: &Path) -> Result<Config> {
         let file = root.join(FILE);
         let bytes = match std::fs::read(&file) {

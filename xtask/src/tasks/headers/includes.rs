@@ -8,18 +8,9 @@ use super::branches::{self, Reach};
 use super::finding::{Edit, Finding, Fix, Rule};
 use super::fix::{self, Include};
 use super::releases::Set;
-use super::sources::SourceFile;
+use super::sources::{OwnHeader, SourceFile};
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Header, Kind};
-
-/// Whether the project has or generates a header of an included name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OwnHeader {
-    Absent,
-    /// The include leads to it.
-    Found,
-    Elsewhere,
-}
 
 pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     let corrections = version_header_reaches(file);

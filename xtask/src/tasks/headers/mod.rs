@@ -23,6 +23,7 @@ mod quick_look;
 mod releases;
 mod scanner;
 mod search_path;
+mod source_rules;
 mod sources;
 mod walk;
 
@@ -39,14 +40,14 @@ use self::project::{Project, root_of, shown};
 use crate::base::annotation::Level;
 use crate::base::failure::{Failure, Kind, is_interruption};
 use crate::base::format::count;
-use crate::base::{parallel, paths, text};
+use crate::base::{parallel, paths, settings, text};
 use crate::diagnose::header_moves::Series;
 use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::host;
 
 const AFTER_HELP: &str = "\
-A file called .rocm-headers at the top of a repository can set min-rocm, max-rocm, exclude,
+[headers] in xtask.toml, or a file called .rocm-headers, can set min-rocm, max-rocm, exclude,
 include-dirs, defines, own-headers and compile-commands, and turn rules off or down with off and warn.
 A comment with `rocm-headers: ignore` in it silences its line.
 
@@ -124,11 +125,11 @@ impl Checked<'_> {
     }
 }
 
-pub fn run(options: &Options, exec: &Executor) -> Result<()> {
+pub fn run(options: &Options, exec: &Executor, reads_xtask_toml: bool) -> Result<()> {
     if options.unsafe_fixes && !options.fix && !options.diff {
         refuse!("--unsafe-fixes does nothing alone"; "add --diff to see the changes, or --fix to make them");
     }
-    let mut projects = gather(options, exec)?;
+    let mut projects = gather(options, exec, reads_xtask_toml)?;
     let files: usize = projects.iter().map(|(_, files)| files.len()).sum();
     // Every file is read before the first is written, so a refusal changes nothing.
     let mut suspects = Vec::new();
@@ -197,15 +198,21 @@ fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located], with_un
 /// The directory that a diff names a file from, when that is not below the current one.
 fn top_for(file: &Path) -> PathBuf {
     let dir = file.parent().unwrap_or(file);
-    root_of(dir).unwrap_or(dir).to_owned()
+    root_of(dir, &[config::FILE]).unwrap_or(dir).to_owned()
 }
 
 /// The files to check, by the project that they belong to.
-fn gather(options: &Options, exec: &Executor) -> Result<Vec<(Project, Vec<PathBuf>)>> {
+fn gather(
+    options: &Options,
+    exec: &Executor,
+    reads_xtask_toml: bool,
+) -> Result<Vec<(Project, Vec<PathBuf>)>> {
     let mut by_root: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     let here = paths::absolute(".");
     // With no repository, looking for the project's own headers must not walk all of home.
     let may_be_a_project = here.parent().is_some() && here != paths::home();
+    let settings_files: &[&str] =
+        if reads_xtask_toml { &[config::FILE, settings::FILE] } else { &[config::FILE] };
     for typed in &options.paths {
         let path = paths::absolute(typed);
         if !path.exists() {
@@ -216,7 +223,7 @@ fn gather(options: &Options, exec: &Executor) -> Result<Vec<(Project, Vec<PathBu
         }
         let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let fallback = if may_be_a_project && path.starts_with(&here) { &here } else { dir };
-        let root = root_of(dir).unwrap_or(fallback);
+        let root = root_of(dir, settings_files).unwrap_or(fallback);
         by_root.entry(root.to_owned()).or_default().push(path);
     }
 
@@ -230,7 +237,7 @@ fn gather(options: &Options, exec: &Executor) -> Result<Vec<(Project, Vec<PathBu
     };
     let mut projects = Vec::new();
     for (root, named) in by_root {
-        let project = Project::open(exec, &root, &flags)?;
+        let project = Project::open(exec, &root, &flags, reads_xtask_toml)?;
         let mut files = Vec::new();
         for path in &named {
             files.extend(project.files_at(exec, path)?);

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::includes::OwnHeader;
 use super::language::Language;
 use super::patterns::Patterns;
+use super::sources::OwnHeader;
 use super::{build_files, declarations, listing, quick_look, scanner};
 use crate::base::{parallel, paths};
 use crate::diagnose::header_moves::{Header, MOVES};

@@ -9,21 +9,22 @@ use super::compile_commands::{self, Macros, name_and_value};
 use super::config::{self, Config};
 use super::finding::{Finding, LineCounter};
 use super::fix::Include;
-use super::includes::OwnHeader;
 use super::language::Language;
 use super::own::Own;
 use super::patterns::{Entry, Patterns};
 use super::releases::{DEFAULT_OLDEST, Range};
 use super::search_path::SearchPath;
-use super::sources::{Build, SourceFile};
-use super::{build_files, checkout, condition, listing};
+use super::sources::{Build, OwnHeader, SourceFile};
+use super::{build_files, checkout, condition, listing, source_rules};
 use crate::base::annotation::Level;
-use crate::base::paths;
+use crate::base::{paths, settings};
 use crate::exec::Executor;
 
 /// The nearest directory with settings or a `.git`.
-pub fn root_of(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|dir| paths::is_present(&dir.join(config::FILE)) || checkout::is_top(dir))
+pub fn root_of<'a>(dir: &'a Path, settings_files: &[&str]) -> Option<&'a Path> {
+    let has_settings =
+        |dir: &Path| settings_files.iter().any(|file| paths::is_present(&dir.join(file)));
+    dir.ancestors().find(|dir| has_settings(dir) || checkout::is_top(dir))
 }
 
 /// From the current directory, where it is below that.
@@ -44,8 +45,20 @@ pub struct Project {
 
 impl Project {
     /// `flags` win over the project's settings, or add to them. Their paths are absolute.
-    pub fn open(exec: &Executor, root: &Path, flags: &Config) -> Result<Project> {
+    pub fn open(
+        exec: &Executor,
+        root: &Path,
+        flags: &Config,
+        reads_xtask_toml: bool,
+    ) -> Result<Project> {
         let mut config = Config::read(root)?;
+        let shared = root.join(settings::FILE);
+        if reads_xtask_toml && paths::is_present(&shared) {
+            let keys = config.add_shared(&shared)?;
+            if !keys.is_empty() {
+                exec.report.note(format!("{} sets {}", shown(&shared), keys.join(", ")));
+            }
+        }
         config.oldest = flags.oldest.or(config.oldest);
         config.newest = flags.newest.or(config.newest);
         config.defines.extend_from_slice(&flags.defines);
@@ -151,6 +164,6 @@ impl Project {
                 "simplify them, or exclude the file in {}", config::FILE
             )
         })?;
-        file.check()
+        source_rules::check(&file)
     }
 }

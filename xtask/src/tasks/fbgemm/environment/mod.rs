@@ -188,7 +188,9 @@ fn list(exec: &Executor) -> Result<()> {
         ]);
     }
     if rows.is_empty() && is_complete {
-        exec.report.note("there is no environment yet; `cargo xtask env create` makes one");
+        exec.report.note(crate::base::invocation::as_called(
+            "there is no environment yet; `cargo xtask env create` makes one",
+        ));
     }
     exec.report.result(&table(&rows), &json!({"environments": data}));
     Ok(())

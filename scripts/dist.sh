@@ -5,6 +5,10 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/lib.sh"
 cd "$project"
 
+if ! command -v cargo >/dev/null; then
+    printf 'error: cargo was not found\nhelp: install Rust 1.89 or later; only building these files needs it\n' >&2
+    exit 2
+fi
 install_packages gcc python3 python3-venv
 tools=$project/target/dist-tools
 if [[ ! -x $tools/bin/maturin ]]; then

@@ -19,6 +19,7 @@ fi
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 if [[ $archive == *://* ]]; then
+    command -v curl >/dev/null || refuse "curl was not found" "install it, or give the archive as a file"
     curl --fail --silent --show-error --location --retry 3 --output "$scratch/archive" --url "$archive" ||
         refuse "the archive could not be downloaded" "check its address"
 else

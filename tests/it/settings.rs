@@ -53,6 +53,24 @@ fn a_typed_flag_or_a_variable_drops_the_default_that_it_contradicts() {
 }
 
 #[test]
+fn a_typed_flag_wins_over_an_alias_and_a_default_waits_for_the_flag_that_it_needs() {
+    let rccl = Sandbox::rccl();
+    let file = "[aliases]\nq = 'build rccl --incremental --ninja'\nlint = 'check headers -- a.c'\n\
+        cells = 'matrix fbgemm cpu --list'\n\
+        [defaults]\n'matrix fbgemm' = '--sbatch=-N1 --python 3.12,3.13'\n'install fbgemm pip' = '--timeout 10'";
+    rccl.write("xtask.toml", file).write("a.c", "").write("b.c", "");
+    rccl.xtask("--dry-run q --no_clean").succeeds().says("Ninja");
+    rccl.xtask("lint --format json b.c").succeeds().says("\"files\": 2");
+    rccl.xtask("cells test test").succeeds().says("adds: --python=3.12").never_says("sbatch");
+    rccl.xtask("matrix fbgemm cpu test test --slurm --source none").says("--sbatch=-N1");
+    rccl.xtask("build q").refuses("unrecognized subcommand 'q'");
+
+    // A file that says nothing of headers does not hide the settings above it.
+    rccl.write(".rocm-headers", "exclude = sub").write("sub/xtask.toml", "[aliases]");
+    rccl.write("sub/a.c", "#include <rccl.h>").xtask("check headers sub/a.c").succeeds();
+}
+
+#[test]
 fn the_file_is_read_as_people_save_it_and_only_inside_its_checkout() {
     let repo = Sandbox::new();
     let text = "\u{feff}Required_Version = ' >= 0.2 '\r\n[Headers]\r\nMIN_ROCM = 5.6\r\nexclude = 'b.c, c.c'\r\n\
@@ -82,7 +100,11 @@ fn a_mistake_is_refused_with_its_line_and_its_cure() {
         ("[aliases]\na = true", ":2: \"a\" has no usable value"),
         ("[aliases]\nbuild = ['doctor']", ":2: build is a command"),
         ("[aliases]\na = ['build', 'rcl']", ":2: unrecognized subcommand 'rcl'"),
-        ("[aliases]\na = ['a']", ":2: unrecognized subcommand 'a'"),
+        ("[aliases]\na = ['a']", ":2: an alias cannot call an alias"),
+        ("[aliases]\nrequired-version = '1'", "move it to the top"),
+        ("[defaults]\ndoctor = []\nDoctor = []", ":3: \"doctor\" is there twice"),
+        ("[defaults]\n'build rccl' = '--prefix /opt/rocm'", "--prefix cannot be a default"),
+        ("[defaults]\n'check headers' = '--fix'", "--fix cannot be a default"),
         ("[aliases]\na = []", ":2: this runs no command"),
         ("[defaults]\n'build rcl' = []", "did you mean \"build rccl\"?"),
         ("[defaults]\n'build rocfft' = ['--nnja']", "--ninja"),

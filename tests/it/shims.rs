@@ -89,7 +89,7 @@ fn the_actions_steps_install_the_archive_and_name_both_caches() {
     run("$(sha256sum < 'a b.tar.gz')").succeeds();
     assert_eq!(sandbox.sh("$(cat path)/xtask"), "installed");
     assert_eq!(
-        sandbox.read("output"),
+        sandbox.sh("grep -v ^unique= output") + "\n",
         format!("steps={0}/cache/rocm-xtask/steps\ncompiles={0}/ccache\n", sandbox.top.display())
     );
 }

@@ -26,6 +26,7 @@ runs:
       shell: bash
       run: |
         base=${XDG_CACHE_HOME:-$HOME/.cache}
+        echo "unique=$(cat /proc/sys/kernel/random/uuid)" >> "$GITHUB_OUTPUT"
         echo "steps=$base/rocm-xtask/steps" >> "$GITHUB_OUTPUT"
         echo "compiles=$(ccache --get-config cache_dir 2>/dev/null || echo "${CCACHE_DIR:-$base/ccache}")" >> "$GITHUB_OUTPUT"
     - name: Keep the caches
@@ -35,6 +36,6 @@ runs:
         path: |
           ${{ steps.caches.outputs.steps }}
           ${{ steps.caches.outputs.compiles }}
-        # An entry cannot change, so each run saves a new one and starts from the newest.
-        key: xtask/${{ runner.arch }}/${{ inputs.cache }}/${{ github.run_id }}-${{ github.run_attempt }}
+        # An entry cannot change, so each job saves a new one and starts from the newest.
+        key: xtask/${{ runner.arch }}/${{ inputs.cache }}/${{ steps.caches.outputs.unique }}
         restore-keys: xtask/${{ runner.arch }}/${{ inputs.cache }}/

@@ -6,6 +6,7 @@ use anyhow::Result;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
+use super::failure::{Failure, Kind};
 use super::paths;
 use super::text::{join, nearest};
 use super::version::Version;
@@ -54,7 +55,9 @@ impl Settings {
     }
 
     pub fn refusal(&self, line: usize, problem: &str, cure: &str) -> anyhow::Error {
-        refusal!("{}:{line}: {problem}", self.path.display(); "{cure}; --no-settings ignores the file")
+        let failure =
+            Failure::new(Kind::Refused, format!("{}:{line}: {problem}", self.path.display()));
+        failure.help(cure).help("--no-settings ignores the file").into()
     }
 
     fn parse(path: &Path, text: &str) -> Result<Settings> {
@@ -81,20 +84,21 @@ impl Settings {
                     None => Err(settings.refusal(
                         line,
                         &format!("{key:?} has no usable value"),
-                        "give it text, or a list of texts",
+                        "give it text or a list of texts, and put a key of several words in quotes",
                     )),
                 }
             };
             match (name.as_str(), value.get_ref()) {
                 ("required-version", _) => settings.require_version(entry((key, value))?)?,
-                ("defaults", DeValue::Table(table)) => {
-                    settings.defaults = table.iter().map(entry).collect::<Result<_>>()?
-                }
-                ("aliases", DeValue::Table(table)) => {
-                    settings.aliases = table.iter().map(entry).collect::<Result<_>>()?
-                }
-                ("headers", DeValue::Table(table)) => {
-                    settings.headers = table.iter().map(entry).collect::<Result<_>>()?
+                ("defaults" | "aliases" | "headers", DeValue::Table(table)) => {
+                    let mut entries = table.iter().map(entry).collect::<Result<Vec<_>>>()?;
+                    entries.sort_by_key(|entry| entry.line);
+                    settings.require_own_keys(&entries)?;
+                    match name.as_str() {
+                        "defaults" => settings.defaults.extend(entries),
+                        "aliases" => settings.aliases.extend(entries),
+                        _ => settings.headers.extend(entries),
+                    }
                 }
                 (name, _) if KEYS.contains(&name) => {
                     return Err(settings.refusal(
@@ -110,6 +114,26 @@ impl Settings {
             }
         }
         Ok(settings)
+    }
+
+    fn require_own_keys(&self, entries: &[Entry]) -> Result<()> {
+        let mut seen = std::collections::BTreeSet::new();
+        for Entry { line, key, .. } in entries {
+            if key == KEYS[0] {
+                return Err(self.refusal(
+                    *line,
+                    &format!("{key} is inside a section"),
+                    "move it to the top of the file",
+                ));
+            } else if !seen.insert(key) {
+                return Err(self.refusal(
+                    *line,
+                    &format!("{key:?} is there twice"),
+                    "keep one of the two",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn require_version(&self, entry: Entry) -> Result<()> {

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod documented;
+mod reading;
 mod released;
 mod shared_flags;
 
@@ -9,10 +10,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::shared_flags::Mistake;
+use self::shared_flags::{CommandLine, Mistake};
 use crate::base::invocation::as_called;
 use crate::exec::Executor;
 use crate::report::{Color, Problem, Style, redact_text, stream};
@@ -162,49 +163,18 @@ pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
             unsafe { std::env::remove_var(name) };
         }
     }
-    let (words, notes) = shared_flags::apply(words).map_err(|mistake| match mistake {
-        Mistake::Typed(error) => error,
-        Mistake::InFile(error) => clap::Error::raw(
-            ErrorKind::InvalidValue,
-            Problem::from(&error).lines().join("\n") + "\n",
-        ),
-    })?;
+    let CommandLine { words, notes } =
+        shared_flags::apply(Cli::command, words).map_err(|mistake| match mistake {
+            Mistake::Typed(error) => error,
+            Mistake::InFile(error) => clap::Error::raw(
+                ErrorKind::InvalidValue,
+                Problem::from(&error).lines().join("\n") + "\n",
+            ),
+        })?;
     let mut command = Cli::command();
-    let matches = read_words(&mut command, words)?;
+    let matches = released::read_words(&mut command, words)?;
     let cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
     Ok(Cli { notes, ..cli })
-}
-
-/// With the abbreviations that releases and scripts have allowed.
-fn read_words(
-    top: &mut clap::Command,
-    mut words: Vec<OsString>,
-) -> Result<ArgMatches, clap::Error> {
-    let rccl_at = words.windows(2).position(|pair| pair == ["build", "rccl"]);
-    if let Some(at) = rccl_at {
-        rccl::expand_abbreviations(&mut words[at + 2..]);
-    }
-    if words.iter().any(|word| word == "--") {
-        released::keep_own_words(&Cli::command(), &mut words);
-    }
-    loop {
-        let error = match top
-            .try_get_matches_from_mut(std::iter::once("xtask".into()).chain(words.clone()))
-        {
-            Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
-            parsed => return parsed,
-        };
-        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-        if let Some(at) = rccl_at {
-            return Err(clap::Error::raw(
-                error.kind(),
-                rccl::explain_unknown(&flag, &words[at + 2..]),
-            ));
-        }
-        if !released::expand(&Cli::command(), &flag, &mut words) {
-            return Err(error);
-        }
-    }
 }
 
 /// Returns the exit code. clap's own `exit` would not notice a failure to write.

@@ -2,10 +2,43 @@
 
 use std::ffi::OsString;
 
-use clap::Command;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{ArgMatches, Command};
+
+use crate::tasks::rccl;
 
 /// `COMMAND FLAG` on each line. Each paragraph has what one release added.
 const FLAGS: &str = include_str!("flags.txt");
+
+/// With the abbreviations that releases and scripts have allowed.
+pub fn read_words(top: &mut Command, mut words: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
+    let unbuilt = top.clone();
+    let rccl_at = words.windows(2).position(|pair| pair == ["build", "rccl"]);
+    if let Some(at) = rccl_at {
+        rccl::expand_abbreviations(&mut words[at + 2..]);
+    }
+    if words.iter().any(|word| word == "--") {
+        keep_own_words(&unbuilt, &mut words);
+    }
+    loop {
+        let error = match top
+            .try_get_matches_from_mut(std::iter::once("xtask".into()).chain(words.clone()))
+        {
+            Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
+            parsed => return parsed,
+        };
+        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        if let Some(at) = rccl_at {
+            return Err(clap::Error::raw(
+                error.kind(),
+                rccl::explain_unknown(&flag, &words[at + 2..]),
+            ));
+        }
+        if !expand(&unbuilt, &flag, &mut words) {
+            return Err(error);
+        }
+    }
+}
 
 /// The command that `words` choose, with its name.
 fn chosen<'a>(top: &'a Command, words: &[OsString]) -> (&'a Command, String) {
@@ -57,7 +90,7 @@ pub fn expand(top: &Command, typed: &str, words: &mut [OsString]) -> bool {
 
 /// `--` once only ended the flags. Where it now starts another program's, the names that follow it
 /// directly are still the command's own.
-pub fn keep_own_words(top: &Command, words: &mut [OsString]) {
+fn keep_own_words(top: &Command, words: &mut [OsString]) {
     let Some(dashes) = words.iter().position(|word| word == "--") else { return };
     if chosen(top, &words[..dashes]).0.get_arguments().any(clap::Arg::is_last_set) {
         let is_name = |word: &&OsString| !word.as_encoded_bytes().starts_with(b"-");

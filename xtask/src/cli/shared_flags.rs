@@ -3,36 +3,28 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::error::{ContextKind, ErrorKind};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Arg, Command};
 
-use super::{Cli, read_words};
+use super::reading::{Reading, name_of, needs_another_flag};
 use crate::base::paths;
 use crate::base::settings::{self, Entry, FILE, Settings, Value, plain_key};
 use crate::base::text::{join, nearest, quote};
 
 /// Whoever runs a command must have typed these, or an alias for them.
-const NO_DEFAULTS: [(&str, &str); 9] = [
+const NO_DEFAULTS: [(&str, &str); 11] = [
     ("clean", "deletes files"),
     ("discard-local-changes", "discards work"),
     ("force", "replaces an environment"),
+    ("fix", "rewrites sources, so a check would pass"),
     ("unsafe-fixes", "may break your sources"),
     ("install", "overwrites a library in ROCm"),
     ("install-rocm", "runs as root"),
     ("dry-run", "would make a run pass that did nothing"),
     ("list", "would make a run pass that did nothing"),
+    ("diff", "would make --fix do nothing"),
     ("no-settings", "ignores this file"),
 ];
-/// A flag that is typed drops the defaults in its group, as it does its own opposite.
-const RIVALS: [&[&str]; 4] = [
-    &["amdgpu-targets", "local-gpu-only", "fast"],
-    &["incremental", "no-clean", "clean"],
-    &["suite", "problem"],
-    &["run-tests-all", "run-tests-quick"],
-];
-/// Where these may be repeated, the typed ones come on top of the defaults.
-const ADDING_UP: [&str; 3] = ["cmake-options", "define", "include-dir"];
 
 pub enum Mistake {
     /// To clap, the help and the version are errors too.
@@ -40,114 +32,162 @@ pub enum Mistake {
     InFile(anyhow::Error),
 }
 
-/// A command, and its flags as clap has read them.
-struct Reading {
-    name: String,
-    command: Command,
-    matches: ArgMatches,
+impl From<clap::Error> for Mistake {
+    fn from(error: clap::Error) -> Self {
+        Mistake::Typed(error)
+    }
 }
 
-/// Returns the command line with what the file adds, and notes that say what that was.
-pub fn apply(mut words: Vec<OsString>) -> Result<(Vec<OsString>, Vec<String>), Mistake> {
-    let load =
-        || settings::find(&paths::absolute(".")).map(|file| Settings::read(&file)).transpose();
-    if settings::find(&paths::absolute(".")).is_none() {
-        return Ok((words, Vec::new()));
+impl From<anyhow::Error> for Mistake {
+    fn from(error: anyhow::Error) -> Self {
+        Mistake::InFile(error)
     }
-    let mut notes = Vec::new();
-    let typed = match Reading::of(words.clone()) {
-        Err(error)
-            if error.kind() == ErrorKind::InvalidSubcommand
-                && !words.contains(&"--no-settings".into()) =>
+}
+
+pub struct CommandLine {
+    pub words: Vec<OsString>,
+    /// They say what the file added.
+    pub notes: Vec<String>,
+}
+
+/// `top` gives the command tree, which most runs need only once.
+pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, Mistake> {
+    let mut line = CommandLine { words, notes: Vec::new() };
+    let Some(file) = settings::find(&paths::absolute(".")) else { return Ok(line) };
+    let (top, is_ignored) = (&top(), line.words.contains(&"--no-settings".into()));
+    let settings = match Reading::of(top, line.words.clone()) {
+        Err(error) if error.kind() == ErrorKind::InvalidSubcommand && !is_ignored => {
+            let settings = Settings::read(&file)?;
+            line.expand_alias(top, error, &settings)?;
+            settings
+        }
+        Err(error) => return Err(error.into()),
+        // A hidden command is the tool calling itself, and a shell asks for completions wherever it starts.
+        Ok(typed)
+            if typed.matches.get_flag("no_settings")
+                || typed.command.is_hide_set()
+                || typed.name == "completions" =>
         {
-            let unknown = error
-                .get(ContextKind::InvalidSubcommand)
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            let settings = load().map_err(Mistake::InFile)?.unwrap_or_default();
-            let alias = settings.aliases.iter().find(|alias| alias.key == plain_key(&unknown));
-            let (Some(alias), Some(at)) = (alias, words.iter().position(|word| *word == *unknown))
-            else {
-                return Err(Mistake::Typed(with_aliases(error, &settings)));
-            };
-            let meaning = meaning_of(alias, &settings).map_err(Mistake::InFile)?;
-            notes
-                .push(format!("in {FILE}, {unknown} is: {}", join(meaning.iter().map(quote), " ")));
-            words.splice(at..=at, meaning);
-            Reading::of(words.clone())
+            return Ok(line);
         }
-        typed => typed,
+        Ok(_) => Settings::read(&file)?,
     };
-    let typed = typed.map_err(Mistake::Typed)?;
-    // A hidden command is the tool calling itself, with all that it needs.
-    if typed.matches.get_flag("no_settings") || typed.command.is_hide_set() {
-        return Ok((words, notes));
+    // Every entry is judged, so that a mistake is found by whoever makes it.
+    for alias in &settings.aliases {
+        read_alias(top, alias, &settings)?;
     }
-    let settings = load().map_err(Mistake::InFile)?.unwrap_or_default();
-    let added = defaults_for(&typed, &settings).map_err(Mistake::InFile)?;
-    if !added.is_empty() {
-        notes.push(format!("{FILE} adds: {}", join(added.iter().map(quote), " ")));
-        let mut after_name = 0;
-        for name in typed.name.split(' ') {
-            after_name +=
-                words[after_name..].iter().position(|word| word == name).map_or(0, |at| at + 1);
-        }
-        words.splice(after_name..after_name, added);
-    }
-    Ok((words, notes))
-}
-
-fn with_aliases(mut error: clap::Error, settings: &Settings) -> clap::Error {
-    if !settings.aliases.is_empty() {
-        let tip = format!(
-            "{FILE} has these aliases: {}",
-            join(settings.aliases.iter().map(|alias| &alias.key), ", ")
-        );
-        error.insert(
-            ContextKind::Suggested,
-            clap::error::ContextValue::StyledStrs(vec![tip.into()]),
-        );
-    }
-    error
-}
-
-/// Every entry is judged, so that a mistake is found by whoever makes it.
-fn defaults_for(typed: &Reading, settings: &Settings) -> Result<Vec<OsString>> {
-    settings.aliases.iter().try_for_each(|alias| meaning_of(alias, settings).map(drop))?;
-    let mut added = Vec::new();
     for entry in &settings.defaults {
-        let defaults = read_defaults(entry, settings)?;
-        if defaults.name == typed.name {
-            let kept = defaults.given().filter(|flag| !typed.overrules(flag));
-            added.extend(kept.flat_map(|flag| defaults.spell(flag)));
+        let added = line.add_flags(top, &read_defaults(top, entry, &settings)?)?;
+        line.notes.extend((!added.is_empty()).then(|| format!("{FILE} adds: {}", shown(&added))));
+    }
+    Ok(line)
+}
+
+fn shown(words: &[OsString]) -> String {
+    join(words.iter().map(quote), " ")
+}
+
+impl CommandLine {
+    /// `error` names the word that is no command.
+    fn expand_alias(
+        &mut self,
+        top: &Command,
+        mut error: clap::Error,
+        settings: &Settings,
+    ) -> Result<(), Mistake> {
+        let unknown =
+            error.get(ContextKind::InvalidSubcommand).map(ToString::to_string).unwrap_or_default();
+        let at = self
+            .words
+            .iter()
+            .take_while(|word| top.find_subcommand(word).is_none())
+            .position(|word| *word == *unknown);
+        let (Some(at), Some(alias)) =
+            (at, settings.aliases.iter().find(|alias| alias.key == plain_key(&unknown)))
+        else {
+            if at.is_some() && !settings.aliases.is_empty() {
+                let tip = format!(
+                    "{FILE} has these aliases: {}",
+                    join(settings.aliases.iter().map(|alias| &alias.key), ", ")
+                );
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            return Err(error.into());
+        };
+        let meaning = read_alias(top, alias, settings)?;
+        let values = |is_last: bool| {
+            let positionals =
+                meaning.given().filter(move |it| it.is_positional() && it.is_last_set() == is_last);
+            positionals.flat_map(|argument| meaning.values_of(argument)).collect::<Vec<_>>()
+        };
+        self.words
+            .splice(at..=at, meaning.name.split(' ').map(OsString::from).chain(values(false)));
+        if !values(true).is_empty() {
+            let dashes = self.words.iter().position(|word| word == "--");
+            let replaced = dashes.map_or(self.words.len()..self.words.len(), |at| at..at + 1);
+            self.words.splice(replaced, std::iter::once("--".into()).chain(values(true)));
         }
+        self.add_flags(top, &meaning)?;
+        self.notes.push(format!("in {FILE}, {unknown} is: {}", shown(&words_of(alias, settings)?)));
+        Ok(())
     }
-    Ok(added)
+
+    /// Adds those that are for this command and that the line leaves room for, and returns them.
+    fn add_flags(
+        &mut self,
+        top: &Command,
+        offered: &Reading,
+    ) -> Result<Vec<OsString>, clap::Error> {
+        let typed = Reading::of(top, self.words.clone())?;
+        if typed.name != offered.name {
+            return Ok(Vec::new());
+        }
+        let mut at = 0;
+        for name in typed.name.split(' ') {
+            at +=
+                self.words[at..].iter().position(|word| word == name).map_or(0, |found| found + 1);
+        }
+        let with = |flags: &[OsString]| [&self.words[..at], flags, &self.words[at..]].concat();
+        let wanted = offered.given().filter(|flag| !flag.is_positional() && !typed.overrules(flag));
+        let flags: Vec<Vec<OsString>> = wanted.map(|flag| offered.spell(flag)).collect();
+        let mut added = flags.concat();
+        if needs_another_flag(top, with(&added)) {
+            let stands = |flag: &&Vec<OsString>| {
+                flags
+                    .iter()
+                    .any(|other| !needs_another_flag(top, with(&[&flag[..], other].concat())))
+            };
+            added = flags.iter().filter(stands).flatten().cloned().collect();
+        }
+        self.words = with(&added);
+        Ok(added)
+    }
 }
 
-fn meaning_of(alias: &Entry, settings: &Settings) -> Result<Vec<OsString>> {
-    let top = Cli::command();
-    if alias.key == "help" || top.find_subcommand(&alias.key).is_some() {
-        return Err(settings.refusal(
-            alias.line,
-            &format!("{} is a command", alias.key),
-            "give the alias another name",
-        ));
-    } else if alias.key.is_empty() || alias.key.starts_with('-') || alias.key.contains(' ') {
-        return Err(settings.refusal(
-            alias.line,
-            &format!("{:?} cannot be typed as a command", alias.key),
-            "name the alias with one word",
-        ));
-    }
+fn read_alias(top: &Command, alias: &Entry, settings: &Settings) -> Result<Reading> {
+    let (refusal, name) =
+        (|problem: String, cure: &str| settings.refusal(alias.line, &problem, cure), &alias.key);
     let words = words_of(alias, settings)?;
-    Reading::of(words.clone()).map_err(|error| rejected(alias, &error, settings))?;
-    Ok(words)
+    if name == "help" || top.find_subcommand(name).is_some() {
+        Err(refusal(format!("{name} is a command"), "give the alias another name"))
+    } else if name.is_empty() || name.starts_with('-') || name.contains(' ') {
+        Err(refusal(
+            format!("{name:?} cannot be typed as a command"),
+            "name the alias with one word",
+        ))
+    } else if settings.aliases.iter().any(|other| {
+        words.first().is_some_and(|first| *first == *other.key)
+            && top.find_subcommand(&other.key).is_none()
+    }) {
+        Err(refusal("an alias cannot call an alias".to_owned(), "write out the command"))
+    } else {
+        Reading::of(top, words).map_err(|error| rejected(alias, &error, settings))
+    }
 }
 
-fn read_defaults(entry: &Entry, settings: &Settings) -> Result<Reading> {
+fn read_defaults(top: &Command, entry: &Entry, settings: &Settings) -> Result<Reading> {
     let refusal = |problem: String, cure: &str| settings.refusal(entry.line, &problem, cure);
-    let commands = names_under(&Cli::command());
+    let commands = names_under(top);
     if !commands.contains(&entry.key) {
         let cure = format!(
             "did you mean \"{}\"?",
@@ -157,11 +197,17 @@ fn read_defaults(entry: &Entry, settings: &Settings) -> Result<Reading> {
     }
     let words = entry.key.split(' ').map(OsString::from).chain(words_of(entry, settings)?);
     let defaults =
-        Reading::of(words.collect()).map_err(|error| rejected(entry, &error, settings))?;
+        Reading::of(top, words.collect()).map_err(|error| rejected(entry, &error, settings))?;
     if defaults.name != entry.key || defaults.given().any(Arg::is_positional) {
         return Err(refusal(
             "a default must be a flag".to_owned(),
             "put a whole command line under [aliases]",
+        ));
+    }
+    if entry.key == "build rccl" && defaults.given().any(|flag| name_of(flag) == "prefix") {
+        return Err(refusal(
+            "--prefix cannot be a default, since it installs".to_owned(),
+            "type it when you mean it",
         ));
     }
     let forbidden = defaults
@@ -212,75 +258,4 @@ fn names_under(command: &Command) -> Vec<String> {
             .extend(names_under(inner).iter().map(|below| format!("{} {below}", inner.get_name())));
     }
     names
-}
-
-/// The file or the command line may still give what is missing.
-fn with_nothing_required(command: Command) -> Command {
-    command.mut_args(|argument| argument.required(false)).mut_subcommands(with_nothing_required)
-}
-
-fn name_of(flag: &Arg) -> String {
-    plain_key(flag.get_long().unwrap_or(flag.get_id().as_str()))
-}
-
-impl Reading {
-    fn of(words: Vec<OsString>) -> Result<Reading, clap::Error> {
-        let mut command = with_nothing_required(Cli::command());
-        let mut matches = read_words(&mut command, words)?;
-        let mut names = Vec::new();
-        while let Some((name, inner)) = matches.remove_subcommand() {
-            command = command.find_subcommand(&name).cloned().unwrap_or_default();
-            matches = inner;
-            names.push(name);
-        }
-        Ok(Reading { name: names.join(" "), command, matches })
-    }
-
-    fn given(&self) -> impl Iterator<Item = &Arg> {
-        self.command
-            .get_arguments()
-            .filter(|flag| self.source_of(flag) == Some(ValueSource::CommandLine))
-    }
-
-    fn source_of(&self, flag: &Arg) -> Option<ValueSource> {
-        let id = flag.get_id().as_str();
-        self.matches.ids().find(|known| *known == id).and_then(|_| self.matches.value_source(id))
-    }
-
-    /// A variable wins over the file too.
-    fn overrules(&self, default: &Arg) -> bool {
-        let name = name_of(default);
-        if ADDING_UP.contains(&name.as_str()) && matches!(default.get_action(), ArgAction::Append) {
-            return false;
-        }
-        let subject = |name: &str| {
-            join(name.split('-').filter(|part| !["no", "enable", "disable"].contains(part)), "-")
-        };
-        let conflicts = |a: &Arg, b: &Arg| {
-            self.command.get_arg_conflicts_with(a).iter().any(|other| other.get_id() == b.get_id())
-        };
-        let is_rival = |typed: &Arg| {
-            let other = name_of(typed);
-            subject(&other) == subject(&name)
-                || RIVALS
-                    .iter()
-                    .any(|group| group.contains(&name.as_str()) && group.contains(&other.as_str()))
-                || conflicts(typed, default)
-                || conflicts(default, typed)
-        };
-        self.source_of(default) == Some(ValueSource::EnvVariable) || self.given().any(is_rival)
-    }
-
-    /// With `=`, so that no flag takes a word of the command line for its value.
-    fn spell(&self, flag: &Arg) -> Vec<OsString> {
-        let name = match flag.get_long() {
-            Some(long) => format!("--{long}"),
-            None => format!("-{}", flag.get_short().unwrap_or_default()),
-        };
-        if !flag.get_action().takes_values() {
-            return vec![name.into()];
-        }
-        let values = self.matches.get_raw(flag.get_id().as_str()).into_iter().flatten();
-        values.map(|value| format!("{name}={}", value.display()).into()).collect()
-    }
 }

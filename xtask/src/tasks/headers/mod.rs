@@ -40,7 +40,7 @@ use self::project::{Project, root_of, shown};
 use crate::base::annotation::Level;
 use crate::base::failure::{Failure, Kind, is_interruption};
 use crate::base::format::count;
-use crate::base::{parallel, paths, settings, text};
+use crate::base::{parallel, paths, text};
 use crate::diagnose::header_moves::Series;
 use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
@@ -198,7 +198,7 @@ fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located], with_un
 /// The directory that a diff names a file from, when that is not below the current one.
 fn top_for(file: &Path) -> PathBuf {
     let dir = file.parent().unwrap_or(file);
-    root_of(dir, &[config::FILE]).unwrap_or(dir).to_owned()
+    root_of(dir, false).unwrap_or(dir).to_owned()
 }
 
 /// The files to check, by the project that they belong to.
@@ -211,8 +211,6 @@ fn gather(
     let here = paths::absolute(".");
     // With no repository, looking for the project's own headers must not walk all of home.
     let may_be_a_project = here.parent().is_some() && here != paths::home();
-    let settings_files: &[&str] =
-        if reads_xtask_toml { &[config::FILE, settings::FILE] } else { &[config::FILE] };
     for typed in &options.paths {
         let path = paths::absolute(typed);
         if !path.exists() {
@@ -223,7 +221,7 @@ fn gather(
         }
         let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let fallback = if may_be_a_project && path.starts_with(&here) { &here } else { dir };
-        let root = root_of(dir, settings_files).unwrap_or(fallback);
+        let root = root_of(dir, reads_xtask_toml).unwrap_or(fallback);
         by_root.entry(root.to_owned()).or_default().push(path);
     }
 

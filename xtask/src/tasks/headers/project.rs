@@ -17,14 +17,21 @@ use super::search_path::SearchPath;
 use super::sources::{Build, OwnHeader, SourceFile};
 use super::{build_files, checkout, condition, listing, source_rules};
 use crate::base::annotation::Level;
-use crate::base::{paths, settings};
+use crate::base::paths;
+use crate::base::settings::{self, Settings};
 use crate::exec::Executor;
 
 /// The nearest directory with settings or a `.git`.
-pub fn root_of<'a>(dir: &'a Path, settings_files: &[&str]) -> Option<&'a Path> {
-    let has_settings =
-        |dir: &Path| settings_files.iter().any(|file| paths::is_present(&dir.join(file)));
-    dir.ancestors().find(|dir| has_settings(dir) || checkout::is_top(dir))
+pub fn root_of(dir: &Path, reads_xtask_toml: bool) -> Option<&Path> {
+    // One that cannot be read counts, so that it is refused.
+    let speaks_of_headers = |file: &Path| {
+        paths::is_present(file) && !Settings::read(file).is_ok_and(|it| it.headers.is_empty())
+    };
+    let has_settings = |dir: &Path| {
+        paths::is_present(&dir.join(config::FILE))
+            || (reads_xtask_toml && speaks_of_headers(&dir.join(settings::FILE)))
+    };
+    dir.ancestors().find(|dir| checkout::is_top(dir) || has_settings(dir))
 }
 
 /// From the current directory, where it is below that.

@@ -15,6 +15,9 @@ pub struct Listing<'a> {
     pub time_limit: Duration,
 }
 
+/// A file with its tests.
+type Collected<'f> = (&'f TestFile, Option<Vec<String>>);
+
 impl Listing<'_> {
     /// `files` without those in which the user's filter is known to leave no test.
     pub fn narrow(&self, files: &[TestFile]) -> Result<Vec<TestFile>> {
@@ -35,10 +38,7 @@ impl Listing<'_> {
     }
 
     /// A file's tests are `None` where they could not be told, as when two files clash in one process.
-    fn together<'f>(
-        &self,
-        files: &'f [TestFile],
-    ) -> Result<Vec<(&'f TestFile, Option<Vec<String>>)>> {
+    fn together<'f>(&self, files: &'f [TestFile]) -> Result<Vec<Collected<'f>>> {
         let mut found = Vec::new();
         for dir in unique(files.iter().map(|file| &file.dir)) {
             let group: Vec<&TestFile> = files.iter().filter(|file| file.dir == *dir).collect();

@@ -1,0 +1,129 @@
+//! A part of a command line as clap reads it, and which flags of one part give way to another's.
+
+use std::ffi::OsString;
+
+use clap::builder::Resettable;
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command};
+
+use super::released::read_words;
+use crate::base::settings::plain_key;
+use crate::base::text::join;
+
+/// A flag that is typed drops the others of its group, as it does its own opposite.
+const RIVALS: [&[&str]; 10] = [
+    &["amdgpu-targets", "local-gpu-only", "fast"],
+    &["incremental", "no-clean", "clean"],
+    &["debug", "debug-fast"],
+    &["jobs", "limit-nprocs", "max-jobs"],
+    &["hcc", "hip-clang"],
+    &["rocshmem", "rocshmem-gin"],
+    &["no-device-linker", "rocshmem-gin"],
+    &["disable-sym-kernels", "generate-sym-kernels"],
+    &["run-tests-all", "run-tests-quick"],
+    &["suite", "problem"],
+];
+/// Where these may be repeated, the typed ones come on top of the others.
+const ADDING_UP: [&str; 3] = ["cmake-options", "define", "include-dir"];
+
+pub struct Reading {
+    /// Such as `build rccl`.
+    pub name: String,
+    pub command: Command,
+    pub matches: ArgMatches,
+}
+
+/// Another part may still give what is missing.
+fn with_nothing_required(command: Command) -> Command {
+    command.mut_args(|argument| argument.required(false)).mut_subcommands(with_nothing_required)
+}
+
+fn with_no_flag_needing_another(mut command: Command) -> Command {
+    let groups: Vec<_> = command.get_groups().map(|group| group.get_id().clone()).collect();
+    for group in groups {
+        command = command.mut_group(group, |group| group.requires(Resettable::Reset));
+    }
+    command
+        .mut_args(|argument| argument.requires(Resettable::Reset))
+        .mut_subcommands(with_no_flag_needing_another)
+}
+
+/// As `--sbatch` does without `--slurm`.
+pub fn needs_another_flag(top: &Command, words: Vec<OsString>) -> bool {
+    let read = read_words(&mut with_nothing_required(top.clone()), words);
+    read.is_err_and(|error| error.kind() == ErrorKind::MissingRequiredArgument)
+}
+
+pub fn name_of(flag: &Arg) -> String {
+    plain_key(flag.get_long().unwrap_or(flag.get_id().as_str()))
+}
+
+impl Reading {
+    pub fn of(top: &Command, words: Vec<OsString>) -> Result<Reading, clap::Error> {
+        let mut command = with_no_flag_needing_another(with_nothing_required(top.clone()));
+        let mut matches = read_words(&mut command, words)?;
+        let mut names = Vec::new();
+        while let Some((name, inner)) = matches.remove_subcommand() {
+            command = command.find_subcommand(&name).cloned().unwrap_or_default();
+            matches = inner;
+            names.push(name);
+        }
+        Ok(Reading { name: names.join(" "), command, matches })
+    }
+
+    pub fn given(&self) -> impl Iterator<Item = &Arg> {
+        self.command
+            .get_arguments()
+            .filter(|flag| self.source_of(flag) == Some(ValueSource::CommandLine))
+    }
+
+    fn source_of(&self, flag: &Arg) -> Option<ValueSource> {
+        let id = flag.get_id().as_str();
+        self.matches.ids().find(|known| *known == id).and_then(|_| self.matches.value_source(id))
+    }
+
+    /// A variable wins over the file too.
+    pub fn overrules(&self, default: &Arg) -> bool {
+        let name = name_of(default);
+        // RCCL's script takes only the last of its --cmake-options.
+        if self.name != "build rccl"
+            && ADDING_UP.contains(&name.as_str())
+            && matches!(default.get_action(), ArgAction::Append)
+        {
+            return false;
+        }
+        let subject = |name: &str| {
+            join(name.split('-').filter(|part| !["no", "enable", "disable"].contains(part)), "-")
+        };
+        let conflicts = |a: &Arg, b: &Arg| {
+            self.command.get_arg_conflicts_with(a).iter().any(|other| other.get_id() == b.get_id())
+        };
+        let is_rival = |typed: &Arg| {
+            let other = name_of(typed);
+            subject(&other) == subject(&name)
+                || RIVALS
+                    .iter()
+                    .any(|group| group.contains(&name.as_str()) && group.contains(&other.as_str()))
+                || conflicts(typed, default)
+                || conflicts(default, typed)
+        };
+        self.source_of(default) == Some(ValueSource::EnvVariable) || self.given().any(is_rival)
+    }
+
+    /// With `=`, so that no flag takes a word of the command line for its value.
+    pub fn spell(&self, flag: &Arg) -> Vec<OsString> {
+        let name = match flag.get_long() {
+            Some(long) => format!("--{long}"),
+            None => format!("-{}", flag.get_short().unwrap_or_default()),
+        };
+        if !flag.get_action().takes_values() {
+            return vec![name.into()];
+        }
+        self.values_of(flag).map(|value| format!("{name}={}", value.display()).into()).collect()
+    }
+
+    pub fn values_of(&self, argument: &Arg) -> impl Iterator<Item = OsString> {
+        self.matches.get_raw(argument.get_id().as_str()).into_iter().flatten().map(OsString::from)
+    }
+}

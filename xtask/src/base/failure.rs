@@ -40,7 +40,7 @@ impl Failure {
     }
 
     pub fn help(mut self, cure: impl Into<String>) -> Self {
-        self.help.push(super::invocation::as_called(&cure.into()));
+        self.help.push(cure.into());
         self
     }
 

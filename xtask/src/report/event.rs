@@ -127,6 +127,7 @@ impl From<&anyhow::Error> for Problem {
                 crate::diagnose::for_line(&message, &Default::default()).into_iter().collect(),
             ),
         };
+        let help = help.iter().map(|cure| crate::base::invocation::as_called(cure)).collect();
         Problem { message, details, help }
     }
 }

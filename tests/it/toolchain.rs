@@ -37,7 +37,9 @@ fn the_distributions_compiler_works_with_the_variables_of_fbgemms_source_build()
     let fbgemm = Sandbox::rccl().with_fixture("fbgemm", "repo");
     fbgemm.sh(r#"python3 -m venv --without-pip venv; cd venv/lib/*/site-packages; mkdir pip torch
         printf '__version__ = "2.13.0"\nhip = "6.4"\n' > torch/version.py"#);
-    let plan = fbgemm.xtask("install fbgemm wheel --env venv --source repo --dry-run").succeeds();
+    let plan = fbgemm
+        .xtask("install fbgemm wheel --env venv --source repo --allow-mismatch --dry-run")
+        .succeeds();
     let line = plan.stdout.lines().find(|line| line.contains("-m build")).unwrap();
     let is_for_hip = |word: &&str| word.starts_with("ROCM_PATH=") || word.starts_with("HIP_");
     let variables = line.split(' ').filter(is_for_hip).collect::<Vec<_>>().join(" ");

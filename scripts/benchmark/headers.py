@@ -27,6 +27,7 @@ def listed_names() -> list[str]:
 
 def run() -> None:
     shutil.copytree(os.environ.get("BENCHMARK_TREE", "/usr/include"), "one/tree", symlinks=True)
+    Path("one/.rocm-headers").touch()
     Path("names").write_text("\n".join(listed_names()))
     ripgrep = f"rg --type-add 'sources:*.{{{EXTENSIONS}}}' --type sources"
     files = shell(f"{ripgrep} --files one").splitlines()
@@ -40,5 +41,5 @@ def run() -> None:
     commit = shlex.join(sorted(files)[:: max(1, len(files) // 20)][:20])
     print(f"headers, a commit of 20 files: {seconds(medians(21, lambda _: check(commit))[0])}")
 
-    shell("mkdir ten; for copy in $(seq 10); do cp -al one ten/$copy; done")
+    shell("mkdir ten; touch ten/.rocm-headers; for copy in $(seq 10); do cp -al one ten/$copy; done")
     report("headers, ten times the files, against once", *medians(5, lambda _: check("ten"), lambda _: check("one")))

@@ -38,8 +38,12 @@ def run() -> None:
     ours, theirs = medians(11, lambda _: check("one"), lambda _: timed(f"{ripgrep} -nF -f names one", FOUND_OR_NOT))
     report(f"headers, {len(files)} files, against ripgrep", ours, theirs)
 
-    commit = shlex.join(sorted(files)[:: max(1, len(files) // 20)][:20])
+    plain = sorted(shell(f"{ripgrep} --files-without-match -F -f names one").splitlines())
+    commit = shlex.join(plain[:: max(1, len(plain) // 20)][:20])
     print(f"headers, a commit of 20 files: {seconds(medians(21, lambda _: check(commit))[0])}")
+    Path("one/finding.c").write_text("rocblas_f8 number;")
+    with_finding = medians(5, lambda _: check(f"{commit} one/finding.c"))[0]
+    print(f"  with a finding, for which the whole project is read: {seconds(with_finding)}")
 
     shell("mkdir ten; touch ten/.rocm-headers; for copy in $(seq 10); do cp -al one ten/$copy; done")
     report("headers, ten times the files, against once", *medians(5, lambda _: check("ten"), lambda _: check("one")))

@@ -23,14 +23,20 @@ fn demanding() -> Sandbox {
     rccl
 }
 
+/// CMake finds one in /usr/bin whatever the PATH says.
+fn missing_hipify() -> &'static str {
+    if std::path::Path::new("/usr/bin/hipify-perl").exists() { "" } else { "hipify-perl, " }
+}
+
 #[test]
 fn doctor_lists_all_that_the_checkout_will_miss() {
     let run = demanding().without(&["make"]).xtask("doctor").succeeds();
     let readiness = run.stdout.lines().find(|line| line.starts_with("build rccl  ")).unwrap();
     assert!(
-        readiness.ends_with(
-            "needs Make, version file, version header, hipify-perl, submodules, AMD's clang"
-        ),
+        readiness.ends_with(&format!(
+            "needs Make, version file, version header, {}submodules, AMD's clang",
+            missing_hipify()
+        )),
         "{readiness}"
     );
     run.says("git clone --recurse-submodules");
@@ -40,9 +46,10 @@ fn doctor_lists_all_that_the_checkout_will_miss() {
 fn a_build_refuses_the_certain_ones_together_and_their_cures_cure() {
     let rccl = demanding();
     rccl.write(LIBRARY, "an hour's work");
-    let run = rccl
-        .xtask("build rccl")
-        .refuses("not here: version file, version header, hipify-perl, AMD's clang\n");
+    let run = rccl.xtask("build rccl").refuses(&format!(
+        "not here: version file, version header, {}AMD's clang\n",
+        missing_hipify()
+    ));
     assert_eq!(rccl.read(LIBRARY), "an hour's work");
 
     rccl.script("../rocm/bin/hipify-perl", "true");

@@ -16,6 +16,9 @@ use crate::diagnose::Circumstances;
 use crate::exec::{Ended, Executor, Watch};
 use crate::host::{self, Jobs, git};
 
+/// In bytes. It leaves room for what was deleted since the disk filled up.
+const NEARLY_NO_SPACE: u64 = 4 << 20;
+
 /// RHEL and CentOS 7 call a usable CMake `cmake3`.
 pub fn program() -> Result<&'static str> {
     match host::find_any(&["cmake", "cmake3"]) {
@@ -240,6 +243,13 @@ impl BuildTree {
             |submodule: &String| failure.details.iter().any(|line| line.contains(submodule));
         if git::empty_submodules(&self.source).iter().any(is_named) {
             failure.help.push(git::submodule_cure(&self.source));
+        }
+        // CMake 4 writes empty files on a full disk and succeeds, so no tool names the cause.
+        if failure.help.is_empty()
+            && crate::host::free_space(&self.dir).is_some_and(|bytes| bytes < NEARLY_NO_SPACE)
+        {
+            failure.details.push(format!("No space left on device in {}", self.dir.display()));
+            failure.help.push(crate::diagnose::FULL_DISK_CURE.to_owned());
         }
         Err(failure.into())
     }

@@ -48,9 +48,7 @@ const RULES: &[Rule] = &[
     },
     Rule {
         signs: &["No space left on device", "Disk quota exceeded"],
-        cure: Always(
-            "the disk is full; `df -h` shows which, and `cargo xtask cache prune` frees this tool's caches",
-        ),
+        cure: Always(FULL_DISK_CURE),
     },
     Rule {
         signs: &[
@@ -151,6 +149,8 @@ const RULES: &[Rule] = &[
     },
 ];
 
+pub const FULL_DISK_CURE: &str =
+    "the disk is full; `df -h` shows which, and `cargo xtask cache prune` frees this tool's caches";
 pub const HIPIFY_CURE: &str =
     "install hipify-perl: AMD's package is hipify-clang, and Debian's is hipify-perl";
 pub const PARALLEL_JOBS_CURE: &str = "\

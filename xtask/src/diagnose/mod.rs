@@ -9,5 +9,6 @@ pub mod removed_names;
 
 pub use self::digest::Digest;
 pub use self::hints::{
-    Circumstances, HIPIFY_CURE, KFD_CURE, PARALLEL_JOBS_CURE, for_line, header_cure, memory_cure,
+    Circumstances, FULL_DISK_CURE, HIPIFY_CURE, KFD_CURE, PARALLEL_JOBS_CURE, for_line,
+    header_cure, memory_cure,
 };

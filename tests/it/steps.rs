@@ -257,21 +257,18 @@ fn a_damaged_pruned_or_unwritable_store_costs_only_time() {
 }
 
 #[test]
-fn the_store_keeps_to_the_users_size_limit() {
+fn the_store_is_run_with_the_users_size_limit() {
+    // Evicting is ccache's job, and 4.14 leaves a store of a few entries alone whatever its limit.
     let project = WordsProject::with_steps();
-    let noise = "head -c 300000 /dev/urandom | base64 | sed 's,^,//,'";
-    project.sandbox.sh(&format!("for n in $(seq 12); do {noise} > repo/src/noise$n.h; done"));
-    let size = |limit: &str| {
-        project.sandbox.sh("$XTASK cache prune");
-        project.sandbox.write("../ccache/ccache.conf", format!("max_size = {limit}\n"));
-        build(&project, RDC);
-        project
-            .sandbox
-            .sh("du -sbm $XDG_CACHE_HOME/rocm-xtask/steps | cut -f1")
-            .parse::<u32>()
-            .unwrap()
-    };
-    assert!(size("1G") >= 4 && size("100k") <= 2);
+    let log = project.sandbox.path("../ccache.log");
+    let settings = format!("max_size = 123M\nlog_file = {}\n", log.display());
+    project.sandbox.write("../ccache/ccache.conf", settings);
+    build(&project, RDC);
+    // The second word of each line names the process.
+    let in_the_store =
+        "/ cache_dir = .*rocm-xtask.steps/ { ours[$2] } / max_size = / && $2 in ours";
+    let limits = project.sandbox.sh(&format!("awk '{in_the_store}' ../ccache.log"));
+    assert!(!limits.is_empty() && limits.lines().all(|line| line.contains("= 123.0")), "{limits}");
 }
 
 #[test]

@@ -69,15 +69,15 @@ fn an_edit_to_a_unit_compiles_only_that_and_an_unread_file_nothing() {
         project.sandbox.write("repo/README.md", "one");
         project.edit(IN_CHECKOUT[1]);
         let line = format!("{BUILD} --incremental --no-compiler-cache {generator}");
-        let compiled = || {
+        let compiles = |units: usize| {
             let said = project.run(&line).never_says("fresh cache").output();
-            said.matches("Building CXX").count()
+            assert_eq!(said.matches("Building CXX").count(), units, "{said}");
         };
-        assert_eq!(compiled(), 4);
+        compiles(4);
         project.sandbox.write("repo/README.md", "two");
-        assert_eq!(compiled(), 0);
+        compiles(0);
         project.edit(IN_CHECKOUT[0]);
-        assert_eq!(compiled(), 1);
+        compiles(1);
     }
 }
 

@@ -11,6 +11,7 @@ mod command;
 mod build_tree;
 mod delete;
 mod environment;
+mod file_clock;
 mod leftovers;
 mod lock;
 pub mod network;

@@ -125,7 +125,8 @@ impl Proof {
     pub(super) fn rest(&mut self, exec: &Executor, dir: &Path) -> Result<()> {
         exec.write(&dir.join(AT_REST), "")?;
         self.rested_at = modified(&dir.join(AT_REST));
-        Ok(())
+        // A script may edit a file at once, and that must be newer than the mark.
+        exec.next_tick(dir).map(drop)
     }
 
     pub fn keys(&self) -> &CacheKeys {
@@ -149,4 +150,21 @@ pub(super) fn modified(file: &Path) -> Option<SystemTime> {
 /// For a build that runs CMake by itself, of which only the sources are known.
 pub fn layout_of(source: &Path, outputs: &[PathBuf]) -> String {
     fingerprint(Sources::survey(source, outputs).layout())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Color, Reporter};
+
+    #[test]
+    fn a_file_written_right_after_a_build_is_newer_than_its_end() {
+        let exec = Executor::new(Reporter::new(None, Color::Never), false);
+        let (dir, mut proof) = (tempfile::tempdir().unwrap(), Proof::default());
+        for _ in 0..20 {
+            proof.rest(&exec, dir.path()).unwrap();
+            let edited = tempfile::NamedTempFile::new_in(dir.path()).unwrap();
+            assert!(modified(edited.path()) > proof.rested_at);
+        }
+    }
 }

@@ -42,7 +42,7 @@ pub fn watch_cmake<T>(
     let users_notes: Vec<PathBuf> =
         files::entries(dir)?.into_iter().filter(|entry| !entry.is_dir()).collect();
     exec.write(&trace_file, "")?;
-    let started = modified(&trace_file).unwrap_or(std::time::UNIX_EPOCH);
+    let started = exec.next_tick(dir)?;
 
     let dirs: Vec<PathBuf> = sources.dirs().map(|path| source.join(path)).collect();
     let (result, opened) = host::opened_during(&dirs, || cmake(arguments));

@@ -218,7 +218,9 @@ fn only_a_bot_resets_over_another_branch_or_an_untracked_file() {
     machine.sh(
         "cd suite; echo theirs > new; rm CMakeLists.txt; touch .git/index.lock; echo mine > notes",
     );
+    machine.sh("cd suite/.git; touch logs/HEAD.lock objects/maintenance.lock objects/info/commit-graph.lock");
     hip_tpl(&machine, "").succeeds();
+    assert_eq!(machine.sh("find suite/.git -name '*.lock'"), "");
     assert_eq!(machine.read("suite/notes") + &machine.read("suite/docs/new"), "mine\ntheirs\n");
 }
 

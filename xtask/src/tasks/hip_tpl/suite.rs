@@ -46,7 +46,15 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     let mark = local_work::updating_mark(exec, suite)?;
     if mark.exists() {
         let git_dir = mark.parent().unwrap_or(&mark);
-        git::remove_stale_locks(exec, git_dir, &["*.lock", "refs/**/*.lock"])?;
+        // The last three are those of the maintenance that a pull starts.
+        let locks = [
+            "*.lock",
+            "refs/**/*.lock",
+            "logs/**/*.lock",
+            "objects/*.lock",
+            "objects/info/**/*.lock",
+        ];
+        git::remove_stale_locks(exec, git_dir, &locks)?;
     }
     exec.write(&mark, "")?;
     let reset = exec.run(git(suite, ["reset", "--hard", "origin/main"]));

@@ -253,7 +253,7 @@ fn slurm_runs_one_array_and_cancelled_timed_out_and_interrupted_cells_resume() {
 
     let (running, job) = start_holding();
     assert_eq!(sandbox.sh(&format!("squeue -h -j {job}_0 -o %k")), "two words");
-    sandbox.sh(&format!("scancel {job}_0; scontrol update JobId={job}_1 EndTime=now+1"));
+    sandbox.sh(&format!("scancel {job}_0; scontrol update JobId={job}_1 EndTime=now+5"));
     assert_eq!(statuses(&running.wait().exits(1)), "cancelled timed_out");
 
     let (running, _) = start_holding();

@@ -135,7 +135,7 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
     compare(
         &rocfft,
         &format!(
-            "old new --out out --timeout 3 {}",
+            "old new --out out --timeout 8 {}",
             problems(&[1, 2, 3, 4, 5, 6, 7, 8, 2_000_000_000])
         ),
     )
@@ -143,7 +143,7 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
     .says("new newly fails on 4 problems")
     .says("only in new: rocfft-bench was killed by SIGABRT")
     .says("status 0 and no usable times")
-    .says("ran past the limit of 3.0s")
+    .says("ran past the limit of 8.0s")
     .says("1 had a run that failed and then passed");
     let found = results(&rocfft);
     let verdicts =

@@ -189,7 +189,7 @@ fn released_abbreviations_outlive_the_new_flags() {
         ("--rocs", "--rocshmem"),
         ("--h", "--help"),
     ] {
-        let output = |flags| rccl.xtask(&format!("build rccl --dry-run {flags}")).output();
+        let output = |flags| rccl.xtask(&format!("build rccl --dry-run -j3 {flags}")).output();
         assert_eq!(output(typed), output(meant));
     }
 }

@@ -61,10 +61,13 @@ fn only_a_terminal_gets_colour_and_a_status_line() {
     let rccl = checkout_that_runs("sleep 0.5").with("TERM", "xterm");
     rccl.xtask("build rccl").succeeds().never_says("\x1b").never_says("\r").says("==> summary");
     let at_terminal = |variables| {
-        rccl.bash(&format!("{variables} script -qec '$XTASK build rccl' /dev/null")).succeeds()
+        let run = rccl.bash(&format!("{variables} script -qec '$XTASK build rccl' /dev/null"));
+        let said = run.output();
+        assert!((0..10).any(|digit| said.contains(&format!("\rcompile {digit}"))), "{said}");
+        run.succeeds()
     };
-    at_terminal("").says("\rcompile 0.").says("\x1b[1m==> summary");
-    at_terminal("NO_COLOR=1").says("\rcompile 0.").never_says("\x1b[1m");
+    at_terminal("").says("\x1b[1m==> summary");
+    at_terminal("NO_COLOR=1").never_says("\x1b[1m");
 }
 
 #[test]

@@ -239,6 +239,11 @@ fn edits_in_the_cached_tree_are_neither_built_nor_lost() {
 #[test]
 fn two_runs_and_a_prune_at_once_corrupt_nothing() {
     let rocfft = history();
+    let hold = format!("until [ -e {}/go ]; do sleep 0.05; done", rocfft.work.display());
+    rocfft.write("repo/hold.sh", hold).append(
+        "repo/CMakeLists.txt",
+        "add_custom_target(hold ALL sh ${CMAKE_SOURCE_DIR}/hold.sh)\n",
+    );
     commit(rocfft.replace(PLAN, "plan one", "plan two"), "two");
     let runs = ["one two", "two one"]
         .map(|names| rocfft.start(&format!("perf-build rocfft --repo repo {names}")));
@@ -246,6 +251,7 @@ fn two_runs_and_a_prune_at_once_corrupt_nothing() {
         runs.iter().any(|run| run.output_so_far().contains("==> build"))
     });
     rocfft.xtask("cache prune").succeeds().says("a run is using it");
+    rocfft.write("go", "");
     for run in runs {
         run.wait().succeeds();
     }

@@ -103,8 +103,8 @@ fn build_rccl() {
         "build rccl --incremental --no_clean",
         "build rccl --amdgpu_targets gfx90a,gfx90a:xnack+",
         "build rccl --source src",
-        "build rccl --cmake-options '-C none.cmake'",
-        "build rccl --prefix CMakeLists.txt/sub",
+        "build rccl --cmake-options '-C none.cmake' -j3",
+        "build rccl --prefix CMakeLists.txt/sub -j3",
         "build rccl --enable-colltrace",
     ];
     matches_snapshot("build-rccl", &transcript(&rccl, &lines));

@@ -28,9 +28,9 @@ fn the_longest_chain_follows_dependencies_and_the_page_holds_ten_thousand_comman
     rccl.append(
         "CMakeLists.txt",
         r#"
-        add_custom_command(OUTPUT first COMMAND sleep 2 COMMAND touch first)
-        add_custom_command(OUTPUT second&amp COMMAND sleep 2 DEPENDS first)
-        add_custom_command(OUTPUT alone COMMAND sleep 3)
+        add_custom_command(OUTPUT first COMMAND sleep 4 COMMAND touch first)
+        add_custom_command(OUTPUT second&amp COMMAND sleep 4 DEPENDS first)
+        add_custom_command(OUTPUT alone COMMAND sleep 6)
         foreach(number RANGE 1 10000)
           add_custom_command(OUTPUT small${number} COMMAND true ${number})
           list(APPEND small small${number})

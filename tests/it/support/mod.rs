@@ -10,7 +10,7 @@ pub mod words;
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -90,7 +90,10 @@ impl Sandbox {
                 .with(&format!("GIT_{role}_NAME"), "test")
                 .with(&format!("GIT_{role}_EMAIL"), "test@localhost");
         }
-        sandbox.with("PATH", path).with("GIT_CONFIG_GLOBAL", "/dev/null")
+        sandbox
+            .with("PATH", path)
+            .with("GIT_CONFIG_GLOBAL", "/dev/null")
+            .with("GIT_CONFIG_SYSTEM", format!("{PROJECT}/tests/fixtures/gitconfig"))
     }
 
     /// Sets an environment variable.
@@ -179,8 +182,11 @@ impl Sandbox {
 
     /// Writes a shell script; `../bin` is first on the PATH.
     pub fn script(&self, path: &str, body: &str) -> &Sandbox {
-        self.write(path, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        // Were it open here, another test's fork would inherit it, and it could not be run meanwhile.
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod 755 "$0""#;
+        let status = Command::new("sh").args(["-c", write]).arg(self.path(path)).arg(body).status();
+        assert!(status.unwrap().success());
         self
     }
 

@@ -72,6 +72,11 @@ pub fn read(path: impl AsRef<Path>) -> Result<Option<String>> {
     }
 }
 
+/// A file that a person wrote, in UTF-8 or as its byte order mark says.
+pub fn read_as_saved(path: &Path) -> std::io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
+}
+
 /// Whether an error proves that nothing is there. Any other leaves that unknown.
 pub fn is_absence(error: &std::io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)

@@ -28,6 +28,10 @@ pub fn date(seconds: u64) -> String {
     format!("{year}-{month:02}-{tm_mday:02}T{tm_hour:02}:{tm_min:02}:{tm_sec:02}Z")
 }
 
+pub fn date_now() -> String {
+    date(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs())
+}
+
 pub fn size(bytes: u64) -> String {
     match bytes.checked_ilog2().unwrap_or(0) {
         0..20 => format!("{} KiB", bytes.div_ceil(1 << 10)),

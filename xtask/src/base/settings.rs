@@ -7,9 +7,9 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::failure::{Failure, Kind};
-use super::paths;
 use super::text::{join, nearest};
 use super::version::Version;
+use super::{files, paths};
 
 pub const FILE: &str = "xtask.toml";
 const KEYS: [&str; 4] = ["required-version", "defaults", "aliases", "headers"];
@@ -48,10 +48,10 @@ pub fn plain_key(typed: &str) -> String {
 
 impl Settings {
     pub fn read(path: &Path) -> Result<Settings> {
-        let bytes = std::fs::read(path).map_err(
+        let text = files::read_as_saved(path).map_err(
             |error| refusal!("cannot read {}: {error}", path.display(); "make it a readable file"),
         )?;
-        Settings::parse(path, &encoding_rs::UTF_8.decode(&bytes).0)
+        Settings::parse(path, &text)
     }
 
     pub fn refusal(&self, line: usize, problem: &str, cure: &str) -> anyhow::Error {

@@ -47,6 +47,7 @@ pub fn read(path: &Path, root: &Path, search_path: &mut SearchPath) -> Result<Op
         |error| refusal!("{} is no list of compile commands: {error}", file.display(); "{CURE}"),
     )?;
     let tree = file.parent().unwrap_or(root);
+    let own_dirs = [root, tree, &paths::resolve(root)];
     let mut macros = Macros::default();
     for Entry { directory, file: source, command, arguments } in entries {
         let Some(words) = arguments.or_else(|| shlex::split(&command?)) else {
@@ -57,10 +58,7 @@ pub fn read(path: &Path, root: &Path, search_path: &mut SearchPath) -> Result<Op
         for dir in dirs {
             let dir = paths::absolute_from(&directory, dir.as_ref());
             // Any other has this machine's ROCm, which is only one release of the range.
-            search_path.add(
-                &dir,
-                [root, tree, &paths::resolve(root)].iter().any(|own| dir.starts_with(own)),
-            );
+            search_path.add(&dir, own_dirs.iter().any(|own| dir.starts_with(own)));
         }
         let source = paths::resolve(&paths::absolute_from(&directory, &source));
         let of_file = macros.by_file.entry(source).or_insert_with(|| defines.clone());

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::finding::Rule;
 use super::scanner::is_word;
+use crate::base::files;
 use crate::base::settings::{Entry, Settings, Value};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
@@ -96,16 +97,15 @@ impl Config {
 
     pub fn read(root: &Path) -> Result<Config> {
         let file = root.join(FILE);
-        let bytes = match std::fs::read(&file) {
+        let text = match files::read_as_saved(&file) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 return Ok(Config::default());
             }
             Err(error) => {
                 refuse!("cannot read {}: {error}", file.display(); "make it a readable file")
             }
-            Ok(bytes) => bytes,
+            Ok(text) => text,
         };
-        let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
         Config::parse(&text).map_err(|(line, problem)| {
             refusal!(
                 "{}:{line}: {problem}", file.display();

@@ -58,7 +58,7 @@ impl Provenance {
             commit,
             has_changes,
             host: crate::host::name(),
-            date: format::date(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()),
+            date: format::date_now(),
             installed: None,
         })
     }

@@ -15,7 +15,7 @@ use super::suite::{Checkout, Suite};
 use super::trial::Rig;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::fingerprint::fingerprint;
-use crate::base::format::date;
+use crate::base::format::date_now;
 use crate::base::{files, paths};
 use crate::cmake::{self, UserOptions};
 use crate::exec::{Executor, Ours};
@@ -136,11 +136,10 @@ impl<'a> Lab<'a> {
         comparisons: Vec<Comparison>,
         bisection: Option<Culprit>,
     ) -> Result<Results> {
-        let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let results = Results {
             host: host::name(),
             gpu: self.gpu.name.clone(),
-            date: date(now.as_secs()),
+            date: date_now(),
             comparisons,
             bisection,
             remarks: self.remarks.clone(),

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::problem::Problem;
 use crate::base::failure::{Failure, Kind};
-use crate::base::paths;
 use crate::base::text::{join, list_items, nearest, quote};
+use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::host;
 use crate::tasks::rocfft::perf::{Commit, Repository};
@@ -133,9 +133,8 @@ impl Suite {
         if file.extension().is_some_and(|extension| extension == "py") {
             refuse!("{} is a program, and may have many suites", file.display(); "name one, as in {}:NAME", quote(file));
         }
-        let bytes =
-            std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+        let text = files::read_as_saved(file)
+            .with_context(|| format!("cannot read {}", file.display()))?;
         let before = self.problems.len();
         for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
             for token in list_items(line.split('#').next().unwrap_or_default()) {

@@ -110,7 +110,9 @@ fn old_directories(words: &[Word], language: Language) -> Vec<OldDirectory> {
         };
         let before: Vec<&str> =
             words[root.saturating_sub(12)..root].iter().map(|word| word.text.as_str()).collect();
-        if before.iter().any(|word| PROBES.contains(&word.rsplit('.').next().unwrap_or(word))) {
+        // A condition that has ended says nothing of what follows it.
+        let mut still_open = before.iter().rev().take_while(|word| **word != "endif");
+        if still_open.any(|word| PROBES.contains(&word.rsplit('.').next().unwrap_or(word))) {
             knows_both.insert(component);
         }
         let is_hips_root = before.iter().rev().take(2).any(|word| HIP_VARIABLES.contains(word));
@@ -290,6 +292,8 @@ mod tests {
             (Cmake, "list(APPEND CMAKE_PREFIX_PATH ${ROCM_PATH} ${ROCM_PATH}/hip)", 0),
             (Cmake, "a(${ROCM_PATH}/lib/cmake/hip ${ROCM_PATH}/hip/cmake)", 0),
             (Cmake, "if(FOUND)\nelse()\nset(A ${ROCM_PATH}/rocm_smi/include)\nendif()", 0),
+            (Cmake, "if(EXISTS a)\nelse()\nendif()\nset(A ${ROCM_PATH}/hip/include)", 1),
+            (Make, "ifdef A\nelse\nendif\nFLAGS = -I$(ROCM_PATH)/hip/include", 1),
         ] {
             assert_eq!(check(text.as_bytes(), language, &range).len(), expected, "{text}");
         }

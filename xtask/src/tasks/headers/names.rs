@@ -8,7 +8,7 @@ use super::declarations::{Cursor, is_name, own_names};
 use super::finding::{Edit, Finding, Fix, Rule};
 use super::fix::Include;
 use super::releases::{Range, Set};
-use super::scanner::{END, Token};
+use super::scanner::{END, Token, starts_condition};
 use super::sources::SourceFile;
 use crate::base::annotation::Level;
 use crate::diagnose::removed_names::{Kind, REMOVALS, Removal, Rename};
@@ -57,9 +57,7 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     };
     let mut findings = Vec::new();
     for cursor in Cursor::each(&file.tokens) {
-        if cursor.peek(0) == b"#"
-            && matches!(cursor.peek(1), b"if" | b"elif" | b"ifdef" | b"ifndef" | b"elifdef")
-        {
+        if cursor.peek(0) == b"#" && starts_condition(cursor.peek(1)) {
             walk.enter_condition(cursor);
         }
         if let Some(removal) = Removal::named(cursor.word()) {

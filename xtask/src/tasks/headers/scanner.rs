@@ -24,7 +24,7 @@ impl Directive {
     }
 
     pub fn is_condition(&self) -> bool {
-        matches!(self.keyword().0, [b'i', b'f', ..] | [b'e', b'l', b'i', b'f', ..])
+        starts_condition(self.keyword().0)
     }
 
     /// The keyword and what follows it, as text.
@@ -32,6 +32,10 @@ impl Directive {
         let (keyword, rest_at) = self.keyword();
         (String::from_utf8_lossy(keyword), String::from_utf8_lossy(&self.text[rest_at..]))
     }
+}
+
+pub fn starts_condition(keyword: &[u8]) -> bool {
+    keyword.starts_with(b"if") || keyword.starts_with(b"elif")
 }
 
 pub fn words_in(text: &str) -> impl Iterator<Item = &str> {

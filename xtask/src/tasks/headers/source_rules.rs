@@ -151,6 +151,7 @@ mod tests {
         }
         for (source, expected) in [
             ("#ifdef FEATURE\nhipblasDatatype_t a; hipDataType b;\n#endif", "error"),
+            ("#if A && hipblasVersionMajor\n#elifndef HIPBLAS_V2\n#endif", "warning"),
             ("#ifdef WAVE\nf(WAVE);\n#endif", ""),
             ("#if defined(WAVE) && WAVE == 64\n#endif", ""),
             ("#ifndef WAVE\n#define WAVE 64\n#endif\nf(WAVE);", ""),

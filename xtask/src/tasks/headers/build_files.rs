@@ -108,14 +108,12 @@ fn old_directories(words: &[Word], language: Language) -> Vec<OldDirectory> {
         else {
             continue;
         };
-        let before: Vec<&str> =
-            words[root.saturating_sub(12)..root].iter().map(|word| word.text.as_str()).collect();
-        // A condition that has ended says nothing of what follows it.
-        let mut still_open = before.iter().rev().take_while(|word| **word != "endif");
-        if still_open.any(|word| PROBES.contains(&word.rsplit('.').next().unwrap_or(word))) {
+        let before = &words[root.saturating_sub(12)..root];
+        if has_open_probe(before) {
             knows_both.insert(component);
         }
-        let is_hips_root = before.iter().rev().take(2).any(|word| HIP_VARIABLES.contains(word));
+        let is_hips_root =
+            before.iter().rev().take(2).any(|word| HIP_VARIABLES.contains(&word.text.as_str()));
         let (old, new) =
             match below(root + 1).map(|part| PARTS.iter().find(|(old, _)| *old == part)) {
                 Some(Some((old, new))) if !named.contains(new) => {
@@ -134,6 +132,22 @@ fn old_directories(words: &[Word], language: Language) -> Vec<OldDirectory> {
         .filter(|(component, _)| !knows_both.contains(component))
         .map(|(_, old)| old)
         .collect()
+}
+
+/// A condition that has ended says nothing of what follows it, unless its block returns.
+fn has_open_probe(words: &[Word]) -> bool {
+    let is_probe = |word: &Word| PROBES.contains(&word.text.rsplit('.').next().unwrap_or_default());
+    let lines = words.chunk_by(|_, next| memchr::memchr2(b'\n', b'\r', next.gap).is_none());
+    let mut ended = 0;
+    for line in lines.rev() {
+        match line[0].text.as_str() {
+            "endif" => ended += 1,
+            "if" | "ifdef" | "ifndef" | "ifeq" | "ifneq" | "return" if ended > 0 => ended -= 1,
+            _ if ended == 0 && line.iter().any(is_probe) => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// As in `${A}/b` and `$(A)/b`, and in Python also `A + "/b"` and `join(A, "b")`.
@@ -294,6 +308,10 @@ mod tests {
             (Cmake, "if(FOUND)\nelse()\nset(A ${ROCM_PATH}/rocm_smi/include)\nendif()", 0),
             (Cmake, "if(EXISTS a)\nelse()\nendif()\nset(A ${ROCM_PATH}/hip/include)", 1),
             (Make, "ifdef A\nelse\nendif\nFLAGS = -I$(ROCM_PATH)/hip/include", 1),
+            (Cmake, "if(EXISTS a)\nendif(EXISTS a)\nset(A ${ROCM_PATH}/hip/include)", 1),
+            (Cmake, "else()\r\nif(B)\r\nendif()\r\nset(A ${ROCM_PATH}/hip/include)", 0),
+            (Make, "else\nifdef B\nelse ifdef C\nendif\nFLAGS = -I$(ROCM_PATH)/hip/include", 0),
+            (Cmake, "if(EXISTS a)\nreturn()\nendif()\nset(A ${ROCM_PATH}/hip/include)", 0),
         ] {
             assert_eq!(check(text.as_bytes(), language, &range).len(), expected, "{text}");
         }

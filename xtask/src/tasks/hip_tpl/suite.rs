@@ -58,7 +58,10 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     }
     exec.write(&mark, "")?;
     let reset = exec.run(git(suite, ["reset", "--hard", "origin/main"]));
-    let updated = reset.and_then(|()| crate::exec::network::run(exec, &mut git(suite, ["pull"])));
+    // Maintenance in the background would outlive the mark, and a kill would leave its locks for good.
+    let mut pull =
+        git(suite, ["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false", "pull"]);
+    let updated = reset.and_then(|()| crate::exec::network::run(exec, &mut pull));
     // An update that was interrupted may be half done, and keeps its mark.
     exec.check_interruption()?;
     exec.discard(&mark, Ours::Named).and(updated)

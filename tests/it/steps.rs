@@ -257,36 +257,20 @@ fn a_damaged_pruned_or_unwritable_store_costs_only_time() {
 }
 
 #[test]
-#[ignore = "ccache 4.14 leaves a store of a few entries alone; scripts/test-current.sh runs it with 4.9"]
-fn the_store_keeps_to_the_users_size_limit() {
-    let old_ccache = std::env::var("OLD_CCACHE").expect("scripts/test-current.sh sets it");
+fn a_store_of_a_few_large_entries_keeps_to_the_users_size_limit() {
     let project = WordsProject::with_steps();
-    project.sandbox.sh(&format!("ln -s '{old_ccache}' ../bin/ccache"));
-    let kibibytes = |limit: &str| {
+    let large_entries = |limit: &str| {
         project.sandbox.sh("$XTASK cache prune");
         project.sandbox.write("../ccache/ccache.conf", format!("max_size = {limit}\n"));
-        build(&project, RDC);
-        let size = project.sandbox.sh("du -sbk $XDG_CACHE_HOME/rocm-xtask/steps | cut -f1");
-        size.parse::<u32>().unwrap()
+        build(&project, &format!("{RDC} -j 1"));
+        let count = "find $XDG_CACHE_HOME/rocm-xtask/steps -type f -size +200k | wc -l";
+        project.sandbox.sh(count).parse::<u32>().unwrap()
     };
     let noise = "head -c 300000 /dev/urandom | base64 | sed 's,^,//,'";
     project.sandbox.sh(&format!("for n in $(seq 12); do {noise} > repo/src/noise$n.h; done"));
-    let (roomy, tight) = (kibibytes("1G"), kibibytes("100k"));
-    assert!(roomy > 3 * 1024 && tight <= 2 * 1024, "{roomy} {tight}");
-}
-
-#[test]
-fn the_store_is_run_with_the_users_size_limit() {
-    let project = WordsProject::with_steps();
-    let log = project.sandbox.path("../ccache.log");
-    let settings = format!("max_size = 123M\nlog_file = {}\n", log.display());
-    project.sandbox.write("../ccache/ccache.conf", settings);
-    build(&project, RDC);
-    // The second word of each line names the process.
-    let in_the_store =
-        "/ cache_dir = .*rocm-xtask.steps/ { ours[$2] } / max_size = / && $2 in ours";
-    let limits = project.sandbox.sh(&format!("awk '{in_the_store}' ../ccache.log"));
-    assert!(!limits.is_empty() && limits.lines().all(|line| line.contains("= 123.0")), "{limits}");
+    assert_eq!(large_entries("1G"), 12);
+    // The newest entry may stay.
+    assert!(large_entries("100k") <= 1);
 }
 
 #[test]

@@ -13,6 +13,9 @@ use super::journal::{self, Phase, Reuse};
 use super::key::Key;
 use super::settings::{HAND_OVER, Settings};
 
+/// By itself a current ccache evicts nothing from a store of few entries, however large they are.
+const LARGE_ENTRY: usize = 256 * 1024;
+
 /// A step that can be reused.
 pub struct Step {
     pub key: Key,
@@ -81,14 +84,23 @@ impl<'a> Entry<'a> {
     }
 
     fn keep(&self, packed: &[u8]) {
+        // Before the entry is there, so that it is not the one to go.
+        if packed.len() >= LARGE_ENTRY {
+            let _ = self.ccache().arg("--cleanup").status();
+        }
         if std::fs::write(self.scratch.path().join("made"), packed).is_ok() {
             self.ask_ccache();
         }
     }
 
     fn ask_ccache(&self) -> bool {
-        let mut ccache = Command::new("ccache");
+        let mut ccache = self.ccache();
         ccache.arg(self.settings.dir.join(HAND_OVER)).args(["-c", "key.i", "-o", "result.o"]);
+        ccache.status().is_ok_and(|status| status.success())
+    }
+
+    fn ccache(&self) -> Command {
+        let mut ccache = Command::new("ccache");
         for name in ["CCACHE_DIRECT", "CCACHE_FILECLONE", "CCACHE_STATSLOG"] {
             ccache.env_remove(name);
         }
@@ -103,7 +115,7 @@ impl<'a> Entry<'a> {
         ]);
         ccache.envs(self.settings.store_config.iter().map(|file| ("CCACHE_CONFIGPATH", file)));
         ccache.current_dir(&self.scratch).stdout(Stdio::null()).stderr(Stdio::null());
-        ccache.status().is_ok_and(|status| status.success())
+        ccache
     }
 }
 

@@ -257,20 +257,20 @@ fn a_damaged_pruned_or_unwritable_store_costs_only_time() {
 }
 
 #[test]
-fn a_store_of_a_few_large_entries_keeps_to_the_users_size_limit() {
+fn a_store_of_a_few_large_entries_keeps_to_the_users_size_limit_unless_it_is_read_only() {
     let project = WordsProject::with_steps();
-    let large_entries = |limit: &str| {
-        project.sandbox.sh("$XTASK cache prune");
-        project.sandbox.write("../ccache/ccache.conf", format!("max_size = {limit}\n"));
+    let large_entries_after_new_ones = |settings: &str| {
+        let noise = "head -c 300000 /dev/urandom | base64 | sed 's,^,//,'";
+        project.sandbox.sh(&format!("for n in $(seq 12); do {noise} > repo/src/noise$n.h; done"));
+        project.sandbox.write("../ccache/ccache.conf", settings);
         build(&project, &format!("{RDC} -j 1"));
         let count = "find $XDG_CACHE_HOME/rocm-xtask/steps -type f -size +200k | wc -l";
         project.sandbox.sh(count).parse::<u32>().unwrap()
     };
-    let noise = "head -c 300000 /dev/urandom | base64 | sed 's,^,//,'";
-    project.sandbox.sh(&format!("for n in $(seq 12); do {noise} > repo/src/noise$n.h; done"));
-    assert_eq!(large_entries("1G"), 12);
+    assert_eq!(large_entries_after_new_ones("max_size = 1G\n"), 12);
+    assert_eq!(large_entries_after_new_ones("max_size = 100k\nread_only = true\n"), 12);
     // The newest entry may stay.
-    assert!(large_entries("100k") <= 1);
+    assert!(large_entries_after_new_ones("max_size = 100k\n") <= 1);
 }
 
 #[test]

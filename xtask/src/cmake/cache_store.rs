@@ -91,19 +91,13 @@ fn ccache_dirs(exec: &Executor, program: &Path) -> Result<Vec<PathBuf>> {
     let Ok(settings) = exec.try_read(cmd!("{program} --show-config"))? else {
         return Ok(Vec::new());
     };
-    let value = |name: &str| {
-        let start = format!(") {name} = ");
-        settings.lines().find_map(|line| Some(line.split_once(&start)?.1))
-    };
-    let is_on = |name: &str| value(name) == Some("true");
-    let dir = |name: &str| value(name).filter(|dir| !dir.is_empty()).map(paths::absolute);
-    if is_on("disable") {
+    let dir = |name| setting(&settings, name).filter(|dir| !dir.is_empty()).map(paths::absolute);
+    if setting(&settings, "disable") == Some("true") {
         return Ok(Vec::new());
     }
     let mut written = Vec::new();
     if let Some(store) = dir("cache_dir")
-        && !is_on("read_only")
-        && !is_on("read_only_direct")
+        && !stores_nothing(&settings)
     {
         written.push(store.clone());
         // A run under sudo leaves these to root.
@@ -111,6 +105,17 @@ fn ccache_dirs(exec: &Executor, program: &Path) -> Result<Vec<PathBuf>> {
     }
     written.extend(dir("temporary_dir"));
     Ok(written)
+}
+
+/// `settings` is the output of `ccache --show-config`.
+pub fn stores_nothing(settings: &str) -> bool {
+    let names = ["disable", "read_only", "read_only_direct"];
+    names.iter().any(|name| setting(settings, name) == Some("true"))
+}
+
+fn setting<'a>(settings: &'a str, name: &str) -> Option<&'a str> {
+    let start = format!(") {name} = ");
+    settings.lines().find_map(|line| Some(line.split_once(&start)?.1))
 }
 
 fn sccache_dirs() -> Vec<PathBuf> {

@@ -58,6 +58,7 @@ impl Steps {
             sees_links: false,
             store: store.dir.clone(),
             store_config: store.config.clone(),
+            store_is_read_only: store.is_read_only,
         };
         let mut steps = Steps { settings, scripts: vec![], links: vec![], cmake_files: vec![] };
         steps.add_launchers(cache, options);

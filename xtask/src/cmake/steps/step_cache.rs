@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::{dirs, paths};
+use crate::cmake::cache_store;
 use crate::exec::Executor;
 
 #[derive(Clone, Default)]
@@ -10,6 +11,7 @@ pub struct StepCache {
     /// `None` if it cannot be written.
     pub(super) dir: Option<PathBuf>,
     pub(super) config: Option<PathBuf>,
+    pub(super) is_read_only: bool,
 }
 
 impl StepCache {
@@ -28,7 +30,8 @@ impl StepCache {
             ));
             return StepCache::default();
         }
-        StepCache { dir: Some(dir), config: users_config(settings) }
+        let is_read_only = cache_store::stores_nothing(settings);
+        StepCache { dir: Some(dir), config: users_config(settings), is_read_only }
     }
 }
 

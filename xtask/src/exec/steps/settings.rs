@@ -24,6 +24,9 @@ pub struct Settings {
     pub store: Option<PathBuf>,
     /// The user's ccache settings, which may name a remote storage.
     pub store_config: Option<PathBuf>,
+    /// By those settings. `ccache --cleanup` would evict all the same.
+    #[serde(default)]
+    pub store_is_read_only: bool,
 }
 
 impl Settings {

@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
 
     fn keep(&self, packed: &[u8]) {
         // Before the entry is there, so that it is not the one to go.
-        if packed.len() >= LARGE_ENTRY {
+        if packed.len() >= LARGE_ENTRY && !self.settings.store_is_read_only {
             let _ = self.ccache().arg("--cleanup").status();
         }
         if std::fs::write(self.scratch.path().join("made"), packed).is_ok() {

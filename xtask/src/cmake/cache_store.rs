@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
+use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES, setting};
 use super::{BuildFlags, UserOptions};
 use crate::base::variables::variable;
 use crate::base::{dirs, files, paths};
@@ -111,11 +111,6 @@ fn ccache_dirs(exec: &Executor, program: &Path) -> Result<Vec<PathBuf>> {
 pub fn stores_nothing(settings: &str) -> bool {
     let names = ["disable", "read_only", "read_only_direct"];
     names.iter().any(|name| setting(settings, name) == Some("true"))
-}
-
-fn setting<'a>(settings: &'a str, name: &str) -> Option<&'a str> {
-    let start = format!(") {name} = ");
-    settings.lines().find_map(|line| Some(line.split_once(&start)?.1))
 }
 
 fn sccache_dirs() -> Vec<PathBuf> {

@@ -22,6 +22,13 @@ pub fn is_step_script(path: impl AsRef<Path>) -> bool {
     path.as_ref().iter().any(|name| name == STEPS_DIR)
 }
 
+/// One value in the output of `ccache --show-config`.
+pub fn setting<'a>(settings: &'a str, name: &str) -> Option<&'a str> {
+    let start = format!(") {name} =");
+    let value = settings.lines().find_map(|line| Some(line.split_once(&start)?.1))?;
+    Some(value.strip_prefix(' ').unwrap_or(value))
+}
+
 /// The first ccache that can keep toolchains apart.
 const CCACHE_WITH_NAMESPACES: (u32, u32) = (4, 5);
 /// Earlier ones record no header of a compile with `--offload-compress`, and so miss its edits.
@@ -165,13 +172,8 @@ impl CompilerCache {
             variables.set("SCCACHE_DIRECT", "false");
             return variables;
         }
-        let value_of = |name: &str| {
-            settings
-                .lines()
-                .find_map(|line| Some(line.split_once(&format!(") {name} ="))?.1.trim()))
-        };
         for (name, safe, variable, value) in UNSAFE_SETTINGS {
-            if value_of(name).is_some_and(|value| !safe.contains(&value)) {
+            if setting(settings, name).is_some_and(|value| !safe.contains(&value.trim())) {
                 variables.set(variable, value);
             }
         }

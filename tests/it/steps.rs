@@ -274,6 +274,20 @@ fn a_store_of_a_few_large_entries_keeps_to_the_users_size_limit_unless_it_is_rea
 }
 
 #[test]
+fn the_store_is_run_with_the_users_size_limit() {
+    let project = WordsProject::with_steps();
+    let log = project.sandbox.path("../ccache.log");
+    let settings = format!("max_size = 123M\nlog_file = {}\n", log.display());
+    project.sandbox.write("../ccache/ccache.conf", settings);
+    build(&project, RDC);
+    // The second word of each line names the process.
+    let in_the_store =
+        "/ cache_dir = .*rocm-xtask.steps/ { ours[$2] } / max_size = / && $2 in ours";
+    let limits = project.sandbox.sh(&format!("awk '{in_the_store}' ../ccache.log"));
+    assert!(!limits.is_empty() && limits.lines().all(|line| line.contains("= 123.0")), "{limits}");
+}
+
+#[test]
 fn two_runs_at_once_fill_one_store() {
     let project = WordsProject::with_steps();
     let sources = ["--source repo", second_worktree(&project)];

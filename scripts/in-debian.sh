@@ -3,6 +3,7 @@
 #
 #     scripts/in-debian.sh testing scripts/quickstart.sh
 #
+# The release `experimental` is testing with the newer ROCm of Debian experimental.
 # The first call makes its root under target/debian from this machine's apt mirror. Needs root or sudo.
 # The command sees this checkout, the current directory, /tmp and the Rust toolchain.
 set -euo pipefail
@@ -17,21 +18,28 @@ release=$1
 shift
 root=$project/target/debian/$release
 packages=(
-    ca-certificates g++ make cmake ninja-build ccache git hipcc rocm-cmake rocminfo
-    hipify-perl redis-server sccache mount procps python3 bsdutils
+    ca-certificates g++ make cmake ninja-build ccache git rocm-cmake rocminfo
+    redis-server strace mount procps python3 bsdutils
 )
+hip=(hipcc hipify-perl libamdhip64-dev)
 
 make_root() {
-    local mirror checks_dates=true
+    local mirror base=$release checks_dates=true
     install_packages mmdebstrap debian-archive-keyring
     mirror=$(debian_mirror "the root is made from one")
+    local sources=("deb $mirror $release main")
+    if [[ $release == experimental ]]; then
+        base=testing
+        sources+=("deb $mirror $base main")
+    fi
     # A mirror of dated snapshots works only with the machine's own setting.
     eval "$(apt-config shell checks_dates Acquire::Check-Valid-Until)"
     echo "Making a Debian $release root in target/debian/$release" >&2
     as_root rm -rf --one-file-system "$root"
     mkdir -p "$(dirname "$root")"
     as_root mmdebstrap --quiet --variant=apt --include="${packages[*]}" \
-        --aptopt="Acquire::Check-Valid-Until \"$checks_dates\"" "$release" "$root" "deb $mirror $release main" >&2
+        --customize-hook="chroot \"\$1\" apt-get install -qq --yes --no-install-recommends -t $release ${hip[*]} >/dev/null" \
+        --aptopt="Acquire::Check-Valid-Until \"$checks_dates\"" "$base" "$root" "${sources[@]}" >&2
     echo "${packages[*]}" >"$root.packages"
 }
 

@@ -64,13 +64,15 @@ fn an_input_inside_the_build_directory_is_refused_and_an_output_is_not() {
 }
 
 #[test]
-fn a_compiler_cache_that_cannot_write_is_left_out_unless_the_user_named_it() {
-    let rccl = built_rccl();
+fn a_store_that_cannot_be_written_is_left_out() {
     // Not even root can write below a file.
-    let line = "CCACHE_DIR=$PWD/work.sh/store $XTASK build rccl";
-    let named = format!("CMAKE_CXX_COMPILER_LAUNCHER=ccache {line}");
-    refuses_untouched(&rccl, &named, "set CCACHE_DIR");
-    rccl.bash(line).succeeds().says("ccache is not used").never_says("_LAUNCHER=");
+    let line = "XDG_CACHE_HOME=$PWD/work.sh/cache CCACHE_DIR=$PWD/work.sh/store $XTASK build rccl";
+    built_rccl()
+        .bash(line)
+        .succeeds()
+        .says("nothing is reused")
+        .says("set XDG_CACHE_HOME")
+        .never_says("_LAUNCHER=");
 }
 
 #[test]

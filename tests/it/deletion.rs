@@ -136,7 +136,7 @@ fn our_own_files_are_not_written_through_links_and_the_users_are() {
     rccl.xtask("build rccl").succeeds();
     for link in ["ln -sf", "ln -f"] {
         rccl.write("thesis", "mine").sh(&format!(
-            "for name in xtask-release.log release/xtask-configure.json release/xtask-busy; do
+            "for name in xtask-release.log release/xtask-manifest.json release/xtask-dirty; do
                 {link} $PWD/thesis build/$name
             done
             ln -sf $PWD/nothing build/.xtask-release.lock"

@@ -1,12 +1,16 @@
-//! Random edits and orders of commits, each compared with a build from nothing. `SEED=N` tries others.
+//! Random edits and orders of commits, each compared with a build from nothing. `SEEDS='1 2'` tries others.
 
 use crate::support::words::{Edit, IN_CHECKOUT, IN_STEPS, OUTSIDE, WordsProject};
 
 const STEPS: usize = 10;
+const RDC: [&str; 2] = ["--ninja --no-device-linker", "-DENABLE_DEVICE_LINKER=OFF"];
 
-fn random(salt: u64) -> fastrand::Rng {
-    let seed: u64 = std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap());
-    fastrand::Rng::with_seed(seed * 100 + salt)
+/// `salt` gives each test other edits.
+fn for_each_seed(salt: u64, test: impl Fn(fastrand::Rng)) {
+    for seed in std::env::var("SEEDS").unwrap_or("0".to_owned()).split_whitespace() {
+        println!("seed {seed}");
+        test(fastrand::Rng::with_seed(seed.parse::<u64>().unwrap() * 100 + salt));
+    }
 }
 
 /// Half of the steps edit only a unit, after which most of a tree is kept.
@@ -17,13 +21,11 @@ fn some_edits(random: &mut fastrand::Rng, kinds: &[Edit]) -> Vec<Edit> {
 
 /// `flags` are the tool's, and `options` say the same to CMake.
 fn working_tree_follows(
-    project: &WordsProject,
+    project: WordsProject,
     kinds: &[Edit],
-    flags: &str,
-    options: &str,
-    salt: u64,
+    [flags, options]: [&str; 2],
+    mut random: fastrand::Rng,
 ) {
-    let mut random = random(salt);
     let (mut commits, mut story) = (vec![project.commit()], Vec::new());
     for _ in 0..STEPS {
         if random.u8(..5) == 0 {
@@ -50,36 +52,60 @@ fn working_tree_follows(
     }
 }
 
+fn all_edits() -> Vec<Edit> {
+    [IN_CHECKOUT, OUTSIDE].concat()
+}
+
 #[test]
 fn a_working_tree_built_with_make_holds_what_a_build_from_nothing_does() {
-    working_tree_follows(&WordsProject::new("rccl"), &[IN_CHECKOUT, OUTSIDE].concat(), "", "", 1);
+    for_each_seed(1, |random| {
+        working_tree_follows(WordsProject::new("rccl"), &all_edits(), ["", ""], random)
+    });
 }
 
 #[test]
 fn a_working_tree_built_with_ninja_holds_what_a_build_from_nothing_does() {
-    working_tree_follows(
-        &WordsProject::new("rccl"),
-        &[IN_CHECKOUT, OUTSIDE].concat(),
-        "--ninja",
-        "",
-        2,
-    );
+    for_each_seed(2, |random| {
+        working_tree_follows(WordsProject::new("rccl"), &all_edits(), ["--ninja", ""], random)
+    });
 }
 
 #[test]
 fn a_reused_gpu_link_holds_what_a_new_one_does() {
-    let (flags, options) = ("--ninja --no-device-linker", "-DENABLE_DEVICE_LINKER=OFF");
-    working_tree_follows(&WordsProject::with_steps(), IN_STEPS, flags, options, 4);
+    for_each_seed(4, |random| {
+        working_tree_follows(WordsProject::with_steps(), IN_STEPS, RDC, random)
+    });
 }
 
 #[test]
-fn reused_kernels_of_a_driver_hold_what_new_ones_do() {
-    working_tree_follows(&WordsProject::with_steps(), IN_STEPS, "", "", 5);
+fn embedded_kernels_of_a_driver_hold_what_new_ones_do() {
+    for_each_seed(5, |random| {
+        working_tree_follows(WordsProject::with_steps(), IN_STEPS, ["", ""], random)
+    });
 }
 
 #[test]
 fn commits_built_in_any_order_hold_what_builds_from_nothing_do() {
-    let (project, mut random) = (WordsProject::new("rocfft"), random(3));
+    for_each_seed(3, |random| commits_follow(WordsProject::new("rocfft"), random));
+}
+
+#[test]
+#[ignore = "needs clang's new offload driver; scripts/test-current.sh runs it"]
+fn under_the_new_driver_each_shape_of_rccl_holds_what_a_build_from_nothing_does() {
+    let project = || WordsProject::with_steps().with_new_offload_driver();
+    for_each_seed(6, |random| working_tree_follows(project(), IN_STEPS, RDC, random));
+    for_each_seed(7, |random| working_tree_follows(project(), IN_STEPS, ["", ""], random));
+}
+
+#[test]
+#[ignore = "needs clang's new offload driver; scripts/test-current.sh runs it"]
+fn under_the_new_driver_commits_hold_what_builds_from_nothing_do() {
+    for_each_seed(8, |random| {
+        commits_follow(WordsProject::new("rocfft").with_new_offload_driver(), random)
+    });
+}
+
+fn commits_follow(project: WordsProject, mut random: fastrand::Rng) {
     let mut commits = Vec::new();
     for _ in 0..STEPS {
         let kinds = [&[Edit::Word("aot", "library/src/aot.cpp")], IN_CHECKOUT].concat();

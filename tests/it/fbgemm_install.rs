@@ -76,7 +76,7 @@ fn a_source_build_gets_its_options_and_installs_exactly_the_new_wheel() {
         .succeeds()
         .says("sha256")
         .says("2 passed");
-    assert!(got_jobs(&first) && sandbox.compiles() > 0, "{}", first.stderr);
+    assert!(got_jobs(&first) && first.stderr.contains("100% hits"), "{}", first.stderr);
 
     // The first build had the newest scikit-build, which is another program than this one.
     sandbox.write("repo/fbgemm_gpu/requirements.txt", "scikit-build<1");

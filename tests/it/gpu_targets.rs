@@ -114,3 +114,27 @@ fn a_list_is_refused_exactly_when_clang_rejects_it() {
         }
     }
 }
+
+#[test]
+fn targets_are_compared_by_what_runs_where() {
+    let rocfft = Sandbox::new().with_fixture("rocfft", ".").with_amd_layout();
+    let lists = "cmake_minimum_required(VERSION 3.16)\nproject(rocfft NONE)\ninstall(CODE \"\")
+        list(TRANSFORM BUILT PREPEND --offload-arch=)\nadd_custom_target(rocfft ALL true ${BUILT})";
+    rocfft.write("CMakeLists.txt", lists);
+    for (flags, built, is_served) in [
+        ("--gpu-targets gfx90a:sramecc+:xnack-", "gfx90a;amdgcnspirv", true),
+        ("--gpu-targets gfx90a", "gfx90a:xnack+;gfx90a:xnack-", true),
+        ("--gpu-targets gfx942,gfx1151", "gfx9-4-generic;gfx11-generic", true),
+        ("--gpu-targets gfx90a", "gfx90a:xnack-", false),
+        ("--gpu-targets gfx90a", "gfx9-generic;amdgcnspirv", false),
+        ("--gpu-targets gfx90a --address-sanitizer", "gfx90a", false),
+    ] {
+        let run = rocfft.xtask(&format!("build rocfft {flags} --cmake-options '-DBUILT={built}'"));
+        match is_served {
+            true => run.succeeds().never_says("warning: the checkout"),
+            false => run.exits(1).says("dropped the GPU target gfx90a"),
+        };
+    }
+    let run = rocfft.xtask("build rocfft --dry-run --address-sanitizer --gpu-targets gfx942,gfx1250,gfx1170,gfx11-generic");
+    run.succeeds().says("-DGPU_TARGETS=gfx942:xnack+;gfx1250;gfx1170;gfx11-generic");
+}

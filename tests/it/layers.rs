@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::support::PROJECT;
 
 /// From the top down.
-const LAYERS: [&str; 10] =
-    ["cli", "tasks", "cmake", "python", "rocm", "host", "exec", "report", "diagnose", "base"];
+const LAYERS: [&str; 11] = [
+    "cli", "tasks", "cmake", "reuse", "python", "rocm", "host", "exec", "report", "diagnose",
+    "base",
+];
 
 type ModulePath = Vec<String>;
 

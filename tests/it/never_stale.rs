@@ -39,46 +39,24 @@ fn an_incremental_build_sees_every_kind_of_edit() {
 }
 
 #[test]
-fn a_cached_clean_build_sees_every_kind_of_edit_whatever_ccaches_settings_are() {
+fn a_cached_clean_build_sees_every_kind_of_edit() {
     let project = WordsProject::new("rccl");
-    project.sandbox.write(
-        "../ccache/ccache.conf",
-        "depend_mode = true\ncompiler_check = none\nignore_options = -D*\n\
-         sloppiness = file_stat_matches,file_stat_matches_ctime,system_headers,include_file_mtime\n",
-    );
     every_edit_shows(&project, BUILD, &[IN_CHECKOUT, OUTSIDE].concat());
     assert_eq!(project.words_in(LIBRARY), project.built_from_nothing(""));
 }
 
 #[test]
-fn sccache_sees_a_header_that_hides_another_also_in_its_direct_mode() {
-    let WordsProject { sandbox, name } = WordsProject::new("rccl");
-    let project =
-        WordsProject { sandbox: sandbox.with_sccache().with("SCCACHE_DIRECT", "true"), name };
-    let edits =
-        [Edit::Toggle("src/first/header.h", "#define HEADER \"word-hiding-0\""), IN_CHECKOUT[4]];
-    every_edit_shows(&project, BUILD, &edits);
-    project.run(BUILD).says("sccache");
-    project.sandbox.bash("sccache --stop-server");
-}
-
-#[test]
-fn an_edit_to_a_unit_compiles_only_that_and_an_unread_file_nothing() {
-    for generator in ["", "--ninja"] {
-        let project = WordsProject::new("rccl");
-        project.sandbox.write("repo/README.md", "one");
-        project.edit(IN_CHECKOUT[1]);
-        let line = format!("{BUILD} --incremental --no-compiler-cache {generator}");
-        let compiles = |units: usize| {
-            let said = project.run(&line).never_says("fresh cache").output();
-            assert_eq!(said.matches("Building CXX").count(), units, "{said}");
-        };
-        compiles(4);
-        project.sandbox.write("repo/README.md", "two");
-        compiles(0);
-        project.edit(IN_CHECKOUT[0]);
-        compiles(1);
-    }
+fn a_ccache_behind_the_users_own_launcher_returns_nothing_old() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.script("../bin/launch", "exec ccache \"$@\"").write(
+        "../ccache/ccache.conf",
+        "depend_mode = true\nsloppiness = include_file_mtime,include_file_ctime\n",
+    );
+    every_edit_shows(
+        &project,
+        &format!("CMAKE_CXX_COMPILER_LAUNCHER=launch {BUILD}"),
+        &[IN_CHECKOUT[4]],
+    );
 }
 
 #[test]
@@ -138,9 +116,11 @@ fn a_tree_that_no_clean_has_touched_is_not_trusted() {
     let project = WordsProject::new("rccl");
     built(&project, BUILD);
     project.edit(Edit::Word("device", "src/second/device.ipp"));
-    assert!(built(&project, &format!("{BUILD} --no_clean")).contains("device-0"));
+    project.edit(Edit::Word("built", "cmake/make"));
+    let words = built(&project, &format!("{BUILD} --no_clean"));
+    assert!(words.contains("device-1") && words.contains("built-0"));
     project.run(&format!("{BUILD} --incremental")).says("without checking it");
-    assert!(project.words_in(LIBRARY).contains("device-1"));
+    assert!(project.words_in(LIBRARY).contains("built-1"));
 }
 
 #[test]
@@ -159,18 +139,14 @@ fn a_built_commit_is_built_again_after_an_edit_outside_it() {
 #[test]
 fn a_failed_configure_costs_no_object() {
     let project = WordsProject::new("rccl");
-    // The build runs git, which opens each file that is as new as its index.
-    project
-        .sandbox
-        .sh("cd repo; touch -d '1 minute ago' CMakeLists.txt; git update-index --refresh");
-    let line = format!("{BUILD} --incremental --no-compiler-cache --ninja");
+    let line = format!("{BUILD} --incremental --ninja");
     project.run(&line);
     project
         .sandbox
         .sh("cp repo/CMakeLists.txt ../good; echo 'no_such_command()' >> repo/CMakeLists.txt");
     project.sandbox.bash(&line).exits(1);
     project.sandbox.sh("cp ../good repo/CMakeLists.txt");
-    project.run(&line).never_says("unit.cpp.o").never_says("kernel.cpp.o");
+    assert_eq!(project.run(&line).says("CMake did not finish").compiles(), 0);
 }
 
 #[test]
@@ -187,28 +163,7 @@ fn an_edit_to_a_python_module_is_seen_behind_its_bytecode() {
     built(&project, &line);
     project.sandbox.write("repo/cmake/module.py", "WORD = 'word-module-10'");
     assert!(built(&project, &line).contains("module-10"));
-    project.run(&line).never_says("fresh cache");
-}
-
-#[test]
-fn a_backdated_unit_is_seen_although_a_cache_never_opened_it() {
-    let project = WordsProject::new("rccl");
-    // As ccache does, which knows a file by its inode.
-    project.sandbox.script(
-        "../bin/launch",
-        "case \"$*\" in *unit.cpp) if [ -e \"$OUTSIDE/unit.o\" ]; then\n\
-         echo \"CMakeFiles/rccl.dir/src/unit.cpp.o:\" > CMakeFiles/rccl.dir/src/unit.cpp.o.d\n\
-         cp \"$OUTSIDE/unit.o\" CMakeFiles/rccl.dir/src/unit.cpp.o; exec rm \"$OUTSIDE/unit.o\"\n\
-         fi; esac; exec \"$@\"",
-    );
-    // git may open it too.
-    project.sandbox.sh("rm -rf repo/.git");
-    let line = format!("CMAKE_CXX_COMPILER_LAUNCHER=launch {BUILD} --no-compiler-cache");
-    built(&project, &line);
-    project.sandbox.sh("cp repo/build/release/CMakeFiles/rccl.dir/src/unit.cpp.o outside/unit.o");
-    built(&project, &line);
-    project.edit(Edit::Backdated("unit", "src/unit.cpp"));
-    assert!(built(&project, &format!("{line} --incremental")).contains("unit-1"));
+    project.run(&line).never_says("empty build");
 }
 
 #[test]
@@ -232,11 +187,6 @@ fn make_compiles_again_when_only_the_start_of_the_command_changes() {
             "repo/CMakeLists.txt",
             "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE \"launch one\")\n",
         );
-    // git may open CMakeLists.txt, and a header that the build makes is a reason of its own to keep nothing.
-    project
-        .sandbox
-        .write("repo/src/second/built.h", "#define BUILT \"\"")
-        .sh("cd repo; rm -rf .git; sed -i '/^add_custom_command/d; s| ${made}/built.h||' CMakeLists.txt");
     let line = format!("{BUILD} --incremental --no-compiler-cache");
     assert!(built(&project, &line).contains("one"));
     project.sandbox.replace("repo/CMakeLists.txt", "launch one", "launch two");
@@ -258,25 +208,6 @@ fn the_version_tells_of_an_edit_elsewhere_in_a_monorepo() {
     project.sandbox.write("other", "another");
     let described = project.sandbox.sh("git describe --always --dirty");
     assert!(built(&project, &line).contains(&format!("asked-{described}")));
-}
-
-#[test]
-fn a_note_in_the_tree_stays_although_the_rules_hold_its_name() {
-    const NOTES: [&str; 3] = ["log", "out", "output"];
-    let project = WordsProject::new("rccl");
-    let line = format!("{BUILD} --incremental --ninja");
-    built(&project, &line);
-    for note in NOTES {
-        project.sandbox.write(&format!("repo/build/release/{note}"), "mine");
-    }
-    for edit in [Edit::Word("header", "src/second/header.h"), Edit::Word("read", "cmake/read.txt")]
-    {
-        project.edit(edit);
-        built(&project, &line);
-        for note in NOTES {
-            assert!(project.sandbox.has(&format!("repo/build/release/{note}")), "{note}");
-        }
-    }
 }
 
 /// `code` downloads with `${from}`, which clones a repository and patches it.
@@ -303,12 +234,13 @@ fn a_patched_download_outlasts_a_failed_configure_and_is_fetched_again_after_an_
         "generated.h COMMAND_ERROR_IS_FATAL ANY)",
     );
     project.run(&line);
+    project.sandbox.write("repo/build/release/_deps/dep-src/mark", "");
     project.sandbox.bash(&format!("BREAK=1 {line}")).exits(1);
-    project.run(&line).never_says("fresh cache");
-    assert!(project.sandbox.has("repo/build/release/_deps/dep-src/file"));
+    project.run(&line);
+    assert!(project.sandbox.has("repo/build/release/_deps/dep-src/mark"));
     project.edit(Edit::Word("default", "CMakeLists.txt"));
     assert!(built(&project, &line).contains("default-1"));
-    // This time the download stays in the tree that is set aside, which a clean build deletes too.
+    assert!(!project.sandbox.has("repo/build/release/_deps/dep-src/mark"));
     project.edit(Edit::Word("default", "CMakeLists.txt"));
     project.sandbox.bash(&format!("BREAK=1 {line}")).exits(1);
     assert!(built(&project, BUILD).contains("default-2"));

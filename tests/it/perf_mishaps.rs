@@ -100,9 +100,9 @@ fn what_build_py_and_the_first_release_left_is_taken_over() {
 
     let mut record: serde_json::Map<_, _> =
         serde_json::from_str(&rocfft.read("dest/xtask-build.json")).unwrap();
-    ["digests", "outside"].iter().for_each(|newer| _ = record.remove(*newer).unwrap());
+    record.remove("digests").unwrap();
     rocfft.write("dest/xtask-build.json", serde_json::to_string(&record).unwrap());
-    rocfft.sh(&format!("rm {CACHED}{{seal,gitconfig}}"));
+    rocfft.sh(&format!("rm {CACHED}gitconfig"));
     build(&rocfft, "two").succeeds().never_says("damaged");
     assert_eq!(rocfft.read("dest/share/word"), "two");
 }
@@ -147,9 +147,9 @@ fn damage_costs_only_time(from: &str) {
         "touch source/.git/{index,HEAD,packed-refs}.lock",
         "rm -rf source/.git; ln -s ~/.git source/.git",
         "rm -rf source; ln -s ~ source",
-        "rm -rf build installed; ln -s ~/notes build; ln -s ~/notes installed; rm seal",
+        "rm -rf build installed; ln -s ~/notes build; ln -s ~/notes installed",
         "find build -type f -exec truncate -s 9 {} +",
-        "rm -rf build seal; touch build; mkdir seal",
+        "rm -rf build; touch build",
         "cd ../..; rm -rf rocfft; ln -s ~ rocfft; $XTASK cache prune",
     ];
     for (damage, word) in damages.into_iter().zip(["two", "one"].into_iter().cycle()) {
@@ -234,16 +234,9 @@ fn a_bare_repository_and_a_worktree_build() {
 }
 
 #[test]
-fn rebuild_takes_no_destination_tree_or_cached_object() {
+fn rebuild_takes_no_cached_object() {
     let rocfft = history();
     build(&rocfft, "one").succeeds();
-    build(&rocfft, "one --dest other").succeeds().says("copied");
-    rocfft.sh("ccache --zero-stats");
-    build(&rocfft, "one --rebuild").succeeds().never_says("copied");
-    let recompiled = rocfft.sh("ccache --print-stats | awk '$1 == \"recache\" { print $2 }'");
-    assert_eq!(recompiled, (crate::support::PROBES + 3).to_string());
-    build(&rocfft, "one").succeeds().says("up to date");
-    // The copy from before is not trusted either.
-    rocfft.sh("rm -r dest");
-    build(&rocfft, "one").succeeds().never_says("copied");
+    assert_eq!(build(&rocfft, "one --rebuild").succeeds().compiles(), 3);
+    assert_eq!(build(&rocfft, "one").succeeds().says("up to date").compiles(), 0);
 }

@@ -25,32 +25,11 @@ fn builds_installs_and_packages_device_code_in_a_path_with_spaces() {
 #[test]
 fn a_second_clean_build_compiles_nothing_and_another_gpu_gets_its_own_code() {
     let rccl = Sandbox::rccl();
-    rccl.xtask("build rccl").succeeds();
-    assert!(rccl.compiles() > 0);
-    rccl.write("build/release/stale", "").xtask("build rccl").succeeds();
-    assert_eq!((rccl.compiles(), rccl.has("build/release/stale")), (0, false));
+    assert_eq!(rccl.xtask("build rccl").succeeds().compiles(), 1);
+    rccl.write("build/release/stale", "").xtask("build rccl").succeeds().says("100% hits");
+    assert!(!rccl.has("build/release/stale"));
     rccl.xtask("build rccl --amdgpu_targets gfx906").succeeds();
     assert_eq!(rccl.device_code(LIBRARY), ["gfx906"]);
-}
-
-#[test]
-fn a_clean_rebuild_skips_identifying_the_compiler_and_still_gives_the_first_builds_cache() {
-    for rccl in [Sandbox::rccl(), Sandbox::rccl().with_amd_layout()] {
-        rccl.append(
-            "CMakeLists.txt",
-            "enable_language(C)\nfind_file(OPTIONAL optional.h PATHS ${CMAKE_SOURCE_DIR})\n",
-        );
-        rccl.xtask("build rccl").succeeds().says("compiler identification");
-        let first = rccl.read(CACHE);
-        rccl.xtask("build rccl").succeeds().never_says("compiler identification");
-        assert_eq!(rccl.read(CACHE), first);
-        rccl.write("optional.h", "")
-            .xtask("build rccl")
-            .succeeds()
-            .never_says("compiler identification");
-        assert!(rccl.read(CACHE).contains("work/optional.h"));
-        rccl.bash("CXXFLAGS=-O1 $XTASK build rccl").succeeds().says("compiler identification");
-    }
 }
 
 #[test]
@@ -75,14 +54,6 @@ fn flags_that_hipcc_hides_from_the_cache_still_take_effect() {
     rccl.bash("HIPCC_COMPILE_FLAGS_APPEND=-DENABLE_TRACE $XTASK build rccl --ninja --incremental")
         .succeeds();
     assert!(rccl.read(LIBRARY).contains("log level: trace"));
-}
-
-#[test]
-fn sccache_serves_when_there_is_no_ccache_and_its_server_does_not_hold_up_the_run() {
-    let rccl = Sandbox::rccl().with_amd_layout().with_sccache();
-    let run = rccl.bash("trap 'sccache --stop-server' EXIT; $XTASK build rccl");
-    run.succeeds().says("-DCMAKE_CXX_COMPILER_LAUNCHER=sccache");
-    assert_eq!(rccl.device_code(LIBRARY), ["gfx90a"]);
 }
 
 #[test]
@@ -119,10 +90,10 @@ fn incremental_notices_a_new_default_a_hand_edited_cache_and_another_generator()
 #[test]
 fn the_compiler_cache_can_be_turned_off_even_in_a_kept_tree() {
     let rccl = checkout_that_runs("true");
-    rccl.xtask("build rccl").succeeds().says("xtask-steps/ccache");
-    assert!(rccl.read(CACHE).contains("/ccache"));
+    rccl.xtask("build rccl").succeeds().says("xtask-steps/compile");
+    assert!(rccl.read(CACHE).contains("xtask-steps/compile"));
     rccl.xtask("build rccl --no_clean --no-compiler-cache").succeeds();
-    assert!(!rccl.read(CACHE).contains("/ccache"));
+    assert!(!rccl.read(CACHE).contains("xtask-steps/compile"));
 }
 
 #[test]

@@ -108,15 +108,13 @@ fn build_rccl() {
         check: "grep -q amdhsa--gfx90a build/prefix/lib/librccl.so
             readelf -d build/prefix/lib/librccl.so
             tar -tzf build/release/*.tar.gz",
-        // The next run skips CMake on the record's word, and keeps the objects unless Make was killed.
+        // The next run keeps the tree on the manifest's word.
         cut_short: CutShort::Always(
             r#"tree=build/release
-            if grep -qs '"cache": "' $tree/xtask-configure.json; then
+            if grep -qs '"doubt": null' $tree/xtask-manifest.json && test ! -e $tree/xtask-dirty; then
                 grep -q '^cmake_check_build_system:' $tree/Makefile
-                if test ! -e $tree/xtask-busy; then
-                    find $tree -type f \( -path '*.dir/*.o' -o -name 'librccl.so*' \) \
-                        -not -path '*/_CPack_Packages/*' | xargs -r objdump -h >/dev/null
-                fi
+                find $tree -type f \( -path '*.dir/*.o' -o -name 'librccl.so*' \) \
+                    -not -path '*/_CPack_Packages/*' | xargs -r objdump -h >/dev/null
             fi"#,
         ),
     };
@@ -157,10 +155,10 @@ fn ci_hip_tpl() {
         ),
         reset: "rm -rf disk/work",
         check: "grep -rq 'Test Passed' disk/suite --include=LastTest.log",
-        // The next run keeps LLVM's cache on the record's word, and removes git's locks only if marked.
+        // The next run keeps LLVM's cache on the manifest's word, and removes git's locks only if marked.
         cut_short: CutShort::Always(
             r#"tree=disk/work/llvm.build
-            if grep -qs '"cache": "' $tree/xtask-configure.json; then
+            if grep -qs '"doubt": null' $tree/xtask-manifest.json && test ! -e $tree/xtask-dirty; then
                 grep -q '^CMAKE_ROOT:' $tree/CMakeCache.txt
                 grep -q '^default all' $tree/build.ninja
             fi

@@ -1,4 +1,4 @@
-use crate::support::{PROBES, PROJECT, Run, Sandbox};
+use crate::support::{PROJECT, Run, Sandbox};
 
 const PLAN: &str = "repo/library/plan.cpp";
 
@@ -28,14 +28,14 @@ fn each_destination_stands_alone_and_says_what_made_it() {
     commit(rocfft.replace(PLAN, "plan one", "plan two"), "two");
     let checkout = rocfft.sh("find repo -type f -printf '%p %T@\\n' | sort");
     rocfft.set_gpus(&["gfx1030", "gfx90a:xnack-", "gfx1030"]);
-    build(&rocfft, "one two")
+    let run = build(&rocfft, "one two")
         .succeeds()
         .says("-DSINGLELIB=ON")
         .says("-DROCFFT_CALLBACKS_ENABLED=OFF")
         .says("amdclang++");
-    assert_eq!(rocfft.compiles(), PROBES + 3 + 1);
+    assert_eq!(run.compiles(), 3 + 1);
     assert_eq!(rocfft.sh("find repo -type f -printf '%p %T@\\n' | sort"), checkout);
-    assert_eq!(rocfft.device_code("build-one/lib/librocfft.so"), ["gfx1030", "gfx90a:xnack-"]);
+    assert_eq!(rocfft.device_code("build-one/lib/librocfft.so"), ["gfx1030", "gfx90a"]);
     assert_eq!(
         rocfft.read("build-two/share/version.txt").trim(),
         rocfft.sh("git -C repo rev-parse two")
@@ -61,16 +61,20 @@ fn each_destination_stands_alone_and_says_what_made_it() {
 }
 
 #[test]
-fn nothing_is_built_twice_unless_an_input_or_the_destination_changed() {
+fn nothing_is_compiled_twice_and_a_destination_with_the_same_bytes_is_left_alone() {
     let rocfft = history();
     build(&rocfft, "one").succeeds();
-    build(&rocfft, "one").succeeds().says("up to date").never_says("cmake");
-    build(&rocfft, "develop").succeeds().says("copied").never_says("cmake");
+    let files = || rocfft.sh("find build-one -type f -not -name '*.json' -printf '%i %T@\\n'");
+    let before = files();
+    assert_eq!(build(&rocfft, "one").succeeds().says("up to date").compiles(), 0);
+    assert_eq!(files(), before);
+    assert_eq!(build(&rocfft, "develop").succeeds().says("100% hits").compiles(), 0);
     assert!(bench(&rocfft, "develop").contains("plan one"));
     rocfft
         .write("build-develop/lib/librocfft.so.0", "damaged")
         .write("build-develop/lib/mine", "results");
-    build(&rocfft, "develop").succeeds().says("copied");
+    build(&rocfft, "develop").succeeds().says("100% hits").never_says("up to date");
+    assert!(bench(&rocfft, "develop").contains("plan one"));
     build(&rocfft, "develop --cmake-options -DFAST_MATH=ON").succeeds();
     assert!(bench(&rocfft, "develop").contains("fast math 1"));
     assert_eq!(rocfft.read("build-develop/lib/mine"), "results");
@@ -109,7 +113,7 @@ fn going_back_gives_the_bytes_of_a_clean_build_with_ninja() {
 }
 
 #[test]
-fn going_back_gives_the_bytes_of_a_clean_build_with_make_and_no_cache() {
+fn going_back_gives_the_bytes_of_a_clean_build_with_make_and_no_ccache() {
     history_that_leaves_things_behind(&history().without(&["ninja", "ccache", "sccache"]));
 }
 
@@ -157,11 +161,8 @@ fn a_remote_is_fetched_once_and_a_moved_branch_builds_its_new_commit() {
 
     rocfft.sh("git clone -q repo fork && cd fork && sed -i 's/plan two/plan fork/' library/plan.cpp && git commit \
         -qam fork");
-    rocfft.compiles();
-    rocfft.xtask("perf-build rocfft develop --repo fork").succeeds();
+    assert_eq!(rocfft.xtask("perf-build rocfft develop --repo fork").succeeds().compiles(), 1);
     assert!(bench(&rocfft, "develop").contains("plan fork"));
-    // Whether CMake's probe is the same in another tree depends on CMake's version.
-    assert!((1..=PROBES + 1).contains(&rocfft.compiles()));
 }
 
 #[test]

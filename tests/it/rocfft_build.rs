@@ -1,6 +1,6 @@
 //! `build rocfft`, and that it gets from the build layer what `build rccl` has.
 
-use crate::support::{PROBES, Sandbox};
+use crate::support::Sandbox;
 
 const LIBRARY: &str = "build/release/rocfft-install/lib/librocfft.so";
 
@@ -31,11 +31,7 @@ fn a_clean_rebuild_comes_from_the_cache_and_incremental_forgets_a_dropped_option
     let rocfft = checkout();
     let build =
         |more: &str| rocfft.xtask(&format!("build rocfft --gpu-targets gfx90a {more}")).succeeds();
-    build("");
-    assert_eq!(
-        (rocfft.compiles(), rocfft.device_code(LIBRARY)),
-        (PROBES + 2, vec!["gfx90a".to_owned()])
-    );
+    assert_eq!((build("").compiles(), rocfft.device_code(LIBRARY)), (2, vec!["gfx90a".to_owned()]));
     build("").says("100% hits");
     build("--incremental --cmake-options -DFAST_MATH=ON");
     build("--incremental");

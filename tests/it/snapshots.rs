@@ -12,6 +12,7 @@ fn with_fixed_tools(sandbox: Sandbox) -> Sandbox {
         .write("../rocm/.info/version", "6.4.1\n")
         .write("../rocm/amdgcn/bitcode/ocml.bc", "")
         .script("../bin/ccache", "echo ccache version 4.11")
+        .script("../bin/sccache", "true")
         .script("../bin/c++", "echo g++ 12")
         .script("../bin/nvcc", "echo 'Cuda compilation tools, release 12.9, V12.9.86'");
     for program in [

@@ -1,27 +1,27 @@
 //! hipify, kernels and the GPU link are done once, whatever is edited around them and wherever the checkout is.
 
 use crate::support::words::{Edit, WordsProject};
-use crate::support::{Redis, Run, Sandbox};
+use crate::support::{Run, Sandbox};
 
-const RDC: &str = "--no-device-linker";
-const DRIVER: &str = "";
-const HOST_EDIT: Edit = Edit::Word("host", "src/init.cc");
-const KERNEL_EDIT: Edit = Edit::Word("reduce", "src/device/reduce.cc");
-const LIBRARY: &str = "repo/build/release/librccl.so";
+pub const RDC: &str = "--no-device-linker";
+pub const DRIVER: &str = "";
+pub const HOST_EDIT: Edit = Edit::Word("host", "src/init.cc");
+pub const KERNEL_EDIT: Edit = Edit::Word("reduce", "src/device/reduce.cc");
+pub const LIBRARY: &str = "repo/build/release/librccl.so";
 
-fn build(project: &WordsProject, more: &str) -> Run {
+pub fn build(project: &WordsProject, more: &str) -> Run {
     project.run(&format!("$XTASK build rccl --source repo --reporter json {more}"))
 }
 
 /// `perf-build` puts the commit before the label.
-fn fact(run: &Run, label: &str) -> Option<String> {
+pub fn fact(run: &Run, label: &str) -> Option<String> {
     let facts = run.events("finished")[0]["facts"].as_array().unwrap().clone();
     let found = facts.iter().find(|fact| fact["label"].as_str().unwrap().ends_with(label))?;
     Some(found["value"].as_str().unwrap().to_owned())
 }
 
 /// For hipify, host code, kernels and the GPU link: how many steps were reused, or `-` if there were none.
-fn reused(run: &Run) -> String {
+pub fn reused(run: &Run) -> String {
     let counts = ["hipify", "host code", "kernels", "GPU link"].map(|phase| {
         let counts = fact(run, phase).and_then(|it| Some(it.split_once("CPU, ")?.1.to_owned()));
         counts.map_or("-".to_owned(), |counts| counts.replace(" reused", "").replace(" of ", "/"))
@@ -29,25 +29,33 @@ fn reused(run: &Run) -> String {
     counts.join(" ")
 }
 
-fn second_worktree(project: &WordsProject) -> &'static str {
+pub fn second_worktree(project: &WordsProject) -> &'static str {
     project.sandbox.sh("git -C repo worktree add -q --detach '../far/a way'");
     "--source 'far/a way'"
 }
 
 #[test]
 fn a_host_edit_generates_no_gpu_code_and_a_device_edit_does() {
+    only_a_device_edit_generates_gpu_code(WordsProject::with_steps);
+}
+
+#[test]
+#[ignore = "needs clang's new offload driver; scripts/test-current.sh runs it"]
+fn under_the_new_driver_the_gpu_link_is_reused_and_debug_information_names_the_real_directory() {
+    let project = || WordsProject::with_steps().with_new_offload_driver();
+    only_a_device_edit_generates_gpu_code(project);
+    another_worktree_gets_everything(project);
+}
+
+fn only_a_device_edit_generates_gpu_code(project: fn() -> WordsProject) {
     for (shape, first, after_host_edit, after_kernel_edit) in [
         (RDC, "0/5 0/2 0/2 0/1", "4/5 1/2 2/2 1/1", "4/5 2/2 1/2 0/1"),
-        (DRIVER, "0/5 0/2 0/2 -", "4/5 1/2 2/2 -", "4/5 2/2 1/2 -"),
+        (DRIVER, "0/5 0/3 0/2 -", "4/5 2/3 2/2 -", "4/5 2/3 1/2 -"),
     ] {
-        let project = WordsProject::with_steps();
-        // With another, ccache would run the preprocessor on every file.
-        let layout = || project.sandbox.sh("grep '\"layout\"' repo/build/release/xtask-proof.json");
+        let project = project();
         assert_eq!(reused(&build(&project, shape)), first);
-        let first_layout = layout();
         project.edit(HOST_EDIT);
         let run = build(&project, shape);
-        assert_eq!(layout(), first_layout);
         assert_eq!(reused(&run), after_host_edit);
         assert!(fact(&run, "configure").unwrap().ends_with("test compiles reused"));
         assert!(!fact(&run, "configure").unwrap().contains(" 0 of"));
@@ -71,7 +79,7 @@ fn an_incremental_build_does_only_what_an_edit_needs() {
         assert_eq!(reused(&build(&project, &line)), "- - - -");
         assert_eq!(linked_at(), before);
         project.edit(HOST_EDIT);
-        assert_eq!(reused(&build(&project, &line).never_says("fresh cache")), "0/1 0/1 - 2/2");
+        assert_eq!(reused(&build(&project, &line).never_says("empty build")), "0/1 0/1 - 2/2");
         assert_eq!(project.sandbox.device_code(LIBRARY), ["gfx1030", "gfx90a"]);
     }
 }
@@ -88,11 +96,16 @@ fn sources_of(sandbox: &Sandbox, object: &str) -> Vec<String> {
 
 #[test]
 fn another_worktree_gets_everything_and_its_debug_information_names_its_own_files() {
+    another_worktree_gets_everything(WordsProject::with_steps);
+}
+
+fn another_worktree_gets_everything(project: fn() -> WordsProject) {
     for (shape, all, gpu_code) in [
         (RDC, "5/5 2/2 2/2 1/1", "gpu.elf"),
-        (DRIVER, "5/5 2/2 2/2 -", "far/a way/build/debug/src/gfx90a.elf"),
+        // The embedded code names its directory, so the small compile that carries it runs again.
+        (DRIVER, "5/5 2/3 2/2 -", "far/a way/build/debug/src/gfx90a.elf"),
     ] {
-        let project = WordsProject::with_steps();
+        let project = project();
         let (sandbox, line) = (&project.sandbox, format!("--debug {shape}"));
         build(&project, &line);
         let other = second_worktree(&project);
@@ -194,7 +207,7 @@ fn a_warning_names_the_file_of_the_checkout_that_is_built() {
     project.commit();
     build(&project, "");
     let run = build(&project, second_worktree(&project));
-    assert_eq!(reused(&run), "5/5 2/2 2/2 -");
+    assert_eq!(reused(&run), "5/5 2/3 2/2 -");
     run.says(&format!(
         "{}:2:2: warning",
         project.sandbox.path("far/a way/tools/plain.h").display()
@@ -222,8 +235,7 @@ fn plain_make_builds_and_packages_the_tree_when_the_tool_is_gone() {
 #[test]
 fn no_compiler_cache_reuses_and_stores_nothing() {
     let project = WordsProject::with_steps();
-    let stored =
-        || project.sandbox.sh("find ../cache ../ccache -type f -name '??????????*' | sort");
+    let stored = || project.sandbox.sh("find ../cache -type f -name '??????????*' | sort");
     build(&project, RDC);
     let before = stored();
     for mode in ["--no_clean", ""] {
@@ -242,22 +254,26 @@ fn a_damaged_pruned_or_unwritable_store_costs_only_time() {
     let expected = project.words_in(LIBRARY);
     project.sandbox.xtask("cache").succeeds().says("GPU links");
     let entries = "find $XDG_CACHE_HOME/rocm-xtask/steps -type f -name '??????????*'";
-    for mishap in [
+    let none = "0/5 0/2 0/2 0/1";
+    for (mishap, counts) in [
         format!("{entries} -exec truncate -s -9 {{}} +"),
         format!(
             "for file in $({entries}); do printf x | dd of=$file bs=1 seek=70 conv=notrunc; done"
         ),
         "$XTASK cache prune".to_owned(),
         "rm -r $XDG_CACHE_HOME/rocm-xtask; touch $XDG_CACHE_HOME/rocm-xtask".to_owned(),
-    ] {
+    ]
+    .into_iter()
+    .zip([none, none, none, "- - - -"])
+    {
         project.sandbox.sh(&mishap);
-        assert_eq!(reused(&build(&project, RDC)), "0/5 2/2 2/2 0/1", "{mishap}");
+        assert_eq!(reused(&build(&project, RDC)), counts, "{mishap}");
         assert_eq!(project.words_in(LIBRARY), expected);
     }
 }
 
 #[test]
-fn a_store_of_a_few_large_entries_keeps_to_the_users_size_limit_unless_it_is_read_only() {
+fn the_store_keeps_to_the_users_size_limit_unless_it_is_read_only() {
     let project = WordsProject::with_steps();
     let large_entries_after_new_ones = |settings: &str| {
         let noise = "head -c 300000 /dev/urandom | base64 | sed 's,^,//,'";
@@ -269,22 +285,8 @@ fn a_store_of_a_few_large_entries_keeps_to_the_users_size_limit_unless_it_is_rea
     };
     assert_eq!(large_entries_after_new_ones("max_size = 1G\n"), 12);
     assert_eq!(large_entries_after_new_ones("max_size = 100k\nread_only = true\n"), 12);
-    // The newest entry may stay.
-    assert!(large_entries_after_new_ones("max_size = 100k\n") <= 1);
-}
-
-#[test]
-fn the_store_is_run_with_the_users_size_limit() {
-    let project = WordsProject::with_steps();
-    let log = project.sandbox.path("../ccache.log");
-    let settings = format!("max_size = 123M\nlog_file = {}\n", log.display());
-    project.sandbox.write("../ccache/ccache.conf", settings);
-    build(&project, RDC);
-    // The second word of each line names the process.
-    let in_the_store =
-        "/ cache_dir = .*rocm-xtask.steps/ { ours[$2] } / max_size = / && $2 in ours";
-    let limits = project.sandbox.sh(&format!("awk '{in_the_store}' ../ccache.log"));
-    assert!(!limits.is_empty() && limits.lines().all(|line| line.contains("= 123.0")), "{limits}");
+    assert!((1..=2).contains(&large_entries_after_new_ones("max_size = 1200k\n")));
+    assert_eq!(large_entries_after_new_ones("max_size = 100k\n"), 0);
 }
 
 #[test]
@@ -295,28 +297,6 @@ fn two_runs_at_once_fill_one_store() {
     runs.into_iter().for_each(|run| _ = run.wait().succeeds());
     assert_eq!(project.words_in("far/a way/build/release/librccl.so"), project.words_in(LIBRARY));
     assert_eq!(reused(&build(&project, RDC)), "5/5 2/2 2/2 1/1");
-}
-
-#[test]
-fn a_team_shares_every_step_through_redis() {
-    let project = WordsProject::with_steps();
-    let redis = Redis::start(&project.sandbox, "secret-word");
-    let settings = format!("remote_storage = redis://secret-word@127.0.0.1:{}\n", redis.port);
-    project
-        .sandbox
-        .write("../ccache/ccache.conf", &settings)
-        .write("colleague/ccache/ccache.conf", &settings);
-    build(&project, RDC).never_says("secret-word");
-    let run = project.run(&format!(
-        "CCACHE_DIR=$PWD/colleague/ccache XDG_CACHE_HOME=$PWD/colleague/cache \
-         $XTASK build rccl --reporter json {RDC} {}",
-        second_worktree(&project)
-    ));
-    assert_eq!(reused(&run), "5/5 2/2 2/2 1/1");
-    assert_eq!(project.sandbox.sh("grep -rl secret-word repo far || true"), "");
-    drop(redis);
-    project.edit(KERNEL_EDIT);
-    assert_eq!(reused(&build(&project, RDC)), "4/5 2/2 1/2 0/1");
 }
 
 #[test]
@@ -376,7 +356,6 @@ fn rocffts_kernels_are_compiled_only_when_their_generator_changes() {
         fact(&run, "kernels").map(|value| value.split_once("CPU, ").unwrap().1.to_owned())
     };
     assert_eq!(kernels("").unwrap(), "0 of 1 reused");
-    // After a header's edit, nothing of the tree is kept.
     project.edit(Edit::Word("header", "src/second/header.h"));
     assert_eq!(kernels("").unwrap(), "1 of 1 reused");
     project.edit(Edit::Word("aot", "library/src/aot.cpp"));

@@ -117,9 +117,7 @@ fn stored_state_of_format_1_opens_whole_and_a_newer_format_is_refused() {
 
     let rccl = checkout_that_runs("true");
     rccl.write("build/release/xtask-configure.json", sandbox.read("xtask-configure.json"));
-    rccl.xtask("build rccl --incremental")
-        .succeeds()
-        .says("the compiler or the source directory changed");
+    rccl.xtask("build rccl --incremental").succeeds().says("it has no manifest");
 
     let rocfft = crate::rocfft::history();
     rocfft

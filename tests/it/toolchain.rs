@@ -2,7 +2,7 @@
 
 use crate::rccl::checkout_that_runs;
 use crate::rocfft;
-use crate::support::{Sandbox, tool};
+use crate::support::Sandbox;
 
 const LIBRARY: &str = "build/release/librccl.so";
 
@@ -149,59 +149,73 @@ fn doctor_tries_the_compiler_that_cxx_names_for_rccl_alone() {
 }
 
 #[test]
-fn a_header_of_device_code_takes_effect_though_the_user_has_ccache_in_depend_mode() {
-    let rccl = Sandbox::rccl().with("CCACHE_DEPEND", "1");
-    rccl.append(
-        "src/all_reduce.cpp",
-        "#ifdef __HIP_DEVICE_COMPILE__\n#include \"device.h\"\n#endif\n",
-    );
-    for word in ["word-one", "word-two"] {
-        rccl.write("src/device.h", format!("__device__ char word[] = \"{word}\";"))
-            .sh("touch -d '1 minute ago' src/*");
-        rccl.xtask("build rccl").succeeds();
-        assert!(rccl.read(LIBRARY).contains(word));
+fn a_compiler_cache_that_the_user_names_gives_way_to_the_store() {
+    let rccl = Sandbox::rccl().with_amd_layout().with("CCACHE_DEPEND", "1");
+    rccl.replace(
+        "toolchain-linux.cmake",
+        "if(NOT DEFINED ENV{CXX})",
+        "if(DEFINED ENV{CXX})\nset(CMAKE_CXX_COMPILER $ENV{CXX})\nelse()",
+    )
+    .append("src/all_reduce.cpp", "#ifdef __HIP_DEVICE_COMPILE__\n#include \"device.h\"\n#endif\n")
+    .script("../bin/sccache", "exit 1");
+    for (word, line) in [
+        ("word-1", "CXX=\"ccache $ROCM_PATH/bin/amdclang++\" $XTASK build rccl"),
+        ("word-2", "PATH=$PATH:$ROCM_PATH/bin CXX='ccache amdclang++' $XTASK build rccl"),
+        ("word-3", "CMAKE_CXX_COMPILER_LAUNCHER=sccache $XTASK build rccl"),
+        ("word-4", "$XTASK build rccl --cmake-options -DCMAKE_CXX_COMPILER_LAUNCHER=ccache"),
+    ] {
+        rccl.write("src/device.h", format!("__device__ char word[] = \"{word}\";"));
+        rccl.bash(line).succeeds().says("0% hits (0 of 1)").never_says("not part of");
+        assert!(rccl.read(LIBRARY).contains(word), "{line}");
     }
+    rccl.bash("CMAKE_CXX_COMPILER_LAUNCHER=sccache $XTASK build rccl --no-compiler-cache")
+        .succeeds();
+}
+
+/// The machine's own HIP stays in /usr/include, and the ROCm gets a copy that says whose it is.
+fn with_headers_of_its_own() -> Sandbox {
+    let rccl = Sandbox::rccl().with_amd_layout();
+    rccl.sh("cd ../rocm/include; mv hip link; cp -rL link hip; rm link
+        echo '#define WHOSE \"the-chosen-hip\"' >> hip/hip_runtime.h");
+    rccl.append("src/all_reduce.cpp", "const char* whose = WHOSE;\n");
+    rccl
 }
 
 #[test]
-fn a_cache_that_cannot_be_right_is_off_with_a_note() {
-    tool("sccache");
-    let rccl = Sandbox::rccl().without(&["ccache"]);
-    rccl.xtask("build rccl")
-        .succeeds()
-        .says("note: sccache is not used: it makes hipcc")
-        .never_says("LAUNCHER");
-    let chosen = rccl.bash("CMAKE_CXX_COMPILER_LAUNCHER=sccache $XTASK build rccl --dry-run");
-    chosen.succeeds().says("warning: CMAKE_CXX_COMPILER_LAUNCHER names sccache");
-    let rccl = Sandbox::rccl().without(&["sccache"]);
-    rccl.sh("rm ../without-*/ccache; printf '#!/bin/sh\\necho ccache version 3.7.7' > ../without-sccache/ccache; \
-        chmod +x ../without-*/ccache");
-    rccl.xtask("build rccl --dry-run")
-        .succeeds()
-        .says("note: ccache is not used: 3.7.7")
-        .never_says("LAUNCHER");
+fn hips_headers_are_the_chosen_rocms_with_either_compiler() {
+    let rccl = with_headers_of_its_own();
+    for compiler in ["amdclang++", "hipcc"] {
+        rccl.bash(&format!("CXX=$ROCM_PATH/bin/{compiler} $XTASK build rccl")).succeeds();
+        assert!(rccl.read(LIBRARY).contains("the-chosen-hip"), "{compiler}");
+    }
+    rccl.bash("CPATH=/usr/include $XTASK build rccl").refuses("take it out of CPATH");
+}
+
+#[test]
+fn doctor_checks_whose_hip_headers_are_compiled() {
+    let rccl = with_headers_of_its_own();
+    rccl.xtask("doctor").succeeds().says("compiles and links").never_says("HIP's headers");
+    rccl.sh("mkdir other; ln -s /usr/include/hip other");
+    let run = rccl.bash("CXXFLAGS=-I$PWD/other $XTASK doctor").succeeds();
+    run.says("the compiler takes HIP's headers from").says("needs HIP build");
 }
 
 #[test]
 #[ignore = "needs a compiler that compresses device code; scripts/test-current.sh runs it"]
-fn an_old_ccache_sees_a_header_edit_behind_compressed_device_code_also_under_plain_make() {
-    let old_ccache = std::env::var("OLD_CCACHE").expect("scripts/test-current.sh sets it");
+fn a_header_edit_is_seen_behind_compressed_device_code_also_under_plain_make() {
     let rccl = Sandbox::rccl();
-    rccl.sh(&format!("ln -s '{old_ccache}' ../bin/ccache"));
     rccl.append("CMakeLists.txt", "target_compile_options(rccl PRIVATE --offload-compress)\n")
         .append("src/all_reduce.cpp", "#include \"word.h\"\nconst char* word = WORD;\n");
     let plain_make = "rm build/release/CMakeFiles/rccl.dir/src/*.o; make -C build/release";
-    for (word, build) in [
-        ("word-1", "$XTASK build rccl"),
-        ("word-2", "$XTASK build rccl"),
-        ("word-3", plain_make),
-        ("word-4", plain_make),
-    ] {
-        // ccache does not trust a file that is as new as the compile.
-        rccl.write("src/word.h", format!("#define WORD \"{word}\"")).sh("sleep 1.1");
-        rccl.bash(build).succeeds();
+    for (word, build) in
+        [("word-1", "$XTASK build rccl"), ("word-2", "$XTASK build rccl"), ("word-3", plain_make)]
+    {
+        rccl.write("src/word.h", format!("#define WORD \"{word}\"")).bash(build).succeeds();
         assert!(rccl.read(LIBRARY).contains(word), "{word}");
     }
-    rccl.xtask("build rccl").succeeds().says("its direct mode is off");
-    rccl.xtask("build rccl").succeeds().says("100% hits");
+    rccl.write("src/word.h", "#define WORD \"word-1\"")
+        .xtask("build rccl")
+        .succeeds()
+        .says("100% hits");
+    assert!(rccl.read(LIBRARY).contains("word-1"));
 }

@@ -28,6 +28,7 @@ mod diagnose;
 mod host;
 mod python;
 mod report;
+mod reuse;
 mod rocm;
 mod tasks;
 
@@ -42,8 +43,10 @@ use crate::report::{Problem, Reporter, stream};
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
-    if let Some((_, step)) = words.split_first().filter(|(first, _)| *first == exec::steps::FLAG) {
-        return exec::steps::main(step);
+    if let Some((_, step)) =
+        words.split_first().filter(|(first, _)| *first == reuse::launcher::FLAG)
+    {
+        return reuse::launcher::main(step);
     }
     base::invocation::remember(std::env::args_os().next().unwrap_or_default().as_ref());
     let mut code = match cli::parse(words) {

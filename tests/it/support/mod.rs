@@ -19,8 +19,6 @@ pub use self::python::{FBGEMM, Mirror, TORCH};
 pub use self::redis::Redis;
 pub use self::run::{Run, Running};
 
-/// The test compiles that CMake makes through ccache for a project with one language.
-pub const PROBES: usize = 1;
 pub const XTASK: &str = env!("CARGO_BIN_EXE_xtask");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -42,6 +40,7 @@ const SCRUBBED: &[&str] = &[
     "NO_COLOR",
     "CXX",
     "CC",
+    "CPATH",
     "CFLAGS",
     "LDFLAGS",
     "LD_LIBRARY_PATH",
@@ -123,17 +122,6 @@ impl Sandbox {
             let _ = symlink(entry.path(), rest.join(entry.file_name()));
         }
         self.with("PATH", rest)
-    }
-
-    /// Leaves only sccache, with a server of its own that the test must stop.
-    pub fn with_sccache(self) -> Sandbox {
-        tool("sccache");
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let store = self.top.join("sccache");
-        self.without(&["ccache"])
-            .with("SCCACHE_SERVER_PORT", port.to_string())
-            .with("SCCACHE_IDLE_TIMEOUT", "120")
-            .with("SCCACHE_DIR", store)
     }
 
     /// Adds the command `on_small_disk LINE`, which runs a line with a new file system at `dir`.
@@ -225,13 +213,6 @@ impl Sandbox {
     /// Every file with its size and time, to show that nothing changed.
     pub fn snapshot(&self) -> String {
         self.sh("find .. -printf '%p %s %T@\\n' | sort")
-    }
-
-    /// How many compiles ccache had to do since the last call.
-    pub fn compiles(&self) -> usize {
-        let misses = self.sh("ccache --print-stats | awk '$1 == \"cache_miss\" { print $2 }'");
-        self.sh("ccache --zero-stats");
-        misses.parse().unwrap()
     }
 
     /// Waits for `maker` to make a file.

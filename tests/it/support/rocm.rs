@@ -46,6 +46,11 @@ impl Sandbox {
         self.with("ROCM_PATH", prefix)
     }
 
+    /// Makes clang start as it does from release 23 on.
+    pub fn with_new_offload_driver(self) -> Sandbox {
+        self.with("CCC_OVERRIDE_OPTIONS", "# ^--offload-new-driver")
+    }
+
     /// Makes the `rocminfo` of `with_amd_layout` report these GPUs.
     pub fn set_gpus(&self, isas: &[&str]) -> &Sandbox {
         let mut report =

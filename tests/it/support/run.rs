@@ -123,6 +123,15 @@ impl Run {
         self
     }
 
+    /// How many compiles really ran, by the summary.
+    pub fn compiles(&self) -> usize {
+        let misses = |rest: &str| {
+            let (hits, all) = rest.split_once(')').unwrap().0.split_once(" of ").unwrap();
+            all.parse::<usize>().unwrap() - hits.parse::<usize>().unwrap()
+        };
+        self.stderr.split("% hits (").skip(1).map(misses).sum()
+    }
+
     /// What the `help:` lines have in backticks.
     pub fn commands_offered(&self) -> Vec<String> {
         let cures = self.stderr.lines().filter(|line| line.starts_with("help: "));

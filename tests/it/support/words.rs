@@ -69,7 +69,7 @@ impl WordsProject {
     pub fn new(name: &'static str) -> WordsProject {
         let sandbox = Sandbox::new().with_fixture("words", "repo").with_amd_layout();
         sandbox
-            .set_gpus(&["gfx90a"])
+            .set_gpus(&["gfx90a:sramecc+:xnack-"])
             .replace("repo/CMakeLists.txt", "project(rccl", &format!("project({name}"))
             .write("outside/settings.cmake", "set(SETTING word-setting-0)")
             .write("outside/include/outside.h", "#define OUTSIDE \"word-outside-0\"")
@@ -88,6 +88,10 @@ impl WordsProject {
         let project = WordsProject { sandbox, name: "rccl" };
         project.commit();
         project
+    }
+
+    pub fn with_new_offload_driver(self) -> WordsProject {
+        WordsProject { sandbox: self.sandbox.with_new_offload_driver(), ..self }
     }
 
     /// Returns the hash.
@@ -133,9 +137,7 @@ impl WordsProject {
     /// `line` is a command of the tool's, which may start with variables.
     #[track_caller]
     pub fn run(&self, line: &str) -> Run {
-        // ccache does not remember a header that is as new as the compile, which would hide its faults.
-        let age = "newest=$(find repo outside -type f -newermt '-1 sec' -not -path '*/build/*' -not -path '*/.git/*')";
-        self.sandbox.bash(&format!("{age}; [ -z \"$newest\" ] || sleep 1; {line}")).succeeds()
+        self.sandbox.bash(line).succeeds()
     }
 
     /// With those of the kernels that rocFFT keeps beside its library.

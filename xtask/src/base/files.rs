@@ -1,9 +1,12 @@
 //! Listing and reading files. Nothing here changes one.
 
+use std::fmt;
+use std::fs::Metadata;
 use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
@@ -59,6 +62,38 @@ pub fn stamp(path: &Path) -> String {
         Ok(file) => format!("{}@{}.{:09}", file.len(), file.mtime(), file.mtime_nsec()),
         Err(error) if is_absence(&error) => String::new(),
         Err(_) => format!("unknown-{:x}", RandomState::new().hash_one(path)),
+    }
+}
+
+/// Tells one state of a file from another on this machine. Not even `cp -p` can set it back.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Stamp {
+        Stamp {
+            inode: file.ino(),
+            size: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+
+    /// When the file or its attributes were last changed.
+    pub fn changed_at(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::new(self.changed.0.max(0) as u64, self.changed.1 as u32)
+    }
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Stamp { inode, size, modified, changed } = self;
+        write!(f, "{inode} {size} {}.{} {}.{}", modified.0, modified.1, changed.0, changed.1)
     }
 }
 

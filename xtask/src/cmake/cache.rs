@@ -26,14 +26,23 @@ impl Cache {
             .filter_map(|line| Some((line.split_once(':')?.0, line)))
     }
 
-    /// The text of a cache with only the wanted entries, each with its comment.
-    pub fn excerpt(&self, is_wanted: impl Fn(&str) -> bool) -> String {
-        let lines: Vec<&str> = self.0.lines().collect();
-        let entries = lines.split_inclusive(|line| !line.starts_with("//"));
-        let wanted = entries.filter(|entry| {
-            entry[entry.len() - 1].split_once(':').is_some_and(|(name, _)| is_wanted(name))
-        });
-        wanted.flatten().map(|line| format!("{line}\n")).collect()
+    /// As definitions, the entries that a user would set: not CMake's own, and not what a search has found.
+    pub fn switches(&self) -> impl Iterator<Item = String> {
+        let is_switch = |(name, line): &(&str, &str)| {
+            [":BOOL=", ":STRING=", ":UNINITIALIZED="]
+                .iter()
+                .any(|kind| line[name.len()..].starts_with(kind))
+                && !self.0.contains(&format!("\n{name}-ADVANCED:"))
+        };
+        self.lines()
+            .filter(is_switch)
+            .map(|(_, line)| format!("-D{}", line.replacen(":UNINITIALIZED=", "=", 1)))
+    }
+
+    /// Major and minor.
+    pub fn cmake_version(&self) -> Option<(u32, u32)> {
+        let part = |name| self.value(name)?.parse().ok();
+        part("CMAKE_CACHE_MAJOR_VERSION").zip(part("CMAKE_CACHE_MINOR_VERSION"))
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
@@ -47,21 +56,6 @@ impl Cache {
             .filter_map(|name| Some((name, Path::new(self.value(name)?))));
         entries.find(|(_, dir)| dir.is_absolute())
     }
-}
-
-/// CMake's names for the languages that it has found a compiler for.
-pub fn languages(build_dir: &Path) -> Vec<String> {
-    let files = files::matching(build_dir, "CMakeFiles/[0-9]*/CMake*Compiler.cmake");
-    let language = |file: &PathBuf| {
-        Some(
-            file.file_name()?
-                .to_str()?
-                .strip_prefix("CMake")?
-                .strip_suffix("Compiler.cmake")?
-                .to_owned(),
-        )
-    };
-    crate::base::text::unique(files.iter().filter_map(language))
 }
 
 /// A fact about a language's compiler, by CMake's name for it: `COMPILER` is its path.

@@ -1,48 +1,21 @@
-//! Whether a compiler cache can write where it keeps its objects. If not, every compile would fail.
+//! Whether a project's own compiler cache can write where it keeps its objects. If not, every compile would fail.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES, setting};
-use super::{BuildFlags, UserOptions};
 use crate::base::variables::variable;
 use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
 use crate::host;
+use crate::reuse::ccache_setting as setting;
+
+pub const LAUNCHER_VARIABLES: [&str; 2] =
+    ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"];
 
 /// With any of these, sccache may keep its objects on a server.
 const SCCACHE_REMOTES: &[&str] =
     &["BUCKET", "REDIS", "MEMCACHED", "GCS_", "AZURE_", "GHA_", "WEBDAV_", "OSS_", "CONF"];
-
-/// `chosen`, unless it cannot write. A cache that the user's own settings name is refused then.
-pub fn if_writable(
-    exec: &Executor,
-    chosen: Option<CompilerCache>,
-    flags: &BuildFlags,
-    find: impl Fn(&str) -> Option<PathBuf>,
-) -> Result<Option<CompilerCache>> {
-    let user = UserOptions::joined(&flags.cmake_options);
-    let mut usable = chosen;
-    for name in ["ccache", "sccache"] {
-        let namer = setting_that_runs(name, &user);
-        if namer.is_none() && chosen.map(CompilerCache::program) != Some(name) {
-            continue;
-        }
-        let Some(program) = find(name) else { continue };
-        let Some(dir) = unwritable_store(exec, name, &program)? else { continue };
-        if let Some(namer) = namer {
-            return Err(refusal(namer, name, &dir));
-        }
-        exec.report.note(format!(
-            "{name} is not used: it cannot write to {}; {}",
-            dir.display(),
-            cure(name)
-        ));
-        usable = None;
-    }
-    Ok(usable)
-}
 
 /// Refuses a cache that cannot write, if the variables or a project's `cache_file` make it a launcher.
 pub fn require_writable_store(exec: &Executor, cache_file: &Path) -> Result<()> {
@@ -51,22 +24,19 @@ pub fn require_writable_store(exec: &Executor, cache_file: &Path) -> Result<()> 
         let sets_it = |line: &str| {
             line.starts_with("set(") && line.contains("_COMPILER_LAUNCHER") && runs(line, name)
         };
+        let names_it = |setting: &&str| variable(setting).is_some_and(|value| runs(&value, name));
         let in_file = settings.lines().any(sets_it).then_some("the cache file");
-        if let Some(namer) = in_file.or(setting_that_runs(name, &UserOptions::default()))
+        if let Some(namer) = in_file.or(LAUNCHER_VARIABLES.into_iter().find(names_it))
             && let Some(program) = host::find(name)
             && let Some(dir) = unwritable_store(exec, name, &program)?
         {
-            return Err(refusal(namer, name, &dir));
+            refuse!(
+                "{namer} names {name}, and it cannot write to {}", dir.display();
+                "set {}_DIR to a directory of this user's", name.to_uppercase()
+            );
         }
     }
     Ok(())
-}
-
-fn setting_that_runs(name: &str, user: &UserOptions) -> Option<&'static str> {
-    LAUNCHER_VARIABLES.into_iter().find(|setting| {
-        let value = user.value(setting).map(str::to_owned).or(variable(setting));
-        value.is_some_and(|value| runs(&value, name))
-    })
 }
 
 fn runs(text: &str, name: &str) -> bool {
@@ -76,14 +46,6 @@ fn runs(text: &str, name: &str) -> bool {
 fn unwritable_store(exec: &Executor, name: &str, program: &Path) -> Result<Option<PathBuf>> {
     let stores = if name == "ccache" { ccache_dirs(exec, program)? } else { sccache_dirs() };
     Ok(stores.into_iter().find(|dir| !paths::is_writable_dir(dir)))
-}
-
-fn refusal(namer: &str, name: &str, dir: &Path) -> anyhow::Error {
-    refusal!("{namer} names {name}, and it cannot write to {}", dir.display(); "{}", cure(name))
-}
-
-fn cure(name: &str) -> String {
-    format!("set {}_DIR to a directory of this user's", name.to_uppercase())
 }
 
 /// None if ccache does not tell.
@@ -97,7 +59,9 @@ fn ccache_dirs(exec: &Executor, program: &Path) -> Result<Vec<PathBuf>> {
     }
     let mut written = Vec::new();
     if let Some(store) = dir("cache_dir")
-        && !stores_nothing(&settings)
+        && ["read_only", "read_only_direct"]
+            .iter()
+            .all(|name| setting(&settings, name) != Some("true"))
     {
         written.push(store.clone());
         // A run under sudo leaves these to root.
@@ -105,12 +69,6 @@ fn ccache_dirs(exec: &Executor, program: &Path) -> Result<Vec<PathBuf>> {
     }
     written.extend(dir("temporary_dir"));
     Ok(written)
-}
-
-/// `settings` is the output of `ccache --show-config`.
-pub fn stores_nothing(settings: &str) -> bool {
-    let names = ["disable", "read_only", "read_only_direct"];
-    names.iter().any(|name| setting(settings, name) == Some("true"))
 }
 
 fn sccache_dirs() -> Vec<PathBuf> {

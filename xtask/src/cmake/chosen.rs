@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::compiler::is_launcher;
 use super::{BuildTree, Cache, identified};
 use crate::base::paths;
 use crate::base::variables::variable;
@@ -22,7 +23,16 @@ impl BuildTree {
 
     fn check_compilers(&self, exec: &Executor, hip: &HipCompiler) -> Result<()> {
         for (language, naming_variable) in [("CXX", "CXX"), ("HIP", "HIPCXX")] {
-            let Some(chosen) = identified(&self.dir, language, "COMPILER")? else { continue };
+            let Some(mut chosen) = identified(&self.dir, language, "COMPILER")? else { continue };
+            if is_launcher(&chosen) {
+                let arguments =
+                    identified(&self.dir, language, "COMPILER_ARG1")?.unwrap_or_default();
+                let behind = arguments
+                    .split_whitespace()
+                    .find(|word| !is_launcher(word))
+                    .and_then(crate::host::find);
+                chosen = behind.map_or(chosen, |compiler| compiler.display().to_string());
+            }
             let path = Path::new(&chosen);
             if hip.rocm.holds(path) || paths::resolve(path) == paths::resolve(&hip.cxx) {
                 continue;
@@ -66,7 +76,7 @@ impl BuildTree {
 
     /// A file of the user's may set anything.
     fn user_steers(&self, options: &[&str]) -> bool {
-        let user = self.options.users();
+        let user = self.options.given();
         let mut options = options.iter().chain(&["CMAKE_TOOLCHAIN_FILE"]);
         user.files().next().is_some() || options.any(|name| user.value(name).is_some())
     }

@@ -94,7 +94,10 @@ fn program_and_arguments(named: &str) -> Result<(PathBuf, Vec<String>)> {
     if let Some(program) = host::find(named) {
         return Ok((program, Vec::new()));
     }
-    let mut words = named.split_whitespace().skip_while(|word| is_launcher(word));
+    let mut words = named
+        .split([' ', '\t', ';'])
+        .filter(|word| !word.is_empty())
+        .skip_while(|word| is_launcher(word));
     let Some(program) = words.next().and_then(host::find) else {
         refuse!("the C++ compiler {named} was not found"; "correct CXX or CMAKE_CXX_COMPILER, or unset it");
     };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::base::files;
-use crate::exec::{Executor, Ours};
+use crate::exec::Executor;
 
 const API: &str = ".cmake/api/v1";
 
@@ -15,19 +15,13 @@ pub fn ask(exec: &Executor, dir: &Path) -> Result<()> {
     if query.exists() { Ok(()) } else { exec.write(&query, "") }
 }
 
-pub fn forget_answer(exec: &Executor, dir: &Path) -> Result<()> {
-    exec.discard(&dir.join(API).join("reply"), Ours::Output(dir))
-}
-
-/// Those written by hand, without CMake's own. None before CMake has run.
+/// Those from outside the build directory. There are none before CMake has run.
 pub fn cmake_files(source: &Path, dir: &Path) -> Result<Vec<PathBuf>> {
     let replies = files::matching(&dir.join(API), "reply/cmakeFiles-v1-*.json");
     let Some(file) = replies.first() else { return Ok(Vec::new()) };
     let reply: serde_json::Value = serde_json::from_str(&files::read_or_empty(file)?)
         .with_context(|| format!("cannot read {}", file.display()))?;
     let inputs = reply["inputs"].as_array().into_iter().flatten();
-    let written_by_hand =
-        inputs.filter(|input| input["isGenerated"] != true && input["isCMake"] != true);
-    let files = written_by_hand.filter_map(|input| Some(source.join(input["path"].as_str()?)));
+    let files = inputs.filter_map(|input| Some(source.join(input["path"].as_str()?)));
     Ok(files.filter(|file| !file.starts_with(dir)).collect())
 }

@@ -17,7 +17,7 @@ pub struct BuildFlags {
     /// More arguments for CMake, split as a shell would; they come last and win
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
     pub cmake_options: Vec<UserOptions>,
-    /// Do not compile through ccache or sccache
+    /// Reuse no object or GPU code of an earlier build, and store none
     #[arg(long)]
     pub no_compiler_cache: bool,
     #[arg(from_global)]

@@ -1,85 +1,44 @@
-//! Counting what the compiler cache has served.
+//! Counting what ccache has served to a project that runs it by itself.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::CmakeOptions;
 use crate::base::files;
 use crate::base::variables::variable;
-use crate::exec::steps::CCACHE_HITS;
-use crate::exec::{Executor, Ours};
+use crate::exec::{Executor, Ours, Variables};
 
-#[derive(Clone, Copy)]
-pub struct Counts {
-    hits: u64,
-    misses: u64,
-}
+/// As ccache logs them.
+const HITS: [&str; 2] = ["direct_cache_hit", "preprocessed_cache_hit"];
 
-/// Counts one build's hits and misses.
-pub enum HitCounter {
-    /// ccache notes each compile in this file, so other builds do not count.
-    Log(PathBuf),
-    /// sccache has only its server's totals, which were these at the start.
-    Server(Option<Counts>),
-}
+/// Holds the file in which ccache notes each compile, so that other builds do not count.
+pub struct HitCounter(PathBuf);
 
 impl HitCounter {
-    pub fn start(exec: &Executor, dir: &Path, options: &CmakeOptions) -> Result<HitCounter> {
-        if options.value("CMAKE_CXX_COMPILER_LAUNCHER") == Some("sccache") {
-            return server_totals(exec).map(HitCounter::Server);
-        }
+    pub fn start(exec: &Executor, dir: &Path) -> Result<HitCounter> {
         let log = dir.join(".xtask-ccache.log");
-        exec.discard(&log, Ours::Named).map(|()| HitCounter::Log(log))
+        exec.discard(&log, Ours::Named).map(|()| HitCounter(log))
     }
 
-    pub fn variables(&self) -> Vec<(&'static str, String)> {
-        match self {
-            HitCounter::Log(log) if variable("CCACHE_STATSLOG").is_none() => {
-                vec![("CCACHE_STATSLOG", log.display().to_string())]
-            }
-            _ => Vec::new(),
+    pub fn variables(&self) -> Variables {
+        let mut variables = Variables::default();
+        if variable("CCACHE_STATSLOG").is_none() {
+            variables.set("CCACHE_STATSLOG", &self.0);
         }
+        variables
     }
 
-    /// `None` when nothing went through a cache.
+    /// `None` when nothing went through ccache.
     pub fn finish(self, exec: &Executor) -> Result<Option<String>> {
-        let Counts { hits, misses } = match self {
-            HitCounter::Log(log) => {
-                let text = files::read_or_empty(&log)?;
-                exec.discard(&log, Ours::Named)?;
-                let hits = text.lines().filter(|line| CCACHE_HITS.contains(line)).count() as u64;
-                // Each call has a heading, also one that ccache could not cache.
-                let calls = text.lines().filter(|line| line.starts_with('#')).count() as u64;
-                Counts { hits, misses: calls.saturating_sub(hits) }
-            }
-            HitCounter::Server(before) => {
-                let Some((before, after)) = before.zip(server_totals(exec)?) else {
-                    return Ok(None);
-                };
-                Counts {
-                    hits: after.hits.saturating_sub(before.hits),
-                    misses: after.misses.saturating_sub(before.misses),
-                }
-            }
-        };
-        Ok((hits * 100).checked_div(hits + misses).map(|rate| {
-            format!("{rate}% hits ({hits} of {}), counting only compiles", hits + misses)
-        }))
+        let text = files::read_or_empty(&self.0)?;
+        exec.discard(&self.0, Ours::Named)?;
+        // Each call has a heading, also one that ccache could not cache.
+        let calls = text.lines().filter(|line| line.starts_with('#')).count();
+        Ok(hit_rate(text.lines().filter(|line| HITS.contains(line)).count(), calls))
     }
 }
 
-/// `None` if the server does not tell, which is no reason to stop a build.
-fn server_totals(exec: &Executor) -> Result<Option<Counts>> {
-    let said = exec.try_read(cmd!("sccache --show-stats --stats-format=json"))?;
-    let Some(totals) =
-        said.ok().and_then(|said| serde_json::from_str::<serde_json::Value>(&said).ok())
-    else {
-        return Ok(None);
-    };
-    let sum = |name: &str| {
-        let by_language = totals["stats"][name]["counts"].as_object().into_iter().flatten();
-        by_language.filter_map(|(_, count)| count.as_u64()).sum()
-    };
-    Ok(Some(Counts { hits: sum("cache_hits"), misses: sum("cache_misses") }))
+pub fn hit_rate(hits: usize, compiles: usize) -> Option<String> {
+    let rate = (hits * 100).checked_div(compiles)?;
+    Some(format!("{rate}% hits ({hits} of {compiles}), counting only compiles"))
 }

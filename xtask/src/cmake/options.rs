@@ -14,6 +14,8 @@ pub struct CmakeOptions {
     /// For a definition that the user asked for, the flag or variable that did.
     askers: BTreeMap<String, String>,
     user: UserOptions,
+    /// Those of the tree's last build, which all others override.
+    inherited: UserOptions,
 }
 
 impl CmakeOptions {
@@ -83,6 +85,17 @@ impl CmakeOptions {
         self
     }
 
+    pub fn inherit(&mut self, options: UserOptions) -> &mut Self {
+        self.inherited = options;
+        self
+    }
+
+    /// Defines `name`, even if the user's options do.
+    pub fn overrule(&mut self, name: &str, value: &str) -> &mut Self {
+        self.user.redefine(name, value);
+        self.text(name, value)
+    }
+
     /// The value that CMake will end up with.
     pub fn value(&self, name: &str) -> Option<&str> {
         let own = || {
@@ -91,7 +104,7 @@ impl CmakeOptions {
                 .find(|(known, _)| known == name)
                 .map(|(_, value)| value.as_str())
         };
-        self.user.value(name).or_else(own)
+        self.user.value(name).or_else(own).or_else(|| self.inherited.value(name))
     }
 
     /// Whether CMake will take that value for true.
@@ -106,14 +119,22 @@ impl CmakeOptions {
         &self.user
     }
 
+    /// The user's own, and any that are inherited.
+    pub fn given(&self) -> UserOptions {
+        UserOptions::joined(&[self.inherited.clone(), self.user.clone()])
+    }
+
     pub fn argv(&self) -> Vec<String> {
         let definitions = self.definitions.iter().map(|(name, value)| format!("-D{name}={value}"));
-        self.arguments
+        let own: Vec<String> = self
+            .arguments
             .iter()
             .cloned()
             .chain(definitions)
-            .chain(self.user.words().iter().cloned())
-            .collect()
+            .chain(self.user.words().to_vec())
+            .collect();
+        let inherited = self.inherited.words().iter().filter(|word| !own.contains(word));
+        inherited.chain(&own).cloned().collect()
     }
 }
 

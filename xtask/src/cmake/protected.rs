@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::compiler_cache::is_step_script;
+use super::steps::is_step_script;
 use super::{BuildTree, CmakeCode};
 use crate::base::paths;
 use crate::host;

@@ -1,6 +1,5 @@
 //! Reading the rules that CMake has generated: their flags, their files and their GPU targets.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -23,10 +22,6 @@ impl Rules {
         Ok(Rules(texts.collect::<Result<Vec<_>>>()?.join("\n")))
     }
 
-    pub fn fingerprint(&self) -> String {
-        crate::base::fingerprint::fingerprint([&self.0])
-    }
-
     /// Whether a file of this name stands in a rule. A part of another name or of a comment does not count.
     pub fn mentions(&self, name: &str) -> bool {
         let is_in_name = |c: char| c.is_alphanumeric() || "_-.$".contains(c);
@@ -39,24 +34,13 @@ impl Rules {
         })
     }
 
-    /// How Make's compile commands start, up to their flags. Make sees a change of the flags, but not of this.
-    pub fn make_compilers(&self) -> BTreeSet<&str> {
-        let starts = self.0.lines().filter_map(|line| Some(line.split_once("_DEFINES) ")?.0));
-        starts
-            .map(|start| start.split_once(" && ").map_or(start, |(_cd, rest)| rest).trim())
-            .collect()
+    pub fn has_files_in(&self, dir: &Path) -> bool {
+        self.0.contains(&format!("{}/", dir.display()))
     }
 
-    /// The words of each different line that gives the preprocessor a directory, a file or a macro.
-    pub fn flags(&self) -> Vec<String> {
-        let lines = self
-            .0
-            .lines()
-            .filter(|line| [" -I", " -i", " -D"].iter().any(|start| line.contains(start)));
-        let words = |line: &str| {
-            shlex::split(line).unwrap_or_else(|| line.split(' ').map(str::to_owned).collect())
-        };
-        unique(lines).into_iter().flat_map(words).collect()
+    /// Roughly split, so a path with a space in it is not among them.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split([' ', '\n', '\t', '"', '=', ','])
     }
 }
 

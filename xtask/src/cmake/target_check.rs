@@ -21,10 +21,20 @@ pub enum Strictness {
     NeverFails,
 }
 
+/// Which code will do for a target that was asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    /// Code that runs on such a GPU however that is set up.
+    EveryMode,
+    /// Any that runs on it, since it is this machine's. Only the kernel's list leaves a feature unstated.
+    LocalGpu,
+    /// Only code with the same features, without which a sanitizer does not instrument it.
+    Exact,
+}
+
 pub struct TargetCheck {
     pub asked: GpuTargets,
-    /// They are this machine's GPUs, so any target that runs on them will do.
-    pub are_local: bool,
+    pub fit: Fit,
     pub strictness: Strictness,
     /// Why the project would build other targets, unless the compiler is at fault; with the cure.
     pub projects_reason: String,
@@ -32,24 +42,28 @@ pub struct TargetCheck {
 
 impl TargetCheck {
     fn serves(&self, built: &GpuTarget, asked: &GpuTarget) -> bool {
-        if self.are_local { built.runs_on(asked) } else { built.is_same_as(asked) }
+        if self.fit == Fit::Exact { built.is_same_as(asked) } else { built.runs_on(asked) }
     }
 
     fn missing(&self, named: &NamedInRules) -> GpuTargets {
         let is_built = |asked: &GpuTarget| {
-            named.whole.iter().any(|built| self.serves(built, asked))
-                || named.processors.iter().any(|built| built.processor() == asked.processor())
+            let modes =
+                if self.fit == Fit::EveryMode { asked.modes() } else { vec![asked.clone()] };
+            modes.iter().all(|mode| named.whole.iter().any(|built| self.serves(built, mode)))
+                || named.processors.iter().any(|built| built.is_for_processor_of(asked))
         };
         GpuTargets(self.asked.0.iter().filter(|asked| !is_built(asked)).cloned().collect())
     }
 
+    /// rocFFT's clients always add portable code.
     fn extra(&self, named: &NamedInRules) -> GpuTargets {
-        let is_wanted =
-            |built: &GpuTarget| self.asked.0.iter().any(|asked| self.serves(built, asked));
-        let whole = named.whole.iter().filter(|built| !is_wanted(built));
-        let processors =
-            named.processors.iter().filter(|built| !self.asked.has_processor_of(built));
-        GpuTargets(whole.chain(processors).cloned().collect())
+        let asked = || self.asked.0.iter();
+        let whole = named.whole.iter().filter(|built| !asked().any(|it| self.serves(built, it)));
+        let processors = named
+            .processors
+            .iter()
+            .filter(|built| !asked().any(|it| built.is_for_processor_of(it)));
+        GpuTargets(whole.chain(processors).filter(|built| !built.is_portable()).cloned().collect())
     }
 
     /// ROCm's libraries drop the targets that the compiler rejects, and some set a list of their own.
@@ -93,7 +107,9 @@ impl TargetCheck {
         let fails = match self.strictness {
             Strictness::FailsOnAny => !missing.is_empty(),
             Strictness::FailsOnAll => {
-                builds_others && !named.all().any(|built| self.asked.has_processor_of(built))
+                let is_asked =
+                    |built: &GpuTarget| self.asked.0.iter().any(|it| built.is_for_processor_of(it));
+                builds_others && !named.all().any(is_asked)
             }
             Strictness::NeverFails => false,
         };

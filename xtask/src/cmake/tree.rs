@@ -2,19 +2,20 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
-use super::proof::{self, Outside, Place, Proof};
+use super::cache_store::LAUNCHER_VARIABLES;
+use super::keep::Tracked;
 use super::rules::NamedInRules;
-use super::steps::{Phases, Steps};
+use super::steps::{Stage, Steps, is_compiler_cache};
 use super::{CmakeOptions, Generator, Measured, Toolchain};
-use crate::base::paths;
 use crate::base::variables::variable;
 use crate::diagnose::Circumstances;
-use crate::exec::{Ended, Executor, Watch};
+use crate::exec::{Ended, Executor, Variables, Watch};
 use crate::host::{self, Jobs, git};
+use crate::reuse::launcher::journal::Journal;
+use crate::rocm::gpu::GpuTargets;
 
 /// In bytes. It leaves room for what was deleted since the disk filled up.
 const NEARLY_NO_SPACE: u64 = 4 << 20;
@@ -37,11 +38,12 @@ pub struct BuildTree {
     pub generator: Generator,
     pub options: CmakeOptions,
     pub toolchain: Toolchain,
-    /// Once a HIP project is configured.
-    pub(super) proof: RefCell<Option<Proof>>,
+    /// For a build that is for this machine's GPUs. CMake may look for them by itself, so no option need name them.
+    pub(super) local_gpus: Option<GpuTargets>,
+    /// The arguments that a later run may inherit.
+    pub(super) chosen_options: Vec<String>,
+    pub(super) tracked: RefCell<Tracked>,
     steps: Option<Steps>,
-    /// For the summary, once CMake has run.
-    configure_time: RefCell<Option<String>>,
 }
 
 /// One run of the build tool.
@@ -63,10 +65,30 @@ impl BuildTree {
         mut options: CmakeOptions,
         toolchain: Toolchain,
     ) -> Result<BuildTree> {
-        toolchain.define_launchers(&mut options, &["C", "CXX"]);
-        let steps = toolchain.cache.zip(toolchain.step_cache.as_ref()).map(|(cache, store)| {
-            Steps::plan(source, dir, cache, store, &toolchain.hooks, &mut options)
-        });
+        let is_chosen = |word: &String| {
+            let name = word.strip_prefix("-D").and_then(|rest| rest.split([':', '=']).next());
+            let is_our_compiler = name.is_some_and(|name| {
+                name.ends_with("_COMPILER") && options.given().value(name).is_none()
+            });
+            !is_our_compiler && !word.starts_with("-G") && !word.starts_with("-U")
+        };
+        let chosen_options = options.argv().into_iter().filter(is_chosen).collect();
+        let mut steps = None;
+        if toolchain.store.is_some() || toolchain.notes_inputs {
+            let steps = steps.insert(Steps::new(source, dir, toolchain.store.clone()));
+            LAUNCHER_VARIABLES
+                .into_iter()
+                .for_each(|name| steps.define_launcher(&mut options, name));
+            steps.define_link_launcher(&mut options);
+            toolchain.hooks.iter().try_for_each(|hook| steps.add_hook(hook, &mut options))?;
+        } else if !toolchain.is_left_to_project {
+            // sccache breaks hipcc even when it reuses nothing.
+            for name in LAUNCHER_VARIABLES {
+                if options.value(name).is_some_and(is_compiler_cache) {
+                    options.overrule(name, "");
+                }
+            }
+        }
         if toolchain.hip.is_some() {
             // The linker's list names clang's deleted temporary files, so every build would link again.
             options.switch("CMAKE_LINK_DEPENDS_USE_LINKER", false);
@@ -79,123 +101,54 @@ impl BuildTree {
             options,
             toolchain,
             steps,
-            proof: RefCell::default(),
-            configure_time: RefCell::default(),
+            local_gpus: None,
+            chosen_options,
+            tracked: RefCell::default(),
         })
     }
 
-    pub fn arguments(&self) -> Vec<String> {
-        [format!("-G{}", self.generator.name())].into_iter().chain(self.options.argv()).collect()
-    }
-
-    /// `None` for a project with no HIP.
-    pub(super) fn place(&self) -> Option<Place> {
-        let rocm = self.toolchain.hip.as_ref()?.rocm.root.clone();
-        let prefix = self.options.value("CMAKE_INSTALL_PREFIX");
-        let prefix = prefix.map(|prefix| paths::absolute_from(&self.dir, prefix.as_ref()));
-        let timings = self.toolchain.timings_dir.as_ref().map(paths::absolute);
-        // The parent also holds the other build type, and the logs.
-        let written = [self.dir.clone()]
-            .into_iter()
-            .chain(self.dir.parent().map(Path::to_owned))
-            .chain(prefix)
-            .chain(timings);
-        let holds_sources =
-            |dir: &PathBuf| self.source.starts_with(dir) || dir.join("CMakeLists.txt").exists();
-        let outputs = written.filter(|dir| dir.starts_with(&self.source) && !holds_sources(dir));
-        let outputs = outputs.chain([self.dir.clone()]).flat_map(|dir| [paths::resolve(&dir), dir]);
-        Some(Place {
-            source: self.source.clone(),
-            dir: self.dir.clone(),
-            rocm,
-            outputs: crate::base::text::unique(outputs),
-            arguments: self.arguments(),
-        })
-    }
-
-    /// What the configured tree takes from outside its sources.
-    pub fn outside_inputs(&self) -> Outside {
-        self.proof.borrow().as_ref().map(|proof| proof.outside().clone()).unwrap_or_default()
-    }
-
-    /// Returns the definitions that the project never read.
-    pub(super) fn run_cmake(&self, exec: &Executor, arguments: &[String]) -> Result<Vec<String>> {
+    /// Returns the definitions that the project never read, and what its test compiles did.
+    pub(super) fn run_cmake(&self, exec: &Executor) -> (Result<Vec<String>>, Journal) {
         let BuildTree { cmake, source, dir, .. } = self;
-        let mut command = cmd!("{cmake} {arguments...} -S {source} -B {dir}");
-        self.in_tree(&mut command);
-        let phases = self.start_steps(exec)?;
-        if let (Some(steps), Some(hip), Some(_)) = (&self.steps, &self.toolchain.hip, &phases)
-            // What is behind any other compiler's name is known only when CMake has run.
-            && hip.cxx.starts_with(&hip.rocm.root)
-        {
-            steps.variables_for_probes(&self.options).apply(&mut command);
-        }
-        let ended = exec.attempt(&mut command, Watch::default())?;
-        self.configure_time.replace(phases.map(|phases| phases.of_cmake(exec)).transpose()?);
-        // CMake names its files relative to the source directory.
-        exec.report.locate(&ended.digest, source);
-        Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
+        let (generator, options) = (format!("-G{}", self.generator.name()), self.options.argv());
+        let mut command = cmd!("{cmake} {generator} {options...} -S {source} -B {dir}");
+        self.toolchain.environment.apply(&mut command).current_dir(dir);
+        self.through_steps(exec, ("", Stage::Configure), |variables| {
+            let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
+            // CMake names its files relative to the source directory.
+            exec.report.locate(&ended.digest, source);
+            Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
+        })
     }
 
-    /// Puts the scripts in place. `None` where nothing will go through them.
-    fn start_steps(&self, exec: &Executor) -> Result<Option<Phases<'_>>> {
-        let Some(steps) = &self.steps else { return Ok(None) };
-        steps.write(exec)?;
-        (!exec.is_dry_run()).then(|| Phases::start(exec, steps.dir())).transpose()
+    fn through_steps<T>(
+        &self,
+        exec: &Executor,
+        stage: (&str, Stage),
+        work: impl FnOnce(&Variables) -> Result<T>,
+    ) -> (Result<T>, Journal) {
+        match &self.steps {
+            Some(steps) => steps.run(exec, stage, work),
+            None => (work(&Variables::default()), Journal::default()),
+        }
     }
 
     /// Builds, and reports where the time went.
     pub fn compile(&self, exec: &Executor, compile: Compile) -> Result<()> {
-        let phases = if exec.is_dry_run() { None } else { self.start_steps(exec)? };
-        let _in_use = match (&self.steps, &phases) {
-            (Some(steps), Some(_)) => steps.use_store(exec)?,
-            _ => None,
-        };
-        let built = self.compile_measured(exec, compile);
-        // Also after a failure, but never in its place.
-        let lines = phases.and_then(|phases| phases.of_build(exec).ok()).unwrap_or_default();
-        let configured = self.configure_time.take().map(|time| ("configure", time));
-        for (label, value) in configured.into_iter().chain(lines) {
-            exec.report.fact(format!("{} {label}", compile.name).trim(), value);
-        }
-        built
-    }
-
-    fn compile_measured(&self, exec: &Executor, compile: Compile) -> Result<()> {
         let measured = Measured {
             name: compile.name,
             logs: &[".ninja_log"],
             dir: &self.dir,
             ninja: "ninja".as_ref(),
             target: compile.target,
-            options: &self.options,
             toolchain: &self.toolchain,
         };
-        measured.run(exec, |variables| {
-            let build = || self.run_tool(exec, compile, variables).map(drop);
-            let proof = self.proof.borrow().clone();
-            let (Some(place), Some(mut proof), false) = (self.place(), proof, exec.is_dry_run())
-            else {
-                return build();
-            };
-            let has_rewritten_an_input = proof::watch_build(exec, &place, &mut proof, build)?;
-            // Ninja looks at its inputs only when it starts.
-            if has_rewritten_an_input && self.generator == Generator::Ninja {
-                exec.report
-                    .note("the build has rewritten one of its sources, so Ninja runs once more");
-                proof::watch_build(exec, &place, &mut proof, build)?;
-            }
-            self.proof.replace(Some(proof));
-            Ok(())
-        })
+        measured.run(exec, |variables| self.run_tool(exec, compile, Stage::Compile, variables))
     }
 
     /// For a target such as `install` or `package`, once everything is compiled.
     pub fn finish(&self, exec: &Executor, compile: Compile) -> Result<()> {
-        for package in self.run_tool(exec, compile, &[])?.digest.packages() {
-            exec.report.fact("package", package);
-        }
-        Ok(())
+        self.run_tool(exec, compile, Stage::Finish, &Variables::default())
     }
 
     /// Calls the build tool itself: `cmake --build` would not pass on a signal.
@@ -203,9 +156,10 @@ impl BuildTree {
         &self,
         exec: &Executor,
         compile: Compile,
-        variables: &[(&str, String)],
-    ) -> Result<Ended> {
-        let Compile { target, jobs, is_verbose, .. } = compile;
+        stage: Stage,
+        variables: &Variables,
+    ) -> Result<()> {
+        let Compile { name, target, jobs, is_verbose } = compile;
         let program = self.generator.program();
         let verbose = is_verbose.then_some(if self.generator == Generator::Ninja {
             "-v"
@@ -214,19 +168,31 @@ impl BuildTree {
         });
         let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
         let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
-        self.in_tree(&mut command).envs(variables.iter().cloned());
-        if let Some(steps) = &self.steps {
-            steps.variables().apply(&mut command);
+        for more in [&self.toolchain.environment, &self.toolchain.compile_environment, variables] {
+            more.apply(&mut command).current_dir(&self.dir);
         }
         if self.generator == Generator::Make {
             // Keeps each command's output in one piece. A Make too old for that does not read this variable.
             let users = variable("GNUMAKEFLAGS").unwrap_or_default();
             command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
         }
-        let ended =
-            self.while_marked_busy(exec, || exec.attempt(&mut command, Watch::default()))?;
-        exec.report.locate(&ended.digest, &self.dir);
-        self.checked(ended, jobs)
+        let mut build = |variables: &Variables| {
+            let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
+            exec.report.locate(&ended.digest, &self.dir);
+            for package in self.checked(ended, jobs)?.digest.packages() {
+                exec.report.fact("package", package);
+            }
+            anyhow::Ok(())
+        };
+        let build_whole = |variables: &Variables| {
+            build(variables)?;
+            if !self.must_run_ninja_again() {
+                return Ok(());
+            }
+            exec.report.note("the build has rewritten one of its sources, so Ninja runs once more");
+            build(variables)
+        };
+        self.build_tracked(exec, || self.through_steps(exec, (name, stage), build_whole))
     }
 
     /// A failure's cures fit this build.
@@ -252,11 +218,5 @@ impl BuildTree {
             failure.help.push(crate::diagnose::FULL_DISK_CURE.to_owned());
         }
         Err(failure.into())
-    }
-
-    fn in_tree<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        let keys =
-            self.proof.borrow().as_ref().map(|proof| proof.keys().clone()).unwrap_or_default();
-        self.toolchain.variables_with(&keys).apply(command).current_dir(&self.dir)
     }
 }

@@ -28,7 +28,7 @@ const MISDIRECT: &[&str] =
     &["-S", "-B", "-P", "-E", "-N", "--build", "--install", "--help", "--version"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct UserOptions(Vec<String>);
+pub struct UserOptions(pub(super) Vec<String>);
 
 impl UserOptions {
     pub fn joined(all: &[UserOptions]) -> UserOptions {

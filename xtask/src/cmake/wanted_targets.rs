@@ -81,11 +81,8 @@ pub fn for_sanitizer(named: &GpuTargets) -> Result<GpuTargets> {
     if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
         refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
     }
-    if named.0.iter().all(GpuTarget::can_have_no_features) {
+    if !named.0.iter().any(GpuTarget::has_xnack) {
         refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx942");
     }
-    let instrumented = |target: &GpuTarget| {
-        if target.can_have_no_features() { target.clone() } else { target.with_xnack() }
-    };
-    Ok(GpuTargets(unique(named.0.iter().map(instrumented))))
+    Ok(GpuTargets(unique(named.0.iter().map(GpuTarget::with_xnack))))
 }

@@ -4,18 +4,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::compiler_cache::{CompilerCache, LAUNCHER_VARIABLES};
+use super::cache_store::LAUNCHER_VARIABLES;
 use super::protected::{Input, inputs_inside};
-use super::reuse::recorded_source;
+use super::steps::is_step_script;
 use super::{
-    BuildTree, Cache, CmakeOptions, Compile, Generator, GeneratorWish, Hook, Keep, Start,
+    BuildTree, Cache, CmakeOptions, Compile, Fit, Generator, GeneratorWish, Hook, Keep, Start,
     TargetCheck, Toolchain, TreeFlags, UserOptions, check_path, choose_rocm, required_files,
     required_programs,
 };
 use crate::base::variables::variable;
 use crate::base::{files, paths};
+use crate::exec::record::as_stored;
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::{self, Jobs};
+use crate::reuse::manifest::Manifest;
 use crate::rocm::{HipCompiler, Rocm};
 
 /// A build that is being planned. The library adds its options, and then calls `finish`.
@@ -31,6 +33,8 @@ pub struct Draft<'a> {
     pub installs: bool,
     pub packages: bool,
     pub hooks: Vec<Hook>,
+    /// The cache of a tree whose options are kept.
+    inherited_cache: Option<Cache>,
 }
 
 /// A build that can start: nothing is left to refuse.
@@ -82,13 +86,7 @@ impl<'a> Draft<'a> {
         let rocm = choose_rocm(exec, &mut user)?;
         let mut options = CmakeOptions::new();
         options.user(&user).text("CMAKE_BUILD_TYPE", build_type);
-        let keep = if flags.incremental {
-            Keep::WhatIsProven
-        } else if flags.build.no_compiler_cache {
-            Keep::Nothing
-        } else {
-            Keep::Identification
-        };
+        let keep = if flags.incremental { Keep::WhatIsSafe } else { Keep::Nothing };
         Ok(Draft {
             flags,
             source,
@@ -101,7 +99,33 @@ impl<'a> Draft<'a> {
             installs: false,
             packages: false,
             hooks: Vec::new(),
+            inherited_cache: None,
         })
+    }
+
+    /// Starts from the options of the tree's last build, if there is one, and keeps of the tree what is safe.
+    pub fn inherit_options(&mut self) -> Result<()> {
+        let cache = Cache::of(&self.dir)?;
+        // A record holds no password, but CMake's cache does.
+        let with_password = |word: String| {
+            let defined = word.strip_prefix("-D").and_then(|rest| rest.split_once('='));
+            let cached = defined.and_then(|(name, _)| {
+                Some(format!("-D{name}={}", cache.value(name.split(':').next()?)?))
+            });
+            cached
+                .filter(|cached| as_stored(cached).is_ok_and(|stored| stored == word))
+                .unwrap_or(word)
+        };
+        let words = match Manifest::of(&self.dir)? {
+            Some(manifest) => manifest.options.into_iter().map(with_password).collect(),
+            None if Cache::file(&self.dir).exists() => {
+                cache.switches().filter(|word| !is_step_script(word)).collect()
+            }
+            None => return Ok(()),
+        };
+        self.options.inherit(UserOptions(words));
+        (self.keep, self.inherited_cache) = (Keep::WhatIsSafe, Some(cache));
+        Ok(())
     }
 
     /// CMake's cache from an earlier run, if that is to stay as it is.
@@ -125,17 +149,22 @@ impl<'a> Draft<'a> {
         }
         let mut toolchain = Toolchain::resolve(exec, &self.flags.build, Some(hip), None)?;
         toolchain.hooks = std::mem::take(&mut self.hooks);
+        toolchain.notes_inputs = self.keep == Keep::WhatIsSafe;
         let kept = self.kept_cache()?;
-        if let (Some(kept), None) = (&kept, toolchain.cache) {
+        if let (Some(kept), None) = (&kept, &toolchain.store) {
             // An earlier run's launcher would otherwise outlive `--no-compiler-cache`.
-            let is_ours = |name: &&str| kept.value(name).is_some_and(CompilerCache::is_launcher);
+            let is_ours = |name: &&str| kept.value(name).is_some_and(is_step_script);
             for name in LAUNCHER_VARIABLES.into_iter().filter(is_ours) {
                 self.options.text(name, "");
             }
         }
+        let asks_for_generator =
+            self.generator != GeneratorWish::Usual || self.options.users().generator().is_some();
+        let kept = kept.or(self.inherited_cache.take().filter(|_| !asks_for_generator));
         let generator =
             Generator::choose(exec, self.options.users(), self.generator, kept.as_ref())?;
-        let tree = BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?;
+        let mut tree = BuildTree::new(self.source, &self.dir, generator, self.options, toolchain)?;
+        tree.local_gpus = (targets.fit == Fit::LocalGpu).then(|| targets.asked.clone());
         protect_inputs(exec, &tree, required, self.keep)?;
         Ok(WorkingTree {
             tree,
@@ -175,7 +204,7 @@ fn may_replace(dir: &Path, source: &Path) -> Result<bool> {
     }
     let configured_from = match Cache::of(dir)?.value("CMAKE_HOME_DIRECTORY") {
         Some(home) => Some(PathBuf::from(home)),
-        None => recorded_source(dir)?,
+        None => Manifest::of(dir)?.map(|manifest| manifest.source),
     };
     let is_ours =
         configured_from.is_some_and(|from| paths::resolve(&from) == paths::resolve(source));
@@ -200,7 +229,7 @@ fn protect_inputs(
         }
     }
     let may_stay =
-        keep == Keep::Everything || (keep == Keep::WhatIsProven && Cache::file(dir).exists());
+        keep == Keep::Everything || (keep == Keep::WhatIsSafe && Cache::file(dir).exists());
     if may_stay {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 /// What CMake, and this tool before it, leave at the top of a build tree. A deletion takes them
 /// last and in this order, so that a half-deleted tree is still known for one.
 pub(super) const BUILD_TREE_SIGNS: [&str; 4] =
-    [".cmake/api", "CMakeFiles", "xtask-configure.json", "CMakeCache.txt"];
+    [".cmake/api", "CMakeFiles", "xtask-manifest.json", "CMakeCache.txt"];
 
 /// Where CMake ran in the sources, its files stand among the user's.
 pub fn is_build_tree(dir: &Path) -> bool {

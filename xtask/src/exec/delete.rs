@@ -48,17 +48,18 @@ impl Executor {
     }
 
     /// Refuses what `empty` would.
-    pub fn check_emptiable(&self, tree: &Path) -> Result<()> {
-        self.clones_that_may_go_from(tree).map(drop)
+    pub fn check_emptiable(&self, tree: &Path, kept: &[PathBuf]) -> Result<()> {
+        self.clones_that_may_go_from(tree, kept).map(drop)
     }
 
-    /// Deletes all in a tree of build output, and keeps the directory, which may be a link to a larger disk.
-    pub fn empty(&self, tree: &Path) -> Result<()> {
-        let clones = self.clones_that_may_go_from(tree).map_err(|error| self.too_late(error))?;
+    /// Deletes all but `kept` in a tree of build output. The directory stays, as it may be a link to a larger disk.
+    pub fn empty(&self, tree: &Path, kept: &[PathBuf]) -> Result<()> {
+        let clones =
+            self.clones_that_may_go_from(tree, kept).map_err(|error| self.too_late(error))?;
         if !self.dry_run {
             retire(&clones).with_context(|| format!("cannot empty {}", tree.display()))?;
         }
-        signs_last(tree)?
+        all_but(tree, kept)?
             .iter()
             .try_for_each(|entry| self.change(Action::Discard, entry, || remove(entry)))
     }
@@ -113,16 +114,22 @@ impl Executor {
         self.builds_clones(path, &contents, &scope)
     }
 
-    fn clones_that_may_go_from(&self, tree: &Path) -> Result<Vec<PathBuf>> {
+    fn clones_that_may_go_from(&self, tree: &Path, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
         if !tree.try_exists()? {
             return Ok(Vec::new());
         }
-        files::entries(tree)?.iter().try_for_each(|entry| self.check_unprotected(entry))?;
+        all_but(tree, kept)?.iter().try_for_each(|entry| self.check_unprotected(entry))?;
         if let Some(doubt) = ours::doubt_of_output(tree)? {
             refuse!("will not empty {}: it {doubt}", tree.display(); "{OTHER_DIRECTORY}");
         }
         let real = paths::resolve(tree);
-        self.builds_clones(tree, &Contents::of(&real)?, &real)
+        let real_kept: Vec<PathBuf> =
+            kept.iter().map(|path| without_following_last(path)).collect();
+        let goes = |path: &PathBuf| !real_kept.iter().any(|kept| path.starts_with(kept));
+        let mut contents = Contents::of(&real)?;
+        contents.repositories.retain(|found| goes(&found.dir));
+        contents.mount_points.retain(goes);
+        self.builds_clones(tree, &contents, &real)
     }
 
     fn check_unprotected(&self, path: &Path) -> Result<()> {
@@ -192,6 +199,19 @@ fn retire(histories: &[PathBuf]) -> Result<()> {
         let _ = fs::rename(history, retired);
     }
     Ok(())
+}
+
+/// The topmost paths in `dir` that are not `kept`, and hold nothing that is.
+fn all_but(dir: &Path, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut going = Vec::new();
+    for entry in signs_last(dir)?.into_iter().filter(|entry| !kept.contains(entry)) {
+        if kept.iter().any(|path| path.starts_with(&entry)) && !entry.is_symlink() {
+            going.extend(all_but(&entry, kept)?);
+        } else {
+            going.push(entry);
+        }
+    }
+    Ok(going)
 }
 
 fn signs_last(dir: &Path) -> Result<Vec<PathBuf>> {

@@ -21,11 +21,6 @@ impl Variables {
         self
     }
 
-    pub fn extend(&mut self, others: &Variables) -> &mut Self {
-        self.0.extend(others.0.clone());
-        self
-    }
-
     pub fn apply<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         for (name, value) in &self.0 {
             match value {

@@ -21,7 +21,6 @@ mod pump;
 pub mod record;
 pub mod repositories;
 pub mod signals;
-pub mod steps;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -33,6 +32,7 @@ use anyhow::{Context, Result};
 pub use self::build_tree::is_build_tree;
 pub use self::command::{FIRST_SHELL, new_command};
 pub use self::environment::Variables;
+pub use self::file_clock::next_tick;
 pub use self::lock::Lock;
 pub use self::ours::Ours;
 pub use self::process::{Ended, Watch};

@@ -4,13 +4,11 @@ mod distribution;
 pub mod elf;
 pub mod git;
 mod jobs;
-mod openings;
 pub mod slurm;
 mod tools;
 
 pub use self::distribution::os_release;
 pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
-pub use self::openings::opened_during;
 pub use self::tools::{find, find_any, install_command, require, version_line};
 
 pub fn name() -> String {

@@ -6,14 +6,18 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Rocm;
-use crate::base::paths;
+use crate::base::text::{join, quote};
 use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::diagnose::Circumstances;
 use crate::exec::{Executor, Variables};
 use crate::rocm::gpu::GpuTarget;
 
 /// Every HIP compiler knows it. Without a target, `hipcc` would go looking for a GPU.
 const ANY_TARGET: &str = "--offload-arch=gfx900";
+
+const HIPCC_FLAGS: &str = "HIPCC_COMPILE_FLAGS_APPEND";
+const SYSTEM_INCLUDE_VARIABLES: [&str; 2] = ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
 /// Uses the C++ library, the HIP runtime and the device libraries.
 const TRIAL_PROGRAM: &str = "\
@@ -57,7 +61,46 @@ impl HipCompiler {
                 variables.set("HIP_DEVICE_LIB_PATH", dir);
             }
         }
+        if self.is_hipcc() && self.has_rival_headers(&inherit) {
+            let users = inherit(HIPCC_FLAGS).unwrap_or_default();
+            let include = quote(self.rocm.root.join("include"));
+            variables.set(HIPCC_FLAGS, format!("{users} -isystem {include}").trim());
+        }
         Ok(variables)
+    }
+
+    /// For compiles, on top of `variables`. CMake must not see these: it would take ROCm's `include` for one of the
+    /// compiler's own, and leave it out of the rules that a plain `make` follows.
+    pub fn header_variables(&self, inherit: impl Fn(&str) -> Option<String>) -> Result<Variables> {
+        // The compiler searches these before any that we could add.
+        let first = inherit("CPATH").unwrap_or_default();
+        if let Some(dir) =
+            std::env::split_paths(&first).find(|dir| self.rocm.is_rival_include_dir(dir))
+        {
+            refuse!(
+                "CPATH names {}, whose HIP headers are not those of the ROCm at {}", dir.display(), self.rocm.root.display();
+                "take it out of CPATH, or set ROCM_PATH to the ROCm that has them"
+            );
+        }
+        let mut variables = Variables::default();
+        if self.has_rival_headers(&inherit) {
+            for name in SYSTEM_INCLUDE_VARIABLES {
+                let dirs = [self.rocm.root.join("include").display().to_string()]
+                    .into_iter()
+                    .chain(inherit(name));
+                variables.set(name, join(dirs, ":"));
+            }
+        }
+        Ok(variables)
+    }
+
+    /// clang searches ROCm's `include` last, so a distribution's HIP would win.
+    fn has_rival_headers(&self, inherit: impl Fn(&str) -> Option<String>) -> bool {
+        let listed = join(SYSTEM_INCLUDE_VARIABLES.into_iter().filter_map(inherit), ":");
+        let mut dirs = std::env::split_paths(&listed)
+            .chain(["/usr/local/include", "/usr/include"].map(PathBuf::from));
+        // As a flag, /usr/include would come before the C++ library's headers and break them.
+        !self.rocm.is_system() && dirs.any(|dir| self.rocm.is_rival_include_dir(&dir))
     }
 
     /// Given `ROCM_PATH`, clang looks for them only in its `amdgcn`. Debian and AMD's wheels keep
@@ -90,20 +133,11 @@ impl HipCompiler {
         self.rejects(exec, &format!("--offload-arch={target}"))
     }
 
-    pub fn may_compress_device_code(&self, exec: &Executor) -> Result<bool> {
-        // No clang of that age does, and asking its `hipcc` takes as long as an idle build.
-        let is_ancient = self.rocm.version().is_some_and(|(version, _)| version.series() < (5, 7));
-        if is_ancient && self.rocm.holds(&self.cxx) && variable("HIP_CLANG_PATH").is_none() {
-            return Ok(false);
-        }
-        Ok(!self.rejects(exec, "--offload-compress")?)
-    }
-
-    pub fn is_hipcc(&self) -> bool {
+    fn is_hipcc(&self) -> bool {
         paths::name_of(&self.cxx).starts_with("hipcc")
     }
 
-    /// Compiles and links a small program, as a build would.
+    /// Compiles and links a small program as a build would, and checks whose HIP headers it got.
     pub fn try_out(&self, exec: &Executor, target: &GpuTarget) -> Result<()> {
         let dir = exec.scratch_dir(&[("trial.cpp", TRIAL_PROGRAM)])?;
         let (cxx, target) = (&self.cxx, target.to_string());
@@ -112,11 +146,22 @@ impl HipCompiler {
         let flags = flags.flat_map(|flags| shlex::split(&flags).unwrap_or_default());
         let flags = self.cxx_arguments.iter().cloned().chain(flags);
         let mut command = cmd!(
-            "{cxx} {flags...} -x hip --offload-arch={target} trial.cpp --hip-link -L{lib} -L{lib64} -lamdhip64"
+            "{cxx} {flags...} -x hip --offload-arch={target} -MD -MF trial.d trial.cpp --hip-link -L{lib} -L{lib64} -lamdhip64"
         );
         self.variables(exec, variable)?.apply(&mut command).current_dir(dir.path());
         let circumstances = Circumstances { rocm: Some(&self.rocm.root), ..Default::default() };
-        exec.read_in(command, &circumstances).map(drop)
+        self.header_variables(variable)?.apply(&mut command);
+        exec.read_in(&mut command, &circumstances)?;
+        let included = files::read_or_empty(dir.path().join("trial.d"))?;
+        let mut dirs =
+            included.split_whitespace().filter_map(|file| file.strip_suffix("/hip/hip_runtime.h"));
+        if let Some(other) = dirs.find(|dir| self.rocm.is_rival_include_dir(dir.as_ref())) {
+            fail!(
+                "the compiler takes HIP's headers from {other}, and not from the ROCm at {}", self.rocm.root.display();
+                "take that directory out of CXXFLAGS, or set ROCM_PATH to the ROCm that has them"
+            );
+        }
+        Ok(())
     }
 
     /// Says what the summary's ROCm does not cover: the parts that the user took from elsewhere.

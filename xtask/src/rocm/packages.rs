@@ -52,6 +52,13 @@ impl Rocm {
         split(variable("CMAKE_PREFIX_PATH")).into_iter().chain(own_and_system).collect()
     }
 
+    /// Whether `dir` has other HIP headers than this ROCm's, which has some.
+    pub(super) fn is_rival_include_dir(&self, dir: &Path) -> bool {
+        let [own, other] = [&self.root.join("include"), dir]
+            .map(|dir| dir.join("hip/hip_runtime.h").canonicalize());
+        dir.is_absolute() && own.is_ok_and(|own| other.is_ok_and(|other| other != own))
+    }
+
     /// Whether the HIP package in `dir` is this ROCm's. A root made of links may have only its headers.
     pub fn owns_hip_package(&self, dir: &Path) -> bool {
         let dir = paths::resolve(dir);

@@ -81,12 +81,6 @@ fn show(exec: &Executor) {
         json!({"path": cached.dir.to_string_lossy(), "purpose": purpose, "bytes": bytes, "idle_days": idle_days})
     });
     exec.report.result(&table(&rows), &json!({"caches": data.collect::<Vec<_>>(), "bytes": total}));
-    if crate::host::find("ccache").is_some() {
-        exec.report.note(
-            "ccache's own store is shared with other builds; \
-            `ccache -s` shows it and `ccache -C` empties it",
-        );
-    }
 }
 
 fn prune(exec: &Executor, older_than: u64) -> Result<()> {

@@ -1,29 +1,43 @@
-//! Routing a build's steps through this tool, which reuses those that no compiler launcher sees.
+//! Routing a build's steps through this tool, which reuses them and notes what they read.
 //!
 //! CMake is given small scripts in the build directory. Each runs the real program unless the tool is running
 //! the build, so the tree does not depend on the tool.
 
 mod phases;
-mod step_cache;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::phases::Phases;
-pub use self::step_cache::StepCache;
-use super::CmakeOptions;
-use super::compiler_cache::{CompilerCache, STEPS_DIR};
+pub use self::phases::Stage;
+use super::{Cache, CmakeOptions};
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::quote;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::exec::steps::{FLAG, GPU_LINK_DIR, HAND_OVER, Kind, SCRATCH, Settings};
 use crate::exec::{Executor, Lock, Ours, Variables};
+use crate::reuse::launcher::journal::{self, Journal, Reuse};
+use crate::reuse::launcher::{
+    FLAG, GPU_LINK_DIR, HAND_OVER, Kind, PROGRAM_VARIABLE, Settings, Store, remote_failure,
+};
 
-/// Names the tool's executable while it runs a build.
-const PROGRAM_VARIABLE: &str = "XTASK_STEPS";
+/// At the top of a build directory, it holds the scripts.
+const STEPS_DIR: &str = "xtask-steps";
 const LINK_LAUNCHER: &str = "CMAKE_CXX_LINKER_LAUNCHER";
+/// The first CMake that has a launcher for links.
+const CMAKE_WITH_LINK_LAUNCHER: (u32, u32) = (3, 21);
+/// Starts of the names of the tools that a project may look for beside its clang.
+const BESIDE_CLANG: [&str; 4] = ["clang-", "ld.lld", "lld", "llvm-"];
+
+pub fn is_step_script(path: impl AsRef<Path>) -> bool {
+    path.as_ref().iter().any(|name| name == STEPS_DIR)
+}
+
+/// Whether a launcher is ccache or sccache, whose keys lack some of what a HIP compile reads.
+pub fn is_compiler_cache(launcher: &str) -> bool {
+    ["ccache", "sccache"].contains(&paths::name_of(launcher.as_ref()).as_str())
+}
 
 /// A library's own step that can be reused.
 #[derive(Clone)]
@@ -40,80 +54,81 @@ pub struct Steps {
     /// Each with its target.
     links: Vec<(PathBuf, PathBuf)>,
     cmake_files: Vec<(PathBuf, String)>,
+    /// The variables that give CMake's test compiles their launcher, which no option does.
+    launcher_variables: Variables,
+    /// Whether this run has cleared away what the last one's steps told each other.
+    has_started: Cell<bool>,
 }
 
 impl Steps {
-    /// Also tells `options` of the scripts. `cache` is a ccache.
-    pub fn plan(
-        source: &Path,
-        build_dir: &Path,
-        cache: CompilerCache,
-        store: &StepCache,
-        hooks: &[Hook],
-        options: &mut CmakeOptions,
-    ) -> Steps {
-        let settings = Settings {
-            dir: build_dir.join(STEPS_DIR),
-            base: shared_base(source, build_dir),
-            sees_links: false,
-            store: store.dir.clone(),
-            store_config: store.config.clone(),
-            store_is_read_only: store.is_read_only,
+    /// Without a `store`, the steps only note what they read.
+    pub fn new(source: &Path, build_dir: &Path, store: Option<Store>) -> Steps {
+        let (dir, base) = (build_dir.join(STEPS_DIR), shared_base(source, build_dir));
+        let mut steps = Steps {
+            settings: Settings { dir, base, sees_links: false, store },
+            scripts: Vec::new(),
+            links: Vec::new(),
+            cmake_files: Vec::new(),
+            launcher_variables: Variables::default(),
+            has_started: Cell::new(false),
         };
-        let mut steps = Steps { settings, scripts: vec![], links: vec![], cmake_files: vec![] };
-        steps.add_launchers(cache, options);
-        hooks.iter().for_each(|hook| steps.add_hook(hook, options));
+        steps.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
+        steps.add_handing_over(Kind::Compile.word(), Kind::Compile, "");
         steps
     }
 
-    fn add_launchers(&mut self, cache: CompilerCache, options: &mut CmakeOptions) {
-        let setting = if cache == CompilerCache::CcacheWithoutDirectMode {
-            "export CCACHE_NODIRECT=1\n"
-        } else {
-            ""
-        };
-        let body = setting.to_owned() + &self.handing_over(Kind::Compile, "", "ccache ");
-        let compile = self.add_script("ccache", &body);
-        for name in ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"] {
-            // Any other launcher in the environment, such as distcc, is the user's choice.
-            if variable(name).is_none_or(|launcher| launcher == "ccache") {
-                options.path(name, &compile);
+    /// Takes a compiler and its arguments.
+    pub fn compile_launcher(&self) -> PathBuf {
+        self.settings.dir.join(Kind::Compile.word())
+    }
+
+    /// `name` is an option such as `CMAKE_CXX_COMPILER_LAUNCHER`. A launcher of the user's, such as distcc, still
+    /// runs for every compile.
+    pub fn define_launcher(&mut self, options: &mut CmakeOptions, name: &'static str) {
+        let users = options.value(name).map(str::to_owned).or(variable(name));
+        let launcher = match users.filter(|users| !users.is_empty() && !is_compiler_cache(users)) {
+            None => self.compile_launcher().display().to_string(),
+            Some(users) => {
+                let script =
+                    self.add_handing_over(Kind::UsersLauncher.word(), Kind::UsersLauncher, "");
+                format!("{};{users}", script.display())
             }
-        }
-        let link = self.add_script("link", &self.handing_over(Kind::Link, "", ""));
-        if variable(LINK_LAUNCHER).is_none() {
-            options.path(LINK_LAUNCHER, &link);
-        }
+        };
+        self.launcher_variables.set(name, &launcher);
+        options.overrule(name, &launcher);
+    }
+
+    pub fn define_link_launcher(&mut self, options: &mut CmakeOptions) {
+        let script = self.add_handing_over(Kind::Link.word(), Kind::Link, "");
+        let users = options.value(LINK_LAUNCHER).map(str::to_owned).or(variable(LINK_LAUNCHER));
+        let launchers =
+            [script.display().to_string()].into_iter().chain(users.filter(|it| !it.is_empty()));
+        options.overrule(LINK_LAUNCHER, &Vec::from_iter(launchers).join(";"));
         let is_static = options.is_on("BUILD_STATIC")
             || (options.value("BUILD_SHARED_LIBS").is_some()
                 && !options.is_on("BUILD_SHARED_LIBS"));
-        self.settings.sees_links =
-            !is_static && options.value(LINK_LAUNCHER).map(Path::new) == Some(&link);
-        for name in ["lld", "clang-offload-bundler"] {
-            let program = format!("{name} ");
-            let body = self.handing_over(Kind::GpuLink, &program, &program);
-            self.add_script(&format!("{GPU_LINK_DIR}/{name}"), &body);
+        self.settings.sees_links = !is_static;
+        for name in ["lld", "ld.lld", "clang-offload-bundler"] {
+            self.add_handing_over(&format!("{GPU_LINK_DIR}/{name}"), Kind::GpuLink, name);
         }
-        self.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
     }
 
-    fn add_hook(&mut self, hook: &Hook, options: &mut CmakeOptions) {
+    pub fn add_hook(&mut self, hook: &Hook, options: &mut CmakeOptions) -> Result<()> {
         match hook {
             Hook::Program { option, program, kind } => {
-                // Another program so gives other rules, which the build tool and the tree's proof notice.
+                // Another program so gives another option, which the build tool and the manifest notice.
                 let real = paths::resolve(program);
-                let dir = fingerprint([real.display().to_string(), files::stamp(program)]);
-                let word = format!("{} ", quote(program));
+                let dir = fingerprint([real.as_os_str().as_encoded_bytes()]);
                 let name = format!("{dir}/{}", paths::name_of(program));
-                let script = self.add_script(&name, &self.handing_over(*kind, &word, &word));
+                let script = self.add_handing_over(&name, *kind, &quote(program));
                 options.path(option, &script);
                 if *kind == Kind::KernelCompiler {
-                    let link = script.with_file_name("ld.lld");
-                    self.links.extend(linker_beside(&real).map(|linker| (link, linker)));
+                    let link = |tool: PathBuf| (script.with_file_name(paths::name_of(&tool)), tool);
+                    self.links.extend(tools_beside(&real)?.into_iter().map(link));
                 }
             }
             Hook::CustomCommands { project, kind } => {
-                let script = self.add_script("custom", &self.handing_over(*kind, "", ""));
+                let script = self.add_handing_over("custom", *kind, "");
                 let file = self.settings.dir.join("custom.cmake");
                 options.path(&format!("CMAKE_PROJECT_{project}_INCLUDE"), &file);
                 let launcher = format!("[==[\"{}\"]==]", script.display());
@@ -121,15 +136,17 @@ impl Steps {
                 self.cmake_files.push((file, code));
             }
         }
+        Ok(())
     }
 
-    /// `for_tool` and `without_tool` stand before the script's own arguments.
-    fn handing_over(&self, kind: Kind, for_tool: &str, without_tool: &str) -> String {
-        let (dir, kind) = (quote(&self.settings.dir), kind.word());
-        format!(
-            "[ -x \"${PROGRAM_VARIABLE}\" ] && exec \"${PROGRAM_VARIABLE}\" {FLAG} {dir} {kind} {for_tool}\"$@\"\n\
-             exec {without_tool}\"$@\"\n"
-        )
+    /// `program` stands before the script's own arguments, and is quoted for a shell.
+    fn add_handing_over(&mut self, name: &str, kind: Kind, program: &str) -> PathBuf {
+        let (tool, dir, kind) =
+            (format!("\"${PROGRAM_VARIABLE}\""), quote(&self.settings.dir), kind.word());
+        let body = format!(
+            "[ -x {tool} ] && exec {tool} {FLAG} {dir} {kind} {program} \"$@\"\nexec {program} \"$@\"\n"
+        );
+        self.add_script(name, &body)
     }
 
     fn add_script(&mut self, name: &str, body: &str) -> PathBuf {
@@ -139,16 +156,18 @@ impl Steps {
     }
 
     /// Writes only what differs, so that CMake sees no change in a tree that is kept.
-    pub fn write(&self, exec: &Executor) -> Result<()> {
-        let dir = &self.settings.dir;
-        if exec.is_dry_run() {
-            return exec.create_dir(dir);
-        }
-        let settings = [(dir.join(Settings::FILE), serde_json::to_string(&self.settings)?)];
-        for (file, text) in settings.iter().chain(&self.cmake_files) {
+    fn write(&self, exec: &Executor) -> Result<()> {
+        let (dir, build_dir) = (&self.settings.dir, self.settings.build_dir());
+        let version = Cache::of(build_dir)?.cmake_version();
+        let sees_links = self.settings.sees_links && version >= Some(CMAKE_WITH_LINK_LAUNCHER);
+        let settings = serde_json::to_string(&Settings { sees_links, ..self.settings.clone() })?;
+        for (file, text) in [(dir.join(Settings::FILE), settings)].iter().chain(&self.cmake_files) {
             if files::glance(file) != *text {
                 exec.write(file, text)?;
             }
+        }
+        if self.has_started.replace(true) {
+            return exec.discard(&journal::file_in(&self.settings), Ours::Output(build_dir));
         }
         for (file, text) in &self.scripts {
             if files::glance(file) != *text || !paths::is_executable(file) {
@@ -160,49 +179,63 @@ impl Steps {
                 exec.link(target, link)?;
             }
         }
-        exec.discard(&dir.join(SCRATCH), Ours::Output(dir.parent().unwrap_or(dir)))
+        exec.discard(&self.settings.run_dir(), Ours::Output(build_dir))
     }
 
-    /// Keeps `cache prune` away from the store for as long as it is held.
-    pub fn use_store(&self, exec: &Executor) -> Result<Option<Lock>> {
-        let Some(store) = &self.settings.store else { return Ok(None) };
-        // A store that cannot be used only makes each step run.
-        let lock = exec.lock_shared(&store.with_extension("lock")).ok();
-        // `cache` goes by the directory's time.
-        let _ = exec.write(&store.join("used"), "");
-        exec.check_interruption().map(|()| lock)
-    }
-
-    pub fn dir(&self) -> &Path {
-        &self.settings.dir
-    }
-
-    /// For the build tool.
-    pub fn variables(&self) -> Variables {
-        let mut variables = Variables::default();
+    /// Runs `work`, which must pass on the variables, and adds its account to the summary under `name`.
+    pub fn run<T>(
+        &self,
+        exec: &Executor,
+        (name, stage): (&str, Stage),
+        work: impl FnOnce(&Variables) -> Result<T>,
+    ) -> (Result<T>, Journal) {
+        let mut variables = if stage == Stage::Configure {
+            self.launcher_variables.clone()
+        } else {
+            Variables::default()
+        };
         if let Ok(program) = std::env::current_exe() {
             variables.set(PROGRAM_VARIABLE, program);
         }
-        variables
-    }
-
-    /// For CMake, whose test compiles take their launcher only from the environment.
-    pub fn variables_for_probes(&self, options: &CmakeOptions) -> Variables {
-        const LAUNCHER: &str = "CMAKE_CXX_COMPILER_LAUNCHER";
-        let script = self.settings.dir.join("ccache");
-        if options.value(LAUNCHER).map(Path::new) != Some(&script) {
-            return Variables::default();
+        if exec.is_dry_run() {
+            return (work(&variables), Journal::default());
         }
-        let mut variables = self.variables();
-        // What keeps the direct mode right is known only when CMake has run.
-        variables.set(LAUNCHER, script).unset("CCACHE_DIRECT").set("CCACHE_NODIRECT", "1");
-        variables
+        let _in_use = match self.write(exec).and_then(|()| self.use_store(exec)) {
+            Ok(lock) => lock,
+            Err(error) => return (Err(error), Journal::default()),
+        };
+        let (had_failed, cpu_before) =
+            (remote_failure(&self.settings).is_some(), journal::cpu_seconds());
+        let result = work(&variables);
+        let journal = match Journal::of(&self.settings) {
+            Ok(journal) => journal,
+            Err(error) => return (result.and(Err(error)), Journal::default()),
+        };
+        if let Some(store) = &self.settings.store {
+            phases::report(exec, (name, stage), &journal, journal::cpu_seconds() - cpu_before);
+            if let (false, Some(reason)) = (had_failed, remote_failure(&self.settings)) {
+                exec.report.warn(format!(
+                    "the remote storage is given up for this run: {reason}; `ccache --show-config` names it"
+                ));
+            }
+            let may_have_grown =
+                store.ccache.is_some() || journal.lines.iter().any(|it| it.reuse == Reuse::Made);
+            if store.writes && may_have_grown && stage == Stage::Compile {
+                store.trim();
+            }
+        }
+        (result, journal)
     }
-}
 
-/// For a build that has no steps of the tool's, even in a tree that still has the scripts.
-pub fn keep_out(variables: &mut Variables) {
-    variables.unset(PROGRAM_VARIABLE);
+    /// Keeps `cache prune` away from the store for as long as it is held.
+    fn use_store(&self, exec: &Executor) -> Result<Option<Lock>> {
+        let Some(store) = &self.settings.store else { return Ok(None) };
+        // A store that cannot be used only makes each step run.
+        let lock = exec.lock_shared(&store.dir.with_extension("lock")).ok();
+        // `cache` goes by the directory's time.
+        let _ = exec.write(&store.dir.join("used"), "");
+        exec.check_interruption().map(|()| lock)
+    }
 }
 
 /// The directory that holds the sources and the build, if one is near. Through a link, a relative path and
@@ -214,8 +247,12 @@ fn shared_base(source: &Path, build_dir: &Path) -> Option<PathBuf> {
     (has_no_link && base.parent().is_some()).then(|| base.to_owned())
 }
 
-/// Where RCCL's kernel driver looks before the PATH. It will look beside our script instead.
-fn linker_beside(clang: &Path) -> Option<PathBuf> {
-    let places = ["ld.lld", "../lib/llvm/bin/ld.lld"].map(|place| clang.with_file_name(place));
-    places.into_iter().find(|linker| paths::is_executable(linker))
+/// RCCL looks for its linker and its bundler beside the real path of its clang, which will be our script.
+fn tools_beside(clang: &Path) -> Result<Vec<PathBuf>> {
+    let mut tools = std::collections::BTreeMap::new();
+    for dir in ["../lib/llvm/bin", "."].map(|dir| paths::resolve(&clang.with_file_name(dir))) {
+        tools.extend(files::entries(&dir)?.into_iter().map(|tool| (paths::name_of(&tool), tool)));
+    }
+    tools.retain(|name, _| BESIDE_CLANG.iter().any(|start| name.starts_with(start)));
+    Ok(tools.into_values().collect())
 }

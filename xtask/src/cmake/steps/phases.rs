@@ -1,70 +1,80 @@
 //! The summary's account of a build's CPU time by phase, with what was reused in each.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use anyhow::Result;
+use crate::base::format::{count, duration};
+use crate::cmake::hits::hit_rate;
+use crate::exec::Executor;
+use crate::reuse::launcher::journal::{Journal, Line, Phase, Reuse};
 
-use crate::base::files;
-use crate::base::format::duration;
-use crate::exec::steps::journal::{self, Phase, Total};
-use crate::exec::{Executor, Ours};
+const LABELS: [(Phase, &str); 4] = [
+    (Phase::Hipify, "hipify"),
+    (Phase::HostCode, "host code"),
+    (Phase::Kernels, "kernels"),
+    (Phase::GpuLink, "GPU link"),
+];
 
-/// One run of CMake or of the build tool, from its start.
-pub struct Phases<'a> {
-    /// Of the scripts.
-    dir: &'a Path,
-    cpu_before: f64,
+/// What is counted of one run of CMake or of the build tool.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Configure,
+    Compile,
+    /// Installing or packaging, which compile nothing.
+    Finish,
 }
 
-impl<'a> Phases<'a> {
-    pub fn start(exec: &Executor, dir: &'a Path) -> Result<Phases<'a>> {
-        let phases = Phases { dir, cpu_before: journal::cpu_seconds() };
-        phases.take_journal(exec).map(|_| phases)
+/// `cpu_seconds` are those of the whole stage. A build with nothing to do gets no lines.
+pub fn report(exec: &Executor, (name, stage): (&str, Stage), journal: &Journal, cpu_seconds: f64) {
+    let fact =
+        |label: &str, value: String| exec.report.fact(format!("{name} {label}").trim(), value);
+    let lines_of = |phases: &[Phase]| -> Vec<&Line> {
+        journal.lines.iter().filter(|line| phases.contains(&line.phase)).collect()
+    };
+    let cpu_of = |lines: &[&Line]| lines.iter().map(|line| line.cpu_seconds).sum::<f64>();
+    let all = Vec::from_iter(&journal.lines);
+    if stage == Stage::Configure {
+        fact("configure", describe(cpu_seconds, &all, " test compiles"));
     }
-
-    fn take_journal(&self, exec: &Executor) -> Result<BTreeMap<Phase, Total>> {
-        let file = journal::file_in(self.dir);
-        let totals = journal::totals(&files::glance(&file));
-        exec.discard(&file, Ours::Output(self.dir.parent().unwrap_or(self.dir))).map(|()| totals)
+    if stage != Stage::Compile || all.is_empty() {
+        return;
     }
-
-    /// For a run of CMake, whose steps are its probes. Returns the value of its line.
-    pub fn of_cmake(self, exec: &Executor) -> Result<String> {
-        let totals = self.take_journal(exec)?;
-        let sum = |part: fn(&Total) -> usize| totals.values().map(part).sum();
-        let cpu_seconds = journal::cpu_seconds() - self.cpu_before;
-        let total = Total { reused: sum(|it| it.reused), steps: sum(|it| it.steps), cpu_seconds };
-        Ok(describe(&total, " test compiles"))
-    }
-
-    /// For a run of the build tool. Returns the lines, of which a build with nothing to do has none.
-    pub fn of_build(self, exec: &Executor) -> Result<Vec<(&'static str, String)>> {
-        let totals = self.take_journal(exec)?;
-        let mut lines: Vec<_> =
-            totals.iter().map(|(phase, total)| (label(*phase), describe(total, ""))).collect();
+    for (phase, label) in LABELS {
+        let lines = lines_of(&[phase]);
         if !lines.is_empty() {
-            let in_phases: f64 = totals.values().map(|total| total.cpu_seconds).sum();
-            let rest = (journal::cpu_seconds() - self.cpu_before - in_phases).max(0.0);
-            lines.push(("other steps", format!("{} CPU, never reused", duration(rest))));
+            fact(label, describe(cpu_of(&lines), &lines, ""));
         }
-        Ok(lines)
+    }
+    fact(
+        "other steps",
+        format!("{} CPU, never reused", duration((cpu_seconds - cpu_of(&all)).max(0.0))),
+    );
+    let mut compiles = lines_of(&[Phase::HostCode, Phase::Kernels]);
+    compiles.retain(|line| line.source.is_some());
+    let (reused, steps) = counts(&compiles);
+    hit_rate(reused, steps).into_iter().for_each(|rate| fact("compiler cache", rate));
+    let mut reasons = BTreeMap::<&str, usize>::new();
+    for line in all {
+        if let Reuse::NotUnderstood(reason) = &line.reuse {
+            *reasons.entry(reason).or_default() += 1;
+        }
+    }
+    if let Some((reason, _)) = reasons.iter().max_by_key(|(_, steps)| **steps) {
+        let such = if reasons.len() > 1 { "most often because" } else { "because" };
+        fact("uncached", format!("{}, {such} {reason}", count(reasons.values().sum(), "step")));
     }
 }
 
-fn label(phase: Phase) -> &'static str {
-    match phase {
-        Phase::Hipify => "hipify",
-        Phase::HostCode => "host code",
-        Phase::Kernels => "kernels",
-        Phase::GpuLink => "GPU link",
-    }
+/// How many were reused, and how many count at all.
+fn counts(lines: &[&Line]) -> (usize, usize) {
+    let with = |reuse: Reuse| lines.iter().filter(|line| line.reuse == reuse).count();
+    (with(Reuse::Reused), lines.len() - with(Reuse::Uncounted))
 }
 
-fn describe(total: &Total, what: &str) -> String {
-    let Total { reused, steps, cpu_seconds } = total;
-    match steps {
-        0 => format!("{} CPU", duration(*cpu_seconds)),
-        _ => format!("{} CPU, {reused} of {steps}{what} reused", duration(*cpu_seconds)),
+fn describe(cpu_seconds: f64, lines: &[&Line], what: &str) -> String {
+    match counts(lines) {
+        (_, 0) => format!("{} CPU", duration(cpu_seconds)),
+        (reused, steps) => {
+            format!("{} CPU, {reused} of {steps}{what} reused", duration(cpu_seconds))
+        }
     }
 }

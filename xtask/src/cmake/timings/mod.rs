@@ -14,11 +14,11 @@ use self::log::Edge;
 use crate::base::files;
 use crate::base::format::{count, duration};
 use crate::base::text::join;
+use crate::cmake::Toolchain;
 use crate::cmake::hits::HitCounter;
-use crate::cmake::{CmakeOptions, Toolchain};
-use crate::exec::Executor;
-use crate::exec::steps::journal::cpu_seconds;
+use crate::exec::{Executor, Variables};
 use crate::host;
+use crate::reuse::launcher::journal::cpu_seconds;
 
 const SLOWEST_SHOWN: usize = 3;
 
@@ -31,7 +31,6 @@ pub struct Measured<'a> {
     pub dir: &'a Path,
     pub ninja: &'a Path,
     pub target: Option<&'a str>,
-    pub options: &'a CmakeOptions,
     pub toolchain: &'a Toolchain,
 }
 
@@ -44,18 +43,18 @@ struct Profile {
 
 impl Measured<'_> {
     /// `build` must pass the variables that it is given on to the compilers.
-    pub fn run(
-        &self,
-        exec: &Executor,
-        build: impl FnOnce(&[(&'static str, String)]) -> Result<()>,
-    ) -> Result<()> {
+    pub fn run(&self, exec: &Executor, build: impl FnOnce(&Variables) -> Result<()>) -> Result<()> {
         if exec.is_dry_run() {
-            return build(&[]);
+            return build(&Variables::default());
         }
         let earlier: Vec<String> = self.log_files().iter().map(files::glance).collect();
-        let counter = HitCounter::start(exec, self.dir, self.options)?;
+        let counter = self
+            .toolchain
+            .is_left_to_project
+            .then(|| HitCounter::start(exec, self.dir))
+            .transpose()?;
         let (started, cpu_before) = (Instant::now(), cpu_seconds());
-        let built = build(&counter.variables());
+        let built = build(&counter.as_ref().map(HitCounter::variables).unwrap_or_default());
         let busy = (cpu_seconds() - cpu_before) / started.elapsed().as_secs_f64();
         // Also after a failure, but never in its place.
         if let Err(error) = self.report(exec, &earlier, counter, busy) {
@@ -76,10 +75,10 @@ impl Measured<'_> {
         &self,
         exec: &Executor,
         earlier: &[String],
-        counter: HitCounter,
+        counter: Option<HitCounter>,
         busy_cores: f64,
     ) -> Result<()> {
-        let hits = counter.finish(exec)?;
+        let hits = counter.map(|counter| counter.finish(exec)).transpose()?.flatten();
         let earlier: HashSet<_> = earlier.iter().flat_map(|text| log::entries(text)).collect();
         // An external project has a log of its own, and that is where the work is.
         let logs = self

@@ -18,7 +18,31 @@ const KNOWN: &str = "\
 pub const TARGET_VARIABLES: [&str; 2] = ["GPU_TARGETS", "AMDGPU_TARGETS"];
 
 /// The starts of the processors that have neither feature.
-const WITHOUT_FEATURES: [&str; 5] = ["gfx103", "gfx110", "gfx115", "gfx120", PORTABLE];
+const WITHOUT_FEATURES: [&str; 9] = [
+    "gfx103",
+    "gfx110",
+    "gfx115",
+    "gfx117",
+    "gfx120",
+    "gfx10-3-",
+    "gfx11-",
+    "gfx12-generic",
+    PORTABLE,
+];
+/// The starts of those that have xnack with every compiler.
+const WITH_XNACK: [&str; 5] = ["gfx801", "gfx810", "gfx9", "gfx101", "gfx10-1-"];
+/// Each generic target, with the starts of the processors that run its code.
+const FAMILIES: [(&str, &[&str]); 9] = [
+    ("gfx9-generic", &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
+    ("gfx9-4-generic", &["gfx94", "gfx950"]),
+    ("gfx10-1-generic", &["gfx101"]),
+    ("gfx10-3-generic", &["gfx103"]),
+    ("gfx11-generic", &["gfx110", "gfx115"]),
+    ("gfx11-7-generic", &["gfx117"]),
+    ("gfx12-generic", &["gfx120"]),
+    ("gfx12-5-generic", &["gfx125"]),
+    ("gfx13-generic", &["gfx13"]),
+];
 
 const PORTABLE: &str = "amdgcnspirv";
 
@@ -41,7 +65,16 @@ impl GpuTarget {
         self.features().iter().any(|own| own.starts_with(name))
     }
 
-    pub fn can_have_no_features(&self) -> bool {
+    pub fn has_xnack(&self) -> bool {
+        WITH_XNACK.iter().any(|start| self.processor().starts_with(start))
+    }
+
+    /// Its code is compiled for whichever GPU loads it.
+    pub fn is_portable(&self) -> bool {
+        self.0 == PORTABLE
+    }
+
+    fn can_have_no_features(&self) -> bool {
         WITHOUT_FEATURES.iter().any(|start| self.processor().starts_with(start))
     }
 
@@ -53,8 +86,13 @@ impl GpuTarget {
         GpuTarget(join(self.0.split(':').filter(|part| !part.starts_with("xnack")), ":"))
     }
 
+    /// A GPU that lacks the feature stays as it is.
     pub fn with_xnack(&self) -> GpuTarget {
-        GpuTarget(format!("{}:xnack+", self.without_xnack()))
+        if self.has_xnack() {
+            GpuTarget(format!("{}:xnack+", self.without_xnack()))
+        } else {
+            self.clone()
+        }
     }
 
     pub fn is_same_as(&self, other: &GpuTarget) -> bool {
@@ -64,7 +102,26 @@ impl GpuTarget {
     /// Code that does not state a feature runs either way.
     pub fn runs_on(&self, gpu: &GpuTarget) -> bool {
         let fits = |feature: &&str| gpu.features().contains(feature) || !gpu.states(feature);
-        self.processor() == gpu.processor() && self.features().iter().all(fits)
+        self.is_for_processor_of(gpu) && self.features().iter().all(fits)
+    }
+
+    pub fn is_for_processor_of(&self, gpu: &GpuTarget) -> bool {
+        let family = FAMILIES.iter().filter(|(generic, _)| *generic == self.processor());
+        let mut members = family.flat_map(|(_, members)| *members);
+        self.processor() == gpu.processor()
+            || members.any(|start| gpu.processor().starts_with(start))
+    }
+
+    /// Each way in which a GPU of this name may be set up, with both features stated.
+    pub fn modes(&self) -> Vec<GpuTarget> {
+        let mut modes = vec![self.clone()];
+        for feature in ["sramecc", "xnack"].into_iter().filter(|feature| !self.states(feature)) {
+            let both = |mode: &GpuTarget| {
+                ['+', '-'].map(|sign| GpuTarget(format!("{mode}:{feature}{sign}")))
+            };
+            modes = modes.iter().flat_map(both).collect();
+        }
+        modes
     }
 
     pub fn is_generic(&self) -> bool {

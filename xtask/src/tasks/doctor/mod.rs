@@ -193,12 +193,11 @@ fn program(
 }
 
 fn tool_items(exec: &Executor) -> Vec<Item> {
-    let tools: [(&str, &[&str]); 7] = [
+    let tools: [(&str, &[&str]); 6] = [
         ("C++ compiler", &["c++", "g++", "clang++"]),
         ("CMake", &["cmake", "cmake3"]),
         ("Ninja", &["ninja"]),
         ("Make", &["make"]),
-        ("compiler cache", &["ccache", "sccache"]),
         ("git", &["git"]),
         ("Slurm", &["scancel"]),
     ];
@@ -215,6 +214,12 @@ fn tool_items(exec: &Executor) -> Vec<Item> {
     let mut items: Vec<Item> = tools.into_iter().map(item).collect();
     items.push(program(exec, "conda", Conda::find().map(|conda| conda.program), || {
         conda::HOW_TO_GET.to_owned()
+    }));
+    items.push(program(exec, "compiler cache", host::find("ccache"), || {
+        format!(
+            "builds reuse their results without it; to share them with a team: {}",
+            install_command("ccache")
+        )
     }));
     items.push(program(exec, "uv", host::find("uv"), || {
         "pip is used instead; `pip install uv` is faster".to_owned()

@@ -18,8 +18,8 @@ use crate::base::failure::is_interruption;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::cmake::{
-    self, BuildTree, CmakeOptions, Compile, Generator, Keep, Measured, Strictness, TargetCheck,
-    Toolchain,
+    self, BuildTree, CmakeOptions, Compile, Fit, Generator, Keep, Measured, Strictness,
+    TargetCheck, Toolchain,
 };
 use crate::exec::{Executor, Ours};
 use crate::host::{self, Jobs};
@@ -155,7 +155,7 @@ fn configure_suite(
         .path("CMAKE_CXX_COMPILER", &dirs.llvm_build.join("bin/clang++"));
     let targets = TargetCheck {
         asked: architectures.named.clone(),
-        are_local: false,
+        fit: Fit::EveryMode,
         strictness: Strictness::NeverFails,
         projects_reason: "the test suite's CMake files change AMDGPU_ARCHS".to_owned(),
     };
@@ -170,7 +170,7 @@ fn configure_suite(
 fn cmake_build(tests: &BuildTree, arguments: &[&str], jobs: Option<Jobs>) -> Command {
     let BuildTree { cmake, dir, toolchain, .. } = tests;
     let mut command = cmd!("{cmake} --build {dir} {arguments...}");
-    toolchain.variables().apply(&mut command).current_dir(dir);
+    toolchain.environment.apply(&mut command).current_dir(dir);
     // Kokkos is an external project, with a build of its own that --parallel does not reach.
     command.envs(jobs.map(|jobs| ("CMAKE_BUILD_PARALLEL_LEVEL", jobs.to_string())));
     command
@@ -186,12 +186,10 @@ fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result
         dir: &tests.dir,
         ninja: "ninja".as_ref(),
         target: Some(target),
-        options: &tests.options,
         toolchain: &tests.toolchain,
     };
-    measured.run(exec, |variables| {
-        exec.run(cmake_build(tests, &arguments, jobs).envs(variables.iter().cloned()))
-    })
+    measured
+        .run(exec, |variables| exec.run(variables.apply(&mut cmake_build(tests, &arguments, jobs))))
 }
 
 fn run_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result<()> {

@@ -6,7 +6,9 @@ use super::checkout::Checkout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::text::join;
-use crate::cmake::{Draft, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer};
+use crate::cmake::{
+    Draft, Fit, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer,
+};
 use crate::exec::Executor;
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
@@ -77,5 +79,10 @@ pub fn define(
     if adds_xnack {
         asked = GpuTargets(asked.0.iter().map(GpuTarget::with_xnack).collect());
     }
-    Ok(TargetCheck { asked, are_local, strictness: Strictness::FailsOnAll, projects_reason })
+    let fit = match (adds_xnack, are_local) {
+        (_, true) => Fit::LocalGpu,
+        (true, _) => Fit::Exact,
+        _ => Fit::EveryMode,
+    };
+    Ok(TargetCheck { asked, fit, strictness: Strictness::FailsOnAll, projects_reason })
 }

@@ -8,8 +8,8 @@ use super::checkout::Checkout;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::cmake::{self, Draft, Hook};
-use crate::exec::steps::Kind;
 use crate::host;
+use crate::reuse::launcher::Kind;
 use crate::rocm::HipCompiler;
 
 const HIPIFY: &str = "hipify-perl_executable";
@@ -18,7 +18,7 @@ const KERNEL_COMPILER: &str = "DL_CLANG";
 /// Each program is the one that the checkout's `find_program` would give.
 pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<Hook>> {
     let kept = draft.kept_cache()?;
-    let users = draft.options.users();
+    let users = draft.options.given();
     let users_files: Vec<String> = (users.scripts().chain(users.toolchain_file()))
         .flat_map(|file| [&draft.dir, &checkout.root].map(|dir| files::glance(dir.join(file))))
         .collect();

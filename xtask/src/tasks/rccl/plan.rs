@@ -40,9 +40,10 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Pl
         Draft::start(exec, &flags.tree, &checkout.root, dir, last_cmake_options(exec, flags))?;
     (draft.installs, draft.packages) = (flags.installs(), flags.package_build);
     let has_tests = unit_tests::main_binary(&draft.dir).is_some();
-    let only_runs_tests = flags.runs_tests() && has_tests && !flags.tests_build;
-    if !flags.tree.incremental && (flags.no_clean || only_runs_tests) {
+    if flags.no_clean {
         draft.keep = Keep::Everything;
+    } else if flags.runs_tests() && !flags.tests_build && !flags.tree.incremental {
+        draft.inherit_options()?;
     }
     // While the device linker had to be asked for, it worked only with Ninja.
     if flags.time_trace
@@ -117,10 +118,11 @@ fn refuse_certain_lacks(
     draft: &Draft,
 ) -> Result<()> {
     let kept = draft.kept_cache()?;
+    let given = draft.options.given();
     let is_set = |name: &str| {
         let remembered =
             || kept.as_ref()?.value(name).filter(|value| !value.ends_with("-NOTFOUND"));
-        draft.options.users().value(name).or_else(remembered).is_some_and(|value| !value.is_empty())
+        given.value(name).or_else(remembered).is_some_and(|value| !value.is_empty())
     };
     Survey { checkout, hip, is_set: &is_set }.refuse_certain_lacks(exec)
 }

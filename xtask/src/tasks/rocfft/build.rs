@@ -9,7 +9,7 @@ use crate::base::paths;
 use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
 use crate::cmake::{
-    self, BuildDir, CmakeOptions, CompilerRule, Draft, TreeFlags, Unnamed, UserOptions,
+    self, BuildDir, CmakeOptions, CompilerRule, Draft, Fit, TreeFlags, Unnamed, UserOptions,
     WantedTargets, WorkingTree, gtest,
 };
 use crate::exec::Executor;
@@ -147,7 +147,8 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         refuse!("--test needs the tests, which --cmake-options turns off"; "leave BUILD_CLIENTS_TESTS out there");
     }
     define_packaging(options.path("CMAKE_INSTALL_PREFIX", &prefix), flags, &rocm.root);
-    draft.finish(exec, hip, library::target_check(&targets.list))
+    let fit = if flags.address_sanitizer { Fit::Exact } else { Fit::EveryMode };
+    draft.finish(exec, hip, library::target_check(&targets.list, fit))
 }
 
 fn define_switches(options: &mut CmakeOptions, flags: &Flags) {

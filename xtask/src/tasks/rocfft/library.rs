@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::cmake::{CmakeCode, CmakeOptions, Hook, Library, Strictness, TargetCheck};
-use crate::exec::steps::Kind;
+use crate::cmake::{CmakeCode, CmakeOptions, Fit, Hook, Library, Strictness, TargetCheck};
+use crate::reuse::launcher::Kind;
 use crate::rocm::gpu::{GpuTargets, TARGET_VARIABLES};
 
 pub const ROCFFT: Library =
@@ -40,10 +40,10 @@ pub fn hooks(source: &Path) -> Result<Vec<Hook>> {
     Ok(Vec::from_iter(code.has("rocfft_aot_helper").then_some(hook)))
 }
 
-pub fn target_check(targets: &GpuTargets) -> TargetCheck {
+pub fn target_check(targets: &GpuTargets, fit: Fit) -> TargetCheck {
     TargetCheck {
         asked: targets.clone(),
-        are_local: false,
+        fit,
         strictness: Strictness::FailsOnAny,
         projects_reason: "its CMake files change the list; give --gpu-targets one that they keep"
             .to_owned(),

@@ -9,8 +9,8 @@ use crate::base::files;
 use crate::base::text::{join, list_items};
 use crate::base::version::Version;
 use crate::cmake::{
-    CmakeOptions, Strictness, TargetCheck, Toolchain, Unnamed, UserOptions, WantedTargets,
-    choose_rocm,
+    CmakeOptions, Fit, Steps, Strictness, TargetCheck, Toolchain, Unnamed, UserOptions,
+    WantedTargets, choose_rocm,
 };
 use crate::exec::Executor;
 use crate::python::Environment;
@@ -68,6 +68,7 @@ pub struct GpuBuild<'a> {
     pub setup_arguments: &'a mut Vec<String>,
     pub options: &'a mut CmakeOptions,
     pub toolchain: &'a mut Toolchain,
+    pub steps: Option<&'a mut Steps>,
 }
 
 impl GpuBuild<'_> {
@@ -135,19 +136,17 @@ impl GpuBuild<'_> {
         // With commas, FBGEMM's CMake sees one GPU, and leaves out the code for the other wave size.
         let list = join(&targets.0, ";");
         self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &list);
-        self.toolchain.define_launchers(self.options, &["HIP"]);
         let variables = &mut self.toolchain.environment;
         variables.set("PYTORCH_ROCM_ARCH", list).set("BUILD_ROCM_VERSION", version.to_string());
         // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
-        if let Some(program) =
-            self.toolchain.cache.and_then(|cache| environment.find(cache.program()))
-        {
-            variables.set("HIP_CLANG_LAUNCHER", program);
+        if let Some(steps) = self.steps {
+            steps.define_launcher(self.options, "CMAKE_HIP_COMPILER_LAUNCHER");
+            variables.set("HIP_CLANG_LAUNCHER", steps.compile_launcher());
         }
         hip.report(exec);
         Ok(TargetCheck {
             asked: targets,
-            are_local: false,
+            fit: Fit::EveryMode,
             strictness: Strictness::NeverFails,
             projects_reason: "FBGEMM's or torch's CMake files change the list".to_owned(),
         })
@@ -218,7 +217,9 @@ impl GpuBuild<'_> {
             .text("CMAKE_CXX_STANDARD", standard.to_string())
             .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
             .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
-        self.toolchain.define_launchers(self.options, &["CUDA"]);
+        if let Some(steps) = self.steps {
+            steps.define_launcher(self.options, "CMAKE_CUDA_COMPILER_LAUNCHER");
+        }
         Ok(())
     }
 }

@@ -10,7 +10,9 @@ use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{dirs, files, paths};
-use crate::cmake::{self, CmakeOptions, Measured, Start, TargetCheck, Toolchain, UserOptions};
+use crate::cmake::{
+    self, CmakeOptions, Measured, Stage, Start, Steps, TargetCheck, Toolchain, UserOptions,
+};
 use crate::exec::{Executor, Lock, Ours, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
@@ -31,6 +33,7 @@ pub struct SourceBuild<'a> {
     setup_arguments: Vec<String>,
     options: CmakeOptions,
     toolchain: Toolchain,
+    steps: Option<Steps>,
     targets: Option<TargetCheck>,
 }
 
@@ -130,7 +133,16 @@ impl<'a> SourceBuild<'a> {
         let mut toolchain =
             Toolchain::resolve(exec, &asked.shared, hip.clone(), Some(environment))?;
         let mut options = CmakeOptions::new();
-        toolchain.define_launchers(&mut options, &["C", "CXX"]);
+        options.user(&user);
+        let build_dir = checkout.package_dir().join("_skbuild");
+        let mut steps = toolchain
+            .store
+            .clone()
+            .map(|store| Steps::new(&checkout.root, &build_dir, Some(store)));
+        if let Some(steps) = &mut steps {
+            steps.define_launcher(&mut options, "CMAKE_C_COMPILER_LAUNCHER");
+            steps.define_launcher(&mut options, "CMAKE_CXX_COMPILER_LAUNCHER");
+        }
         let gpu = GpuBuild {
             site,
             build,
@@ -139,6 +151,7 @@ impl<'a> SourceBuild<'a> {
             setup_arguments: &mut setup_arguments,
             options: &mut options,
             toolchain: &mut toolchain,
+            steps: steps.as_mut(),
         };
         let mut targets = None;
         match (build.variant, &hip) {
@@ -149,7 +162,6 @@ impl<'a> SourceBuild<'a> {
             }
             _ => {}
         }
-        options.user(&user);
         let mut planned = SourceBuild {
             site,
             checkout,
@@ -158,6 +170,7 @@ impl<'a> SourceBuild<'a> {
             setup_arguments,
             options,
             toolchain,
+            steps,
             targets,
         };
         for file in cmake::required_files(&planned.options, Start::Unknown)? {
@@ -223,7 +236,7 @@ impl<'a> SourceBuild<'a> {
         exec.step("prepare build", || self.prepare(exec, index))?;
         let fresh = dir.join("dist/.xtask-new");
         exec.step("build wheel", || {
-            // scikit-build keeps old options and old installed files; the compiler cache keeps the objects.
+            // scikit-build keeps old options and old installed files; the store keeps the objects.
             earlier_output(&dir)?.iter().try_for_each(|old| exec.delete(old, Ours::Listed(old)))?;
             exec.discard(&fresh, Ours::Named)?;
             // The package believes the first of these that it finds, and setup.py removes none.
@@ -240,7 +253,8 @@ impl<'a> SourceBuild<'a> {
                     .iter()
                     .map(|argument| format!("--config-setting=--build-option={argument}")),
             );
-            self.toolchain.variables_for(dir.parent().unwrap_or(&dir), &[]).apply(&mut command);
+            self.toolchain.environment.apply(&mut command);
+            self.toolchain.compile_environment.apply(&mut command);
             let ninja = self.site.environment.find("ninja").unwrap_or_default();
             let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
             let measured = Measured {
@@ -249,10 +263,18 @@ impl<'a> SourceBuild<'a> {
                 dir: &dir,
                 ninja: &ninja,
                 target: None,
-                options: &self.options,
                 toolchain: &self.toolchain,
             };
-            measured.run(exec, |variables| exec.run(command.envs(variables.iter().cloned())))
+            measured.run(exec, |_| match &self.steps {
+                Some(steps) => {
+                    steps
+                        .run(exec, ("", Stage::Compile), |variables| {
+                            exec.run(variables.apply(&mut command))
+                        })
+                        .0
+                }
+                None => exec.run(&mut command),
+            })
         })?;
         exec.step("check wheel", || {
             exec.observe("which wheel was built", || {

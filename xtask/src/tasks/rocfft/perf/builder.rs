@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::destination::Destination;
+use super::destination::{Destination, Published};
 use super::outcome::{Outcome, Provided};
 use super::record::BuildRecord;
 use super::repository::{Commit, Repository};
@@ -27,7 +27,7 @@ pub struct BuildOptions {
     /// GPUs to build for [default: this machine's]
     #[arg(long, value_name = "LIST")]
     gpu_targets: Option<GpuTargets>,
-    /// Compile everything again, using no earlier build and no cached object
+    /// Compile everything again, using no cached result and no earlier download
     #[arg(long)]
     rebuild: bool,
     #[command(flatten)]
@@ -45,8 +45,7 @@ pub struct Builder<'a> {
 /// Builds that have passed every check which can be made beforehand.
 pub struct Plan<'a> {
     wanted: Vec<(&'a Commit, Destination)>,
-    missing: Vec<&'a Commit>,
-    workspace: Option<Workspace<'a>>,
+    workspace: Workspace<'a>,
 }
 
 impl<'a> Builder<'a> {
@@ -69,7 +68,7 @@ impl<'a> Builder<'a> {
         }
         match gpu {
             Some(gpu)
-                if !targets.0.iter().any(|target| target.is_generic() || target.runs_on(gpu)) =>
+                if !targets.0.iter().any(|target| target.is_portable() || target.runs_on(gpu)) =>
             {
                 refuse!(
                     "code for {targets} does not run on this GPU, which is {gpu}";
@@ -134,40 +133,24 @@ impl<'a> Builder<'a> {
         wanted: Vec<(&'b Commit, Destination)>,
     ) -> Result<Plan<'b>> {
         let Builder { settings, repository, .. } = self;
-        let mut missing = Vec::new();
-        for (commit, destination) in &wanted {
-            if settings.rebuilds
-                || destination.holding(exec, &commit.id(), &settings.inputs)?.is_none()
-            {
-                let _lock = destination.lock(exec)?;
-                destination.check_room(settings.wants_bench)?;
-                missing.push(*commit);
-            }
+        for (_, destination) in &wanted {
+            let _lock = destination.lock(exec)?;
+            destination.check_room(settings.wants_bench)?;
         }
-        let workspace = (!missing.is_empty())
-            .then(|| Workspace::enter(exec, repository, settings, self.flags))
-            .transpose()?;
-        Ok(Plan { wanted, missing, workspace })
+        Ok(Plan { wanted, workspace: Workspace::enter(exec, repository, settings, self.flags)? })
     }
 
     /// A commit that fails does not stop the others.
     pub fn carry_out<'b>(&self, exec: &Executor, plan: &'b Plan) -> Result<Vec<Provided<'b>>> {
-        let (Builder { settings, repository, .. }, Plan { wanted, missing, workspace }) =
-            (self, plan);
-        if let Some(workspace) = workspace {
-            repository.copy_local_commits(exec, missing, &workspace.lock)?;
-        }
+        let (Builder { settings, repository, .. }, Plan { wanted, workspace }) = (self, plan);
+        let commits: Vec<&Commit> = wanted.iter().map(|(commit, _)| *commit).collect();
+        repository.copy_local_commits(exec, &commits, &workspace.lock)?;
         let mut all = Vec::new();
         for (commit, destination) in wanted {
-            let provided = match workspace {
-                Some(workspace) if missing.contains(commit) => {
-                    exec.step(&format!("build {}", commit.name), || {
-                        provide(exec, repository, settings, workspace, commit, destination)
-                            .map_err(no_longer_a_refusal)
-                    })
-                }
-                _ => Ok(Outcome::UpToDate),
-            };
+            let provided = exec.step(&format!("build {}", commit.name), || {
+                provide(exec, repository, settings, workspace, commit, destination)
+                    .map_err(no_longer_a_refusal)
+            });
             let outcome = match provided {
                 Ok(outcome) => outcome,
                 Err(error) if is_interruption(&error) => return Err(error),
@@ -197,7 +180,7 @@ fn timing_lock_file() -> PathBuf {
     dirs::lock_file_for(format!("timing on {}", host::name()).as_ref())
 }
 
-/// Makes `destination` hold `commit` by the cheapest safe way, and says which.
+/// Makes `destination` hold `commit`. Only a build can tell whether it does already.
 fn provide(
     exec: &Executor,
     repository: &Repository,
@@ -208,23 +191,6 @@ fn provide(
 ) -> Result<Outcome> {
     let _lock = destination.lock(exec)?;
     let _no_timing = exec.lock_shared(&timing_lock_file())?;
-    let inputs = &settings.inputs;
-    if settings.rebuilds {
-        Destination::forget_all_for(exec, &commit.id())?;
-    } else if destination.holding(exec, &commit.id(), inputs)?.is_some() {
-        // A run that we waited for has built it.
-        return Ok(Outcome::UpToDate);
-    }
-    let (name, address) = (commit.name.clone(), repository.address());
-    // A dry run has forgotten nothing.
-    let others = if settings.rebuilds { Vec::new() } else { Destination::known_for(&commit.id()) };
-    for other in others {
-        let Ok(Some(record)) = other.holding(exec, &commit.id(), inputs) else { continue };
-        if destination.stage_copy(exec, &other, &record).is_ok() {
-            destination.publish(exec, BuildRecord { name, repository: address, ..record })?;
-            return Ok(Outcome::Copied);
-        }
-    }
     let staged = workspace.build(exec, commit)?.and_then(|built| {
         destination.stage_built(exec, &built, &repository.home, settings.wants_bench)?;
         Ok(built)
@@ -234,18 +200,17 @@ fn provide(
     {
         exec.report.error(&error);
     }
-    let Built { compiler_version, outside, .. } = staged?;
+    let Built { compiler_version, .. } = staged?;
     let record = BuildRecord {
         commit: commit.id(),
-        name,
-        repository: address,
+        name: commit.name.clone(),
+        repository: repository.address(),
         compiler_version,
-        outside,
-        inputs: inputs.clone(),
+        inputs: settings.inputs.clone(),
         ..BuildRecord::default()
     };
-    destination.publish(exec, record)?;
-    Ok(Outcome::Built)
+    let is_unchanged = destination.publish(exec, record)? == Published::Unchanged;
+    Ok(if is_unchanged { Outcome::UpToDate } else { Outcome::Built })
 }
 
 fn checked_names(typed: &[String]) -> Result<Vec<String>> {

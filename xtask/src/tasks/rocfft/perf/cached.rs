@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::{dirs, files, paths};
-use crate::cmake::StepCache;
 use crate::exec::{Executor, Lock, Ours};
+use crate::reuse::Caches;
 
 /// In a repository's directory.
 const DIRECTORIES: [&str; 4] = ["source", "build", "builds", "samples"];
-const FILES: [&str; 4] = ["address", "gitconfig", "seal", "unsettled"];
+const FILES: [&str; 3] = ["address", "gitconfig", "unsettled"];
 
 /// A directory in the cache.
 pub struct Cached {
@@ -23,14 +23,9 @@ impl Cached {
         Cached { dir: dirs::cache_dir().join("rocfft").join(key) }
     }
 
-    /// Holds where each commit was put.
-    pub(super) fn of_destinations() -> Cached {
-        Cached { dir: dirs::cache_dir().join("rocfft-destinations") }
-    }
-
     /// Clears away a file or a link where a directory belongs, and the reverse. Refuses what cannot be written.
     pub(super) fn make_usable(&self, exec: &Executor) -> Result<()> {
-        let shared = [dirs::cache_dir().join("rocfft"), Cached::of_destinations().dir];
+        let shared = [dirs::cache_dir().join("rocfft")];
         let own = [self.dir.clone()].into_iter().chain(DIRECTORIES.map(|name| self.dir.join(name)));
         for dir in shared.into_iter().chain(own) {
             if dir.is_symlink() {
@@ -61,7 +56,7 @@ impl Cached {
         let repositories =
             files::matching(&dirs::cache_dir(), "rocfft/*").into_iter().map(|dir| Cached { dir });
         repositories
-            .chain([Cached::of_destinations(), Cached { dir: StepCache::location() }])
+            .chain([Cached { dir: Caches::location() }])
             .filter(|cached| cached.dir.is_dir() && paths::resolve(&cached.dir) == cached.dir)
             .collect()
     }
@@ -77,8 +72,8 @@ impl Cached {
 
     pub fn purpose(&self) -> String {
         match files::glance(Cached::address_file(&self.dir)) {
-            _ if self.dir == StepCache::location() => {
-                "GPU links, hipify and rocFFT's kernels".to_owned()
+            _ if self.dir == Caches::location() => {
+                "objects, GPU links, hipify and rocFFT's kernels".to_owned()
             }
             address if address.is_empty() => {
                 self.dir.strip_prefix(dirs::cache_dir()).unwrap_or(&self.dir).display().to_string()

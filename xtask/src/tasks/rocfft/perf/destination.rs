@@ -3,31 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
-use super::cached::Cached;
 use super::occupant::{LIBRARY, Occupant};
 use super::record::{BuildRecord, RECORD};
-use super::settings::Inputs;
 use super::workspace::Built;
-use crate::base::fingerprint::fingerprint;
 use crate::base::text::{join, unique};
 use crate::base::{dirs, files, paths};
-use crate::exec::record::{Record, as_stored};
+use crate::exec::record::Record;
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
 
 pub const BENCH: &str = "rocfft-bench";
 pub const DYNA_BENCH: &str = "dyna-rocfft-bench";
 
-/// In the cache: where a commit was put, so that another name for it is a copy.
-#[derive(Default, Serialize, Deserialize)]
-struct KnownDestinations {
-    destinations: Vec<PathBuf>,
-}
-
-impl Record for KnownDestinations {
-    const FORMAT: u64 = 1;
+#[derive(PartialEq)]
+pub enum Published {
+    New,
+    /// The destination had these very files, and they were left alone.
+    Unchanged,
 }
 
 pub struct Destination {
@@ -37,33 +30,6 @@ pub struct Destination {
 impl Destination {
     pub fn lock(&self, exec: &Executor) -> Result<Lock> {
         exec.lock(&dirs::lock_file_for(&self.dir))
-    }
-
-    /// Its record, if it holds this very build, whole and unchanged.
-    pub fn holding(
-        &self,
-        exec: &Executor,
-        commit: &str,
-        inputs: &Inputs,
-    ) -> Result<Option<BuildRecord>> {
-        let Some(record) = BuildRecord::of(&self.dir)? else { return Ok(None) };
-        let is_this_build = record.commit == commit
-            && record.inputs == as_stored(inputs)?
-            && record.is_intact_in(&self.dir)
-            && record.outside.changed(exec)?.is_none();
-        Ok(is_this_build.then_some(record))
-    }
-
-    /// Other places that may hold `commit`. Not knowing them costs only speed.
-    pub fn known_for(commit: &str) -> Vec<Destination> {
-        let known = KnownDestinations::load(&known_destinations_file(commit));
-        let known = known.ok().flatten().unwrap_or_default();
-        known.destinations.into_iter().map(|dir| Destination { dir }).collect()
-    }
-
-    /// None of the places that hold `commit` now will be copied from.
-    pub fn forget_all_for(exec: &Executor, commit: &str) -> Result<()> {
-        exec.discard(&known_destinations_file(commit), Ours::Cached)
     }
 
     /// Refuses what is certain to keep a new build out. The caller holds the lock.
@@ -134,23 +100,6 @@ impl Destination {
         })
     }
 
-    /// The same from another destination, whose record is `record`.
-    pub fn stage_copy(
-        &self,
-        exec: &Executor,
-        other: &Destination,
-        record: &BuildRecord,
-    ) -> Result<()> {
-        self.gather(exec, |stage| {
-            for file in record.files.keys() {
-                exec.copy(&other.dir.join(file), &stage.join(file))?;
-            }
-            // The other one is not locked.
-            anyhow::ensure!(record.is_intact_in(&other.dir), "it was replaced meanwhile");
-            Ok(())
-        })
-    }
-
     fn gather(&self, exec: &Executor, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         self.discard_stages(exec)?;
         if exec.is_dry_run() {
@@ -160,26 +109,17 @@ impl Destination {
         fill(&self.stage()).or_else(|error| self.discard_stages(exec).and(Err(error)))
     }
 
-    /// Puts the gathered files in place of the earlier build. If one of the user's is in the way, nothing changes.
-    pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<()> {
+    /// Puts the gathered files in place of the earlier build, unless that has the same bytes. If one of the user's
+    /// files is in the way, nothing changes.
+    pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<Published> {
         if exec.is_dry_run() {
-            return self.retire(exec);
+            return self.retire(exec).map(|()| Published::New);
         }
-        let file = known_destinations_file(&record.commit);
-        let others = Destination::known_for(&record.commit).into_iter().map(|other| other.dir);
         let published = self.move_in(exec, record);
-        self.discard_stages(exec)?;
-        published?;
-        let all = others.filter(|dir| dir.exists()).chain([self.dir.clone()]);
-        // Losing this costs only speed.
-        if file.is_dir() {
-            let _ = exec.discard(&file, Ours::Cached);
-        }
-        let _ = KnownDestinations { destinations: unique(all) }.store(exec, &file);
-        Ok(())
+        self.discard_stages(exec).and(published)
     }
 
-    fn move_in(&self, exec: &Executor, mut record: BuildRecord) -> Result<()> {
+    fn move_in(&self, exec: &Executor, mut record: BuildRecord) -> Result<Published> {
         let [beside, inside] = self.stages();
         let stage = if inside.exists() { inside } else { beside };
         let relative = |file: PathBuf| Some(file.strip_prefix(&stage).ok()?.to_owned());
@@ -187,9 +127,16 @@ impl Destination {
             files::files_under(&stage)?.into_iter().filter_map(relative).collect();
         record.list(&stage, &names)?;
         record.code = record.code_in(&stage)?;
+        if let Some(earlier) = BuildRecord::of(&self.dir)?
+            && earlier.digests == record.digests
+            && earlier.is_intact_in(&self.dir)
+        {
+            BuildRecord { files: earlier.files, ..record }.store(exec, &self.dir.join(RECORD))?;
+            return Ok(Published::Unchanged);
+        }
         record.store(exec, &stage.join(RECORD))?;
         if !self.dir.exists() {
-            return exec.rename(&stage, &self.dir);
+            return exec.rename(&stage, &self.dir).map(|()| Published::New);
         }
         let mut occupant = Occupant::of(&self.dir)?;
         for name in &names {
@@ -201,12 +148,9 @@ impl Destination {
         names.sort_by_key(|name| (name == Path::new(LIBRARY), name.starts_with("lib")));
         std::iter::once(PathBuf::from(RECORD))
             .chain(names)
-            .try_for_each(|name| exec.rename(&stage.join(&name), &self.dir.join(&name)))
+            .try_for_each(|name| exec.rename(&stage.join(&name), &self.dir.join(&name)))?;
+        Ok(Published::New)
     }
-}
-
-fn known_destinations_file(commit: &str) -> PathBuf {
-    Cached::of_destinations().dir.join(format!("{}.json", fingerprint([commit])))
 }
 
 /// A program from the build tree would load whichever commit's library that tree holds later.

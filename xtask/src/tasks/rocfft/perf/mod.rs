@@ -13,7 +13,6 @@ mod outcome;
 mod partial;
 mod record;
 mod repository;
-mod seal;
 mod settings;
 mod snapshot;
 mod submodules;

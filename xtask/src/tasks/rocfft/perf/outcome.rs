@@ -14,7 +14,6 @@ use crate::exec::Executor;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outcome {
     UpToDate,
-    Copied,
     Built,
     Failed,
 }
@@ -23,7 +22,6 @@ impl Outcome {
     fn word(self) -> &'static str {
         match self {
             Outcome::UpToDate => "up to date",
-            Outcome::Copied => "copied",
             Outcome::Built => "built",
             Outcome::Failed => "failed",
         }

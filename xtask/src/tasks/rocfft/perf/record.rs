@@ -10,7 +10,6 @@ use super::code;
 use super::settings::Inputs;
 use crate::base::files;
 use crate::base::fingerprint::fingerprint_file;
-use crate::cmake::Outside;
 use crate::exec::record::Record;
 
 pub const RECORD: &str = "xtask-build.json";
@@ -23,9 +22,6 @@ pub struct BuildRecord {
     pub compiler_version: String,
     #[serde(flatten)]
     pub inputs: Inputs,
-    /// What the build took from outside the commit. Earlier releases stored none.
-    #[serde(default)]
-    pub outside: Outside,
     /// The files that are ours, each with its size and time. All others are the user's.
     pub files: BTreeMap<PathBuf, String>,
     /// Their contents, which a copy of the directory keeps. Earlier releases stored none.

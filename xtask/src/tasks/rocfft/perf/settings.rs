@@ -8,15 +8,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::files;
 use crate::base::fingerprint::fingerprint;
+use crate::base::variables::variable;
 use crate::cmake::{
     self, BuildFlags, CmakeOptions, CompilerRule, Generator, GeneratorWish, Origin, Start, Unnamed,
-    UserOptions, WantedTargets, inputs,
+    UserOptions, WantedTargets,
 };
 use crate::exec::Executor;
 use crate::host::{self, Jobs};
 use crate::rocm::HipCompiler;
 use crate::rocm::gpu::GpuTargets;
 use crate::tasks::rocfft::library::{self, BENCH};
+
+/// The variables with which people usually steer a build.
+const RECORDED_VARIABLES: [&str; 8] = [
+    "CC",
+    "CFLAGS",
+    "CXXFLAGS",
+    "HIPFLAGS",
+    "LDFLAGS",
+    "CMAKE_BUILD_TYPE",
+    "CMAKE_PREFIX_PATH",
+    "CMAKE_TOOLCHAIN_FILE",
+];
 
 pub struct Settings {
     pub generator: Generator,
@@ -30,8 +43,8 @@ pub struct Settings {
     pub inputs: Inputs,
 }
 
-/// Two builds of one commit are the same when these are.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+/// What a build's record says of how it was made.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Inputs {
     pub compiler: PathBuf,
     pub rocm: PathBuf,
@@ -39,7 +52,7 @@ pub struct Inputs {
     pub targets: Vec<String>,
     pub options: Vec<String>,
     pub environment: BTreeMap<String, String>,
-    /// Of the compiler's files, and of the files that the options name.
+    /// Of the compiler's size and time, and of the files that the options name.
     pub toolchain: String,
 }
 
@@ -71,15 +84,16 @@ impl Settings {
         let users_files =
             users_files.iter().map(files::read_or_empty).collect::<Result<Vec<_>>>()?;
         let inputs = Inputs {
-            toolchain: fingerprint(
-                users_files.into_iter().chain([inputs::compiler_fingerprint(&hip)]),
-            ),
+            toolchain: fingerprint(users_files.into_iter().chain([files::stamp(&hip.cxx)])),
             compiler: hip.cxx.clone(),
             rocm: hip.rocm.root.clone(),
             rocm_version: hip.rocm.version().map(|(version, _)| version.to_string()),
             targets: targets.0.iter().map(ToString::to_string).collect(),
             options: options.argv(),
-            environment: inputs::result_variables(),
+            environment: RECORDED_VARIABLES
+                .into_iter()
+                .filter_map(|name| Some((name.to_owned(), variable(name)?)))
+                .collect(),
         };
         cmake::program()?;
         Ok(Settings {

@@ -1,21 +1,17 @@
-//! The one source tree and build tree of a repository, moved from commit to commit.
+//! The one source tree of a repository, moved from commit to commit, and its build directory.
 //!
-//! The paths never change, which is what lets Ninja and the compiler cache reuse objects.
+//! Each commit starts from an empty build directory, and gets all that it can from the caches.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::repository::{Commit, Repository};
-use super::seal::{Found, Seal};
 use super::settings::Settings;
 use crate::base::failure::is_interruption;
-use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
 use crate::base::text::{join, quote};
-use crate::cmake::{
-    self, BuildFlags, BuildTree, CmakeCode, Compile, Keep, Outside, Start, Toolchain,
-};
+use crate::cmake::{self, BuildFlags, BuildTree, CmakeCode, Compile, Fit, Keep, Start, Toolchain};
 use crate::exec::{Executor, Lock, Ours};
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
 
@@ -33,7 +29,6 @@ pub struct Built {
     pub installed: PathBuf,
     pub clients: PathBuf,
     pub compiler_version: String,
-    pub outside: Outside,
 }
 
 impl<'a> Workspace<'a> {
@@ -73,7 +68,7 @@ impl<'a> Workspace<'a> {
         let project = self.check_out(exec, commit)?;
         let tree = self.tree(project)?;
         cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
-        let built = self.in_sound_tree(exec, || self.compile(exec, &tree, &commit.name))?;
+        let built = self.compile(exec, &tree, &commit.name);
         if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
             if self.repository.clone.edited_file(exec)?.is_some() {
                 exec.report
@@ -82,31 +77,6 @@ impl<'a> Workspace<'a> {
                 return Ok(built);
             }
             exec.discard(&mark, Ours::Cached)?;
-        }
-        Ok(built)
-    }
-
-    /// Keeps damage to the build tree from spoiling `build`, whose result is the inner one.
-    fn in_sound_tree(
-        &self,
-        exec: &Executor,
-        build: impl Fn() -> Result<Built>,
-    ) -> Result<Result<Built>> {
-        let seal = Seal::of(&self.repository.home);
-        if self.settings.rebuilds {
-            seal.empty_tree(exec)?;
-        }
-        let found = seal.open(exec)?;
-        let mut built = build();
-        if found == Found::Unsealed && built.as_ref().is_err_and(|error| !is_interruption(error)) {
-            exec.report
-                .note("an earlier build here was cut short, so this one is tried in a new tree");
-            seal.empty_tree(exec)?;
-            built = build();
-        }
-        if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
-            // A tree without a seal is only trusted less.
-            let _ = seal.close(exec);
         }
         Ok(built)
     }
@@ -135,15 +105,13 @@ impl<'a> Workspace<'a> {
     }
 
     fn tree(&self, project: &str) -> Result<BuildTree> {
-        let Settings { generator, inputs, .. } = self.settings;
+        let Settings { generator, .. } = self.settings;
         let (home, clone) = (&self.repository.home, self.repository.clone_dir());
         let mut toolchain = self.toolchain.clone();
-        toolchain.fingerprint = fingerprint([&inputs.toolchain]);
         // These would install somewhere else, or as links into the cache.
         toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
-        if self.settings.rebuilds {
-            toolchain.environment.set("CCACHE_RECACHE", "1").set("SCCACHE_RECACHE", "1");
-            toolchain.environment.unset("CCACHE_NORECACHE");
+        if let Some(store) = &mut toolchain.store {
+            store.reads &= !self.settings.rebuilds;
         }
 
         let mut options = self.settings.options.clone();
@@ -157,8 +125,9 @@ impl<'a> Workspace<'a> {
     }
 
     fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
-        let Settings { targets, jobs, .. } = self.settings;
-        tree.configure(exec, Keep::WhatIsProven, Some(&library::target_check(targets)))?;
+        let Settings { targets, jobs, rebuilds, .. } = self.settings;
+        let keep = if *rebuilds { Keep::Nothing } else { Keep::Downloads };
+        tree.configure(exec, keep, Some(&library::target_check(targets, Fit::EveryMode)))?;
         let installed = self.installed_dir();
         exec.discard(&installed, Ours::Cached)?;
         let all = Compile { name, jobs: Some(*jobs), ..Compile::default() };
@@ -167,8 +136,6 @@ impl<'a> Workspace<'a> {
         let fact = |name| cmake::identified(&tree.dir, "CXX", name);
         let compiler_version =
             join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");
-        // The commit says what the sources are.
-        let outside = tree.outside_inputs().except_in(&self.repository.home);
-        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version, outside })
+        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
     }
 }

@@ -1,0 +1,147 @@
+//! What `--incremental` and `-r` keep of a tree, and what they say when they keep nothing.
+
+use crate::support::Sandbox;
+use crate::support::words::{Edit, IN_CHECKOUT, WordsProject};
+
+const BUILD: &str = "$XTASK build rccl --source repo --incremental";
+const LIBRARY: &str = "repo/build/release/librccl.so";
+const EMPTIED: &str = "note: starting from an empty build directory: ";
+
+#[test]
+fn an_edit_to_a_unit_compiles_only_that_and_prose_or_a_log_nothing() {
+    for flags in ["--no-compiler-cache", "--ninja"] {
+        let project = WordsProject::new("rccl");
+        project.edit(IN_CHECKOUT[1]);
+        let compiles = |units: usize| {
+            let said = project.run(&format!("{BUILD} {flags}")).never_says(EMPTIED).output();
+            assert_eq!(said.matches("Building CXX").count(), units, "{said}");
+        };
+        compiles(4);
+        project.sandbox.write("repo/README.md", "new").write("repo/build.log", "new");
+        compiles(0);
+        project.edit(IN_CHECKOUT[0]);
+        compiles(1);
+    }
+}
+
+#[test]
+fn a_note_names_what_cost_the_tree_and_variables_for_running_cost_none() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.append("repo/CMakeLists.txt", "message(STATUS $ENV{NCCL_READ_BY_CMAKE})\n");
+    project.run(BUILD);
+    let for_running =
+        "NCCL_DEBUG=INFO GTEST_FILTER=A SLURM_JOB_ID=7 HIP_VISIBLE_DEVICES=1 HSA_XNACK=1";
+    project.run(&format!("{for_running} {BUILD}")).never_says(EMPTIED).never_says("Building");
+    let (outside, rocm) = (project.sandbox.path("outside"), project.sandbox.top.join("rocm"));
+    for (change, cause) in [
+        ("echo >> repo/src/second/header.h;", "src/second/header.h changed\n".to_owned()),
+        ("touch repo/results.csv;", "results.csv is new\n".to_owned()),
+        (
+            "touch outside/include/built.h;",
+            format!("the directory {}/include changed\n", outside.display()),
+        ),
+        (
+            "mkdir -p ../rocm/share/cmake/new;",
+            format!("the directory {}/share changed", rocm.display()),
+        ),
+        ("NCCL_READ_BY_CMAKE=1", "the variable NCCL_READ_BY_CMAKE is new\n".to_owned()),
+        (
+            "MINE=secret-word",
+            "the variable MINE is new, the variable NCCL_READ_BY_CMAKE is gone\n".to_owned(),
+        ),
+    ] {
+        let run = project.run(&format!("{change} {BUILD}")).says(&format!("{EMPTIED}{cause}"));
+        assert_eq!(run.compiles(), 0, "{change}");
+    }
+    assert_eq!(project.sandbox.sh("grep -rl secret-word repo || true"), "");
+}
+
+#[test]
+fn a_unit_that_is_also_included_or_read_by_cmake_costs_the_tree() {
+    for (file, text) in [
+        ("repo/src/kernel.cpp", "#ifdef __gfx90a__\n#include \"small.cpp\"\n#endif\n"),
+        ("repo/CMakeLists.txt", "file(READ src/small.cpp text)\n"),
+    ] {
+        let project = WordsProject::new("rccl");
+        project.sandbox.write("repo/src/small.cpp", "// word-small-0\n").append(file, text);
+        project.run(BUILD);
+        project.edit(Edit::Word("small", "src/small.cpp"));
+        project.run(BUILD).says(&format!("{EMPTIED}src/small.cpp changed"));
+    }
+}
+
+#[test]
+fn the_users_files_and_directories_stay_although_the_rules_hold_their_names() {
+    const NOTES: [&str; 4] = ["log", "out", "output", "results/first.csv"];
+    let project = WordsProject::new("rccl");
+    let line = format!("{BUILD} --ninja");
+    project.run(&line);
+    for note in NOTES {
+        project.sandbox.write(&format!("repo/build/release/{note}"), "mine");
+    }
+    for edit in [Edit::Word("header", "src/second/header.h"), Edit::Word("read", "cmake/read.txt")]
+    {
+        project.edit(edit);
+        project.run(&line).says(EMPTIED);
+        for note in NOTES {
+            assert!(project.sandbox.has(&format!("repo/build/release/{note}")), "{note}");
+        }
+    }
+}
+
+#[test]
+fn an_edit_to_a_hipified_copy_does_not_reach_the_library() {
+    let project = WordsProject::with_steps();
+    project.run(BUILD);
+    project.sandbox.replace("repo/build/release/hipify/init.cc", "host-0", "host-9");
+    project.run(BUILD).says("build/release/hipify/init.cc changed");
+    assert!(project.words_in(LIBRARY).contains("host-0"));
+}
+
+#[test]
+fn running_the_tests_keeps_the_trees_options_and_brings_it_up_to_date() {
+    let rccl = Sandbox::rccl().with_amd_layout();
+    let word = |word: &str| {
+        _ = rccl.write("src/device.h", format!("__device__ char word[] = \"{word}\";"))
+    };
+    let holds = |word: &str| {
+        let library = rccl.read("build/release/librccl.so");
+        assert!(library.contains(word) && library.contains("log level: trace"), "{word}");
+        assert_eq!(rccl.device_code("build/release/librccl.so"), ["gfx906"]);
+        assert!(rccl.read("build/release/CMakeCache.txt").contains("https://me:secret-word@host/"));
+        assert!(rccl.has("build/release/build.ninja"));
+    };
+    rccl.append(
+        "src/all_reduce.cpp",
+        "#ifdef __HIP_DEVICE_COMPILE__\n#include \"device.h\"\n#endif\n",
+    );
+    word("word-one");
+    let options = "--ninja --log-trace --amdgpu_targets gfx906 --cmake-options -DMIRROR=https://me:secret-word@host/";
+    rccl.xtask(&format!("build rccl -t {options}")).succeeds();
+    word("word-two");
+    rccl.xtask("build rccl -r").succeeds().says("src/device.h changed").says("ran rccl-UnitTests");
+    holds("word-two");
+
+    rccl.write("src/device.h", "mistake").xtask("build rccl -r").exits(1);
+    word("word-three");
+    rccl.xtask("build rccl -r").succeeds();
+    holds("word-three");
+
+    // A tree that install.sh or an earlier release has made has only its CMake cache.
+    rccl.sh("rm build/release/xtask-manifest.json");
+    word("word-four");
+    rccl.xtask("build rccl -r").succeeds();
+    holds("word-four");
+}
+
+#[test]
+fn running_the_tests_of_an_unchanged_tree_builds_nothing() {
+    let rccl = Sandbox::rccl().with_amd_layout();
+    rccl.xtask("build rccl -t --log-trace --amdgpu_targets gfx906").succeeds();
+    for _ in 0..2 {
+        rccl.bash("GTEST_FILTER=A $XTASK build rccl -r")
+            .succeeds()
+            .never_says(EMPTIED)
+            .never_says("Building");
+    }
+}

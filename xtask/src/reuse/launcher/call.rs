@@ -1,0 +1,83 @@
+//! A step's real program with its arguments, and ending as that program did.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
+
+use anyhow::{Context, Result};
+
+/// Names the tool's executable while it runs a build.
+pub const PROGRAM_VARIABLE: &str = "XTASK_STEPS";
+
+pub struct Call {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+impl Call {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments);
+        command
+    }
+
+    pub fn words(&self) -> Result<Vec<&str>> {
+        let words =
+            self.arguments.iter().map(|word| word.to_str().context("an argument is not UTF-8"));
+        words.collect()
+    }
+
+    /// Returns only if the program cannot be started.
+    pub fn take_over(&self) -> Result<ExitStatus> {
+        Err(self.command().exec())
+            .with_context(|| format!("cannot start {}", self.program.display()))
+    }
+}
+
+/// What the command starts is a part of this step, and is not handed to the tool again.
+pub fn capture(command: &mut Command) -> Result<Output> {
+    let output = command.env_remove(PROGRAM_VARIABLE).stdin(Stdio::inherit()).output();
+    output.with_context(|| format!("cannot start {}", command.get_program().display()))
+}
+
+/// Half a file would pass for a finished one, so a failure leaves none.
+pub fn write_output(file: &Path, bytes: &[u8]) -> Result<()> {
+    std::fs::write(file, bytes)
+        .inspect_err(|_| _ = file.is_file().then(|| std::fs::remove_file(file)))
+        .with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// A program's stdout may be its result, so losing that is a failure.
+pub fn pass_on(stdout: &[u8], stderr: &[u8]) -> Result<()> {
+    let _ = std::io::stderr().write_all(stderr);
+    let mut ours = std::io::stdout();
+    ours.write_all(stdout).and_then(|()| ours.flush()).context("cannot write the output")
+}
+
+/// The same signal too, by which the caller tells that memory ran out.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    if let Some(signal) = status.signal() {
+        // SAFETY: neither call takes a pointer.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    ExitCode::from(status.code().unwrap_or(1) as u8)
+}
+
+/// The word after the last `flag`.
+pub fn value_of<'a>(words: &[&'a str], flag: &str) -> Option<&'a str> {
+    words.windows(2).rfind(|pair| pair[0] == flag).map(|pair| pair[1])
+}
+
+/// The whole form of a path from the current directory `dir`, which has no link in it.
+pub fn whole_path(dir: &Path, path: &Path) -> PathBuf {
+    let (mut start, mut rest) = (dir, path);
+    while let Ok(inner) = rest.strip_prefix("..") {
+        (start, rest) = (start.parent().unwrap_or(start), inner);
+    }
+    start.join(rest.strip_prefix(".").unwrap_or(rest))
+}

@@ -1,0 +1,304 @@
+//! The jobs of a compile as `-###` prints them, with every program and file that they name.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::arguments::Arguments;
+use crate::base::paths;
+use crate::reuse::launcher::key::Key;
+use crate::reuse::launcher::settings::Settings;
+use crate::reuse::launcher::{call, programs};
+
+/// These stand for the words that differ among compiles with the same options.
+const SOURCE: &str = "\0source";
+const OUTPUT: &str = "\0output";
+const TEMPORARY: &str = "\0temporary";
+
+/// What clang's front end makes, where that depends on nothing but its input.
+const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+/// Each has a value that comes from the source's or the output's name.
+const NAMING: [&str; 4] = ["-main-file-name", "-dumpbase", "-dumpbase-ext", "-dumpdir"];
+/// Starts of the options with which a compile reads or writes files that its jobs need not name.
+const UNNAMED_FILES: [&str; 21] = [
+    "--coverage",
+    "--save-temps",
+    "-fauto-profile",
+    "-fbranch-probabilities",
+    "-fcallgraph-info",
+    "-fdump-",
+    "-fmodule-",
+    "-fmodules-cache",
+    "-fmodules-ts",
+    "-fprebuilt-module",
+    "-fprofile-arcs",
+    "-fprofile-generate",
+    "-fprofile-use",
+    "-fsave-optimization-record",
+    "-fstack-usage",
+    "-ftest-coverage",
+    "-ftime-trace",
+    "-gsplit-dwarf",
+    "-ivfsoverlay",
+    "-save-temps",
+    "-traditional",
+];
+/// Starts of the variables that the jobs' programs read. Those of the driver show in the jobs.
+const VARIABLES: [&str; 7] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "COMPRESSED_BUNDLE_",
+    "LLD_",
+    "OFFLOAD_BUNDLER_",
+    "SOURCE_DATE_EPOCH",
+];
+/// A shell or Make changes these from one step to the next.
+const PASSING_VARIABLES: [&str; 7] =
+    ["_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "OLDPWD", "PWD", "SHLVL"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Jobs {
+    /// The words of each, starting with its program.
+    jobs: Vec<Vec<String>>,
+    /// The files of the compiler and of the jobs' programs.
+    pub programs: BTreeSet<PathBuf>,
+    /// All words that may name a file.
+    pub named: BTreeSet<String>,
+}
+
+/// Whether macros' definitions go into a key. Preprocessed text shows all that they change.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Macros {
+    Count,
+    ShowInText,
+}
+
+impl Jobs {
+    pub fn of(settings: &Settings, arguments: &Arguments) -> Result<Jobs> {
+        let scratch = settings.scratch_dir()?;
+        let done = call::capture(arguments.command().arg("-###").env("TMPDIR", scratch.path()))?;
+        let printed = String::from_utf8_lossy(&done.stderr);
+        let compiler = paths::name_of(&arguments.compiler);
+        let jobs = parse(
+            &printed,
+            arguments,
+            &scratch.path().to_string_lossy(),
+            &std::env::current_dir()?,
+        );
+        let jobs = jobs.filter(|jobs| done.status.success() && !jobs.is_empty());
+        let jobs = jobs.with_context(|| format!("{compiler} does not list its jobs"))?;
+
+        let is_unsafe = |word: &&String| {
+            *word == "-fmodules" || UNNAMED_FILES.iter().any(|start| word.starts_with(start))
+        };
+        if let Some(option) = arguments.options.iter().chain(jobs.iter().flatten()).find(is_unsafe)
+        {
+            bail!(
+                "{} uses files that the compiler does not list",
+                option.split('=').next().unwrap_or(option)
+            );
+        }
+        let mut all_programs =
+            BTreeSet::from_iter(programs::files_of(settings, &arguments.compiler)?);
+        for program in jobs.iter().flat_map(|job| programs_of(job)) {
+            all_programs.extend(programs::files_of(settings, program)?);
+        }
+        let words = jobs.iter().flat_map(|job| without_macros(&job[1..]));
+        let named = words.flat_map(|word| [word].into_iter().chain(word.split(['=', ','])));
+        let may_be_file =
+            |word: &&str| !word.is_empty() && !word.starts_with('-') && !word.contains('\0');
+        let named = named.filter(may_be_file).map(str::to_owned).collect();
+        Ok(Jobs { jobs, programs: all_programs, named })
+    }
+
+    /// The jobs of any compile with these options. Asking takes longer than all the rest of a reused compile.
+    pub fn typical(settings: &Settings, arguments: &Arguments) -> Result<Jobs> {
+        let mut question = Key::new(settings, "jobs");
+        question.texts(
+            [&std::env::current_dir()?, &arguments.compiler]
+                .map(|it| it.as_os_str().as_encoded_bytes()),
+        );
+        // Each unit has an id of its own.
+        let options =
+            arguments.around(arguments.suffix()).filter(|word| !word.starts_with("-cuid="));
+        question.texts(options).variables(|name| !PASSING_VARIABLES.contains(&name));
+        settings.once_per_run(question.digest(), || {
+            let scratch = settings.scratch_dir()?;
+            Jobs::of(settings, &arguments.for_sample(scratch.path(), "")?)
+        })
+    }
+
+    pub fn add_to(&self, key: &mut Key, macros: Macros) -> Result<()> {
+        for job in &self.jobs {
+            match macros {
+                Macros::Count => key.texts(job),
+                Macros::ShowInText => key.texts(without_macros(job)),
+            };
+        }
+        key.variables(|name| VARIABLES.iter().any(|start| name.starts_with(start)));
+        key.files_among(&self.programs)?.files_among(&self.named).map(drop)
+    }
+
+    /// The program of each job, in order.
+    pub fn shape(&self) -> impl Iterator<Item = &String> {
+        self.jobs.iter().map(|job| &job[0])
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.jobs.iter().flatten().any(|own| own == word)
+    }
+
+    pub fn has_device_side(&self) -> bool {
+        self.has("-fcuda-is-device")
+    }
+
+    pub fn has_debug_information(&self) -> bool {
+        let asks = |job: &Vec<String>| {
+            let level = job.iter().rfind(|word| word.starts_with("-g"));
+            (is_gcc(job) && level.is_some_and(|level| level != "-g0"))
+                || job.iter().any(|word| word.starts_with("-debug-info-kind="))
+        };
+        self.jobs.iter().any(asks)
+    }
+
+    /// A command for each side of the source. It prints the text with its includes, and where it looks for those.
+    pub fn preprocessors(&self, source: &str) -> Result<Vec<Command>> {
+        let mut commands = Vec::new();
+        for job in self.jobs.iter().filter(|job| job.iter().any(|word| word == SOURCE)) {
+            let is_clang = job.get(1).is_some_and(|word| word == "-cc1")
+                && job.iter().any(|word| ACTIONS.contains(&word.as_str()));
+            ensure!(
+                is_clang || is_gcc(job),
+                "{} is no known front end",
+                paths::name_of(job[0].as_ref())
+            );
+            let mut command = Command::new(&job[0]);
+            let mut words = job[1..].iter();
+            while let Some(word) = words.next() {
+                match word.as_str() {
+                    "-o" => _ = words.next(),
+                    SOURCE => _ = command.arg(source),
+                    word if ACTIONS.contains(&word) || word == "-P" => {}
+                    word => _ = command.arg(word.replace('\0', "")),
+                }
+            }
+            command.args(is_gcc(job).then_some("-fno-working-directory"));
+            command.args(["-E", "-dI", "-v", "-o", "-"]).env("LC_ALL", "C");
+            commands.push(command);
+        }
+        ensure!(!commands.is_empty(), "none of the compiler's jobs reads the source");
+        Ok(commands)
+    }
+
+    /// The files that options include before the source.
+    pub fn forced_includes(&self) -> impl Iterator<Item = &String> {
+        let pairs = self.jobs.iter().flat_map(|job| job.windows(2));
+        pairs
+            .filter(|pair| ["-include", "-imacros"].contains(&pair[0].as_str()))
+            .map(|pair| &pair[1])
+    }
+}
+
+fn is_gcc(job: &[String]) -> bool {
+    ["cc1", "cc1plus"].contains(&paths::name_of(job[0].as_ref()).as_str())
+}
+
+fn programs_of(job: &[String]) -> impl Iterator<Item = &Path> {
+    let linker = job.iter().filter_map(|word| word.strip_prefix("--linker-path="));
+    [job[0].as_str()].into_iter().chain(linker).map(Path::new)
+}
+
+fn without_macros(words: &[String]) -> impl Iterator<Item = &str> {
+    let previous = [""].into_iter().chain(words.iter().map(String::as_str));
+    let is_macro = |(word, previous): &(&String, &str)| word.starts_with("-D") || *previous == "-D";
+    words.iter().zip(previous).filter(move |pair| !is_macro(pair)).map(|(word, _)| word.as_str())
+}
+
+/// Leaves out what differs between two runs of one compile. `scratch` holds their temporary files.
+fn parse(
+    printed: &str,
+    arguments: &Arguments,
+    scratch: &str,
+    dir: &Path,
+) -> Option<Vec<Vec<String>>> {
+    let mut temporaries = Vec::new();
+    let mut jobs = Vec::new();
+    for line in
+        printed.lines().filter(|line| line.starts_with(' ') && line.trim() != "(in-process)")
+    {
+        let mut job = Vec::new();
+        let mut words = shlex::split(line)?.into_iter();
+        while let Some(word) = words.next() {
+            let is_this_dir = |(flag, value): (&str, &str)| {
+                flag.ends_with("-compilation-dir") && dir == Path::new(value)
+            };
+            if NAMING.contains(&word.as_str()) {
+                words.next();
+            } else if word == arguments.source {
+                job.push(SOURCE.to_owned());
+            } else if word.rsplit_once('=').is_some_and(|(_, value)| value == arguments.output)
+                || word == arguments.output
+            {
+                job.push(format!("{}{OUTPUT}", &word[..word.len() - arguments.output.len()]));
+            } else if !(word == "|"
+                || word.starts_with("-cuid=")
+                || word.split_once('=').is_some_and(is_this_dir))
+            {
+                job.push(numbering_temporaries(&word, scratch, &mut temporaries));
+            }
+        }
+        jobs.extend((!job.is_empty()).then_some(job));
+    }
+    Some(jobs)
+}
+
+fn numbering_temporaries(word: &str, scratch: &str, known: &mut Vec<String>) -> String {
+    let mut pieces = word.split(scratch);
+    let mut numbered = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_at(piece.find(',').unwrap_or(piece.len()));
+        let number = known.iter().position(|other| other == name).unwrap_or_else(|| {
+            known.push(name.to_owned());
+            known.len() - 1
+        });
+        numbered += &format!("{TEMPORARY}{number}{rest}");
+    }
+    numbered
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reuse::launcher::call::Call;
+
+    #[test]
+    fn two_runs_of_a_compile_have_the_same_jobs_and_any_word_survives() {
+        let call =
+            Call { program: "cc".into(), arguments: ["a.cc", "-o", "a.o"].map(Into::into).into() };
+        let arguments = Arguments::parse(&call).unwrap();
+        for (run, text) in
+            crate::base::random::texts(&["a", " ", "\"", "\\", "$", "'", "=", ",", "é"], 6)
+                .enumerate()
+        {
+            let quoted = text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
+            let printed = format!(
+                "clang version 21\n (in-process)\n \"clang\" \"-cc1\" \"-DX{quoted}\" \"-cuid={run}\" \
+                 \"-fdebug-compilation-dir=/b\" \"-o\" \"/t m,p/a-{run}.bc\" \"a.cc\"\n \
+                 pack \"--image=file=/t m,p/a-{run}.bc,kind=hip\" -dumpbase a{run} --output=a.o\n"
+            );
+            let jobs = parse(&printed, &arguments, "/t m,p", "/b".as_ref()).unwrap();
+            assert_eq!(
+                jobs[0],
+                ["clang", "-cc1", &format!("-DX{text}"), "-o", "\0temporary0", SOURCE]
+            );
+            assert_eq!(
+                jobs[1],
+                ["pack", "--image=file=\0temporary0,kind=hip", "--output=\0output"]
+            );
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! Reusing a compile, in a form that other checkouts can reuse too.
+//!
+//! Its result is named by its jobs, the files that they name, and the preprocessed text of each side. Beside the
+//! command the store remembers what the preprocessor read, so that it need not run while all that is the same.
+
+mod arguments;
+mod includes;
+mod jobs;
+mod relative;
+mod trust;
+
+use std::path::{Component, Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use blake3::Hash;
+use serde::{Deserialize, Serialize};
+
+use self::arguments::Arguments;
+pub use self::arguments::is_source;
+use self::includes::Includes;
+use self::jobs::{Jobs, Macros};
+use super::call::{self, Call, value_of};
+use super::debug_dir;
+use super::journal::{Phase, Reuse};
+use super::key::Key;
+use super::settings::Settings;
+use super::step::{self, Outcome, Step};
+use crate::base::fingerprint::fingerprint;
+use crate::exec::next_tick;
+
+/// The directories in which RCCL and rocFFT have their kernels' sources.
+const KERNEL_DIRS: [&str; 2] = ["device", "gensrc"];
+/// With these the user says how paths are written, or an object names its files in a way that we cannot change.
+const NEED_WHOLE_PATHS: [&str; 7] = [
+    "-fcoverage-",
+    "-fdebug-compilation-dir",
+    "-fdebug-prefix-map",
+    "-ffile-compilation-dir",
+    "-ffile-prefix-map",
+    "-fmacro-prefix-map",
+    "-fprofile-prefix-map",
+];
+/// With these the directory in debug information ends up where it cannot be replaced.
+const HIDE_DEBUG_DIR: [&str; 4] = ["-emit-llvm", "-fdebug-types-section", "-flto", "-gz"];
+/// How many states of its headers are remembered for one source, which is enough to switch among a few branches.
+const STATES_KEPT: usize = 4;
+
+pub fn for_cmake(settings: &Settings, call: Call) -> Result<ExitStatus> {
+    let source = Path::new(arguments::likely_source(&call.arguments).unwrap_or_default());
+    let inner = source.strip_prefix(settings.base.as_deref().unwrap_or(settings.build_dir()));
+    let is_kernel_dir = |dir: Component| KERNEL_DIRS.iter().any(|name| dir.as_os_str() == *name);
+    compile(settings, &call, inner.is_ok_and(|inner| inner.components().any(is_kernel_dir)))
+}
+
+pub fn for_kernel_driver(settings: &Settings, call: Call) -> Result<ExitStatus> {
+    let words = call.words().unwrap_or_default();
+    if value_of(&words, "-x") == Some("assembler") {
+        let outcome =
+            step::reuse(settings, &call, assembler_step(settings, &call))?.without_reading(&call);
+        Outcome { reuse: Reuse::Uncounted, ..outcome }.conclude(settings, Phase::Kernels, None)
+    } else if words.contains(&"-c") || words.contains(&"-S") {
+        compile(settings, &call, true)
+    } else {
+        call.take_over()
+    }
+}
+
+/// The input has a new name each time, so only its bytes count.
+fn assembler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
+    let arguments = Arguments::parse(call)?;
+    ensure!(
+        !arguments.has("-g") && arguments.depfile.is_none(),
+        "the object would name its source"
+    );
+    let mut key = Key::new(settings, "assembler");
+    Jobs::typical(settings, &arguments)?.add_to(key.file(&arguments.source)?, Macros::Count)?;
+    includes::refuse_assembler_inputs(&std::fs::read(&arguments.source)?)?;
+    Ok(Step { key, outputs: vec![arguments.output.into()] })
+}
+
+fn compile(settings: &Settings, call: &Call, is_kernel: bool) -> Result<ExitStatus> {
+    let understood =
+        Compile::of(settings, call).and_then(|compile| Ok((compile.look_up()?, compile)));
+    let outcome = match understood {
+        Ok((found, compile)) => compile.finish(found)?,
+        Err(reason) => Outcome::not_understood(call, &reason)?,
+    };
+    let is_kernel = is_kernel && !call.arguments.iter().any(|word| word == "--offload-host-only");
+    let phase = if is_kernel { Phase::Kernels } else { Phase::HostCode };
+    outcome.conclude(settings, phase, arguments::likely_source(&call.arguments))
+}
+
+struct Compile<'a> {
+    settings: &'a Settings,
+    arguments: Arguments,
+    /// The current directory.
+    dir: PathBuf,
+    typical_jobs: Jobs,
+    /// Puts a placeholder for the build directory into the debug information.
+    debug_flag: Option<String>,
+}
+
+/// One state of a source's headers, with the result that it gave.
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    includes: Includes,
+    /// The digest of the command and of all that `includes` led to.
+    state: [u8; 32],
+    result: [u8; 32],
+}
+
+enum Found<'a> {
+    Reused(Outcome, Includes),
+    Preprocessed(Box<Preprocessed<'a>>),
+}
+
+struct Preprocessed<'a> {
+    command: Hash,
+    /// Holds every file that the compile reads.
+    state: Key<'a>,
+    /// The newest comes first, and is this compile's.
+    remembered: Vec<Remembered>,
+    started: SystemTime,
+}
+
+impl<'a> Compile<'a> {
+    fn of(settings: &'a Settings, call: &Call) -> Result<Compile<'a>> {
+        let mut arguments = Arguments::parse(call)?;
+        let dir = std::env::current_dir().context("cannot read the current directory")?;
+        let is_shared =
+            settings.store.is_some() && !NEED_WHOLE_PATHS.iter().any(|it| arguments.has(it));
+        let base = settings.base.as_deref().filter(|base| is_shared && dir.starts_with(base));
+        if let Some(base) = base {
+            let words = arguments.options.iter_mut().chain([&mut arguments.source]);
+            words.for_each(|word| *word = relative::in_argument(word, base, &dir));
+        }
+        let typical_jobs = Jobs::typical(settings, &arguments)?;
+        let mut compile = Compile { settings, arguments, dir, typical_jobs, debug_flag: None };
+        if let Some(base) = base {
+            compile.arguments.options.extend(compile.unit_id(base));
+            compile.debug_flag = compile
+                .can_replace_debug_dir()
+                .then(|| debug_dir::flag(settings.build_dir()))
+                .flatten();
+        }
+        Ok(compile)
+    }
+
+    /// clang names symbols after a source's whole path. A file that another checkout compiled would so change its
+    /// GPU code at its first edit here, and cost a GPU link.
+    fn unit_id(&self, base: &Path) -> Option<String> {
+        let has = |start| self.arguments.has(start);
+        let is_one_side = has("--offload-host-only") || has("--offload-device-only");
+        let is_users = has("-cuid") || has("-fuse-cuid");
+        if !self.typical_jobs.has("-fgpu-rdc") || is_one_side || is_users {
+            return None;
+        }
+        // No two units of a build have the same object.
+        let object = self.dir.join(&self.arguments.output);
+        let inner = object.strip_prefix(base).ok()?;
+        Some(format!("-cuid={}", fingerprint([inner.as_os_str().as_encoded_bytes()])))
+    }
+
+    fn can_replace_debug_dir(&self) -> bool {
+        let (jobs, has) = (&self.typical_jobs, |start| self.arguments.has(start));
+        let is_gpu_code_in_reach = match (has("--offload-device-only"), self.is_assembly()) {
+            (true, true) => true,
+            (true, false) => {
+                has("-fhip-emit-relocatable") && has("--no-gpu-bundle-output") && !has("-fgpu-rdc")
+            }
+            // GPU code that is left as bitcode gets its directory after the GPU link.
+            (false, is_assembly) => {
+                jobs.has("-fgpu-rdc") && self.settings.sees_links && !is_assembly
+            }
+        };
+        jobs.has_debug_information()
+            && (!jobs.has_device_side() || is_gpu_code_in_reach)
+            && !HIDE_DEBUG_DIR.into_iter().any(has)
+    }
+
+    fn is_assembly(&self) -> bool {
+        self.arguments.options.iter().any(|option| option == "-S")
+    }
+
+    /// Whether the output tells more of the source than its preprocessed text has: columns, checksums, the directory.
+    fn describes_its_source(jobs: &Jobs) -> bool {
+        jobs.has_debug_information() || jobs.has("-fcoverage-mapping")
+    }
+
+    fn outputs(&self) -> [PathBuf; 1] {
+        [self.arguments.output.clone().into()]
+    }
+
+    /// An error means that the compile is not understood, and that nothing of it has run.
+    fn look_up(&self) -> Result<Found<'a>> {
+        let Compile { settings, arguments, .. } = self;
+        let mut command = Key::new(settings, "command");
+        command.texts(arguments.around(&arguments.source)).file(&arguments.source)?;
+        self.typical_jobs.add_to(&mut command, Macros::Count)?;
+        if Compile::describes_its_source(&self.typical_jobs) {
+            let inner =
+                self.debug_flag.as_ref().and(self.dir.strip_prefix(settings.build_dir()).ok());
+            command.text(inner.unwrap_or(&self.dir).as_os_str().as_encoded_bytes());
+            command.text([u8::from(self.debug_flag.is_some())]);
+        }
+        let stored = step::get(settings, command.digest()).unwrap_or_default();
+        let mut remembered: Vec<Remembered> = Vec::new();
+        for known in
+            stored.iter().filter_map(|text| serde_json::from_slice::<Remembered>(text).ok())
+        {
+            let mut state = command.clone();
+            if known.includes.add_to(&mut state).is_ok() && state.digest() == known.state {
+                if let Some(output) = step::restore(settings, known.result.into(), &self.outputs())
+                {
+                    let outcome =
+                        Outcome { output, reuse: Reuse::Reused, reads: state.paths().collect() };
+                    return Ok(Found::Reused(outcome, known.includes));
+                }
+            } else if remembered.len() + 1 < STATES_KEPT {
+                remembered.push(known);
+            }
+        }
+        self.preprocess(command, remembered).map(|it| Found::Preprocessed(Box::new(it)))
+    }
+
+    fn preprocess(
+        &self,
+        command: Key<'a>,
+        mut remembered: Vec<Remembered>,
+    ) -> Result<Preprocessed<'a>> {
+        let Compile { settings, arguments, .. } = self;
+        let started = next_tick(&settings.dir)?;
+        // A script in the compiler's place may treat this source unlike others.
+        let jobs = Jobs::of(settings, arguments)?;
+        let mut result = Key::new(settings, "compile");
+        jobs.add_to(&mut result, Macros::ShowInText)?;
+        result
+            .text(&arguments.source)
+            .texts(arguments.options.iter().filter(|it| it.starts_with("-cuid=")));
+        let mut includes = Includes::by_preprocessing(&jobs, &arguments.source, &mut result)?;
+        if settings.store.is_some() {
+            trust::require_proof(settings, arguments, &jobs)?;
+        }
+        includes.read.extend(result.paths().map(|file| file.to_string_lossy().into_owned()));
+        let mut state = command.clone();
+        includes.add_to(&mut state)?;
+        if Compile::describes_its_source(&jobs) {
+            result.text(state.digest().as_bytes());
+        }
+        remembered.insert(
+            0,
+            Remembered { includes, state: state.digest().into(), result: result.digest().into() },
+        );
+        Ok(Preprocessed { command: command.digest(), state, remembered, started })
+    }
+
+    /// Restores or compiles, and stores what is new unless an input changed meanwhile.
+    fn make(&self, preprocessed: Preprocessed) -> Result<(Outcome, Includes)> {
+        let Preprocessed { command, state, mut remembered, started } = preprocessed;
+        let (settings, result) = (self.settings, remembered[0].result.into());
+        let (output, reuse) = match step::restore(settings, result, &self.outputs()) {
+            Some(output) => (output, Reuse::Reused),
+            None => (call::capture(self.arguments.command().args(&self.debug_flag))?, Reuse::Made),
+        };
+        let mut now = state.clone();
+        // Looking again finds a header that has come meanwhile, which is then too new.
+        let is_sound = remembered[0].includes.add_to(&mut now).is_ok()
+            && now.is_older_than(started)
+            && now.is_still_true();
+        if output.status.success() && is_sound {
+            if reuse == Reuse::Made {
+                step::keep(settings, result, &output, &self.outputs());
+            }
+            if remembered[0].includes.are_whole {
+                let texts =
+                    remembered.iter().map(serde_json::to_vec).collect::<Result<Vec<_>, _>>()?;
+                step::put(settings, command, &texts);
+            }
+        }
+        Ok((
+            Outcome { output, reuse, reads: state.paths().collect() },
+            remembered.swap_remove(0).includes,
+        ))
+    }
+
+    fn finish(&self, found: Found) -> Result<Outcome> {
+        let (mut outcome, includes) = match found {
+            Found::Reused(outcome, includes) => (outcome, includes),
+            Found::Preprocessed(preprocessed) => self.make(*preprocessed)?,
+        };
+        let Arguments { source, output, depfile, .. } = &self.arguments;
+        if outcome.output.status.success() && self.debug_flag.is_some() {
+            let build_dir = self.settings.build_dir();
+            if self.is_assembly() {
+                debug_dir::fill_in_text(output.as_ref(), build_dir)?;
+            } else if !debug_dir::fill_in(output.as_ref(), build_dir)? {
+                outcome.output = call::capture(&mut self.arguments.command())?;
+                outcome.reuse =
+                    Reuse::NotUnderstood("its debug information is in no ELF file".to_owned());
+            }
+        }
+        if let (true, Some(depfile)) = (outcome.output.status.success(), depfile) {
+            let others = outcome
+                .reads
+                .iter()
+                .map(PathBuf::as_path)
+                .filter(|file| *file != Path::new(source));
+            let inputs = [Path::new(source)].into_iter().chain(others);
+            let inputs: Vec<PathBuf> =
+                inputs.map(|file| call::whole_path(&self.dir, file)).collect();
+            call::write_output(depfile.path.as_ref(), depfile.text(&inputs).as_bytes())?;
+        }
+        outcome.reads.extend(includes.dirs.into_iter().map(PathBuf::from));
+        outcome.output.stderr = relative::in_diagnostics(&outcome.output.stderr, &self.dir);
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,180 @@
+//! Reusing the GPU code that a `-fgpu-rdc` link generates.
+//!
+//! clang takes each object apart, runs `lld` once for each GPU, and bundles the results. An edit to host code leaves
+//! `lld`'s inputs as they were. Under either offload driver, clang looks for its tools in `COMPILER_PATH` first.
+
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::call::{Call, value_of};
+use super::journal::{Phase, Reuse};
+use super::key::Key;
+use super::settings::{GPU_LINK_DIR, Settings};
+use super::step::{self, Step};
+use super::{debug_dir, programs};
+use crate::base::paths;
+
+const SEARCH_PATH: &str = "COMPILER_PATH";
+
+/// Parts of the options with which `lld` writes more than its output.
+const WRITES_MORE: [&str; 11] = [
+    "-Map",
+    "cache-dir",
+    "dependency-file",
+    "dwo",
+    "emit-",
+    "obj-path",
+    "remarks-filename",
+    "reproduce",
+    "save-temps",
+    "stats-file",
+    "time-trace",
+];
+/// Starts of those with which it reads files that the command does not name.
+const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
+
+pub fn start_link(settings: &Settings, call: Call) -> Result<ExitStatus> {
+    let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
+    let dirs = std::env::join_paths(dirs).ok();
+    Err(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))).exec())
+        .with_context(|| format!("cannot start {}", call.program.display()))
+}
+
+pub fn run_part(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
+    let is_linker = call.program.to_string_lossy().ends_with("lld");
+    call.program = real_tool(settings, &call.program)?;
+    let words = call.words().unwrap_or_default();
+    if !is_linker {
+        let outcome =
+            step::reuse(settings, &call, bundler_step(settings, &call))?.without_reading(&call);
+        let outcome = step::Outcome { reuse: Reuse::Uncounted, ..outcome };
+        return outcome.conclude(settings, Phase::GpuLink, None);
+    }
+    // The host's link may use `ld.lld` too.
+    if !words.iter().any(|word| *word == "elf64_amdgpu" || word.contains("mcpu=gfx")) {
+        return call.take_over();
+    }
+    let outcome = step::reuse(settings, &call, link_step(settings, &call))?.without_reading(&call);
+    if let (true, Some(output)) = (outcome.output.status.success(), value_of(&words, "-o")) {
+        debug_dir::fill_in(output.as_ref(), settings.build_dir())?;
+    }
+    outcome.conclude(settings, Phase::GpuLink, None)
+}
+
+fn dirs_in(variable: &str) -> Vec<PathBuf> {
+    let dirs = std::env::var_os(variable).unwrap_or_default();
+    std::env::split_paths(&dirs).filter(|dir| !dir.as_os_str().is_empty()).collect()
+}
+
+/// Finds the program that clang, this process's parent, would have run without our directory.
+fn real_tool(settings: &Settings, name: &Path) -> Result<PathBuf> {
+    let clang = std::fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id()))
+        .context("cannot tell which clang runs this link")?;
+    let beside = Vec::from_iter(clang.parent().map(Path::to_owned));
+    let mut dirs = [dirs_in(SEARCH_PATH), beside, dirs_in("PATH")].concat();
+    dirs.retain(|dir| !dir.starts_with(&settings.dir));
+    let found = dirs.into_iter().map(|dir| dir.join(name)).find(|path| paths::is_executable(path));
+    found.with_context(|| format!("{} is not beside {}", name.display(), clang.display()))
+}
+
+fn link_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
+    let mut key = Key::new(settings, "lld");
+    programs::add(settings, &mut key, &call.program)?;
+    key.variables(|name| name.starts_with("LLD_") || name == "SOURCE_DATE_EPOCH");
+    let mut outputs = Vec::new();
+    let mut words = call.words()?.into_iter();
+    while let Some(word) = words.next() {
+        let is_option = word.starts_with(['-', '@']);
+        if word == "-o" {
+            outputs.extend(words.next().map(PathBuf::from));
+        } else if !is_option && Path::new(word).is_file() {
+            ensure!(!is_thin_archive(word)?, "the GPU link reads the thin archive {word}");
+            // clang gives these new names each time.
+            key.file(word)?;
+        } else if READS_MORE.iter().any(|start| word.starts_with(start))
+            || WRITES_MORE.iter().any(|part| word.contains(part))
+        {
+            bail!("the GPU link has the option {word}");
+        } else {
+            key.text(word).files_among(word.rsplit('=').next())?;
+        }
+    }
+    ensure!(outputs.len() == 1, "the GPU link has {} outputs", outputs.len());
+    Ok(Step { key, outputs })
+}
+
+/// Such an archive holds only its members' names.
+fn is_thin_archive(file: &str) -> Result<bool> {
+    let mut start = Vec::new();
+    std::fs::File::open(file)?.take(7).read_to_end(&mut start)?;
+    Ok(start == b"!<thin>")
+}
+
+fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
+    let mut key = Key::new(settings, "bundler");
+    programs::add(settings, &mut key, &call.program)?;
+    key.variables(|name| {
+        name.starts_with("OFFLOAD_BUNDLER_") || name.starts_with("COMPRESSED_BUNDLE_")
+    });
+    let mut outputs = Vec::new();
+    for word in call.words()? {
+        let (option, value) = word.split_once('=').unwrap_or((word, ""));
+        ensure!(
+            option.starts_with('-') && word != "-type=a",
+            "the bundler has the argument {word}"
+        );
+        key.text(option);
+        // Before clang 15 each took a list.
+        let files: Vec<&str> =
+            if option.ends_with('s') { value.split(',').collect() } else { vec![value] };
+        match option.trim_start_matches('-') {
+            "input" | "inputs" => files.iter().try_for_each(|file| match *file {
+                "/dev/null" => Ok(_ = key.text("")),
+                _ => key.file(file).map(drop),
+            })?,
+            "output" | "outputs" => outputs.extend(files.iter().map(PathBuf::from)),
+            _ => _ = key.text(value),
+        }
+    }
+    ensure!(!outputs.is_empty(), "the bundler has no output");
+    Ok(Step { key, outputs })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_known_by_its_inputs_bytes_and_its_options() {
+        let files = [("a", "one"), ("b", "one"), ("c", "two"), ("thin", "!<thin>\n")];
+        let dir = crate::base::scratch::tree(&files);
+        let settings = Settings::for_test(dir.path());
+        let step = |line: &str| {
+            let line = line.replace('%', &dir.path().display().to_string());
+            let arguments = line.split(' ').map(Into::into).collect();
+            link_step(&settings, &Call { program: "/bin/sh".into(), arguments })
+        };
+        let of = |line: &str| step(line).map(|step| step.key.digest()).ok();
+        let first = of("-plugin-opt=O3 -o x %/a %/c").unwrap();
+        assert_eq!(of("-plugin-opt=O3 -o y %/b %/c").unwrap(), first);
+        for other in ["-plugin-opt=O2 -o x %/a %/c", "-plugin-opt=O3 -o x %/c %/a", "-o x %/a %/c"]
+        {
+            assert_ne!(of(other).unwrap(), first, "{other}");
+        }
+        let with_profile = || of("--lto-sample-profile=%/b -o x %/a").unwrap();
+        let before = with_profile();
+        std::fs::write(dir.path().join("b"), "three").unwrap();
+        assert_ne!(with_profile(), before);
+        for unknown in ["-lm", "@%/a", "--save-temps", "%/thin"] {
+            assert_eq!(of(&format!("-o x %/a {unknown}")), None, "{unknown}");
+        }
+        let dumping = step("-o x %/a -plugin-opt=-dump=%/new").unwrap();
+        assert!(dumping.key.is_still_true());
+        std::fs::write(dir.path().join("new"), "").unwrap();
+        assert!(!dumping.key.is_still_true());
+    }
+}

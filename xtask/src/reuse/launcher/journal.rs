@@ -1,0 +1,135 @@
+//! A line from each step: whether it was reused and its CPU time for the summary, and what it read for the manifest.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::call::whole_path;
+use super::settings::Settings;
+use super::store::write_whole;
+use crate::base::files;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    Hipify,
+    HostCode,
+    Kernels,
+    GpuLink,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Reuse {
+    Reused,
+    Made,
+    /// It ran uncached, for this reason.
+    NotUnderstood(String),
+    /// A small part of another step. Counting it would make the share of reused work look larger.
+    Uncounted,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    /// By this a trace of the build can be matched with the step.
+    process: u32,
+    pub phase: Phase,
+    pub reuse: Reuse,
+    pub cpu_seconds: f64,
+    /// The file that it compiled or translated.
+    pub source: Option<PathBuf>,
+    /// Names the list of its other inputs, which thousands of kernels may share.
+    reads: String,
+}
+
+impl Line {
+    /// A lost line would leave inputs out of the manifest, so that fails the step.
+    pub(super) fn add(
+        settings: &Settings,
+        phase: Phase,
+        reuse: Reuse,
+        source: Option<&str>,
+        reads: &[PathBuf],
+    ) -> Result<()> {
+        let add = || {
+            let dir = std::env::current_dir()?;
+            let source = source.map(|source| whole_path(&dir, source.as_ref()));
+            let others = reads.iter().map(|file| whole_path(&dir, file));
+            let others = others.filter(|file| Some(file) != source.as_ref());
+            let list =
+                others.map(|file| file.into_os_string()).collect::<Vec<_>>().join("\0".as_ref());
+            let reads = blake3::hash(list.as_bytes()).to_string();
+            if !list_file(settings, &reads).exists() {
+                write_whole(&list_file(settings, &reads), list.as_bytes())?;
+            }
+            let line = Line {
+                process: std::process::id(),
+                phase,
+                reuse,
+                cpu_seconds: cpu_seconds(),
+                source,
+                reads,
+            };
+            let mut file =
+                std::fs::File::options().create(true).append(true).open(file_in(settings))?;
+            anyhow::Ok(file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
+        };
+        add().with_context(|| format!("cannot write in {}", settings.run_dir().display()))
+    }
+}
+
+fn list_file(settings: &Settings, name: &str) -> PathBuf {
+    settings.run_dir().join("reads").join(name)
+}
+
+pub fn file_in(settings: &Settings) -> PathBuf {
+    settings.run_dir().join("journal")
+}
+
+/// The steps of one run of CMake or of the build tool.
+#[derive(Default)]
+pub struct Journal {
+    pub lines: Vec<Line>,
+    /// All that they read besides their sources.
+    pub reads: BTreeSet<PathBuf>,
+}
+
+impl Journal {
+    pub fn of(settings: &Settings) -> Result<Journal> {
+        let text = files::read_or_empty(file_in(settings))?;
+        // A step that left half a line has failed.
+        let lines: Vec<Line> =
+            text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let mut reads = BTreeSet::new();
+        for list in lines.iter().map(|line| &line.reads).collect::<BTreeSet<_>>() {
+            let file = list_file(settings, list);
+            let list =
+                std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+            reads.extend(names.map(<[u8]>::to_vec));
+        }
+        let reads = reads.iter().map(|name| OsStr::from_bytes(name).into()).collect();
+        Ok(Journal { lines, reads })
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        self.lines.iter().filter_map(|line| line.source.as_deref())
+    }
+}
+
+/// Of this process, and of all its descendants that have ended so far.
+pub fn cpu_seconds() -> f64 {
+    let times = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().flat_map(|who| {
+        // SAFETY: all-zero is a valid `rusage`, and the call writes only to it.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(who, &mut usage);
+            usage
+        };
+        [usage.ru_utime, usage.ru_stime]
+    });
+    times.map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+}

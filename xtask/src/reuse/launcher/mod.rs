@@ -1,0 +1,110 @@
+//! The tool as a part of a build: scripts in the build directory hand it single steps, which it reuses.
+//!
+//! Each step is a process of its own, with no executor and no reporter. Whatever goes wrong with a cache, the
+//! step's real program runs.
+
+#![allow(clippy::disallowed_methods)]
+
+mod call;
+mod compile;
+mod contents;
+mod debug_dir;
+mod gpu_link;
+mod hipify;
+pub mod journal;
+mod kernel_cache;
+mod key;
+mod programs;
+mod remote;
+mod settings;
+mod step;
+mod store;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use self::call::Call;
+pub use self::call::PROGRAM_VARIABLE;
+pub use self::compile::is_source;
+pub use self::remote::{HAND_OVER, remote_failure};
+pub use self::settings::{GPU_LINK_DIR, Settings};
+pub use self::store::Store;
+
+/// Starts the arguments of a step. The scripts' directory, a `Kind` and the step's own words follow.
+/// A build may outlive an upgrade of the tool, so these must keep their meaning.
+pub const FLAG: &str = "--build-step";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// A compile of CMake's, as its launcher gets it.
+    Compile,
+    /// A compile through a launcher of the user's, which always runs. Only its inputs are noted.
+    UsersLauncher,
+    /// A call of the clang that RCCL's kernel driver was given.
+    KernelCompiler,
+    /// A link of CMake's, as its launcher gets it.
+    Link,
+    /// A program that clang starts for a link, by its bare name.
+    GpuLink,
+    Hipify,
+    /// Any custom command of rocFFT's.
+    RocfftCommand,
+}
+
+impl Kind {
+    const ALL: [Kind; 7] = [
+        Kind::Compile,
+        Kind::UsersLauncher,
+        Kind::KernelCompiler,
+        Kind::Link,
+        Kind::GpuLink,
+        Kind::Hipify,
+        Kind::RocfftCommand,
+    ];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Kind::Compile => "compile",
+            Kind::UsersLauncher => "users-launcher",
+            Kind::KernelCompiler => "kernel-compiler",
+            Kind::Link => "link",
+            Kind::GpuLink => "gpu-link",
+            Kind::Hipify => "hipify",
+            Kind::RocfftCommand => "rocfft-command",
+        }
+    }
+}
+
+/// `words` follow `FLAG`.
+pub fn main(words: &[OsString]) -> ExitCode {
+    match run(words) {
+        Ok(status) => call::end_like(status),
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "xtask: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(words: &[OsString]) -> Result<std::process::ExitStatus> {
+    let [dir, kind, program, arguments @ ..] = words else {
+        anyhow::bail!("{FLAG} is for the scripts in a build directory");
+    };
+    let kind = Kind::ALL.into_iter().find(|known| kind == known.word());
+    let kind = kind.context("another release wrote this build's scripts; start the build again")?;
+    let settings = Settings::of(Path::new(dir))?;
+    let call = Call { program: program.into(), arguments: arguments.to_vec() };
+    match kind {
+        Kind::Compile => compile::for_cmake(&settings, call),
+        Kind::UsersLauncher => compile::for_cmake(&Settings { store: None, ..settings }, call),
+        Kind::KernelCompiler => compile::for_kernel_driver(&settings, call),
+        Kind::Link => gpu_link::start_link(&settings, call),
+        Kind::GpuLink => gpu_link::run_part(&settings, call),
+        Kind::Hipify => hipify::run(&settings, call),
+        Kind::RocfftCommand => kernel_cache::run(&settings, call),
+    }
+}

@@ -1,0 +1,76 @@
+//! What a run of the tool tells its steps, and what they tell each other. Each run starts both anew.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::store::{Store, write_whole};
+
+/// In the scripts' directory: what clang is to start in place of its own linker and bundler.
+pub const GPU_LINK_DIR: &str = "gpu-link";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    /// The directory of the scripts, at the top of the build directory.
+    pub dir: PathBuf,
+    /// Holds the sources and the build. Paths under it are made relative, so that other checkouts get the results.
+    pub base: Option<PathBuf>,
+    /// Whether the GPU links come to this tool. Those of a static library do not.
+    pub sees_links: bool,
+    /// Without a store each step runs, and only notes what it reads.
+    pub store: Option<Store>,
+}
+
+impl Settings {
+    pub const FILE: &str = "settings.json";
+
+    pub(super) fn of(dir: &Path) -> Result<Settings> {
+        let file = dir.join(Settings::FILE);
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&file)?)?);
+        read().with_context(|| format!("cannot read {}", file.display()))
+    }
+
+    pub fn build_dir(&self) -> &Path {
+        self.dir.parent().unwrap_or(&self.dir)
+    }
+
+    /// Holds all that lasts for one run, so that a kill leaves no temporary file elsewhere.
+    pub fn run_dir(&self) -> PathBuf {
+        self.dir.join("run")
+    }
+
+    pub(super) fn scratch_dir(&self) -> Result<tempfile::TempDir> {
+        std::fs::create_dir_all(self.run_dir())
+            .and_then(|()| tempfile::tempdir_in(self.run_dir()))
+            .context("cannot make a temporary directory")
+    }
+
+    /// Asks a slow question about the toolchain once in a run. The other steps get the same answer, or error.
+    pub(super) fn once_per_run<T: Serialize + DeserializeOwned>(
+        &self,
+        question: blake3::Hash,
+        ask: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let file = self.run_dir().join("answers").join(question.to_string());
+        let known = std::fs::read(&file).ok().and_then(|text| serde_json::from_slice(&text).ok());
+        let answer: Result<T, String> = known.unwrap_or_else(|| {
+            let answer = ask().map_err(|error| format!("{error:#}"));
+            // A lost answer is only asked for again.
+            let _ = serde_json::to_vec(&answer).map(|text| write_whole(&file, &text));
+            answer
+        });
+        answer.map_err(anyhow::Error::msg)
+    }
+}
+
+#[cfg(test)]
+impl Settings {
+    /// `top` gets the scripts' directory and the store.
+    pub(super) fn for_test(top: &Path) -> Settings {
+        let dir = top.join("store");
+        let store = Store { dir, size_limit: u64::MAX, reads: true, writes: true, ccache: None };
+        Settings { dir: top.join("steps"), base: None, sees_links: true, store: Some(store) }
+    }
+}

@@ -1,0 +1,132 @@
+//! Reusing a step's result: its files, and what it printed.
+
+use std::path::PathBuf;
+use std::process::{ExitStatus, Output};
+
+use anyhow::Result;
+use blake3::Hash;
+
+use super::call::{self, Call};
+use super::journal::{Line, Phase, Reuse};
+use super::key::Key;
+use super::settings::Settings;
+use super::{remote, store};
+
+/// A step whose inputs and outputs are all known.
+pub struct Step<'a> {
+    pub key: Key<'a>,
+    pub outputs: Vec<PathBuf>,
+}
+
+/// What became of a step.
+pub struct Outcome {
+    pub output: Output,
+    pub reuse: Reuse,
+    /// The files that it read and the directories that it searched, as far as they are known.
+    pub reads: Vec<PathBuf>,
+}
+
+impl Outcome {
+    /// Runs a step that cannot be reused for this `reason`, just as it was given.
+    pub fn not_understood(call: &Call, reason: &anyhow::Error) -> Result<Outcome> {
+        let output = call::capture(&mut call.command())?;
+        // A mistake in the source also stops the preprocessor, and is no fault of ours.
+        let reuse = match output.status.success() {
+            true => Reuse::NotUnderstood(format!("{reason:#}")),
+            false => Reuse::Made,
+        };
+        Ok(Outcome { output, reuse, reads: Vec::new() })
+    }
+
+    /// For a step whose own inputs are temporary files, of which only its programs outlast it.
+    pub fn without_reading(mut self, call: &Call) -> Outcome {
+        let words = call.words().unwrap_or_default();
+        let is_given =
+            |file: &PathBuf| words.iter().any(|word| word.ends_with(&*file.to_string_lossy()));
+        self.reads.retain(|file| !is_given(file));
+        self
+    }
+
+    /// Says what the step said, and notes it for the summary and the manifest.
+    pub fn conclude(
+        self,
+        settings: &Settings,
+        phase: Phase,
+        source: Option<&str>,
+    ) -> Result<ExitStatus> {
+        call::pass_on(&self.output.stdout, &self.output.stderr)?;
+        Line::add(settings, phase, self.reuse, source, &self.reads)?;
+        Ok(self.output.status)
+    }
+}
+
+impl Step<'_> {
+    /// `make` runs the step, unless its result is stored.
+    pub fn reuse_or(
+        &self,
+        settings: &Settings,
+        make: impl FnOnce() -> Result<Output>,
+    ) -> Result<Outcome> {
+        let (key, reads) = (self.key.digest(), self.key.paths().collect());
+        if let Some(output) = restore(settings, key, &self.outputs) {
+            return Ok(Outcome { output, reuse: Reuse::Reused, reads });
+        }
+        let output = make()?;
+        if is_clean_success(&output) && self.key.is_still_true() {
+            keep(settings, key, &output, &self.outputs);
+        }
+        Ok(Outcome { output, reuse: Reuse::Made, reads })
+    }
+}
+
+/// Runs `call` as it is, unless it is a `step` whose result is stored.
+pub fn reuse(settings: &Settings, call: &Call, step: Result<Step>) -> Result<Outcome> {
+    match step {
+        Ok(step) => step.reuse_or(settings, || call::capture(&mut call.command())),
+        Err(reason) => Outcome::not_understood(call, &reason),
+    }
+}
+
+/// rocFFT reports a kernel that it could not store, and goes on.
+fn is_clean_success(output: &Output) -> bool {
+    let errors = String::from_utf8_lossy(&output.stderr).to_lowercase();
+    output.status.success() && !errors.contains("error:")
+}
+
+/// Writes a stored result to `outputs`, and returns what its step printed.
+pub fn restore(settings: &Settings, key: Hash, outputs: &[PathBuf]) -> Option<Output> {
+    let mut parts = get(settings, key).filter(|parts| parts.len() == outputs.len() + 2)?;
+    let (stderr, stdout) = (parts.pop()?, parts.pop()?);
+    for (file, bytes) in outputs.iter().zip(parts) {
+        call::write_output(file, &bytes).ok()?;
+    }
+    Some(Output { status: ExitStatus::default(), stdout, stderr })
+}
+
+pub fn keep(settings: &Settings, key: Hash, printed: &Output, outputs: &[PathBuf]) {
+    if let Ok(mut parts) = outputs.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>() {
+        parts.extend([printed.stdout.clone(), printed.stderr.clone()]);
+        put(settings, key, &parts);
+    }
+}
+
+/// From this machine's store, or else from the team's.
+pub fn get(settings: &Settings, key: Hash) -> Option<Vec<Vec<u8>>> {
+    let store = settings.store.as_ref().filter(|store| store.reads)?;
+    store.load(key).or_else(|| {
+        let entry = remote::fetch(settings, key)?;
+        let parts = store::unpack(key, &entry)?;
+        if store.writes {
+            store.save(key, &entry);
+        }
+        Some(parts)
+    })
+}
+
+pub fn put(settings: &Settings, key: Hash, parts: &[impl AsRef<[u8]>]) {
+    if let Some(store) = settings.store.as_ref().filter(|store| store.writes) {
+        let entry = store::pack(key, parts);
+        store.save(key, &entry);
+        remote::send(settings, key, &entry);
+    }
+}

@@ -1,0 +1,139 @@
+//! The results of steps on this machine: a file for each key, checked whenever it is read.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use blake3::Hash;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{files, paths};
+
+/// The entries' format. It names their directory and is part of every key, so releases can share a storage.
+pub const FORMAT: &str = "v2";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Store {
+    pub dir: PathBuf,
+    /// In bytes.
+    pub size_limit: u64,
+    /// False when everything is to be made again.
+    pub reads: bool,
+    pub writes: bool,
+    /// The ccache that reaches the team's storage, if its settings name one.
+    pub ccache: Option<PathBuf>,
+}
+
+impl Store {
+    fn file_of(&self, key: Hash) -> PathBuf {
+        let name = key.to_string();
+        self.dir.join(FORMAT).join(&name[..2]).join(&name)
+    }
+
+    /// The parts of a sound entry, which now counts as the last one used.
+    pub(super) fn load(&self, key: Hash) -> Option<Vec<Vec<u8>>> {
+        let file = self.file_of(key);
+        let parts = unpack(key, &std::fs::read(&file).ok()?)?;
+        let _ = File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
+        Some(parts)
+    }
+
+    /// An entry that cannot be written costs only time.
+    pub(super) fn save(&self, key: Hash, entry: &[u8]) {
+        let _ = write_whole(&self.file_of(key), entry);
+    }
+
+    /// Deletes the entries that have been unused for longest, until the rest fit the limit.
+    pub fn trim(&self) {
+        let is_ours = |file: &PathBuf| {
+            let name = paths::name_of(file);
+            name.starts_with(DRAFT) || Hash::from_hex(name).is_ok()
+        };
+        let found = files::files_under(&self.dir.join(FORMAT)).unwrap_or_default();
+        let described = found.into_iter().filter(is_ours).filter_map(|file| {
+            let metadata = file.symlink_metadata().ok()?;
+            Some((metadata.modified().ok()?, metadata.blocks() * 512, file))
+        });
+        let mut entries: Vec<_> = described.collect();
+        entries.sort();
+        let mut total = 0;
+        for (_, size, file) in entries.into_iter().rev() {
+            total += size;
+            if total > self.size_limit {
+                let _ = std::fs::remove_file(file);
+            }
+        }
+    }
+}
+
+const DRAFT: &str = ".xtask-draft";
+
+/// A reader finds the whole file or none.
+pub(super) fn write_whole(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    let dir = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(dir)?;
+    let mut builder = tempfile::Builder::new();
+    // The umask then decides who may read it, as for any file.
+    builder.prefix(DRAFT).permissions(PermissionsExt::from_mode(0o666));
+    let mut draft = builder.tempfile_in(dir)?;
+    draft.write_all(bytes)?;
+    Ok(draft.persist(file).map(drop)?)
+}
+
+/// The checksum covers the key, so no storage can pass one entry off as another.
+pub(super) fn pack(key: Hash, parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut joined = Vec::new();
+    for part in parts {
+        joined.extend((part.as_ref().len() as u64).to_le_bytes());
+        joined.extend(part.as_ref());
+    }
+    let mut body = (joined.len() as u64).to_le_bytes().to_vec();
+    body.extend(lz4_flex::compress(&joined));
+    [blake3::keyed_hash(key.as_bytes(), &body).as_slice(), &body].concat()
+}
+
+pub(super) fn unpack(key: Hash, entry: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let (checksum, body) = entry.split_first_chunk()?;
+    if blake3::keyed_hash(key.as_bytes(), body) != *checksum {
+        return None;
+    }
+    let (length, compressed) = split_length(body)?;
+    let joined = lz4_flex::decompress(compressed, length).ok()?;
+    let (mut parts, mut rest) = (Vec::new(), joined.as_slice());
+    while let Some((length, after)) = split_length(rest) {
+        let (part, after) = after.split_at_checked(length)?;
+        parts.push(part.to_vec());
+        rest = after;
+    }
+    Some(parts)
+}
+
+fn split_length(bytes: &[u8]) -> Option<(usize, &[u8])> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    Some((u64::from_le_bytes(*length).try_into().ok()?, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_comes_back_whole_and_under_its_own_key_or_not_at_all() {
+        let mut random = fastrand::Rng::with_seed(14);
+        let [key, other_key] = [b"one", b"two"].map(|name| blake3::hash(name));
+        for _ in 0..300 {
+            let parts: Vec<Vec<u8>> = (0..random.usize(..5))
+                .map(|_| (0..random.usize(..20)).map(|_| random.u8(..3)).collect())
+                .collect();
+            let mut entry = pack(key, &parts);
+            assert_eq!(unpack(key, &entry), Some(parts));
+            assert_eq!(unpack(other_key, &entry), None);
+            let at = random.usize(..entry.len());
+            assert_eq!(unpack(key, &entry[..at]), None);
+            entry[at] ^= random.u8(1..);
+            assert_eq!(unpack(key, &entry), None);
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What went into a build tree, as a list of named inputs. Comparing it decides whether the tree may stay, and
+//! the difference says why not.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Sources;
+use super::launcher::is_source;
+use super::launcher::journal::Journal;
+use crate::base::files::{self, Stamp};
+use crate::base::fingerprint::fingerprint;
+use crate::base::paths;
+use crate::exec::record::Record;
+
+pub const MANIFEST: &str = "xtask-manifest.json";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Manifest {
+    pub source: PathBuf,
+    /// Why the tree may hold something else than this manifest says.
+    pub doubt: Option<String>,
+    /// The options, the variables and the commit, by the names that a note gives them.
+    pub inputs: BTreeMap<String, String>,
+    /// What CMake or a step read, and the directories in which they looked, each with its state.
+    files: BTreeMap<PathBuf, String>,
+    pub read_by_cmake: BTreeSet<PathBuf>,
+    /// The checkout's files that a step compiles or translates.
+    units: BTreeSet<PathBuf>,
+    /// The names, up to the first dot, of the source files that others include.
+    included_units: BTreeSet<String>,
+    /// The sources and headers that CMake has written in the tree.
+    pub generated_sources: BTreeSet<PathBuf>,
+    /// The variables that CMake's files name, though they usually matter only when a program runs.
+    pub variables_read: BTreeSet<String>,
+    pub asks_for_uncommitted_changes: bool,
+    /// What the tool, CMake and the build have made at the top of the tree. The rest is the user's.
+    pub outputs: BTreeSet<String>,
+    /// CMake's arguments, for a run that keeps the tree's options.
+    pub options: Vec<String>,
+    /// The definitions that the project never read.
+    pub unused: Vec<String>,
+}
+
+impl Record for Manifest {
+    const FORMAT: u64 = 1;
+}
+
+pub struct Change {
+    /// `None` for an input that is no file.
+    pub file: Option<PathBuf>,
+    pub description: String,
+}
+
+impl Manifest {
+    pub fn new(source: &Path) -> Manifest {
+        Manifest { source: source.to_owned(), ..Manifest::default() }
+    }
+
+    pub fn of(dir: &Path) -> Result<Option<Manifest>> {
+        Manifest::load(&dir.join(MANIFEST))
+    }
+
+    pub fn changed_inputs(&self, now: &BTreeMap<String, String>) -> Vec<Change> {
+        let names = differences(&self.inputs, now).into_iter();
+        names
+            .map(|(name, how)| Change { file: None, description: format!("{name} {how}") })
+            .collect()
+    }
+
+    pub fn has_changed(&self, file: &Path) -> bool {
+        self.files.get(file) != Some(&state_of(file))
+    }
+
+    pub fn changed_files(&self) -> Vec<Change> {
+        let changed = self.files.keys().filter(|file| self.has_changed(file));
+        changed
+            .map(|file| self.change(file, if file.exists() { "changed" } else { "is gone" }))
+            .collect()
+    }
+
+    pub fn changed_sources(&self, then: &Sources, now: &Sources) -> Vec<Change> {
+        if then == now {
+            return Vec::new();
+        }
+        let (then, now) = (then.stamps(), now.stamps());
+        let names = differences(&then, &now).into_iter();
+        names.map(|(name, how)| self.change(&self.source.join(name), how)).collect()
+    }
+
+    fn change(&self, file: &Path, how: &str) -> Change {
+        let name = file.strip_prefix(&self.source).unwrap_or(file).display();
+        let what = if file.is_dir() { "the directory " } else { "" };
+        Change { file: Some(file.to_owned()), description: format!("{what}{name} {how}") }
+    }
+
+    /// Whether only the build tool needs to know that `file` was edited. It goes by times alone, so the file must
+    /// be newer than the end of the last build.
+    pub fn is_plain_edit(&self, file: &Path, built_at: SystemTime) -> bool {
+        self.units.contains(file)
+            && !self.files.contains_key(file)
+            && !self.included_units.contains(&stem_of(file))
+            && file.metadata().and_then(|file| file.modified()).is_ok_and(|at| at > built_at)
+    }
+
+    /// Adds files that a run has read since `started`. One outside the tree `dir` may have been read in two states.
+    pub fn watch(
+        &mut self,
+        files: impl IntoIterator<Item = PathBuf>,
+        dir: &Path,
+        started: SystemTime,
+    ) {
+        for file in files.into_iter().filter(|file| file.to_str().is_some()) {
+            let found = file.metadata().ok().filter(|found| found.is_file());
+            let is_in_tree = file.starts_with(dir);
+            // The survey covers the checkout's directories.
+            if found.is_some() || !(is_in_tree || file.starts_with(&self.source)) {
+                let is_new = found.is_some_and(|found| Stamp::of(&found).changed_at() >= started);
+                let state = |file: &PathBuf| {
+                    if is_new && !is_in_tree { "unsettled".to_owned() } else { state_of(file) }
+                };
+                self.files.entry(file).or_insert_with_key(state);
+            }
+        }
+    }
+
+    /// Adds what the steps of a build have read.
+    pub fn add_steps(&mut self, journal: &Journal, dir: &Path, started: SystemTime) {
+        let is_in_checkout = |file: &Path| file.starts_with(&self.source) && !file.starts_with(dir);
+        let is_unit = |file: &Path| file.to_str().is_some_and(is_source);
+        let (units, others): (Vec<_>, Vec<_>) = journal
+            .sources()
+            .map(Path::to_owned)
+            .partition(|file| is_in_checkout(file) && is_unit(file));
+        self.units.extend(units);
+        self.included_units
+            .extend(journal.reads.iter().filter(|file| is_unit(file)).map(|file| stem_of(file)));
+        self.watch(others.into_iter().chain(journal.reads.iter().cloned()), dir, started);
+    }
+
+    /// Takes the files in the tree `dir` as a run has left them, and says whether it has changed any.
+    pub fn restamp(&mut self, dir: &Path) -> bool {
+        let mut has_changed = false;
+        for (file, state) in self.files.iter_mut().filter(|(file, _)| file.starts_with(dir)) {
+            has_changed |= std::mem::replace(state, state_of(file)) != *state;
+        }
+        has_changed
+    }
+}
+
+/// A directory is known by the names in it, so a program or a package that is installed later shows.
+fn state_of(path: &Path) -> String {
+    match path.metadata() {
+        Ok(found) if found.is_dir() => {
+            let entries = files::entries(path).unwrap_or_default();
+            let names = entries
+                .iter()
+                .filter_map(|entry| entry.file_name())
+                .map(|it| it.as_encoded_bytes());
+            fingerprint(names.filter(|name| !name.starts_with(b".")))
+        }
+        Ok(found) => Stamp::of(&found).to_string(),
+        Err(error) => error.kind().to_string(),
+    }
+}
+
+/// A translated copy keeps this part of its original's name.
+fn stem_of(file: &Path) -> String {
+    paths::name_of(file).split('.').next().unwrap_or_default().to_owned()
+}
+
+fn differences<'a, K: Ord, V: PartialEq>(
+    then: &'a BTreeMap<K, V>,
+    now: &'a BTreeMap<K, V>,
+) -> Vec<(&'a K, &'static str)> {
+    let changed = now.iter().filter_map(|(name, value)| match then.get(name) {
+        None => Some((name, "is new")),
+        Some(old) => (old != value).then_some((name, "changed")),
+    });
+    let gone = then.keys().filter(|name| !now.contains_key(name)).map(|name| (name, "is gone"));
+    changed.chain(gone).collect()
+}

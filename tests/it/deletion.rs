@@ -155,17 +155,6 @@ fn damage_in_our_cache_costs_no_run() {
     let machine = machine();
     machine.write("../cache/rocm-xtask/locks", "").write("../state/rocm-xtask/logs", "");
     hip_tpl(&machine, "").succeeds().never_says("no log is kept");
-
-    let rocfft = crate::rocfft::history();
-    let build = |dest: &str| {
-        rocfft.xtask(&format!("perf-build rocfft HEAD --repo repo --dest {dest}")).succeeds()
-    };
-    build("first");
-    rocfft.sh(
-        "for file in ../cache/rocm-xtask/rocfft-destinations/*; do rm $file; mkdir $file; done",
-    );
-    build("second");
-    rocfft.sh("test -f ../cache/rocm-xtask/rocfft-destinations/*");
 }
 
 #[test]

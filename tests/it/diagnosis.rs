@@ -268,5 +268,5 @@ fn no_permission_on_the_gpu() {
         "build/release/test/rccl-UnitTests",
         "echo 'Unable to open /dev/kfd read-write: Permission denied'; exit 1",
     );
-    explains(&rccl, "$XTASK build rccl -r", "/dev/kfd read-write", "usermod");
+    explains(&rccl, "$XTASK build rccl -r --no_clean", "/dev/kfd read-write", "usermod");
 }

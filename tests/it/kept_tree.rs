@@ -71,6 +71,38 @@ fn a_unit_that_is_also_included_or_read_by_cmake_costs_the_tree() {
 }
 
 #[test]
+fn what_cmake_reads_or_runs_costs_the_tree_wherever_it_is_and_whatever_its_name() {
+    for (command, file) in [
+        ("file(READ NOTES.md text)", "repo/NOTES.md"),
+        ("file(READ ${CMAKE_SOURCE_DIR}/../far/word text)", "far/word"),
+        (
+            "execute_process(COMMAND cat ${CMAKE_SOURCE_DIR}/../far/word OUTPUT_VARIABLE text)",
+            "far/word",
+        ),
+    ] {
+        let project = WordsProject::new("rccl");
+        let code = format!("{command}\nadd_compile_definitions(FAR=\"${{text}}\")\n");
+        project.sandbox.append("repo/CMakeLists.txt", &code);
+        project.sandbox.append("repo/src/unit.cpp", "const char* far = FAR;\n");
+        for word in ["far-one", "far-two"] {
+            project.sandbox.write(file, format!("word-{word}"));
+            project.run(BUILD);
+            assert!(project.words_in(LIBRARY).contains(word), "{command}");
+        }
+    }
+}
+
+#[test]
+fn a_tree_without_a_manifest_is_emptied_of_all_but_the_users_files() {
+    let project = WordsProject::new("rccl");
+    project.run(BUILD);
+    project.sandbox.sh("cd repo/build/release; rm xtask-*.json; touch results.csv made/old.h");
+    project.run(BUILD).says(&format!("{EMPTIED}it has no manifest"));
+    let has = |file| project.sandbox.has(&format!("repo/build/release/{file}"));
+    assert!(has("results.csv") && !has("made/old.h"));
+}
+
+#[test]
 fn the_users_files_and_directories_stay_although_the_rules_hold_their_names() {
     const NOTES: [&str; 4] = ["log", "out", "output", "results/first.csv"];
     let project = WordsProject::new("rccl");
@@ -132,6 +164,23 @@ fn running_the_tests_keeps_the_trees_options_and_brings_it_up_to_date() {
     word("word-four");
     rccl.xtask("build rccl -r").succeeds();
     holds("word-four");
+}
+
+#[test]
+fn running_the_tests_keeps_a_setting_for_which_the_tool_has_a_default() {
+    let rccl = Sandbox::rccl().with_amd_layout();
+    let options = "--cmake-options '-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_EXE_LINKER_FLAGS=-s'";
+    rccl.bash(&format!("ONLY_FUNCS=AllReduce $XTASK build rccl -t {options}")).succeeds();
+    rccl.write("src/new.h", "").xtask("build rccl -r").succeeds().says(EMPTIED);
+    let cache = rccl.read("build/release/CMakeCache.txt");
+    for (name, value) in [
+        ("ONLY_FUNCS", "AllReduce"),
+        ("CMAKE_BUILD_TYPE", "RelWithDebInfo"),
+        ("CMAKE_EXE_LINKER_FLAGS", "-s"),
+    ] {
+        let entry = cache.lines().find_map(|line| line.strip_prefix(&format!("{name}:")));
+        assert_eq!(entry.unwrap().split_once('=').unwrap().1, value);
+    }
 }
 
 #[test]

@@ -86,10 +86,10 @@ fn hipify_on_a_briefly_full_disk_leaves_no_short_file() {
     let project = WordsProject { sandbox: sandbox.with_small_disk("repo/build", "8m"), name };
     let (real, filler) = (tool("hipify-perl"), project.sandbox.path("repo/build/filler"));
     let (real, filler) = (real.display(), filler.display());
-    project.sandbox.script(
-        "../bin/hipify-perl",
-        &format!("cat /dev/zero > {filler}; {real} \"$@\"; rm {filler}"),
-    );
+    let fills =
+        format!("system 'cat /dev/zero > {filler}'; system '{real}', @ARGV; unlink '{filler}'");
+    project.sandbox.write("../bin/hipify-perl", format!("#!/usr/bin/perl\n{fills}"));
+    project.sandbox.sh("chmod +x ../bin/hipify-perl");
     project.run(&format!(
         "on_small_disk '$XTASK build rccl --source repo -j1; cp {LIBRARY} built.so'"
     ));
@@ -109,27 +109,113 @@ fn a_compiler_that_hides_its_jobs_for_the_gpu_is_not_trusted() {
     build(&project, "");
     project.edit(DEVICE_EDIT);
     let uncached = fact(&build(&project, ""), "uncached").unwrap();
-    assert_eq!(uncached, "1 step, because amdclang++ does not list its jobs for the GPU");
+    assert_eq!(
+        uncached,
+        "1 step, because amdclang++ fails on a sample, or does not list its jobs for the GPU"
+    );
     assert!(project.words_in(LIBRARY).contains("device-1"));
 }
 
 #[test]
-fn a_step_that_is_not_understood_runs_uncached_and_the_summary_says_why() {
+fn a_file_that_the_assembler_embeds_is_in_the_key_or_else_the_step_is_uncached() {
+    let unknown = "1 step, because the source uses .incbin without a whole path";
+    for (start, uncached) in [("", None), ("../../../../../../../../..", Some(unknown))] {
+        let project = WordsProject::new("rccl");
+        let sandbox = &project.sandbox;
+        let image = format!("{start}{}", sandbox.path("outside/image").display());
+        let embeds = format!("asm(\".data\\n.incbin \\\"\" \"{image}\" \"\\\"\\n.text\");\n");
+        sandbox.append("repo/src/unit.cpp", &embeds);
+        for (word, mode) in [("one", ""), ("two", ""), ("six", "--incremental")] {
+            sandbox.write("outside/image", format!("word-{word}\0"));
+            assert_eq!(fact(&build(&project, mode), "uncached").as_deref(), uncached);
+            assert!(project.words_in(LIBRARY).contains(word));
+        }
+    }
+}
+
+#[test]
+fn a_macro_in_a_pragma_reaches_the_library() {
     let project = WordsProject::new("rccl");
-    let sandbox = &project.sandbox;
-    let image = sandbox.path("outside/image");
-    sandbox.append(
-        "repo/src/unit.cpp",
-        &format!("asm(\".data\\n.incbin \\\"{}\\\"\\n.text\");\n", image.display()),
+    project.sandbox.append(
+        "repo/src/kernel.cpp",
+        "#pragma pack(push, PACK)\nstruct Pair { char a; long b; };\n#pragma pack(pop)\n\
+         __attribute__((device, used)) char size[] = { 'w', 'o', 'r', 'd', '-', 'a' + sizeof(Pair) - 9, 0 };\n",
     );
-    for word in ["image-one", "image-two"] {
-        sandbox.write("outside/image", format!("word-{word}\0"));
-        assert_eq!(
-            fact(&build(&project, ""), "uncached").unwrap(),
-            "1 step, because the source uses .incbin"
-        );
+    let cmake = "cd repo; git checkout -q CMakeLists.txt src/second; echo >> cmake/table; echo";
+    for (definition, word) in [
+        ("'add_compile_definitions(PACK=1)' >> CMakeLists.txt", "a"),
+        ("'add_compile_definitions(PACK=2)' >> CMakeLists.txt", "b"),
+        ("'#define PACK 4' >> src/second/device.ipp", "d"),
+        ("'#define PACK 8' >> src/second/device.ipp", "h"),
+    ] {
+        project.sandbox.sh(&format!("{cmake} {definition}"));
+        build(&project, "");
+        assert!(project.words_in(LIBRARY).contains(word), "{definition}");
+    }
+}
+
+#[test]
+fn a_check_for_a_flag_that_only_the_driver_sees_gets_its_own_answer() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.append(
+        "repo/CMakeLists.txt",
+        "include(CheckCXXCompilerFlag)\ncheck_cxx_compiler_flag(-fexceptions KNOWN)\n\
+         check_cxx_compiler_flag(-fno-gcse IGNORED)\nmessage(STATUS \"answers <${KNOWN}> <${IGNORED}>\")\n",
+    );
+    project.run("$XTASK build rccl --source repo").says("answers <1> <>");
+}
+
+#[test]
+fn a_precompiled_header_and_a_source_that_is_compiled_twice_build_as_without_a_cache() {
+    let project = WordsProject::new("rccl");
+    project.sandbox.write("repo/twice.cpp", "static __attribute__((device, used)) int count;\n");
+    project.sandbox.append("repo/src/unit.cpp", "const char* early = EARLY;\n").append(
+        "repo/CMakeLists.txt",
+        "target_precompile_headers(rccl PRIVATE early.h)\n\
+         set_property(SOURCE src/kernel.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)\n\
+         foreach(name one two)\n  add_library(${name} OBJECT twice.cpp)\n\
+         target_compile_options(${name} PRIVATE -fPIC -xhip -nogpuinc ${offload})\n\
+         target_link_libraries(rccl PRIVATE ${name})\nendforeach()\n",
+    );
+    for word in ["early-one", "early-two"] {
+        project.sandbox.write("repo/early.h", format!("#define EARLY \"word-{word}\"\n"));
+        build(&project, "-j1");
         assert!(project.words_in(LIBRARY).contains(word));
     }
+}
+
+#[test]
+fn a_ccache_that_is_not_on_the_path_is_turned_off_too() {
+    let WordsProject { sandbox, name } = WordsProject::new("rccl");
+    let project = WordsProject { sandbox: sandbox.without(&["ccache"]), name };
+    wrap_compiler(
+        &project.sandbox,
+        "[ -n \"$CCACHE_DISABLE\" ] || touch $top/on; exec $clang \"$@\"",
+    );
+    build(&project, "");
+    assert!(!project.sandbox.has("on"));
+}
+
+#[test]
+fn a_launcher_of_the_users_keeps_its_own_arguments() {
+    let project = WordsProject::new("rccl");
+    project
+        .sandbox
+        .script("../bin/noting", "[ $1 = -o ] && echo \"$*\" >> $2; shift 2; exec \"$@\"");
+    project.run("CMAKE_CXX_COMPILER_LAUNCHER=\"noting;-o;$PWD/noted\" $XTASK build rccl --source repo --incremental");
+    assert!(project.sandbox.read("noted").contains("unit.cpp.o\n"));
+}
+
+#[test]
+fn a_step_that_is_not_understood_runs_uncached_and_the_summary_says_why() {
+    let wrapped = WordsProject::with_steps();
+    let hipify = tool("hipify-perl");
+    wrapped.sandbox.script("../bin/hipify-perl", &format!("exec {} \"$@\"", hipify.display()));
+    let uncached = fact(&build(&wrapped, ""), "uncached").unwrap();
+    assert_eq!(uncached, "5 steps, because hipify-perl is a script that may run any program");
+
+    let project = WordsProject::new("rccl");
+    let sandbox = &project.sandbox;
     for _ in 0..2 {
         let run = build(&project, "--cmake-options -DCMAKE_CXX_FLAGS=-ftime-trace");
         assert!(fact(&run, "uncached").unwrap().starts_with("4 steps, because -ftime-trace"));

@@ -115,11 +115,11 @@ fn a_slowdown_fails_the_run_and_every_report_tells_of_it() {
     assert!(rocfft.read("out/summary.md").contains("| slower | +"));
     assert!(rocfft.read("job.md").contains(&rocfft.read("out/summary.md")));
 
-    // The next run measures afresh, builds nothing, and replaces only its own files.
+    // The next run measures afresh, compiles nothing, and replaces only its own files.
     rocfft.write("out/dat/new/notes.txt", "mine");
     compare(&rocfft, &format!("base new --out out --threshold 25% {}", problems(&[64])))
         .succeeds()
-        .never_says("cmake")
+        .says("100% hits")
         .never_says("going on");
     assert!(rocfft.has("out/dat/new/notes.txt"));
 }

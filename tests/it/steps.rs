@@ -131,6 +131,25 @@ fn another_worktree_gets_everything(project: fn() -> WordsProject) {
 }
 
 #[test]
+#[ignore = "needs a current clang; scripts/test-current.sh runs it"]
+fn another_worktree_gets_a_relocatable_object_for_the_gpu() {
+    let project = WordsProject::with_steps();
+    project.sandbox.append(
+        "repo/src/CMakeLists.txt",
+        "target_sources(rccl PRIVATE ${CMAKE_BINARY_DIR}/mixed.elf)\n\
+         add_custom_command(OUTPUT ${CMAKE_BINARY_DIR}/mixed.elf DEPENDS hipify_all COMMAND ${DL_CLANG} -x hip \
+         ${hip_flags} ${offload} --offload-device-only -fhip-emit-relocatable -gline-tables-only \
+         -c ${CMAKE_BINARY_DIR}/hipify/device/gather.cc -o ${CMAKE_BINARY_DIR}/mixed.elf)\n",
+    );
+    project.commit();
+    build(&project, "");
+    let run = build(&project, second_worktree(&project));
+    assert!(fact(&run, "kernels").unwrap().ends_with("3 of 3 reused"));
+    let sources = sources_of(&project.sandbox, "far/a way/build/release/mixed.elf");
+    assert_eq!(sources, ["far/a way/build/release/hipify/device/gather.cc"]);
+}
+
+#[test]
 fn the_first_host_edit_in_another_worktree_generates_no_gpu_code() {
     let project = WordsProject::with_steps();
     let used_by_host =
@@ -310,7 +329,7 @@ fn another_hipify_or_linker_option_is_never_served_an_old_result() {
         assert!(project.words_in(LIBRARY).contains(word));
     }
     let option = "--cmake-options \"-DCMAKE_SHARED_LINKER_FLAGS='-Xoffload-linker --build-id'\"";
-    assert_eq!(reused(&build(&project, &format!("{RDC} {option}"))), "5/5 2/2 2/2 0/1");
+    assert_eq!(reused(&build(&project, &format!("{RDC} {option}"))), "0/5 2/2 2/2 0/1");
 }
 
 #[test]

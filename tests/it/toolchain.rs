@@ -188,7 +188,10 @@ fn hips_headers_are_the_chosen_rocms_with_either_compiler() {
         rccl.bash(&format!("CXX=$ROCM_PATH/bin/{compiler} $XTASK build rccl")).succeeds();
         assert!(rccl.read(LIBRARY).contains("the-chosen-hip"), "{compiler}");
     }
-    rccl.bash("CPATH=/usr/include $XTASK build rccl").refuses("take it out of CPATH");
+    rccl.bash("CPATH=/usr/include $XTASK build rccl").succeeds();
+    assert!(rccl.read(LIBRARY).contains("the-chosen-hip"));
+    rccl.sh("mkdir other; ln -s /usr/include/hip other");
+    rccl.bash("CPATH=$PWD/other $XTASK build rccl").refuses("take it out of CPATH");
 }
 
 #[test]

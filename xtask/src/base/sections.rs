@@ -6,6 +6,7 @@ pub const MAGIC: &[u8; 6] = b"\x7fELF\x02\x01";
 const HEADER_SIZE: usize = 64;
 const SHT_NOBITS: usize = 8;
 const SHF_ALLOC: usize = 2;
+const SHF_COMPRESSED: usize = 0x800;
 /// In place of the index of the names' section, when that is too large for the file's header.
 const SHN_XINDEX: usize = 0xffff;
 
@@ -15,6 +16,7 @@ pub struct Section {
     pub range: Range<usize>,
     /// Where the loader puts it, if it does.
     pub address: Option<usize>,
+    pub is_compressed: bool,
 }
 
 /// `None` unless `file` is a whole ELF file.
@@ -45,6 +47,7 @@ pub fn of(file: &[u8]) -> Option<Vec<Section>> {
             name: String::from_utf8_lossy(name).into_owned(),
             range: range(header)?,
             address: is_loaded.then_some(number(header, 16..24)?),
+            is_compressed: number(header, 8..16)? & SHF_COMPRESSED != 0,
         })
     };
     headers.iter().map(section).collect()

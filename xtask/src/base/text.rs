@@ -34,6 +34,13 @@ pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) ->
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
+/// Whether `name` matches one of these patterns, in which `*` stands for any text.
+pub fn is_among<'a>(name: &str, patterns: impl IntoIterator<Item = &'a str>) -> bool {
+    patterns
+        .into_iter()
+        .any(|pattern| glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(name)))
+}
+
 pub fn time_limit(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
     let unit = [("h", 3600.0), ("min", 60.0), ("m", 60.0), ("s", 1.0), ("", 1.0)]

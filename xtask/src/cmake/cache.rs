@@ -26,16 +26,17 @@ impl Cache {
             .filter_map(|line| Some((line.split_once(':')?.0, line)))
     }
 
-    /// As definitions, the entries that a user would set: not CMake's own, and not what a search has found.
-    pub fn switches(&self) -> impl Iterator<Item = String> {
-        let is_switch = |(name, line): &(&str, &str)| {
-            [":BOOL=", ":STRING=", ":UNINITIALIZED="]
-                .iter()
-                .any(|kind| line[name.len()..].starts_with(kind))
-                && !self.0.contains(&format!("\n{name}-ADVANCED:"))
+    /// As definitions, the entries that a user may have set: those that `cmake -L` lists, and the compilers' flags.
+    pub fn settings(&self) -> impl Iterator<Item = String> {
+        let may_be_set = |(name, line): &(&str, &str)| {
+            let is_cmakes =
+                [":INTERNAL=", ":STATIC="].iter().any(|kind| line[name.len()..].starts_with(kind));
+            let is_advanced = self.0.contains(&format!("\n{name}-ADVANCED:"));
+            let has_flags = name.ends_with("_FLAGS") && !line.ends_with('=');
+            !is_cmakes && (!is_advanced || has_flags) && !line.ends_with("-NOTFOUND")
         };
         self.lines()
-            .filter(is_switch)
+            .filter(may_be_set)
             .map(|(_, line)| format!("-D{}", line.replacen(":UNINITIALIZED=", "=", 1)))
     }
 

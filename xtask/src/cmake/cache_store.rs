@@ -8,7 +8,7 @@ use crate::base::variables::variable;
 use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
 use crate::host;
-use crate::reuse::ccache_setting as setting;
+use crate::reuse::caches::ccache_setting as setting;
 
 pub const LAUNCHER_VARIABLES: [&str; 2] =
     ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"];

@@ -16,12 +16,8 @@ pub struct CmakeCode {
 impl CmakeCode {
     /// `patterns` name files under `root`.
     pub fn read(root: &Path, patterns: &[&str]) -> Result<CmakeCode> {
-        CmakeCode::of_files(patterns.iter().flat_map(|pattern| files::matching(root, pattern)))
-    }
-
-    pub fn of_files(all: impl IntoIterator<Item: AsRef<Path>>) -> Result<CmakeCode> {
         let mut text = String::new();
-        for file in all {
+        for file in patterns.iter().flat_map(|pattern| files::matching(root, pattern)) {
             for line in files::read_or_empty(file)?.lines() {
                 text += line.split_once('#').map_or(line, |(code, _)| code);
                 text += "\n";

@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::UserOptions;
+use super::user::definition_in;
+use crate::base::text::unique;
 
 #[derive(Clone, Debug, Default)]
 pub struct CmakeOptions {
@@ -14,7 +16,7 @@ pub struct CmakeOptions {
     /// For a definition that the user asked for, the flag or variable that did.
     askers: BTreeMap<String, String>,
     user: UserOptions,
-    /// Those of the tree's last build, which all others override.
+    /// Those of the tree's last build. They override the defaults, and all else overrides them.
     inherited: UserOptions,
 }
 
@@ -30,6 +32,11 @@ impl CmakeOptions {
             None => self.definitions.push((name.to_owned(), value.into())),
         }
         self
+    }
+
+    /// The same for a value that nobody asked for, which gives way to an inherited one.
+    pub fn default_value(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
+        if self.inherited.value(name).is_some() { self } else { self.text(name, value) }
     }
 
     /// The same for a flag or variable of the user's, which is told if the project never reads it.
@@ -124,17 +131,32 @@ impl CmakeOptions {
         UserOptions::joined(&[self.inherited.clone(), self.user.clone()])
     }
 
+    /// The arguments for a later run that keeps them. It chooses its ROCm and compilers anew, unless the user did.
+    pub fn inheritable(&self) -> Vec<String> {
+        let given = self.given();
+        let is_the_tools = |word: &String| {
+            let is_toolchain = |name: &str| name.ends_with("_COMPILER") || name == "ROCM_PATH";
+            definition_in(word)
+                .is_some_and(|(name, _)| is_toolchain(name) && given.value(name).is_none())
+        };
+        let is_of_this_run = |word: &String| word.starts_with("-G") || word.starts_with("-U");
+        self.argv()
+            .into_iter()
+            .filter(|word| !is_the_tools(word) && !is_of_this_run(word))
+            .collect()
+    }
+
     pub fn argv(&self) -> Vec<String> {
         let definitions = self.definitions.iter().map(|(name, value)| format!("-D{name}={value}"));
-        let own: Vec<String> = self
-            .arguments
-            .iter()
-            .cloned()
-            .chain(definitions)
-            .chain(self.user.words().to_vec())
-            .collect();
-        let inherited = self.inherited.words().iter().filter(|word| !own.contains(word));
-        inherited.chain(&own).cloned().collect()
+        let inherited = self.inherited.words();
+        let arguments = self.arguments.iter().filter(|word| !inherited.contains(word));
+        let all = inherited.iter().chain(arguments).cloned().chain(definitions);
+        let all = all.chain(self.user.words().to_vec());
+        if inherited.is_empty() {
+            return all.collect();
+        }
+        // Of two equal words the later one stays, since the later definition wins.
+        unique(all.rev()).into_iter().rev().collect()
     }
 }
 

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::steps::is_step_script;
+use super::user::definition_in;
 use super::{BuildTree, CmakeCode};
 use crate::base::paths;
+use crate::base::text::is_among;
 use crate::host;
 
 /// What CMake, the compilers and the caches read, as patterns. A project's own are looked up in its files.
@@ -89,10 +91,8 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Inp
         inputs.extend(held.map(|path| Input { path, role: role.to_owned() }));
     };
     for word in tree.options.argv() {
-        let definition = word.strip_prefix("-D").and_then(|rest| rest.split_once('='));
-        let Some((typed_name, value)) = definition else { continue };
-        let name = typed_name.split(':').next().unwrap_or(typed_name);
-        if !is_among(name, OUTPUTS) && !is_step_script(value) {
+        let Some((name, value)) = definition_in(&word) else { continue };
+        if !is_among(name, OUTPUTS.iter().copied()) && !is_step_script(value) {
             add(&format!("which {name} names"), inside(value));
         }
     }
@@ -100,7 +100,10 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Inp
         let name = name.to_string_lossy();
         let mut found = inside(&value.to_string_lossy());
         found.retain(|path| !is_installed(path));
-        if !found.is_empty() && !is_among(&name, OUTPUTS) && is_read(&name, &tree.source)? {
+        if !found.is_empty()
+            && !is_among(&name, OUTPUTS.iter().copied())
+            && is_read(&name, &tree.source)?
+        {
             add(&format!("which {name} names"), found);
         }
     }
@@ -122,7 +125,7 @@ fn is_inside(dir: &Path, path: &Path) -> bool {
 }
 
 fn is_read(variable: &str, source: &Path) -> Result<bool> {
-    if is_among(variable, READ_VARIABLES) {
+    if is_among(variable, READ_VARIABLES.iter().copied()) {
         return Ok(true);
     }
     let patterns = ["CMakeLists.txt", "*.cmake", "*/CMakeLists.txt", "cmake/**/*.cmake"];
@@ -130,10 +133,6 @@ fn is_read(variable: &str, source: &Path) -> Result<bool> {
     let package = name.strip_suffix("_dir").or(name.strip_suffix("_root"));
     Ok(code.has(&format!("env{{{name}}}"))
         || package.is_some_and(|package| code.has(&format!("find_package({package}"))))
-}
-
-fn is_among(name: &str, patterns: &[&str]) -> bool {
-    patterns.iter().any(|pattern| glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(name)))
 }
 
 /// Whatever may be a path in a value, a list or a row of flags.
@@ -147,7 +146,7 @@ fn paths_in(value: &str) -> Vec<String> {
             if !is_output {
                 found.extend(without_flag(piece).split(':').map(str::to_owned));
             }
-            is_output = is_among(piece, OUTPUT_FLAGS);
+            is_output = is_among(piece, OUTPUT_FLAGS.iter().copied());
         }
     }
     // A plain word, such as `lib` or `test`, is seldom meant as a path.

@@ -26,7 +26,7 @@ pub enum Strictness {
 pub enum Fit {
     /// Code that runs on such a GPU however that is set up.
     EveryMode,
-    /// Any that runs on it, since it is this machine's. Only the kernel's list leaves a feature unstated.
+    /// Any code that runs on it as this machine has it set up.
     LocalGpu,
     /// Only code with the same features, without which a sanitizer does not instrument it.
     Exact,

@@ -11,7 +11,7 @@ use crate::base::variables::variable;
 use crate::exec::{Executor, Variables};
 use crate::host;
 use crate::python::Environment;
-use crate::reuse::Caches;
+use crate::reuse::caches;
 use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
 use crate::rocm::HipCompiler;
 
@@ -55,14 +55,10 @@ impl Toolchain {
             toolchain.compile_environment = hip.header_variables(inherit)?;
         }
         if !flags.no_compiler_cache {
-            toolchain.store = Caches::open(exec, find("ccache"))?;
+            toolchain.store = caches::open_store(exec, find("ccache"))?;
         }
-        // Behind a link or a script of the user's, either could return old GPU code.
-        for (cache, switch) in [("ccache", "CCACHE_DISABLE"), ("sccache", "SCCACHE_RECACHE")] {
-            if find(cache).is_some() {
-                toolchain.environment.set(switch, "1");
-            }
-        }
+        // A link or a script in the compiler's place may lead to ccache or sccache, which can return old GPU code.
+        toolchain.environment.set("CCACHE_DISABLE", "1").set("SCCACHE_RECACHE", "1");
         for name in LAUNCHER_VARIABLES
             .into_iter()
             .filter(|name| inherit(name).is_some_and(|it| is_compiler_cache(&it)))

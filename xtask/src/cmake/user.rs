@@ -30,6 +30,12 @@ const MISDIRECT: &[&str] =
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UserOptions(pub(super) Vec<String>);
 
+/// The name and the value of `-DNAME=VALUE` or `-DNAME:TYPE=VALUE`.
+pub fn definition_in(word: &str) -> Option<(&str, &str)> {
+    let (name, value) = word.strip_prefix("-D")?.split_once('=')?;
+    Some((name.split(':').next()?, value))
+}
+
 impl UserOptions {
     pub fn joined(all: &[UserOptions]) -> UserOptions {
         UserOptions(all.iter().flat_map(|options| options.0.clone()).collect())
@@ -40,10 +46,7 @@ impl UserOptions {
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|word| {
-            let (name, value) = word.strip_prefix("-D")?.split_once('=')?;
-            Some((name.split(':').next()?, value))
-        })
+        self.0.iter().filter_map(|word| definition_in(word))
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
@@ -51,9 +54,8 @@ impl UserOptions {
     }
 
     pub fn redefine(&mut self, name: &str, value: &str) {
-        let defines_it = |word: &&mut String| {
-            word.strip_prefix("-D").and_then(|rest| rest.split([':', '=']).next()) == Some(name)
-        };
+        let defines_it =
+            |word: &&mut String| definition_in(word).is_some_and(|(known, _)| known == name);
         self.0.iter_mut().filter(defines_it).for_each(|word| *word = format!("-D{name}={value}"));
     }
 

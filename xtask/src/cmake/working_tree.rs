@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::cache_store::LAUNCHER_VARIABLES;
 use super::protected::{Input, inputs_inside};
 use super::steps::is_step_script;
+use super::tree::last_options;
 use super::{
     BuildTree, Cache, CmakeOptions, Compile, Fit, Generator, GeneratorWish, Hook, Keep, Start,
     TargetCheck, Toolchain, TreeFlags, UserOptions, check_path, choose_rocm, required_files,
@@ -14,9 +15,9 @@ use super::{
 };
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::exec::record::as_stored;
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::{self, Jobs};
+use crate::report::has_hidden_password;
 use crate::reuse::manifest::Manifest;
 use crate::rocm::{HipCompiler, Rocm};
 
@@ -52,6 +53,8 @@ pub struct BuildDir {
     /// Holds `release` and `debug`.
     pub parent: PathBuf,
     pub is_debug: bool,
+    /// Whether to start from the options of the tree's last build, and keep of the tree what is safe.
+    pub keeps_options: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -62,7 +65,7 @@ impl<'a> Draft<'a> {
         dir: BuildDir,
         mut user: UserOptions,
     ) -> Result<Draft<'a>> {
-        let BuildDir { parent, is_debug } = dir;
+        let BuildDir { parent, is_debug, keeps_options } = dir;
         let build_type = if is_debug { "Debug" } else { "Release" };
         let dir = parent.join(build_type.to_lowercase());
         exec.protect(source);
@@ -83,10 +86,21 @@ impl<'a> Draft<'a> {
                 );
             }
         }
+        let inherited =
+            if keeps_options { inherited_options(&dir)? } else { UserOptions::default() };
+        let inherited_cache =
+            (!inherited.words().is_empty()).then(|| Cache::of(&dir)).transpose()?;
+        if let (None, Some(root)) = (user.value("ROCM_PATH"), inherited.value("ROCM_PATH")) {
+            user.0.insert(0, format!("-DROCM_PATH={root}"));
+        }
         let rocm = choose_rocm(exec, &mut user)?;
         let mut options = CmakeOptions::new();
-        options.user(&user).text("CMAKE_BUILD_TYPE", build_type);
-        let keep = if flags.incremental { Keep::WhatIsSafe } else { Keep::Nothing };
+        options.inherit(inherited).user(&user).default_value("CMAKE_BUILD_TYPE", build_type);
+        let keep = if flags.incremental || inherited_cache.is_some() {
+            Keep::WhatIsSafe
+        } else {
+            Keep::Nothing
+        };
         Ok(Draft {
             flags,
             source,
@@ -99,33 +113,8 @@ impl<'a> Draft<'a> {
             installs: false,
             packages: false,
             hooks: Vec::new(),
-            inherited_cache: None,
+            inherited_cache,
         })
-    }
-
-    /// Starts from the options of the tree's last build, if there is one, and keeps of the tree what is safe.
-    pub fn inherit_options(&mut self) -> Result<()> {
-        let cache = Cache::of(&self.dir)?;
-        // A record holds no password, but CMake's cache does.
-        let with_password = |word: String| {
-            let defined = word.strip_prefix("-D").and_then(|rest| rest.split_once('='));
-            let cached = defined.and_then(|(name, _)| {
-                Some(format!("-D{name}={}", cache.value(name.split(':').next()?)?))
-            });
-            cached
-                .filter(|cached| as_stored(cached).is_ok_and(|stored| stored == word))
-                .unwrap_or(word)
-        };
-        let words = match Manifest::of(&self.dir)? {
-            Some(manifest) => manifest.options.into_iter().map(with_password).collect(),
-            None if Cache::file(&self.dir).exists() => {
-                cache.switches().filter(|word| !is_step_script(word)).collect()
-            }
-            None => return Ok(()),
-        };
-        self.options.inherit(UserOptions(words));
-        (self.keep, self.inherited_cache) = (Keep::WhatIsSafe, Some(cache));
-        Ok(())
     }
 
     /// CMake's cache from an earlier run, if that is to stay as it is.
@@ -195,6 +184,17 @@ impl<'a> Draft<'a> {
         )?;
         Ok(destination)
     }
+}
+
+fn inherited_options(dir: &Path) -> Result<UserOptions> {
+    let words = last_options(dir, Manifest::of(dir)?.as_ref())?;
+    if let Some(word) = words.iter().find(|word| has_hidden_password(word)) {
+        refuse!(
+            "the last build in {} had {word}, and its password is no longer known", dir.display();
+            "give the options again, with -t"
+        );
+    }
+    Ok(UserOptions(words))
 }
 
 /// Whether `dir` is empty, or a tree that was configured from `source`.

@@ -48,8 +48,8 @@ impl Executor {
     }
 
     /// Refuses what `empty` would.
-    pub fn check_emptiable(&self, tree: &Path, kept: &[PathBuf]) -> Result<()> {
-        self.clones_that_may_go_from(tree, kept).map(drop)
+    pub fn check_emptiable(&self, tree: &Path) -> Result<()> {
+        self.clones_that_may_go_from(tree, &[]).map(drop)
     }
 
     /// Deletes all but `kept` in a tree of build output. The directory stays, as it may be a link to a larger disk.
@@ -123,6 +123,9 @@ impl Executor {
             refuse!("will not empty {}: it {doubt}", tree.display(); "{OTHER_DIRECTORY}");
         }
         let real = paths::resolve(tree);
+        if ours::is_cached(&real) {
+            return Ok(Vec::new());
+        }
         let real_kept: Vec<PathBuf> =
             kept.iter().map(|path| without_following_last(path)).collect();
         let goes = |path: &PathBuf| !real_kept.iter().any(|kept| path.starts_with(kept));

@@ -149,7 +149,7 @@ impl Contents {
             }
             let holds = format!("holds the git repository {}", repository.sign().display());
             let above = dir.ancestors().skip(1).take_while(|dir| dir.starts_with(scope));
-            // A tree that is set aside lies in a newer one.
+            // One build tree may lie in another, as an external project's does.
             let trees: Vec<&Path> = above.filter(|dir| is_build_tree(dir)).collect();
             if trees.is_empty() {
                 return Ok(Some(holds));

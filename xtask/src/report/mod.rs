@@ -27,7 +27,7 @@ use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
 pub use self::json::inert_json;
 use self::life::Silence;
-pub use self::secrets::{Redactor, redact, redact_text, seal_json};
+pub use self::secrets::{Redactor, has_hidden_password, redact, redact_text, seal_json};
 use crate::base::annotation::Annotation;
 use crate::base::variables::variable;
 use crate::base::{parallel, paths};

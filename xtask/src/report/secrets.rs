@@ -23,6 +23,12 @@ pub fn redact_json(json: &str) -> String {
     replace_in_json(json, |_| MASK.into())
 }
 
+/// Whether a password in `text` has given way to the mask.
+pub fn has_hidden_password(text: &str) -> bool {
+    let secrets = urls::find(text.as_bytes()).into_iter().flat_map(|url| url.secrets());
+    secrets.into_iter().any(|secret| text.as_bytes()[secret].starts_with(MASK.as_bytes()))
+}
+
 /// For records: a hash follows the mask, so that one password still differs from another.
 pub fn seal_json(json: &str) -> String {
     replace_in_json(json, |secret| {

@@ -11,45 +11,41 @@ use crate::exec::Executor;
 /// In bytes. It is ccache's default too.
 const USUAL_SIZE_LIMIT: u64 = 5 << 30;
 
-pub struct Caches;
+pub fn store_dir() -> PathBuf {
+    dirs::cache_dir().join("steps")
+}
 
-impl Caches {
-    pub fn location() -> PathBuf {
-        dirs::cache_dir().join("steps")
+/// `None`, with a note, if nothing can be reused.
+pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Store>> {
+    let dir = store_dir();
+    if !paths::is_writable_dir(&dir) {
+        let (dir, cure) = (dir.display(), dirs::CACHE_CURE);
+        exec.report.note(format!("nothing is reused: {dir} cannot be written; {cure}"));
+        return Ok(None);
     }
-
-    /// `None`, with a note, if nothing can be reused.
-    pub fn open(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Store>> {
-        let dir = Caches::location();
-        if !paths::is_writable_dir(&dir) {
-            let (dir, cure) = (dir.display(), dirs::CACHE_CURE);
-            exec.report.note(format!("nothing is reused: {dir} cannot be written; {cure}"));
-            return Ok(None);
-        }
-        let mut settings = String::new();
-        if let Some(ccache) = &ccache {
-            match exec.try_read(cmd!("{ccache} --show-config"))? {
-                Ok(listed) => settings = listed,
-                Err(_) => {
-                    exec.report.warn("ccache's settings are not used: `ccache --show-config` fails")
-                }
+    let mut settings = String::new();
+    if let Some(ccache) = &ccache {
+        match exec.try_read(cmd!("{ccache} --show-config"))? {
+            Ok(listed) => settings = listed,
+            Err(_) => {
+                exec.report.warn("ccache's settings are not used: `ccache --show-config` fails")
             }
         }
-        let is_on = |name| ccache_setting(&settings, name) == Some("true");
-        if is_on("disable") {
-            exec.report.note("nothing is reused: ccache's settings have `disable`");
-            return Ok(None);
-        }
-        let is_named = |name| ccache_setting(&settings, name).is_some_and(|urls| !urls.is_empty());
-        let size_limit = ccache_setting(&settings, "max_size").and_then(size_limit);
-        Ok(Some(Store {
-            dir,
-            size_limit: size_limit.unwrap_or(USUAL_SIZE_LIMIT),
-            reads: !is_on("recache"),
-            writes: !is_on("read_only") && !is_on("read_only_direct"),
-            ccache: ccache.filter(|_| is_named("remote_storage") || is_named("secondary_storage")),
-        }))
     }
+    let is_on = |name| ccache_setting(&settings, name) == Some("true");
+    if is_on("disable") {
+        exec.report.note("nothing is reused: ccache's settings have `disable`");
+        return Ok(None);
+    }
+    let is_named = |name| ccache_setting(&settings, name).is_some_and(|urls| !urls.is_empty());
+    let size_limit = ccache_setting(&settings, "max_size").and_then(size_limit);
+    Ok(Some(Store {
+        dir,
+        size_limit: size_limit.unwrap_or(USUAL_SIZE_LIMIT),
+        reads: !is_on("recache"),
+        writes: !is_on("read_only") && !is_on("read_only_direct"),
+        ccache: ccache.filter(|_| is_named("remote_storage") || is_named("secondary_storage")),
+    }))
 }
 
 /// One value in the output of `ccache --show-config`.

@@ -2,6 +2,7 @@
 //! the difference says why not.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Sources;
 use super::launcher::is_source;
-use super::launcher::journal::Journal;
+use super::launcher::journal::{Journal, Reuse};
 use crate::base::files::{self, Stamp};
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
@@ -18,13 +19,11 @@ use crate::exec::record::Record;
 
 pub const MANIFEST: &str = "xtask-manifest.json";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
     pub source: PathBuf,
-    /// Why the tree may hold something else than this manifest says.
-    pub doubt: Option<String>,
-    /// The options, the variables and the commit, by the names that a note gives them.
-    pub inputs: BTreeMap<String, String>,
+    pub doubt: Option<Doubt>,
+    pub inputs: Inputs,
     /// What CMake or a step read, and the directories in which they looked, each with its state.
     files: BTreeMap<PathBuf, String>,
     pub read_by_cmake: BTreeSet<PathBuf>,
@@ -49,26 +48,102 @@ impl Record for Manifest {
     const FORMAT: u64 = 1;
 }
 
-pub struct Change {
-    /// `None` for an input that is no file.
-    pub file: Option<PathBuf>,
-    pub description: String,
+/// The inputs that are no files, by the names that a note gives them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Inputs {
+    /// What CMake was told.
+    pub arguments: BTreeMap<String, String>,
+    /// What it may find out by itself, such as the commit.
+    pub surroundings: BTreeMap<String, String>,
+    /// For each variable, a digest that is too short to guess a password by. It only serves to name a change.
+    pub variables: BTreeMap<String, String>,
+    /// The digest of all the variables together.
+    environment: String,
+}
+
+impl Inputs {
+    /// Takes from the environment the variables whose names `count`.
+    pub fn set_variables(&mut self, count: impl Fn(&str) -> bool) {
+        let all: BTreeMap<_, _> =
+            std::env::vars_os().filter(|(name, _)| count(&name.to_string_lossy())).collect();
+        let digests = all.iter().map(|(name, value)| {
+            (name, fingerprint([name, value].map(|it| it.as_encoded_bytes())))
+        });
+        self.environment = fingerprint(digests.clone().map(|(_, digest)| digest));
+        self.variables = digests
+            .map(|(name, digest)| (name.display().to_string(), format!("{digest:.2}")))
+            .collect();
+    }
+}
+
+/// Why a tree may hold something else than its manifest says.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Doubt {
+    NoManifest,
+    Killed,
+    CmakeFailed,
+    Unchecked,
+    Untraced,
+    /// It holds the reason why a step was not understood.
+    UnknownInputs(String),
+}
+
+pub enum Change {
+    Doubt(Doubt),
+    File { path: PathBuf, description: String },
+    Argument(String),
+    Surroundings(String),
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Change::File { description, .. }
+            | Change::Argument(description)
+            | Change::Surroundings(description) => description,
+            Change::Doubt(Doubt::NoManifest) => "it has no manifest",
+            Change::Doubt(Doubt::Killed) => "the last build was killed",
+            Change::Doubt(Doubt::CmakeFailed) => "CMake did not finish",
+            Change::Doubt(Doubt::Unchecked) => "the last build kept it without checking it",
+            Change::Doubt(Doubt::Untraced) => {
+                "what CMake reads is known only from 3.17 on, and without --trace options"
+            }
+            Change::Doubt(Doubt::UnknownInputs(reason)) => {
+                return write!(f, "a step's inputs are not known, because {reason}");
+            }
+        })
+    }
 }
 
 impl Manifest {
-    pub fn new(source: &Path) -> Manifest {
-        Manifest { source: source.to_owned(), ..Manifest::default() }
+    pub fn new(source: &Path, options: &[String]) -> Manifest {
+        Manifest { source: source.to_owned(), options: options.to_vec(), ..Manifest::default() }
     }
 
     pub fn of(dir: &Path) -> Result<Option<Manifest>> {
         Manifest::load(&dir.join(MANIFEST))
     }
 
-    pub fn changed_inputs(&self, now: &BTreeMap<String, String>) -> Vec<Change> {
-        let names = differences(&self.inputs, now).into_iter();
-        names
-            .map(|(name, how)| Change { file: None, description: format!("{name} {how}") })
-            .collect()
+    pub fn changed_inputs(&self, now: &Inputs) -> Vec<Change> {
+        let then = &self.inputs;
+        let described = |then, now, start: &str| -> Vec<String> {
+            differences(then, now)
+                .into_iter()
+                .map(|(name, how)| format!("{start}{name} {how}"))
+                .collect()
+        };
+        let mut others = described(&then.variables, &now.variables, "the variable ");
+        if others.is_empty() && then.environment != now.environment {
+            others.push("a variable changed".to_owned());
+        }
+        others.extend(described(&then.surroundings, &now.surroundings, ""));
+        let arguments =
+            described(&then.arguments, &now.arguments, "").into_iter().map(Change::Argument);
+        arguments.chain(others.into_iter().map(Change::Surroundings)).collect()
+    }
+
+    pub fn watches(&self, file: &Path) -> bool {
+        self.files.contains_key(file)
     }
 
     pub fn has_changed(&self, file: &Path) -> bool {
@@ -82,31 +157,40 @@ impl Manifest {
             .collect()
     }
 
-    pub fn changed_sources(&self, then: &Sources, now: &Sources) -> Vec<Change> {
+    /// Leaves out the edits that the build tool will see by itself. `built_at` is the end of the last build.
+    pub fn changed_sources(
+        &self,
+        then: &Sources,
+        now: &Sources,
+        built_at: SystemTime,
+    ) -> Vec<Change> {
         if then == now {
             return Vec::new();
         }
         let (then, now) = (then.stamps(), now.stamps());
-        let names = differences(&then, &now).into_iter();
-        names.map(|(name, how)| self.change(&self.source.join(name), how)).collect()
+        let files =
+            differences(&then, &now).into_iter().map(|(name, how)| (self.source.join(name), how));
+        let unseen =
+            files.filter(|(file, how)| *how != "changed" || !self.is_plain_edit(file, built_at));
+        unseen.map(|(file, how)| self.change(&file, how)).collect()
     }
 
     fn change(&self, file: &Path, how: &str) -> Change {
         let name = file.strip_prefix(&self.source).unwrap_or(file).display();
         let what = if file.is_dir() { "the directory " } else { "" };
-        Change { file: Some(file.to_owned()), description: format!("{what}{name} {how}") }
+        Change::File { path: file.to_owned(), description: format!("{what}{name} {how}") }
     }
 
-    /// Whether only the build tool needs to know that `file` was edited. It goes by times alone, so the file must
-    /// be newer than the end of the last build.
-    pub fn is_plain_edit(&self, file: &Path, built_at: SystemTime) -> bool {
+    /// Nothing but its own compile reads such a file, and its time shows the build tool that it is new.
+    fn is_plain_edit(&self, file: &Path, built_at: SystemTime) -> bool {
         self.units.contains(file)
-            && !self.files.contains_key(file)
+            && !self.watches(file)
             && !self.included_units.contains(&stem_of(file))
             && file.metadata().and_then(|file| file.modified()).is_ok_and(|at| at > built_at)
     }
 
-    /// Adds files that a run has read since `started`. One outside the tree `dir` may have been read in two states.
+    /// Adds files that a run has read. One outside the tree `dir` that was edited after the run `started` gets a
+    /// state that never matches, since a step may have read it before the edit.
     pub fn watch(
         &mut self,
         files: impl IntoIterator<Item = PathBuf>,
@@ -136,6 +220,11 @@ impl Manifest {
             .map(Path::to_owned)
             .partition(|file| is_in_checkout(file) && is_unit(file));
         self.units.extend(units);
+        for line in &journal.lines {
+            if let Reuse::NotUnderstood(reason) = &line.reuse {
+                self.doubt.get_or_insert(Doubt::UnknownInputs(reason.clone()));
+            }
+        }
         self.included_units
             .extend(journal.reads.iter().filter(|file| is_unit(file)).map(|file| stem_of(file)));
         self.watch(others.into_iter().chain(journal.reads.iter().cloned()), dir, started);

@@ -1,9 +1,8 @@
 //! The two ways in which work is reused: the caches, which the launcher fills, and the manifest of a kept tree.
 
-mod caches;
+pub mod caches;
 pub mod launcher;
 pub mod manifest;
 mod sources;
 
-pub use self::caches::{Caches, ccache_setting};
 pub use self::sources::Sources;

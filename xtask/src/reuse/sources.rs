@@ -15,7 +15,7 @@ const SIGNS_OF_OUTPUT: [&str; 5] =
 /// What git, editors and Python keep in a checkout.
 const SCRATCH_NAMES: [&str; 7] =
     [".git", ".cache", ".idea", ".vscode", "__pycache__", "compile_commands.json", "xtask.toml"];
-/// Backups, logs and prose. If CMake or a compile does read one, the manifest has it by name.
+/// Backups, logs and prose. The manifest watches one of these only if CMake or a compile reads it.
 const SCRATCH_ENDS: [&str; 10] =
     ["~", "#", ".swp", ".swo", ".orig", ".rej", ".log", ".out", ".md", ".rst"];
 

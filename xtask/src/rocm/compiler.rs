@@ -1,6 +1,6 @@
 //! A ROCm with the compiler that a build will use, and the variables that keep both in use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -17,6 +17,7 @@ use crate::rocm::gpu::GpuTarget;
 const ANY_TARGET: &str = "--offload-arch=gfx900";
 
 const HIPCC_FLAGS: &str = "HIPCC_COMPILE_FLAGS_APPEND";
+const SYSTEM_INCLUDE_DIRS: [&str; 2] = ["/usr/local/include", "/usr/include"];
 const SYSTEM_INCLUDE_VARIABLES: [&str; 2] = ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
 /// Uses the C++ library, the HIP runtime and the device libraries.
@@ -72,10 +73,11 @@ impl HipCompiler {
     /// For compiles, on top of `variables`. CMake must not see these: it would take ROCm's `include` for one of the
     /// compiler's own, and leave it out of the rules that a plain `make` follows.
     pub fn header_variables(&self, inherit: impl Fn(&str) -> Option<String>) -> Result<Variables> {
-        // The compiler searches these before any that we could add.
+        // The compiler searches these before any that we could add, unless they are among its own.
         let first = inherit("CPATH").unwrap_or_default();
-        if let Some(dir) =
-            std::env::split_paths(&first).find(|dir| self.rocm.is_rival_include_dir(dir))
+        if let Some(dir) = std::env::split_paths(&first)
+            .filter(|dir| !SYSTEM_INCLUDE_DIRS.map(Path::new).contains(&dir.as_path()))
+            .find(|dir| self.rocm.is_rival_include_dir(dir))
         {
             refuse!(
                 "CPATH names {}, whose HIP headers are not those of the ROCm at {}", dir.display(), self.rocm.root.display();
@@ -97,8 +99,7 @@ impl HipCompiler {
     /// clang searches ROCm's `include` last, so a distribution's HIP would win.
     fn has_rival_headers(&self, inherit: impl Fn(&str) -> Option<String>) -> bool {
         let listed = join(SYSTEM_INCLUDE_VARIABLES.into_iter().filter_map(inherit), ":");
-        let mut dirs = std::env::split_paths(&listed)
-            .chain(["/usr/local/include", "/usr/include"].map(PathBuf::from));
+        let mut dirs = std::env::split_paths(&listed).chain(SYSTEM_INCLUDE_DIRS.map(PathBuf::from));
         // As a flag, /usr/include would come before the C++ library's headers and break them.
         !self.rocm.is_system() && dirs.any(|dir| self.rocm.is_rival_include_dir(&dir))
     }

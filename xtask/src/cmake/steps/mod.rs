@@ -51,7 +51,7 @@ pub enum Hook {
 pub struct Steps {
     settings: Settings,
     scripts: Vec<(PathBuf, String)>,
-    /// Each with its target.
+    /// The path of each link, and what it points to.
     links: Vec<(PathBuf, PathBuf)>,
     cmake_files: Vec<(PathBuf, String)>,
     /// The variables that give CMake's test compiles their launcher, which no option does.
@@ -65,7 +65,7 @@ impl Steps {
     pub fn new(source: &Path, build_dir: &Path, store: Option<Store>) -> Steps {
         let (dir, base) = (build_dir.join(STEPS_DIR), shared_base(source, build_dir));
         let mut steps = Steps {
-            settings: Settings { dir, base, sees_links: false, store },
+            settings: Settings { dir, base, store, ..Settings::default() },
             scripts: Vec::new(),
             links: Vec::new(),
             cmake_files: Vec::new(),
@@ -89,6 +89,7 @@ impl Steps {
         let launcher = match users.filter(|users| !users.is_empty() && !is_compiler_cache(users)) {
             None => self.compile_launcher().display().to_string(),
             Some(users) => {
+                self.settings.users_launchers.push(users.split(';').map(str::to_owned).collect());
                 let script =
                     self.add_handing_over(Kind::UsersLauncher.word(), Kind::UsersLauncher, "");
                 format!("{};{users}", script.display())
@@ -116,7 +117,7 @@ impl Steps {
     pub fn add_hook(&mut self, hook: &Hook, options: &mut CmakeOptions) -> Result<()> {
         match hook {
             Hook::Program { option, program, kind } => {
-                // Another program so gives another option, which the build tool and the manifest notice.
+                // The script's path holds the program's, so that the build tool and the manifest notice another one.
                 let real = paths::resolve(program);
                 let dir = fingerprint([real.as_os_str().as_encoded_bytes()]);
                 let name = format!("{dir}/{}", paths::name_of(program));

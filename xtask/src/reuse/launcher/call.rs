@@ -29,11 +29,21 @@ impl Call {
         words.collect()
     }
 
-    /// Returns only if the program cannot be started.
-    pub fn take_over(&self) -> Result<ExitStatus> {
-        Err(self.command().exec())
-            .with_context(|| format!("cannot start {}", self.program.display()))
+    /// How many of its arguments come before the compiler's own, if it starts with one of these `launchers`.
+    pub fn launchers_share(&self, launchers: &[Vec<String>]) -> usize {
+        let words = [&[self.program.clone().into()], &self.arguments[..]].concat();
+        let leads = |launcher: &&Vec<String>| launcher.iter().zip(&words).all(|(a, b)| *b == **a);
+        launchers.iter().filter(leads).map(Vec::len).max().unwrap_or(0)
     }
+
+    pub fn take_over(&self) -> Result<ExitStatus> {
+        become_command(&mut self.command())
+    }
+}
+
+/// Returns only if the program cannot be started.
+pub fn become_command(command: &mut Command) -> Result<ExitStatus> {
+    Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
 /// What the command starts is a part of this step, and is not handed to the tool again.

@@ -26,13 +26,16 @@ pub fn flag(build_dir: &Path) -> Option<String> {
     Some(format!("-fdebug-prefix-map={dir}={}", placeholder()))
 }
 
-/// Puts `build_dir` into an ELF file. False if it is none.
+/// Puts `build_dir` into an ELF file. False if it is none, or if its strings are compressed.
 pub fn fill_in(file: &Path, build_dir: &Path) -> Result<bool> {
     let mut bytes = read(file)?;
     let Some(all) = sections::of(&bytes) else { return Ok(false) };
     let (placeholder, dir) = (placeholder(), build_dir.as_os_str().as_encoded_bytes());
     let mut is_changed = false;
     for section in all.into_iter().filter(|it| STRING_SECTIONS.contains(&it.name.as_str())) {
+        if section.is_compressed {
+            return Ok(false);
+        }
         for string in bytes[section.range].split_mut(|byte| *byte == 0) {
             let Some(rest) = string.strip_prefix(placeholder.as_bytes()) else { continue };
             // The end stays, since a linker may have let another string share it.

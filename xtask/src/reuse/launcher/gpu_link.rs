@@ -4,14 +4,13 @@
 //! `lld`'s inputs as they were. Under either offload driver, clang looks for its tools in `COMPILER_PATH` first.
 
 use std::io::Read;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::call::{Call, value_of};
-use super::journal::{Phase, Reuse};
+use super::call::{self, Call, value_of};
+use super::journal::Phase;
 use super::key::Key;
 use super::settings::{GPU_LINK_DIR, Settings};
 use super::step::{self, Step};
@@ -40,8 +39,7 @@ const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
 pub fn start_link(settings: &Settings, call: Call) -> Result<ExitStatus> {
     let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
     let dirs = std::env::join_paths(dirs).ok();
-    Err(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))).exec())
-        .with_context(|| format!("cannot start {}", call.program.display()))
+    call::become_command(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))))
 }
 
 pub fn run_part(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
@@ -49,16 +47,19 @@ pub fn run_part(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
     call.program = real_tool(settings, &call.program)?;
     let words = call.words().unwrap_or_default();
     if !is_linker {
-        let outcome =
-            step::reuse(settings, &call, bundler_step(settings, &call))?.without_reading(&call);
-        let outcome = step::Outcome { reuse: Reuse::Uncounted, ..outcome };
-        return outcome.conclude(settings, Phase::GpuLink, None);
+        let outcome = step::reuse(settings, &call, bundler_step(settings, &call))?;
+        return outcome.without_temporaries(&call).uncounted().conclude(
+            settings,
+            Phase::GpuLink,
+            None,
+        );
     }
     // The host's link may use `ld.lld` too.
     if !words.iter().any(|word| *word == "elf64_amdgpu" || word.contains("mcpu=gfx")) {
         return call.take_over();
     }
-    let outcome = step::reuse(settings, &call, link_step(settings, &call))?.without_reading(&call);
+    let outcome =
+        step::reuse(settings, &call, link_step(settings, &call))?.without_temporaries(&call);
     if let (true, Some(output)) = (outcome.output.status.success(), value_of(&words, "-o")) {
         debug_dir::fill_in(output.as_ref(), settings.build_dir())?;
     }
@@ -84,7 +85,7 @@ fn real_tool(settings: &Settings, name: &Path) -> Result<PathBuf> {
 fn link_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
     let mut key = Key::new(settings, "lld");
     programs::add(settings, &mut key, &call.program)?;
-    key.variables(|name| name.starts_with("LLD_") || name == "SOURCE_DATE_EPOCH");
+    key.variables(programs::is_read_by_tools);
     let mut outputs = Vec::new();
     let mut words = call.words()?.into_iter();
     while let Some(word) = words.next() {
@@ -117,9 +118,7 @@ fn is_thin_archive(file: &str) -> Result<bool> {
 fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
     let mut key = Key::new(settings, "bundler");
     programs::add(settings, &mut key, &call.program)?;
-    key.variables(|name| {
-        name.starts_with("OFFLOAD_BUNDLER_") || name.starts_with("COMPRESSED_BUNDLE_")
-    });
+    key.variables(programs::is_read_by_tools);
     let mut outputs = Vec::new();
     for word in call.words()? {
         let (option, value) = word.split_once('=').unwrap_or((word, ""));

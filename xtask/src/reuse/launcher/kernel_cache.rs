@@ -36,7 +36,7 @@ pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
     step::reuse(settings, &call, step)?.conclude(settings, Phase::Kernels, None)
 }
 
-/// So a helper that was interrupted goes on where it stopped, and no other gets its kernels.
+/// The helper's own cache lets it go on after an interruption. Under another key, its kernels may be wrong.
 fn keep_own_cache_only_for(key: Option<String>) -> Result<()> {
     if key.as_ref() == Some(&files::glance(OWN_CACHE_KEY)) {
         return Ok(());

@@ -23,7 +23,22 @@ const HELPERS: [(&str, &[&str]); 2] = [
     ("clang-offload-bundler", &["llvm-objcopy"]),
 ];
 
-/// `program` is a path, or a name on the PATH.
+/// Starts of the variables that a compiler's jobs, `lld` and the bundler read. Those of the driver show in the jobs.
+const VARIABLES: [&str; 7] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "COMPRESSED_BUNDLE_",
+    "LLD_",
+    "OFFLOAD_BUNDLER_",
+    "SOURCE_DATE_EPOCH",
+];
+
+pub fn is_read_by_tools(variable: &str) -> bool {
+    VARIABLES.iter().any(|start| variable.starts_with(start))
+}
+
+/// `program` is a path, or a name on the PATH. Its own file comes first.
 pub fn files_of(settings: &Settings, program: &Path) -> Result<Vec<PathBuf>> {
     let path = host::find(&program.to_string_lossy());
     let path = path.with_context(|| format!("{} was not found", program.display()))?;
@@ -40,8 +55,8 @@ pub fn files_of(settings: &Settings, program: &Path) -> Result<Vec<PathBuf>> {
             Ok(unique(files))
         }
         Some(interpreter) => {
-            let is_perl = paths::name_of(&interpreter).starts_with("perl");
-            let modules = if is_perl { perl_modules(&interpreter, &path)? } else { Vec::new() };
+            let modules =
+                if is_perl(&interpreter) { perl_modules(&interpreter, &path)? } else { Vec::new() };
             Ok([vec![path.clone()], files_of(settings, &interpreter)?, modules].concat())
         }
     })
@@ -49,7 +64,17 @@ pub fn files_of(settings: &Settings, program: &Path) -> Result<Vec<PathBuf>> {
 
 /// The names of a program's files are no part of the key, since they change nothing that it does.
 pub fn add(settings: &Settings, key: &mut Key, program: &Path) -> Result<()> {
-    files_of(settings, program)?.iter().try_for_each(|file| key.file(file).map(drop))
+    let files = files_of(settings, program)?;
+    ensure!(
+        interpreter_of(&files[0])?.is_none_or(|interpreter| is_perl(&interpreter)),
+        "{} is a script that may run any program",
+        paths::name_of(program)
+    );
+    files.iter().try_for_each(|file| key.file(file).map(drop))
+}
+
+fn is_perl(interpreter: &Path) -> bool {
+    paths::name_of(interpreter).starts_with("perl")
 }
 
 fn helpers_of(program: &Path) -> Vec<PathBuf> {

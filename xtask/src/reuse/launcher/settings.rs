@@ -11,7 +11,7 @@ use super::store::{Store, write_whole};
 /// In the scripts' directory: what clang is to start in place of its own linker and bundler.
 pub const GPU_LINK_DIR: &str = "gpu-link";
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// The directory of the scripts, at the top of the build directory.
     pub dir: PathBuf,
@@ -19,6 +19,8 @@ pub struct Settings {
     pub base: Option<PathBuf>,
     /// Whether the GPU links come to this tool. Those of a static library do not.
     pub sees_links: bool,
+    /// The words of each compiler launcher of the user's.
+    pub users_launchers: Vec<Vec<String>>,
     /// Without a store each step runs, and only notes what it reads.
     pub store: Option<Store>,
 }
@@ -71,6 +73,6 @@ impl Settings {
     pub(super) fn for_test(top: &Path) -> Settings {
         let dir = top.join("store");
         let store = Store { dir, size_limit: u64::MAX, reads: true, writes: true, ccache: None };
-        Settings { dir: top.join("steps"), base: None, sees_links: true, store: Some(store) }
+        Settings { dir: top.join("steps"), store: Some(store), ..Settings::default() }
     }
 }

@@ -39,12 +39,20 @@ impl Outcome {
     }
 
     /// For a step whose own inputs are temporary files, of which only its programs outlast it.
-    pub fn without_reading(mut self, call: &Call) -> Outcome {
+    pub fn without_temporaries(mut self, call: &Call) -> Outcome {
         let words = call.words().unwrap_or_default();
         let is_given =
             |file: &PathBuf| words.iter().any(|word| word.ends_with(&*file.to_string_lossy()));
         self.reads.retain(|file| !is_given(file));
         self
+    }
+
+    /// For a small part of a step that the summary counts. It is only named there if it is not understood.
+    pub fn uncounted(self) -> Outcome {
+        match self.reuse {
+            Reuse::NotUnderstood(_) => self,
+            _ => Outcome { reuse: Reuse::Uncounted, ..self },
+        }
     }
 
     /// Says what the step said, and notes it for the summary and the manifest.
@@ -104,7 +112,9 @@ pub fn restore(settings: &Settings, key: Hash, outputs: &[PathBuf]) -> Option<Ou
 }
 
 pub fn keep(settings: &Settings, key: Hash, printed: &Output, outputs: &[PathBuf]) {
-    if let Ok(mut parts) = outputs.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>() {
+    // `/dev/null` does not give back what was written to it.
+    let read = |file: &PathBuf| std::fs::read(Some(file).filter(|it| it.is_file())?).ok();
+    if let Some(mut parts) = outputs.iter().map(read).collect::<Option<Vec<_>>>() {
         parts.extend([printed.stdout.clone(), printed.stderr.clone()]);
         put(settings, key, &parts);
     }

@@ -119,7 +119,7 @@ impl Directories {
                 );
             }
         } else if !options.incremental {
-            exec.check_emptiable(&self.llvm_build, &[])?;
+            exec.check_emptiable(&self.llvm_build)?;
         }
         // The script owns its default. Any other directory may be named by mistake.
         let is_output = self.suite_build == self.suite.join(DEFAULT_SUITE_BUILD)
@@ -130,7 +130,7 @@ impl Directories {
                 "give --test-suite-build-dir a directory of its own, or empty it yourself"
             );
         }
-        exec.check_emptiable(&self.suite_build, &[])
+        exec.check_emptiable(&self.suite_build)
     }
 
     /// `llvm.build` goes last, so that a half-cleaned work directory is still known for one.

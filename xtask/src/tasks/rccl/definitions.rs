@@ -32,17 +32,17 @@ pub fn define(
         options.raw(format!("--toolchain={TOOLCHAIN_FILE}"));
     }
     for option in ["NPKIT_FLAGS", "ONLY_FUNCS"].into_iter().filter(|name| script.defines(name)) {
-        options.text(option, "");
+        options.default_value(option, "");
     }
     if script.defines("CMAKE_EXE_LINKER_FLAGS") {
-        options.text("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir));
+        options.default_value("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir));
     }
     let mut checked = CheckedOptions { exec, checkout, options };
     for (option, Wish { is_on, flag }) in wishes(flags, checkout) {
         if let Some(flag) = flag {
             checked.switch(option, is_on, &format!("--{flag}"));
         } else if script.can_switch(option, is_on) {
-            checked.options.switch(option, is_on);
+            checked.options.default_value(option, if is_on { "ON" } else { "OFF" });
         }
     }
     if flags.debug_fast {

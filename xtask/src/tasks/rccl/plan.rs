@@ -35,15 +35,16 @@ impl AsRef<WorkingTree> for Plan {
 pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Plan> {
     let script = &checkout.script;
     flags.refuse_conflicts(script)?;
-    let dir = BuildDir { parent: checkout.root.join("build"), is_debug: flags.is_debug() };
+    let keeps_options =
+        flags.runs_tests() && !(flags.tests_build || flags.no_clean || flags.tree.incremental);
+    let dir =
+        BuildDir { parent: checkout.root.join("build"), is_debug: flags.is_debug(), keeps_options };
     let mut draft =
         Draft::start(exec, &flags.tree, &checkout.root, dir, last_cmake_options(exec, flags))?;
     (draft.installs, draft.packages) = (flags.installs(), flags.package_build);
     let has_tests = unit_tests::main_binary(&draft.dir).is_some();
     if flags.no_clean {
         draft.keep = Keep::Everything;
-    } else if flags.runs_tests() && !flags.tests_build && !flags.tree.incremental {
-        draft.inherit_options()?;
     }
     // While the device linker had to be asked for, it worked only with Ninja.
     if flags.time_trace
@@ -62,7 +63,8 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Pl
     let keeps_tests = has_tests && draft.keep == Keep::Everything;
     // Before ROCm 6.2 the script always names the prefix, and packages install there.
     let names_prefix = flags.installs()
-        || script.values_of("CMAKE_INSTALL_PREFIX").any(|value| value == "$ROCM_PATH");
+        || (script.values_of("CMAKE_INSTALL_PREFIX").any(|value| value == "$ROCM_PATH")
+            && draft.options.value("CMAKE_INSTALL_PREFIX").is_none());
     draft
         .options
         .on_if("BUILD_TESTS", flags.tests_build || (flags.runs_tests() && !keeps_tests))

@@ -126,7 +126,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         named = named.as_ref().map(cmake::for_sanitizer).transpose()?;
     }
     let parent = flags.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
-    let dir = BuildDir { parent, is_debug: shared.debug };
+    let dir = BuildDir { parent, is_debug: shared.debug, keeps_options: false };
     let mut draft =
         Draft::start(exec, shared, source, dir, UserOptions::joined(&shared.build.cmake_options))?;
     let prefix = shared.prefix.as_ref().map_or(draft.dir.join("rocfft-install"), paths::absolute);

@@ -33,10 +33,12 @@ pub struct Depfile {
 }
 
 impl Arguments {
-    pub fn parse(call: &Call) -> Result<Arguments> {
-        let (mut options, mut sources, mut output) = (Vec::new(), Vec::new(), None);
+    /// The words of one of the user's `launchers` stay as they are, at the start of the options.
+    pub fn parse(call: &Call, launchers: &[Vec<String>]) -> Result<Arguments> {
+        let (mut sources, mut output) = (Vec::new(), None);
         let (mut depfile, mut wants_depfile) = (Depfile::default(), false);
         let mut words = with_response_files(call)?.into_iter();
+        let mut options = Vec::from_iter(words.by_ref().take(call.launchers_share(launchers)));
         while let Some(word) = words.next() {
             let mut value = || match &word[3..] {
                 "" => words.next().with_context(|| format!("{word} has no value")),
@@ -139,7 +141,7 @@ fn with_response_files(call: &Call) -> Result<Vec<String>> {
             continue;
         };
         let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-        // A compiler and a shell differ on these.
+        // `shlex` reads these characters as a shell does, and a compiler reads them otherwise.
         let inner = shlex::split(&text).filter(|_| !text.contains(['#', '\\', '@']));
         words.extend(inner.with_context(|| format!("the response file {file} is not plain"))?);
     }
@@ -165,7 +167,7 @@ mod tests {
         {
             let line = format!("{options}{depfile} -o a.s -c a.cc {options}");
             let arguments = line.split_whitespace().map(Into::into).collect();
-            let parsed = Arguments::parse(&Call { program: "cc".into(), arguments }).unwrap();
+            let parsed = Arguments::parse(&Call { program: "cc".into(), arguments }, &[]).unwrap();
             let kept: Vec<&str> = parsed.around(&parsed.source).collect();
             assert_eq!(kept.join(" "), format!("{options}-c a.cc {options}").trim_end());
             assert_eq!(parsed.output, "a.s");

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
+use super::assembler;
 use super::jobs::Jobs;
 use crate::base::files;
 use crate::reuse::launcher::call;
@@ -15,7 +16,9 @@ use crate::reuse::launcher::key::Key;
 
 const END_OF_SEARCH_LIST: &str = "End of search list.\n";
 /// With these the same files can give another text.
-const UNREPEATABLE: [&str; 5] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "#embed", "__has_embed("];
+const UNREPEATABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_embed("];
+/// These give a column, which the preprocessed text does not keep.
+const COLUMNS: [&str; 2] = ["__builtin_COLUMN", "__builtin_source_location"];
 
 /// While these give the same files, the preprocessor gives the same text.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,7 +32,12 @@ pub struct Includes {
     /// The names that were looked up in them.
     names: BTreeSet<String>,
     /// False if only the preprocessor itself can tell what it would give.
-    pub are_whole: bool,
+    pub decide_the_text: bool,
+    /// Whether one text can give two results, as when a pragma names a macro, which stays unexpanded there.
+    #[serde(skip)]
+    pub text_hides_more: bool,
+    #[serde(skip)]
+    words_of_pragmas: HashSet<String>,
 }
 
 impl Includes {
@@ -37,8 +45,8 @@ impl Includes {
     pub fn by_preprocessing(jobs: &Jobs, source: &str, key: &mut Key) -> Result<Includes> {
         // A verbose compile prints its search path, which CMake reads.
         let is_verbose = jobs.has("-v");
-        let mut includes = Includes { are_whole: !is_verbose, ..Includes::default() };
-        let mut read = BTreeSet::from([source.to_owned()]);
+        let mut includes = Includes { decide_the_text: !is_verbose, ..Includes::default() };
+        let (mut read, mut embedded) = (BTreeSet::from([source.to_owned()]), Vec::new());
         for mut preprocessor in jobs.preprocessors(source)? {
             let done = call::capture(&mut preprocessor)?;
             let said = String::from_utf8_lossy(&done.stderr);
@@ -47,16 +55,19 @@ impl Includes {
             let (search, warnings) = said
                 .split_once(END_OF_SEARCH_LIST)
                 .context("the preprocessor lists no search path")?;
-            refuse_assembler_inputs(&done.stdout)?;
+            embedded.extend(assembler::inputs(&done.stdout)?);
+            includes.text_hides_more |= has_any(&done.stdout, &COLUMNS);
             includes.dirs.extend(search_dirs(search));
             includes.add_directives(&done.stdout, source, &mut read)?;
             key.text(&done.stdout).text(if is_verbose { &said } else { warnings });
         }
         jobs.forced_includes().for_each(|name| includes.add_lookup(name, Some("")));
+        jobs.definitions().for_each(|definition| includes.add_definition(definition));
         for file in &read {
-            includes.add_tests(&files::read_or_empty(file)?, file);
+            includes.add_own_text(&files::read_or_empty(file)?, file)?;
         }
-        includes.read = read;
+        key.files_among(&embedded)?;
+        includes.read = read.into_iter().chain(embedded).collect();
         Ok(includes)
     }
 
@@ -80,6 +91,9 @@ impl Includes {
                 } else if flags.starts_with(" 2") && open.len() > 1 {
                     open.pop();
                 }
+            } else if let Some(pragma) = line.strip_prefix("#pragma") {
+                let unquoted = pragma.split('"').step_by(2);
+                self.words_of_pragmas.extend(unquoted.flat_map(identifiers).map(str::to_owned));
             } else if ["#include", "#import", "#__include_macros"]
                 .iter()
                 .any(|start| line.starts_with(start))
@@ -93,30 +107,44 @@ impl Includes {
         Ok(())
     }
 
-    /// A header that `__has_include` did not find leaves no trace in the preprocessed text.
-    fn add_tests(&mut self, text: &str, file: &str) {
-        self.are_whole &= !UNREPEATABLE
-            .iter()
-            .any(|word| memmem::find(text.as_bytes(), word.as_bytes()).is_some());
+    /// Finds in a file's own `text` what leaves no trace in the preprocessed one.
+    fn add_own_text(&mut self, text: &str, file: &str) -> Result<()> {
+        self.decide_the_text &= !has_any(text.as_bytes(), &UNREPEATABLE);
         let joined = text.replace("\\\r\n", "").replace("\\\n", "");
-        let directives = joined
-            .lines()
-            .filter_map(|line| line.trim_start().strip_prefix('#'))
-            .map(str::trim_start);
-        for directive in directives
-            .filter(|it| ["if", "elif", "define"].iter().any(|start| it.starts_with(start)))
-        {
-            let is_condition = !directive.starts_with("define");
-            for (at, _) in directive.match_indices('(') {
-                let is_test = ["__has_include", "__has_include_next"]
-                    .iter()
-                    .any(|name| directive[..at].trim_end().ends_with(name));
-                match header_name(directive[at + 1..].trim_start()) {
-                    // A macro such as HAS_INCLUDE may stand for the test.
-                    Some((name, _)) if is_test || is_condition => self.add_lookup(name, Some(file)),
-                    None if is_test && is_condition => self.are_whole = false,
-                    _ => {}
+        for directive in joined.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
+            let directive = directive.trim_start();
+            let name_ends = directive.find(|c: char| !c.is_alphabetic());
+            match directive.split_at(name_ends.unwrap_or(0)) {
+                ("if" | "elif", condition) => self.add_tests(condition, file, true),
+                ("define", definition) => {
+                    self.add_definition(definition);
+                    self.add_tests(definition, file, false);
                 }
+                ("embed", _) => bail!("the source uses #embed"),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add_definition(&mut self, definition: &str) {
+        let name = identifiers(definition).next();
+        self.text_hides_more |= name.is_some_and(|name| self.words_of_pragmas.contains(name));
+    }
+
+    /// Adds the lookups of `__has_include`, and of any macro that may stand for it.
+    fn add_tests(&mut self, code: &str, file: &str, is_condition: bool) {
+        for (at, _) in code.match_indices('(') {
+            let before = code[..at].trim_end();
+            let called = &before[before.trim_end_matches(is_in_identifier).len()..];
+            match header_name(code[at + 1..].trim_start()) {
+                Some((name, _)) if is_condition || called.to_lowercase().contains("has") => {
+                    self.add_lookup(name, Some(file));
+                }
+                None if is_condition && called.starts_with("__has_include") => {
+                    self.decide_the_text = false;
+                }
+                _ => {}
             }
         }
     }
@@ -158,16 +186,16 @@ impl Includes {
     }
 }
 
-/// The assembler would read a file that no job names.
-pub fn refuse_assembler_inputs(text: &[u8]) -> Result<()> {
-    for directive in [".incbin", ".include"] {
-        let mut rests = memmem::find_iter(text, directive)
-            .map(|at| text[at + directive.len()..].trim_ascii_start());
-        if rests.any(|rest| rest.starts_with(b"\\") || rest.starts_with(b"\"")) {
-            bail!("the source uses {directive}");
-        }
-    }
-    Ok(())
+fn has_any(text: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
+}
+
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_in_identifier(c)).filter(|word| !word.is_empty())
+}
+
+fn is_in_identifier(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
 }
 
 /// `listing` is what `-v` prints before the end of the search list.
@@ -246,15 +274,17 @@ mod tests {
             "#define HAS(x) __has_include(x)\n#elif B && \\\n HAS(\"two.h\")\n",
             "#if __has_include(COMPUTED)\n",
             "const char* built = __DATE__;\n",
+            "#define HAVE_THREE HAS_HEADER(<three>)\n",
             "#if defined(__has_include) && (A < B)\n#define SAY puts(\"é\")\nf(\"text\");\n",
         ];
         for text in random::texts(LINES, 4) {
-            let mut includes = Includes { are_whole: true, ..Includes::default() };
-            includes.add_tests(&text, "u.cc");
+            let mut includes = Includes { decide_the_text: true, ..Includes::default() };
+            includes.add_own_text(&text, "u.cc").unwrap();
             let has = |at: usize| text.contains(LINES[at]);
-            let expected = [(0, "one"), (1, "two.h")].into_iter().filter(|(at, _)| has(*at));
+            let expected =
+                [(0, "one"), (4, "three"), (1, "two.h")].into_iter().filter(|(at, _)| has(*at));
             assert!(includes.names.iter().eq(expected.map(|(_, name)| name)), "{text}");
-            assert_eq!(includes.are_whole, !has(2) && !has(3), "{text}");
+            assert_eq!(includes.decide_the_text, !has(2) && !has(3), "{text}");
         }
     }
 }

@@ -23,9 +23,11 @@ const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
 /// Each has a value that comes from the source's or the output's name.
 const NAMING: [&str; 4] = ["-main-file-name", "-dumpbase", "-dumpbase-ext", "-dumpdir"];
 /// Starts of the options with which a compile reads or writes files that its jobs need not name.
-const UNNAMED_FILES: [&str; 21] = [
+const UNNAMED_FILES: [&str; 23] = [
     "--coverage",
+    "--output-pch",
     "--save-temps",
+    "-emit-pch",
     "-fauto-profile",
     "-fbranch-probabilities",
     "-fcallgraph-info",
@@ -46,16 +48,6 @@ const UNNAMED_FILES: [&str; 21] = [
     "-save-temps",
     "-traditional",
 ];
-/// Starts of the variables that the jobs' programs read. Those of the driver show in the jobs.
-const VARIABLES: [&str; 7] = [
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-    "COMPRESSED_BUNDLE_",
-    "LLD_",
-    "OFFLOAD_BUNDLER_",
-    "SOURCE_DATE_EPOCH",
-];
 /// A shell or Make changes these from one step to the next.
 const PASSING_VARIABLES: [&str; 7] =
     ["_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "OLDPWD", "PWD", "SHLVL"];
@@ -70,7 +62,7 @@ pub struct Jobs {
     pub named: BTreeSet<String>,
 }
 
-/// Whether macros' definitions go into a key. Preprocessed text shows all that they change.
+/// Whether macros' definitions go into a key. Where preprocessed text hides what they change, `Includes` says so.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Macros {
     Count,
@@ -116,7 +108,7 @@ impl Jobs {
     }
 
     /// The jobs of any compile with these options. Asking takes longer than all the rest of a reused compile.
-    pub fn typical(settings: &Settings, arguments: &Arguments) -> Result<Jobs> {
+    pub fn of_any_source(settings: &Settings, arguments: &Arguments) -> Result<Jobs> {
         let mut question = Key::new(settings, "jobs");
         question.texts(
             [&std::env::current_dir()?, &arguments.compiler]
@@ -139,7 +131,7 @@ impl Jobs {
                 Macros::ShowInText => key.texts(without_macros(job)),
             };
         }
-        key.variables(|name| VARIABLES.iter().any(|start| name.starts_with(start)));
+        key.variables(programs::is_read_by_tools);
         key.files_among(&self.programs)?.files_among(&self.named).map(drop)
     }
 
@@ -150,6 +142,18 @@ impl Jobs {
 
     pub fn has(&self, word: &str) -> bool {
         self.jobs.iter().flatten().any(|own| own == word)
+    }
+
+    pub fn has_sanitizer(&self) -> bool {
+        self.jobs.iter().flatten().any(|word| word.starts_with("-fsanitize="))
+    }
+
+    /// What follows each `-D`.
+    pub fn definitions(&self) -> impl Iterator<Item = &str> {
+        self.jobs.iter().flat_map(|job| job.windows(2)).filter_map(|pair| match &*pair[0] {
+            "-D" => Some(&*pair[1]),
+            _ => pair[1].strip_prefix("-D"),
+        })
     }
 
     pub fn has_device_side(&self) -> bool {
@@ -212,7 +216,7 @@ fn programs_of(job: &[String]) -> impl Iterator<Item = &Path> {
     [job[0].as_str()].into_iter().chain(linker).map(Path::new)
 }
 
-fn without_macros(words: &[String]) -> impl Iterator<Item = &str> {
+pub fn without_macros(words: &[String]) -> impl Iterator<Item = &str> {
     let previous = [""].into_iter().chain(words.iter().map(String::as_str));
     let is_macro = |(word, previous): &(&String, &str)| word.starts_with("-D") || *previous == "-D";
     words.iter().zip(previous).filter(move |pair| !is_macro(pair)).map(|(word, _)| word.as_str())
@@ -279,7 +283,7 @@ mod tests {
     fn two_runs_of_a_compile_have_the_same_jobs_and_any_word_survives() {
         let call =
             Call { program: "cc".into(), arguments: ["a.cc", "-o", "a.o"].map(Into::into).into() };
-        let arguments = Arguments::parse(&call).unwrap();
+        let arguments = Arguments::parse(&call, &[]).unwrap();
         for (run, text) in
             crate::base::random::texts(&["a", " ", "\"", "\\", "$", "'", "=", ",", "é"], 6)
                 .enumerate()

@@ -4,6 +4,7 @@
 //! command the store remembers what the preprocessor read, so that it need not run while all that is the same.
 
 mod arguments;
+mod assembler;
 mod includes;
 mod jobs;
 mod relative;
@@ -20,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use self::arguments::Arguments;
 pub use self::arguments::is_source;
 use self::includes::Includes;
-use self::jobs::{Jobs, Macros};
+use self::jobs::{Jobs, Macros, without_macros};
 use super::call::{self, Call, value_of};
 use super::debug_dir;
 use super::journal::{Phase, Reuse};
@@ -44,6 +45,8 @@ const NEED_WHOLE_PATHS: [&str; 7] = [
 ];
 /// With these the directory in debug information ends up where it cannot be replaced.
 const HIDE_DEBUG_DIR: [&str; 4] = ["-emit-llvm", "-fdebug-types-section", "-flto", "-gz"];
+/// CMake gives each test compile a target with a random name that starts so.
+const TEST_COMPILE_TARGET: &str = "cmTC_";
 /// How many states of its headers are remembered for one source, which is enough to switch among a few branches.
 const STATES_KEPT: usize = 4;
 
@@ -57,9 +60,8 @@ pub fn for_cmake(settings: &Settings, call: Call) -> Result<ExitStatus> {
 pub fn for_kernel_driver(settings: &Settings, call: Call) -> Result<ExitStatus> {
     let words = call.words().unwrap_or_default();
     if value_of(&words, "-x") == Some("assembler") {
-        let outcome =
-            step::reuse(settings, &call, assembler_step(settings, &call))?.without_reading(&call);
-        Outcome { reuse: Reuse::Uncounted, ..outcome }.conclude(settings, Phase::Kernels, None)
+        let outcome = step::reuse(settings, &call, assembler_step(settings, &call))?;
+        outcome.without_temporaries(&call).uncounted().conclude(settings, Phase::Kernels, None)
     } else if words.contains(&"-c") || words.contains(&"-S") {
         compile(settings, &call, true)
     } else {
@@ -69,14 +71,17 @@ pub fn for_kernel_driver(settings: &Settings, call: Call) -> Result<ExitStatus> 
 
 /// The input has a new name each time, so only its bytes count.
 fn assembler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
-    let arguments = Arguments::parse(call)?;
+    let arguments = Arguments::parse(call, &[])?;
     ensure!(
         !arguments.has("-g") && arguments.depfile.is_none(),
         "the object would name its source"
     );
     let mut key = Key::new(settings, "assembler");
-    Jobs::typical(settings, &arguments)?.add_to(key.file(&arguments.source)?, Macros::Count)?;
-    includes::refuse_assembler_inputs(&std::fs::read(&arguments.source)?)?;
+    Jobs::of_any_source(settings, &arguments)?.add_to(&mut key, Macros::Count)?;
+    key.file(&arguments.source)?;
+    for file in assembler::inputs(&std::fs::read(&arguments.source)?)? {
+        key.file(file)?;
+    }
     Ok(Step { key, outputs: vec![arguments.output.into()] })
 }
 
@@ -120,14 +125,14 @@ struct Preprocessed<'a> {
     command: Hash,
     /// Holds every file that the compile reads.
     state: Key<'a>,
-    /// The newest comes first, and is this compile's.
-    remembered: Vec<Remembered>,
+    this: Remembered,
+    earlier: Vec<Remembered>,
     started: SystemTime,
 }
 
 impl<'a> Compile<'a> {
     fn of(settings: &'a Settings, call: &Call) -> Result<Compile<'a>> {
-        let mut arguments = Arguments::parse(call)?;
+        let mut arguments = Arguments::parse(call, &settings.users_launchers)?;
         let dir = std::env::current_dir().context("cannot read the current directory")?;
         let is_shared =
             settings.store.is_some() && !NEED_WHOLE_PATHS.iter().any(|it| arguments.has(it));
@@ -136,7 +141,7 @@ impl<'a> Compile<'a> {
             let words = arguments.options.iter_mut().chain([&mut arguments.source]);
             words.for_each(|word| *word = relative::in_argument(word, base, &dir));
         }
-        let typical_jobs = Jobs::typical(settings, &arguments)?;
+        let typical_jobs = Jobs::of_any_source(settings, &arguments)?;
         let mut compile = Compile { settings, arguments, dir, typical_jobs, debug_flag: None };
         if let Some(base) = base {
             compile.arguments.options.extend(compile.unit_id(base));
@@ -148,8 +153,8 @@ impl<'a> Compile<'a> {
         Ok(compile)
     }
 
-    /// clang names symbols after a source's whole path. A file that another checkout compiled would so change its
-    /// GPU code at its first edit here, and cost a GPU link.
+    /// clang derives a unit's id, which is in its GPU code, from its whole path. With an id that all checkouts share,
+    /// a host edit to a unit that another checkout compiled leaves the GPU link's inputs as they were.
     fn unit_id(&self, base: &Path) -> Option<String> {
         let has = |start| self.arguments.has(start);
         let is_one_side = has("--offload-host-only") || has("--offload-device-only");
@@ -165,19 +170,29 @@ impl<'a> Compile<'a> {
 
     fn can_replace_debug_dir(&self) -> bool {
         let (jobs, has) = (&self.typical_jobs, |start| self.arguments.has(start));
-        let is_gpu_code_in_reach = match (has("--offload-device-only"), self.is_assembly()) {
-            (true, true) => true,
-            (true, false) => {
-                has("-fhip-emit-relocatable") && has("--no-gpu-bundle-output") && !has("-fgpu-rdc")
-            }
-            // GPU code that is left as bitcode gets its directory after the GPU link.
-            (false, is_assembly) => {
-                jobs.has("-fgpu-rdc") && self.settings.sees_links && !is_assembly
-            }
-        };
-        jobs.has_debug_information()
-            && (!jobs.has_device_side() || is_gpu_code_in_reach)
-            && !HIDE_DEBUG_DIR.into_iter().any(has)
+        if !jobs.has_debug_information() || HIDE_DEBUG_DIR.into_iter().any(has) {
+            return false;
+        }
+        if !jobs.has_device_side() {
+            return true;
+        }
+        if has("--offload-device-only") {
+            return self.is_assembly() || (has("-fhip-emit-relocatable") && !has("-fgpu-rdc"));
+        }
+        // GPU code that is left as bitcode gets its directory after the GPU link.
+        jobs.has("-fgpu-rdc") && self.settings.sees_links && !self.is_assembly()
+    }
+
+    /// An object with both sides has a symbol that must differ from that of any other object in its library.
+    fn new_key(&self, kind: &str) -> Key<'a> {
+        let (mut key, Arguments { output, .. }) = (Key::new(self.settings, kind), &self.arguments);
+        let has_both_sides =
+            self.typical_jobs.has_device_side() && !self.arguments.has("--offload-device-only");
+        if has_both_sides && !output.contains(TEST_COMPILE_TARGET) {
+            let base = self.settings.base.as_deref().unwrap_or("/".as_ref());
+            key.text(relative::in_argument(output, base, &self.dir));
+        }
+        key
     }
 
     fn is_assembly(&self) -> bool {
@@ -186,7 +201,7 @@ impl<'a> Compile<'a> {
 
     /// Whether the output tells more of the source than its preprocessed text has: columns, checksums, the directory.
     fn describes_its_source(jobs: &Jobs) -> bool {
-        jobs.has_debug_information() || jobs.has("-fcoverage-mapping")
+        jobs.has_debug_information() || jobs.has("-fcoverage-mapping") || jobs.has_sanitizer()
     }
 
     fn outputs(&self) -> [PathBuf; 1] {
@@ -196,7 +211,7 @@ impl<'a> Compile<'a> {
     /// An error means that the compile is not understood, and that nothing of it has run.
     fn look_up(&self) -> Result<Found<'a>> {
         let Compile { settings, arguments, .. } = self;
-        let mut command = Key::new(settings, "command");
+        let mut command = self.new_key("command");
         command.texts(arguments.around(&arguments.source)).file(&arguments.source)?;
         self.typical_jobs.add_to(&mut command, Macros::Count)?;
         if Compile::describes_its_source(&self.typical_jobs) {
@@ -206,7 +221,7 @@ impl<'a> Compile<'a> {
             command.text([u8::from(self.debug_flag.is_some())]);
         }
         let stored = step::get(settings, command.digest()).unwrap_or_default();
-        let mut remembered: Vec<Remembered> = Vec::new();
+        let mut earlier = Vec::new();
         for known in
             stored.iter().filter_map(|text| serde_json::from_slice::<Remembered>(text).ok())
         {
@@ -218,27 +233,22 @@ impl<'a> Compile<'a> {
                         Outcome { output, reuse: Reuse::Reused, reads: state.paths().collect() };
                     return Ok(Found::Reused(outcome, known.includes));
                 }
-            } else if remembered.len() + 1 < STATES_KEPT {
-                remembered.push(known);
+            } else if earlier.len() + 1 < STATES_KEPT {
+                earlier.push(known);
             }
         }
-        self.preprocess(command, remembered).map(|it| Found::Preprocessed(Box::new(it)))
+        self.preprocess(command, earlier).map(|it| Found::Preprocessed(Box::new(it)))
     }
 
-    fn preprocess(
-        &self,
-        command: Key<'a>,
-        mut remembered: Vec<Remembered>,
-    ) -> Result<Preprocessed<'a>> {
+    fn preprocess(&self, command: Key<'a>, earlier: Vec<Remembered>) -> Result<Preprocessed<'a>> {
         let Compile { settings, arguments, .. } = self;
         let started = next_tick(&settings.dir)?;
         // A script in the compiler's place may treat this source unlike others.
         let jobs = Jobs::of(settings, arguments)?;
-        let mut result = Key::new(settings, "compile");
+        let mut result = self.new_key("compile");
         jobs.add_to(&mut result, Macros::ShowInText)?;
-        result
-            .text(&arguments.source)
-            .texts(arguments.options.iter().filter(|it| it.starts_with("-cuid=")));
+        // The driver itself warns of some options, and CMake's checks go by that.
+        result.texts(without_macros(&arguments.options)).text(&arguments.source);
         let mut includes = Includes::by_preprocessing(&jobs, &arguments.source, &mut result)?;
         if settings.store.is_some() {
             trust::require_proof(settings, arguments, &jobs)?;
@@ -246,43 +256,38 @@ impl<'a> Compile<'a> {
         includes.read.extend(result.paths().map(|file| file.to_string_lossy().into_owned()));
         let mut state = command.clone();
         includes.add_to(&mut state)?;
-        if Compile::describes_its_source(&jobs) {
+        // A comment can decide a warning, and with `-Werror` the result.
+        if Compile::describes_its_source(&jobs) || jobs.has("-Werror") || includes.text_hides_more {
             result.text(state.digest().as_bytes());
         }
-        remembered.insert(
-            0,
-            Remembered { includes, state: state.digest().into(), result: result.digest().into() },
-        );
-        Ok(Preprocessed { command: command.digest(), state, remembered, started })
+        let this =
+            Remembered { includes, state: state.digest().into(), result: result.digest().into() };
+        Ok(Preprocessed { command: command.digest(), state, this, earlier, started })
     }
 
     /// Restores or compiles, and stores what is new unless an input changed meanwhile.
     fn make(&self, preprocessed: Preprocessed) -> Result<(Outcome, Includes)> {
-        let Preprocessed { command, state, mut remembered, started } = preprocessed;
-        let (settings, result) = (self.settings, remembered[0].result.into());
+        let Preprocessed { command, state, this, earlier, started } = preprocessed;
+        let (settings, result) = (self.settings, this.result.into());
         let (output, reuse) = match step::restore(settings, result, &self.outputs()) {
             Some(output) => (output, Reuse::Reused),
             None => (call::capture(self.arguments.command().args(&self.debug_flag))?, Reuse::Made),
         };
         let mut now = state.clone();
         // Looking again finds a header that has come meanwhile, which is then too new.
-        let is_sound = remembered[0].includes.add_to(&mut now).is_ok()
+        let is_sound = this.includes.add_to(&mut now).is_ok()
             && now.is_older_than(started)
             && now.is_still_true();
         if output.status.success() && is_sound {
             if reuse == Reuse::Made {
                 step::keep(settings, result, &output, &self.outputs());
             }
-            if remembered[0].includes.are_whole {
-                let texts =
-                    remembered.iter().map(serde_json::to_vec).collect::<Result<Vec<_>, _>>()?;
-                step::put(settings, command, &texts);
+            if this.includes.decide_the_text {
+                let texts = [&this].into_iter().chain(&earlier).map(serde_json::to_vec);
+                step::put(settings, command, &texts.collect::<Result<Vec<_>, _>>()?);
             }
         }
-        Ok((
-            Outcome { output, reuse, reads: state.paths().collect() },
-            remembered.swap_remove(0).includes,
-        ))
+        Ok((Outcome { output, reuse, reads: state.paths().collect() }, this.includes))
     }
 
     fn finish(&self, found: Found) -> Result<Outcome> {
@@ -297,8 +302,9 @@ impl<'a> Compile<'a> {
                 debug_dir::fill_in_text(output.as_ref(), build_dir)?;
             } else if !debug_dir::fill_in(output.as_ref(), build_dir)? {
                 outcome.output = call::capture(&mut self.arguments.command())?;
-                outcome.reuse =
-                    Reuse::NotUnderstood("its debug information is in no ELF file".to_owned());
+                outcome.reuse = Reuse::NotUnderstood(
+                    "its debug information is compressed or in no ELF file".to_owned(),
+                );
             }
         }
         if let (true, Some(depfile)) = (outcome.output.status.success(), depfile) {

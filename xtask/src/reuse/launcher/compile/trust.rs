@@ -35,7 +35,7 @@ pub fn require_proof(settings: &Settings, arguments: &Arguments, jobs: &Jobs) ->
         }
         ensure!(
             is_proven,
-            "{} does not list its jobs for the GPU",
+            "{} fails on a sample, or does not list its jobs for the GPU",
             paths::name_of(&arguments.compiler)
         );
         step::put(settings, key, &[MARK]);

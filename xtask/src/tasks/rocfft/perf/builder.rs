@@ -196,6 +196,8 @@ fn provide(
         Ok(built)
     });
     if staged.as_ref().is_err_and(|error| !is_interruption(error))
+        // A download that fails today does not spoil yesterday's build of the same commit.
+        && !destination.holds(&commit.id(), &settings.inputs)
         && let Err(error) = destination.retire(exec)
     {
         exec.report.error(&error);

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::base::{dirs, files, paths};
 use crate::exec::{Executor, Lock, Ours};
-use crate::reuse::Caches;
+use crate::reuse::caches::store_dir;
 
 /// In a repository's directory.
 const DIRECTORIES: [&str; 4] = ["source", "build", "builds", "samples"];
@@ -25,9 +25,8 @@ impl Cached {
 
     /// Clears away a file or a link where a directory belongs, and the reverse. Refuses what cannot be written.
     pub(super) fn make_usable(&self, exec: &Executor) -> Result<()> {
-        let shared = [dirs::cache_dir().join("rocfft")];
         let own = [self.dir.clone()].into_iter().chain(DIRECTORIES.map(|name| self.dir.join(name)));
-        for dir in shared.into_iter().chain(own) {
+        for dir in [dirs::cache_dir().join("rocfft")].into_iter().chain(own) {
             if dir.is_symlink() {
                 exec.report.note(format!(
                     "the link {} is replaced, as nothing is deleted through one; XDG_CACHE_HOME moves the cache",
@@ -56,7 +55,7 @@ impl Cached {
         let repositories =
             files::matching(&dirs::cache_dir(), "rocfft/*").into_iter().map(|dir| Cached { dir });
         repositories
-            .chain([Cached { dir: Caches::location() }])
+            .chain([Cached { dir: store_dir() }])
             .filter(|cached| cached.dir.is_dir() && paths::resolve(&cached.dir) == cached.dir)
             .collect()
     }
@@ -72,7 +71,7 @@ impl Cached {
 
     pub fn purpose(&self) -> String {
         match files::glance(Cached::address_file(&self.dir)) {
-            _ if self.dir == Caches::location() => {
+            _ if self.dir == store_dir() => {
                 "objects, GPU links, hipify and rocFFT's kernels".to_owned()
             }
             address if address.is_empty() => {

@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 
 use super::occupant::{LIBRARY, Occupant};
 use super::record::{BuildRecord, RECORD};
+use super::settings::Inputs;
 use super::workspace::Built;
 use crate::base::text::{join, unique};
 use crate::base::{dirs, files, paths};
-use crate::exec::record::Record;
+use crate::exec::record::{Record, as_stored};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
 
@@ -30,6 +31,14 @@ pub struct Destination {
 impl Destination {
     pub fn lock(&self, exec: &Executor) -> Result<Lock> {
         exec.lock(&dirs::lock_file_for(&self.dir))
+    }
+
+    /// Whether its record says that it has this commit, built with these options.
+    pub fn holds(&self, commit: &str, inputs: &Inputs) -> bool {
+        let is_this_build = |record: BuildRecord| {
+            record.commit == commit && as_stored(inputs).is_ok_and(|it| it == record.inputs)
+        };
+        BuildRecord::of(&self.dir).ok().flatten().is_some_and(is_this_build)
     }
 
     /// Refuses what is certain to keep a new build out. The caller holds the lock.

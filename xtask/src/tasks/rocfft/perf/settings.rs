@@ -44,7 +44,7 @@ pub struct Settings {
 }
 
 /// What a build's record says of how it was made.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inputs {
     pub compiler: PathBuf,
     pub rocm: PathBuf,

@@ -1,12 +1,15 @@
 //! Running CMake and the build tool in one build directory.
 
+mod keep;
+
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use self::keep::Tracked;
+pub use self::keep::{Keep, last_options};
 use super::cache_store::LAUNCHER_VARIABLES;
-use super::keep::Tracked;
 use super::rules::NamedInRules;
 use super::steps::{Stage, Steps, is_compiler_cache};
 use super::{CmakeOptions, Generator, Measured, Toolchain};
@@ -65,14 +68,7 @@ impl BuildTree {
         mut options: CmakeOptions,
         toolchain: Toolchain,
     ) -> Result<BuildTree> {
-        let is_chosen = |word: &String| {
-            let name = word.strip_prefix("-D").and_then(|rest| rest.split([':', '=']).next());
-            let is_our_compiler = name.is_some_and(|name| {
-                name.ends_with("_COMPILER") && options.given().value(name).is_none()
-            });
-            !is_our_compiler && !word.starts_with("-G") && !word.starts_with("-U")
-        };
-        let chosen_options = options.argv().into_iter().filter(is_chosen).collect();
+        let chosen_options = options.inheritable();
         let mut steps = None;
         if toolchain.store.is_some() || toolchain.notes_inputs {
             let steps = steps.insert(Steps::new(source, dir, toolchain.store.clone()));
@@ -108,10 +104,15 @@ impl BuildTree {
     }
 
     /// Returns the definitions that the project never read, and what its test compiles did.
-    pub(super) fn run_cmake(&self, exec: &Executor) -> (Result<Vec<String>>, Journal) {
+    pub(super) fn run_cmake(
+        &self,
+        exec: &Executor,
+        tracing: &[String],
+    ) -> (Result<Vec<String>>, Journal) {
         let BuildTree { cmake, source, dir, .. } = self;
         let (generator, options) = (format!("-G{}", self.generator.name()), self.options.argv());
-        let mut command = cmd!("{cmake} {generator} {options...} -S {source} -B {dir}");
+        let mut command =
+            cmd!("{cmake} {generator} {options...} {tracing...} -S {source} -B {dir}");
         self.toolchain.environment.apply(&mut command).current_dir(dir);
         self.through_steps(exec, ("", Stage::Configure), |variables| {
             let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;

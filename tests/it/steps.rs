@@ -84,6 +84,36 @@ fn an_incremental_build_does_only_what_an_edit_needs() {
     }
 }
 
+/// HIP's CMake package puts an archive into every link, and clang's old driver takes each one apart.
+#[test]
+fn a_link_with_an_archive_is_reused_until_the_archive_changes() {
+    let project = WordsProject::with_steps();
+    let make_archive = |word: &str| {
+        let source = format!("__attribute__((device, used)) char packed[] = \"word-{word}\";");
+        project.sandbox.write("outside/packed.cc", source).sh(
+            "cd outside; $ROCM_PATH/bin/amdclang++ -xhip -nogpuinc -fgpu-rdc --offload-arch=gfx90a -fPIC -c packed.cc
+            ar rcs libpacked.a packed.o",
+        );
+    };
+    make_archive("packed-0");
+    let outside = project.sandbox.path("outside").display().to_string();
+    let link = format!("target_link_libraries(rccl PRIVATE -L{outside} -lpacked)\n");
+    let user =
+        "extern __attribute__((device)) char packed[];\nDEVICE char* unpack() { return packed; }\n";
+    project
+        .sandbox
+        .append("repo/src/CMakeLists.txt", &link)
+        .append("repo/src/device/gather.cc", user);
+    let line = format!("{RDC} --incremental");
+    assert_eq!(fact(&build(&project, &line), "uncached"), None);
+    project.edit(HOST_EDIT);
+    assert_eq!(reused(&build(&project, &line).never_says("empty build")), "0/1 0/1 - 1/1");
+    assert!(project.words_in(LIBRARY).contains("packed-0"));
+    make_archive("packed-1");
+    assert_eq!(reused(&build(&project, RDC)), "5/5 2/2 2/2 0/1");
+    assert!(project.words_in(LIBRARY).contains("packed-1"));
+}
+
 /// The files that the debug information of `object` names for its code.
 fn sources_of(sandbox: &Sandbox, object: &str) -> Vec<String> {
     let lines = sandbox.sh(&format!(

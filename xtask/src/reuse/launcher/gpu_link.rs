@@ -93,9 +93,7 @@ fn link_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
         if word == "-o" {
             outputs.extend(words.next().map(PathBuf::from));
         } else if !is_option && Path::new(word).is_file() {
-            ensure!(!is_thin_archive(word)?, "the GPU link reads the thin archive {word}");
-            // clang gives these new names each time.
-            key.file(word)?;
+            add_input(&mut key, word)?;
         } else if READS_MORE.iter().any(|start| word.starts_with(start))
             || WRITES_MORE.iter().any(|part| word.contains(part))
         {
@@ -108,11 +106,13 @@ fn link_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
     Ok(Step { key, outputs })
 }
 
-/// Such an archive holds only its members' names.
-fn is_thin_archive(file: &str) -> Result<bool> {
+/// Only an input's bytes count, since clang gives its temporary files new names each time.
+fn add_input(key: &mut Key, file: &str) -> Result<()> {
     let mut start = Vec::new();
     std::fs::File::open(file)?.take(7).read_to_end(&mut start)?;
-    Ok(start == b"!<thin>")
+    // A thin archive holds only its members' names.
+    ensure!(start != b"!<thin>", "the GPU link reads the thin archive {file}");
+    key.file(file).map(drop)
 }
 
 fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
@@ -122,10 +122,7 @@ fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
     let mut outputs = Vec::new();
     for word in call.words()? {
         let (option, value) = word.split_once('=').unwrap_or((word, ""));
-        ensure!(
-            option.starts_with('-') && word != "-type=a",
-            "the bundler has the argument {word}"
-        );
+        ensure!(option.starts_with('-'), "the bundler has the argument {word}");
         key.text(option);
         // Before clang 15 each took a list.
         let files: Vec<&str> =
@@ -133,7 +130,7 @@ fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
         match option.trim_start_matches('-') {
             "input" | "inputs" => files.iter().try_for_each(|file| match *file {
                 "/dev/null" => Ok(_ = key.text("")),
-                _ => key.file(file).map(drop),
+                _ => add_input(&mut key, file),
             })?,
             "output" | "outputs" => outputs.extend(files.iter().map(PathBuf::from)),
             _ => _ = key.text(value),

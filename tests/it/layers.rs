@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::support::PROJECT;
 
 /// From the top down.
-const LAYERS: [&str; 11] = [
-    "cli", "tasks", "cmake", "reuse", "python", "rocm", "host", "exec", "report", "diagnose",
-    "base",
+const LAYERS: [&str; 13] = [
+    "cli", "tasks", "library", "testing", "reuse", "cmake", "python", "rocm", "host", "exec",
+    "report", "diagnose", "base",
 ];
 
 type ModulePath = Vec<String>;

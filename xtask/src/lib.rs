@@ -26,11 +26,13 @@ mod cli;
 mod cmake;
 mod diagnose;
 mod host;
+mod library;
 mod python;
 mod report;
 mod reuse;
 mod rocm;
 mod tasks;
+mod testing;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -39,7 +41,7 @@ use anyhow::Result;
 
 use crate::base::failure::{Kind, is_interruption, kind_of};
 use crate::exec::{Executor, signals};
-use crate::report::{Problem, Reporter, stream};
+use crate::report::{ErrorReport, Reporter, stream};
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
@@ -55,7 +57,7 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
     };
     // The help, or the end of the report itself.
     if let Some(loss) = stream::take_loss() {
-        let lines = Problem::from(&loss).lines().join("\n");
+        let lines = ErrorReport::from(&loss).lines().join("\n");
         stream::to_stderr(format!("error: {lines}\n").as_bytes());
         code = code.max(Kind::Failed.exit_code());
     }

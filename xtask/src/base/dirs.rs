@@ -1,39 +1,33 @@
 //! The user's directories, and this tool's own among them.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::base::fingerprint::fingerprint;
+use etcetera::base_strategy::{BaseStrategy, Xdg};
+
 use crate::base::paths::{home, resolve};
-use crate::base::variables::variable;
 
 pub const CACHE_CURE: &str = "set XDG_CACHE_HOME to a directory of this user's";
 
-fn xdg_dir(name: &str, fallback: &str) -> PathBuf {
-    let chosen = variable(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    resolve(&chosen.unwrap_or_else(|| home().join(fallback)).join("rocm-xtask"))
+/// `fallback` is for a user who has no home directory.
+fn xdg_dir(choose: impl FnOnce(Xdg) -> Option<PathBuf>, fallback: &str) -> PathBuf {
+    Xdg::new().ok().and_then(choose).unwrap_or_else(|| home().join(fallback))
 }
 
 /// Where other programs keep their settings.
 pub fn config_home() -> PathBuf {
-    variable("XDG_CONFIG_HOME").map_or_else(|| home().join(".config"), PathBuf::from)
+    xdg_dir(|xdg| Some(xdg.config_dir()), ".config")
 }
 
 /// Where other programs keep their caches.
 pub fn cache_home() -> PathBuf {
-    variable("XDG_CACHE_HOME").map_or_else(|| home().join(".cache"), PathBuf::from)
+    xdg_dir(|xdg| Some(xdg.cache_dir()), ".cache")
 }
 
 /// Deleting anything under here loses only speed.
 pub fn cache_dir() -> PathBuf {
-    xdg_dir("XDG_CACHE_HOME", ".cache")
+    resolve(&cache_home().join("rocm-xtask"))
 }
 
 pub fn state_dir() -> PathBuf {
-    xdg_dir("XDG_STATE_HOME", ".local/state")
-}
-
-/// The lock for a directory beside which nothing should be left.
-pub fn lock_file_for(dir: &Path) -> PathBuf {
-    cache_dir().join("locks").join(fingerprint([dir.as_os_str().as_bytes()]))
+    resolve(&xdg_dir(|xdg| xdg.state_dir(), ".local/state").join("rocm-xtask"))
 }

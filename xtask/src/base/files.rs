@@ -124,7 +124,7 @@ pub fn read_or_empty(path: impl AsRef<Path>) -> Result<String> {
 
 /// Empty if the file cannot be read. Only for what is shown or is a guess anyway, such as `/proc`
 /// and `/etc/os-release`; nothing may be deleted, reused or called a success on its word.
-pub fn glance(path: impl AsRef<Path>) -> String {
+pub fn read_best_effort(path: impl AsRef<Path>) -> String {
     read_or_empty(path).unwrap_or_default()
 }
 

@@ -1,10 +1,19 @@
-//! Short hashes that name things on disk.
+//! Short hashes of a sequence of values.
 
 use std::io::Read;
 use std::path::Path;
 
-/// A short name for a sequence of values that stays the same across releases.
+/// For anything that can be made again, so a later release may compute it differently.
 pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hash = blake3::Hasher::new();
+    for part in parts {
+        hash.update(&(part.as_ref().len() as u64).to_le_bytes()).update(part.as_ref());
+    }
+    hash.finalize().to_hex()[..32].to_owned()
+}
+
+/// The fingerprint of the stored formats and of the names of locks, on which all releases must agree.
+pub fn stored_fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hash = sha1_smol::Sha1::new();
     for part in parts {
         hash.update(&(part.as_ref().len() as u64).to_le_bytes());
@@ -13,15 +22,15 @@ pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String
     hash.digest().to_string()[..16].to_owned()
 }
 
-/// A piece at a time, as a library or a wheel can take gigabytes.
-pub fn fingerprint_file(file: &Path) -> std::io::Result<String> {
+/// Reads the file in pieces, because a library or a wheel can take gigabytes.
+pub fn stored_file_fingerprint(file: &Path) -> std::io::Result<String> {
     let opened = std::fs::File::open(file)?;
     let (mut piece, mut digests) = (Vec::new(), Vec::new());
     while (&opened).take(1 << 20).read_to_end(&mut piece)? > 0 {
-        digests.push(fingerprint([&piece]));
+        digests.push(stored_fingerprint([&piece]));
         piece.clear();
     }
-    Ok(fingerprint(digests))
+    Ok(stored_fingerprint(digests))
 }
 
 #[cfg(test)]
@@ -31,5 +40,10 @@ mod tests {
     #[test]
     fn fingerprints_tell_where_a_part_ends() {
         assert_ne!(fingerprint(["ab", "c"]), fingerprint(["a", "bc"]));
+    }
+
+    #[test]
+    fn the_stored_fingerprint_is_that_of_the_first_release() {
+        assert_eq!(stored_fingerprint(["ab", "c"]), "c35848f85e6e96b7");
     }
 }

@@ -1,5 +1,7 @@
 //! Numbers and tables for people to read.
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::base::text::join;
 
 /// `3 files`, `1 file`.
@@ -18,14 +20,8 @@ pub fn duration(seconds: f64) -> String {
 
 /// Seconds since 1970, as `2026-01-31T12:00:00Z`.
 pub fn date(seconds: u64) -> String {
-    // SAFETY: zeros are a valid `tm`, and `gmtime_r` writes to nothing else.
-    let libc::tm { tm_year, tm_mon, tm_mday, tm_hour, tm_min, tm_sec, .. } = unsafe {
-        let mut parts = std::mem::zeroed();
-        libc::gmtime_r(&(seconds as _), &mut parts);
-        parts
-    };
-    let (year, month) = (i64::from(tm_year) + 1900, tm_mon + 1);
-    format!("{year}-{month:02}-{tm_mday:02}T{tm_hour:02}:{tm_min:02}:{tm_sec:02}Z")
+    let time = i64::try_from(seconds).ok().and_then(|it| jiff::Timestamp::from_second(it).ok());
+    time.unwrap_or(jiff::Timestamp::MAX).strftime("%FT%TZ").to_string()
 }
 
 pub fn date_now() -> String {
@@ -44,17 +40,13 @@ pub fn size(bytes: u64) -> String {
 pub fn table(rows: &[Vec<String>]) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
     let width = |column| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell: &String| cell.chars().count())
-            .max()
+        rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()
     };
     let widths: Vec<usize> = (0..columns).filter_map(width).collect();
     let line = |row: &Vec<String>| {
         // `format!` panics on a width past 65535.
-        let pad = |(cell, width): (&String, &usize)| {
-            cell.clone() + &" ".repeat(width - cell.chars().count())
-        };
+        let pad =
+            |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.width());
         let cells = row.iter().zip(&widths).map(pad);
         format!("{}\n", join(cells, "  ").trim_end())
     };
@@ -68,6 +60,12 @@ mod tests {
     #[test]
     fn a_date_is_in_utc() {
         assert_eq!(date(1_709_251_199), "2024-02-29T23:59:59Z");
+    }
+
+    #[test]
+    fn a_wide_character_takes_two_columns() {
+        let rows = [["日本", "a"], ["b", "c"]].map(|row| row.map(str::to_owned).to_vec());
+        assert_eq!(table(&rows), "日本  a\nb     c\n");
     }
 
     #[test]

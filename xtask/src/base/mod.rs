@@ -4,6 +4,7 @@
 pub mod failure;
 
 pub mod annotation;
+pub mod bucket;
 pub mod dirs;
 pub mod files;
 pub mod fingerprint;
@@ -11,6 +12,8 @@ pub mod format;
 pub mod invocation;
 pub mod parallel;
 pub mod paths;
+#[cfg(test)]
+pub mod property;
 #[cfg(test)]
 pub mod random;
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! Paths as users type them, and what this user may do there.
 
-use std::ffi::CString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Access, access};
 
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
@@ -44,14 +44,8 @@ pub fn is_present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-fn is_allowed(path: &Path, mode: i32) -> bool {
-    // SAFETY: the string outlives the call, which only reads it.
-    CString::new(path.as_os_str().as_bytes())
-        .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), mode) } == 0)
-}
-
 pub fn is_executable(path: &Path) -> bool {
-    path.is_file() && is_allowed(path, libc::X_OK)
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }
 
 fn nearest_present(path: &Path) -> &Path {
@@ -61,7 +55,7 @@ fn nearest_present(path: &Path) -> &Path {
 /// Whether files can be made in `dir`, which need not exist yet.
 pub fn is_writable_dir(dir: &Path) -> bool {
     let nearest = nearest_present(dir);
-    nearest.is_dir() && is_allowed(nearest, libc::W_OK | libc::X_OK)
+    nearest.is_dir() && access(nearest, Access::WRITE_OK | Access::EXEC_OK).is_ok()
 }
 
 pub fn require_writable_dir(dir: &Path, what: &str, cure: &str) -> anyhow::Result<()> {

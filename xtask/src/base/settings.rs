@@ -18,12 +18,12 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 #[derive(Default)]
 pub struct Settings {
     pub path: PathBuf,
-    pub defaults: Vec<Entry>,
-    pub aliases: Vec<Entry>,
-    pub headers: Vec<Entry>,
+    pub defaults: Vec<Setting>,
+    pub aliases: Vec<Setting>,
+    pub headers: Vec<Setting>,
 }
 
-pub struct Entry {
+pub struct Setting {
     pub line: usize,
     /// In small letters, with hyphens and single spaces.
     pub key: String,
@@ -80,7 +80,7 @@ impl Settings {
             let entry = |(key, value): (&Spanned<DeString>, &Spanned<DeValue>)| {
                 let (line, key) = (line_at(key.span().start), plain_key(key.get_ref()));
                 match Value::of(value.get_ref()) {
-                    Some(value) => Ok(Entry { line, key, value }),
+                    Some(value) => Ok(Setting { line, key, value }),
                     None => Err(settings.refusal(
                         line,
                         &format!("{key:?} has no usable value"),
@@ -116,9 +116,9 @@ impl Settings {
         Ok(settings)
     }
 
-    fn require_own_keys(&self, entries: &[Entry]) -> Result<()> {
+    fn require_own_keys(&self, entries: &[Setting]) -> Result<()> {
         let mut seen = std::collections::BTreeSet::new();
-        for Entry { line, key, .. } in entries {
+        for Setting { line, key, .. } in entries {
             if key == KEYS[0] {
                 return Err(self.refusal(
                     *line,
@@ -136,7 +136,7 @@ impl Settings {
         Ok(())
     }
 
-    fn require_version(&self, entry: Entry) -> Result<()> {
+    fn require_version(&self, entry: Setting) -> Result<()> {
         let wanted = match entry.value {
             Value::One(text) => text,
             Value::List(items) => items.join(","),

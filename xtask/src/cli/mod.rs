@@ -16,9 +16,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::shared_flags::{CommandLine, Mistake};
 use crate::base::invocation::as_called;
 use crate::exec::Executor;
-use crate::report::{Color, Problem, Style, redact_text, stream};
+use crate::report::{Color, ErrorReport, Style, redact_text, stream};
 use crate::tasks::fbgemm::{self, matrix};
-use crate::tasks::rocfft::speed;
+use crate::tasks::rocfft::timing;
 use crate::tasks::{cache, doctor, headers, hip_tpl, rccl, rocfft};
 
 const AFTER_HELP: &str = "\
@@ -120,17 +120,17 @@ enum Build {
 
 #[derive(Subcommand)]
 enum PerfBuild {
-    Rocfft(rocfft::perf::Options),
+    Rocfft(rocfft::commits::Options),
 }
 
 #[derive(Subcommand)]
 enum PerfCompare {
-    Rocfft(speed::compare::Options),
+    Rocfft(timing::compare::Options),
 }
 
 #[derive(Subcommand)]
 enum PerfBisect {
-    Rocfft(speed::bisect::Options),
+    Rocfft(timing::bisect::Options),
 }
 
 #[derive(Subcommand)]
@@ -168,7 +168,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
             Mistake::Typed(error) => error,
             Mistake::InFile(error) => clap::Error::raw(
                 ErrorKind::InvalidValue,
-                Problem::from(&error).lines().join("\n") + "\n",
+                ErrorReport::from(&error).lines().join("\n") + "\n",
             ),
         })?;
     let mut command = Cli::command();
@@ -215,11 +215,11 @@ impl Cli {
             Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
             Command::Build(Build::Rocfft(flags)) => rocfft::build::run(&flags, exec),
             Command::Build(Build::Fbgemm(options)) => fbgemm::build::run(&options, exec),
-            Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::perf::run(&options, exec),
+            Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::commits::run(&options, exec),
             Command::PerfCompare(PerfCompare::Rocfft(options)) => {
-                speed::compare::run(&options, exec)
+                timing::compare::run(&options, exec)
             }
-            Command::PerfBisect(PerfBisect::Rocfft(options)) => speed::bisect::run(&options, exec),
+            Command::PerfBisect(PerfBisect::Rocfft(options)) => timing::bisect::run(&options, exec),
             Command::Env(command) => fbgemm::environment::run(&command, exec),
             Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
             Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),

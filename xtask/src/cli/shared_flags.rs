@@ -8,7 +8,7 @@ use clap::{Arg, Command};
 
 use super::reading::{Reading, name_of, needs_another_flag};
 use crate::base::paths;
-use crate::base::settings::{self, Entry, FILE, Settings, Value, plain_key};
+use crate::base::settings::{self, FILE, Setting, Settings, Value, plain_key};
 use crate::base::text::{join, nearest, quote};
 
 /// Whoever runs a command must have typed these, or an alias for them.
@@ -164,7 +164,7 @@ impl CommandLine {
     }
 }
 
-fn read_alias(top: &Command, alias: &Entry, settings: &Settings) -> Result<Reading> {
+fn read_alias(top: &Command, alias: &Setting, settings: &Settings) -> Result<Reading> {
     let (refusal, name) =
         (|problem: String, cure: &str| settings.refusal(alias.line, &problem, cure), &alias.key);
     let words = words_of(alias, settings)?;
@@ -185,7 +185,7 @@ fn read_alias(top: &Command, alias: &Entry, settings: &Settings) -> Result<Readi
     }
 }
 
-fn read_defaults(top: &Command, entry: &Entry, settings: &Settings) -> Result<Reading> {
+fn read_defaults(top: &Command, entry: &Setting, settings: &Settings) -> Result<Reading> {
     let refusal = |problem: String, cure: &str| settings.refusal(entry.line, &problem, cure);
     let commands = names_under(top);
     if !commands.contains(&entry.key) {
@@ -222,7 +222,7 @@ fn read_defaults(top: &Command, entry: &Entry, settings: &Settings) -> Result<Re
     }
 }
 
-fn words_of(entry: &Entry, settings: &Settings) -> Result<Vec<OsString>> {
+fn words_of(entry: &Setting, settings: &Settings) -> Result<Vec<OsString>> {
     let words = match &entry.value {
         Value::List(words) => Some(words.clone()),
         Value::One(line) => shlex::split(line),
@@ -233,7 +233,7 @@ fn words_of(entry: &Entry, settings: &Settings) -> Result<Vec<OsString>> {
     Ok(words.into_iter().map(OsString::from).collect())
 }
 
-fn rejected(entry: &Entry, error: &clap::Error, settings: &Settings) -> anyhow::Error {
+fn rejected(entry: &Setting, error: &clap::Error, settings: &Settings) -> anyhow::Error {
     let said = error.render().to_string();
     let problem = match said.strip_prefix("error: ") {
         Some(problem) => problem.lines().next().unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Cache, UserOptions};
+use crate::cmake::{Cache, UserOptions};
 use crate::exec::Executor;
 use crate::host;
 

@@ -1,44 +1,22 @@
-//! The build layer: every decision about a CMake build is made here, once for all commands.
+//! CMake itself: the arguments that go in, and the files that come out.
 
 mod cache;
-mod cache_store;
-mod chosen;
 mod code;
-mod compiler;
-mod configure;
-mod file_api;
-mod flags;
+pub mod file_api;
 mod generator;
-pub mod gtest;
-mod hits;
-mod library;
+mod launchers;
 mod options;
-mod protected;
+mod program;
 mod required;
 mod rules;
-mod steps;
-mod target_check;
-mod timings;
-mod toolchain;
-mod tree;
 mod user;
-mod wanted_targets;
-mod working_tree;
 
 pub use self::cache::{Cache, identified};
-pub use self::cache_store::require_writable_store;
 pub use self::code::CmakeCode;
-pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
-pub use self::flags::{BuildFlags, TreeFlags};
 pub use self::generator::{Generator, GeneratorWish};
-pub use self::library::Library;
+pub use self::launchers::{LAUNCHER_VARIABLES, is_compiler_cache, is_launcher};
 pub use self::options::{CmakeOptions, check_path};
+pub use self::program::program;
 pub use self::required::{Start, required_files, required_programs};
-pub use self::steps::{Hook, Stage, Steps, is_step_script};
-pub use self::target_check::{Fit, Strictness, TargetCheck};
-pub use self::timings::Measured;
-pub use self::toolchain::Toolchain;
-pub use self::tree::{BuildTree, Compile, Keep, program};
-pub use self::user::UserOptions;
-pub use self::wanted_targets::{Origin, Unnamed, WantedTargets, for_sanitizer};
-pub use self::working_tree::{BuildDir, Draft, WorkingTree};
+pub use self::rules::{NamedInRules, Rules};
+pub use self::user::{UserOptions, definition_in};

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::UserOptions;
-use super::user::definition_in;
 use crate::base::text::unique;
+use crate::cmake::{UserOptions, definition_in};
 
 #[derive(Clone, Debug, Default)]
 pub struct CmakeOptions {

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::CmakeOptions;
-use super::compiler::is_launcher;
 use crate::base::paths;
 use crate::base::variables::variable;
+use crate::cmake::{CmakeOptions, is_launcher};
 use crate::host;
 use crate::rocm::Rocm;
 

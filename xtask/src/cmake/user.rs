@@ -28,7 +28,7 @@ const MISDIRECT: &[&str] =
     &["-S", "-B", "-P", "-E", "-N", "--build", "--install", "--help", "--version"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct UserOptions(pub(super) Vec<String>);
+pub struct UserOptions(pub Vec<String>);
 
 /// The name and the value of `-DNAME=VALUE` or `-DNAME:TYPE=VALUE`.
 pub fn definition_in(word: &str) -> Option<(&str, &str)> {

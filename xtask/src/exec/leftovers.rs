@@ -44,7 +44,8 @@ pub fn are_running(lock_file: &Path) -> bool {
     listed("/proc".as_ref()).any(|process| {
         let Ok(id) = process.file_name().to_string_lossy().parse() else { return false };
         let is_tag = |descriptor: &std::fs::DirEntry| {
-            let state = files::glance(process.path().join("fdinfo").join(descriptor.file_name()));
+            let state =
+                files::read_best_effort(process.path().join("fdinfo").join(descriptor.file_name()));
             let offset =
                 state.lines().find_map(|line| line.strip_prefix("pos:")?.trim().parse().ok());
             offset.is_some() && offset == offset_for(id)

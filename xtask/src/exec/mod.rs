@@ -76,7 +76,7 @@ impl Executor {
     }
 
     /// A step that shows as failed unless its value `is_good`, and still returns that value.
-    pub fn judged_step<T>(
+    pub fn checked_step<T>(
         &self,
         name: &str,
         work: impl FnOnce() -> Result<T>,

@@ -125,11 +125,11 @@ impl Executor {
         }
     }
 
-    /// For a probe that the caller can do without. The outer error is an interruption.
-    pub fn try_read(&self, command: impl BorrowMut<Command>) -> Result<Result<String>> {
+    /// For a probe that the caller can do without. It gives `None` for any failure but an interruption.
+    pub fn try_read(&self, command: impl BorrowMut<Command>) -> Result<Option<String>> {
         match self.read(command) {
             Err(error) if is_interruption(&error) => Err(error),
-            result => Ok(result),
+            result => Ok(result.ok()),
         }
     }
 

@@ -172,7 +172,7 @@ pub fn end_tree(root: i32) {
 fn living_tree(root: i32, known: &[i32]) -> Vec<i32> {
     let parent_of = |dir: &std::path::PathBuf| {
         let pid: i32 = paths::name_of(dir).parse().ok()?;
-        let stat = files::glance(dir.join("stat"));
+        let stat = files::read_best_effort(dir.join("stat"));
         // The name in brackets may hold anything, so read from its end.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         fields.next().filter(|state| *state != "Z")?;

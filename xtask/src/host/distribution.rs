@@ -4,7 +4,7 @@ use crate::base::files;
 
 /// A field of `/etc/os-release`, such as `ID` or `PRETTY_NAME`, without its quotes.
 pub fn os_release(name: &str) -> Option<String> {
-    field(&files::glance("/etc/os-release"), name)
+    field(&files::read_best_effort("/etc/os-release"), name)
 }
 
 /// The file is a list of a shell's assignments, so the last one counts.

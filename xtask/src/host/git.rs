@@ -94,7 +94,7 @@ pub fn edited_files(exec: &Executor, checkout: &Path, options: &[&str]) -> Resul
 /// The submodules under `dir` that hold nothing, as paths from it. `dir` may be a monorepo's project.
 pub fn empty_submodules(dir: &Path) -> Vec<String> {
     let listed_in = |top: &Path| {
-        let settings = files::glance(top.join(".gitmodules"));
+        let settings = files::read_best_effort(top.join(".gitmodules"));
         let pairs = settings.lines().filter_map(|line| line.split_once('='));
         let paths = pairs.filter(|(key, _)| key.trim() == "path");
         paths.map(|(_, path)| top.join(path.trim().trim_matches('"'))).collect::<Vec<_>>()

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::base::files::glance;
+use crate::base::files::read_best_effort;
 use crate::base::format::size;
 use crate::base::variables::variable;
 use crate::exec::Executor;
@@ -85,19 +85,19 @@ pub fn available_memory() -> Option<u64> {
 }
 
 fn memory_under(root: &Path) -> Option<u64> {
-    let meminfo = glance(root.join("proc/meminfo"));
+    let meminfo = read_best_effort(root.join("proc/meminfo"));
     let available = meminfo.lines().find_map(|line| {
         line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse::<u64>().ok()
     });
     let mut limits: Vec<u64> = available.map(|kib| kib * 1024).into_iter().collect();
-    for membership in glance(root.join("proc/self/cgroup")).lines() {
+    for membership in read_best_effort(root.join("proc/self/cgroup")).lines() {
         let (mount, file, group) = match membership.splitn(3, ':').collect::<Vec<_>>()[..] {
             [_, "", group] => ("sys/fs/cgroup", "memory.max", group),
             [_, "memory", group] => ("sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
             _ => continue,
         };
         let limit = |group: &Path| {
-            glance(root.join(mount).join(group).join(file)).trim().parse::<u64>().ok()
+            read_best_effort(root.join(mount).join(group).join(file)).trim().parse::<u64>().ok()
         };
         limits.extend(Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit));
     }

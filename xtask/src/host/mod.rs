@@ -12,7 +12,7 @@ pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
 pub use self::tools::{find, find_any, install_command, require, version_line};
 
 pub fn name() -> String {
-    crate::base::files::glance("/proc/sys/kernel/hostname").trim().to_owned()
+    crate::base::files::read_best_effort("/proc/sys/kernel/hostname").trim().to_owned()
 }
 
 /// Bytes that this user may still write on the file system of `path`, which need not exist yet.

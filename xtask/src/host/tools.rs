@@ -34,7 +34,7 @@ pub fn version_line(
     exec: &crate::exec::Executor,
     program: &std::path::Path,
 ) -> Result<Option<String>> {
-    let Ok(said) = exec.try_read(cmd!("{program} --version"))? else { return Ok(None) };
+    let Some(said) = exec.try_read(cmd!("{program} --version"))? else { return Ok(None) };
     Ok(said.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned))
 }
 

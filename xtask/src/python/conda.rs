@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::base::failure::{Failure, Kind};
 use crate::base::variables::variable;
-use crate::base::{dirs, files, paths};
+use crate::base::{bucket, files, paths};
 use crate::exec::{Executor, network};
 use crate::host;
 
@@ -73,7 +73,8 @@ impl Conda {
             envs_directories: Vec<PathBuf>,
         }
         let program = &self.program;
-        let said = exec.try_read(cmd!("{program} info --json"))?;
+        let said = exec.read(cmd!("{program} info --json"));
+        exec.check_interruption()?;
         match said.and_then(|text| Ok(serde_json::from_str::<Info>(&text)?)) {
             Ok(info) if info.envs_dirs.is_empty() => Ok(info.envs_directories),
             Ok(info) => Ok(info.envs_dirs),
@@ -89,7 +90,7 @@ impl Conda {
     /// Installs into a prefix that has a `conda-meta/history`.
     pub fn install(&self, exec: &Executor, prefix: &Path, specs: &[String]) -> Result<()> {
         // Runs side by side would unpack the same packages into one cache.
-        let _lock = exec.lock(&dirs::lock_file_for("conda".as_ref()))?;
+        let _lock = exec.lock(&bucket::lock_file_for("conda".as_ref()))?;
         network::run(exec, &mut self.command("install", prefix, specs))
     }
 

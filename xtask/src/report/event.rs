@@ -39,7 +39,7 @@ pub enum Event<'a> {
     Warning {
         message: &'a str,
     },
-    Error(&'a Problem),
+    Error(&'a ErrorReport),
     Annotation(&'a Annotation),
     /// What the command was asked for, as text for people and as data.
     Result {
@@ -100,13 +100,13 @@ impl Action {
 }
 
 #[derive(Serialize)]
-pub struct Problem {
+pub struct ErrorReport {
     pub message: String,
     pub details: Vec<String>,
     pub help: Vec<String>,
 }
 
-impl Problem {
+impl ErrorReport {
     pub fn lines(&self) -> Vec<String> {
         let cures = self.help.iter().map(|cure| format!("help: {cure}"));
         [self.message.clone()]
@@ -117,7 +117,7 @@ impl Problem {
     }
 }
 
-impl From<&anyhow::Error> for Problem {
+impl From<&anyhow::Error> for ErrorReport {
     fn from(error: &anyhow::Error) -> Self {
         let message = format!("{error:#}");
         let (details, help) = match error.downcast_ref::<Failure>() {
@@ -128,7 +128,7 @@ impl From<&anyhow::Error> for Problem {
             ),
         };
         let help = help.iter().map(|cure| crate::base::invocation::as_called(cure)).collect();
-        Problem { message, details, help }
+        ErrorReport { message, details, help }
     }
 }
 
@@ -140,7 +140,7 @@ pub struct Summary {
     pub steps: Vec<StepTime>,
     pub facts: Vec<Fact>,
     pub warnings: Vec<String>,
-    pub error: Option<Problem>,
+    pub error: Option<ErrorReport>,
     pub log: Option<String>,
     #[serde(skip)]
     pub markdown: String,

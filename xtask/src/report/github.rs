@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::ci::{CiLog, inert};
 use super::event::Summary;
-use super::{Event, Problem, Renderer, stream};
+use super::{ErrorReport, Event, Renderer, stream};
 use crate::base::annotation::Annotation;
 use crate::base::format::duration;
 use crate::base::paths;
@@ -54,7 +54,7 @@ impl Renderer for Github {
 }
 
 impl Github {
-    fn error(&mut self, problem: &Problem) {
+    fn error(&mut self, problem: &ErrorReport) {
         self.log.command(&format!("::error::{}", data(&problem.lines().join("\n"))));
     }
 }
@@ -104,7 +104,7 @@ fn append_job_summary(summary: &Summary) -> std::io::Result<()> {
     }
     let facts = summary.facts.iter().map(|fact| format!("{}: {}", fact.label, fact.value));
     let warnings = summary.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let errors = summary.error.iter().flat_map(Problem::lines);
+    let errors = summary.error.iter().flat_map(ErrorReport::lines);
     parts.push(join(
         facts
             .chain(warnings)

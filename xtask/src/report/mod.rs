@@ -6,7 +6,6 @@ mod event;
 mod github;
 mod guard;
 mod json;
-pub mod junit;
 mod life;
 pub mod markup;
 pub mod page;
@@ -22,7 +21,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-pub use self::event::{Action, Event, Outcome, Problem};
+pub use self::event::{Action, ErrorReport, Event, Outcome};
 use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
 pub use self::json::inert_json;
@@ -241,7 +240,7 @@ impl Reporter {
     pub fn finish(&self, exit_code: u8, dry_run: bool, error: Option<&anyhow::Error>) {
         let so_far = std::mem::take(&mut self.state().summary);
         let seconds = self.started.elapsed().as_secs_f64();
-        let error = error.map(Problem::from);
+        let error = error.map(ErrorReport::from);
         self.emit(&Event::Finished(&Summary { exit_code, dry_run, seconds, error, ..so_far }));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::event::{Action, Event, Outcome, Problem, Summary};
+use super::event::{Action, ErrorReport, Event, Outcome, Summary};
 use super::redact;
 use crate::base::format::{duration, table};
 use crate::base::text::quote;
@@ -69,7 +69,7 @@ fn warning(message: &str, colour: bool) -> String {
     format!("{} {message}", paint(colour, YELLOW, "warning:"))
 }
 
-fn error(problem: &Problem, colour: bool) -> String {
+fn error(problem: &ErrorReport, colour: bool) -> String {
     let mut lines = vec![format!("{} {}", paint(colour, RED, "error:"), problem.message)];
     lines.extend(problem.details.iter().map(|line| format!("  {line}")));
     lines

@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use super::urls;
-use crate::base::fingerprint::fingerprint;
+use crate::base::fingerprint::stored_fingerprint;
 
 const MASK: &str = "****";
 /// Enough to see a URL's scheme and its `://` again.
@@ -36,7 +36,7 @@ pub fn seal_json(json: &str) -> String {
             return secret.to_vec();
         }
         // Short, so that many strong passwords share it. A weak one can still be guessed.
-        format!("{MASK}{:.8}", fingerprint([secret])).into_bytes()
+        format!("{MASK}{:.8}", stored_fingerprint([secret])).into_bytes()
     })
 }
 

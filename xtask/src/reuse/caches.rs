@@ -5,19 +5,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::launcher::Store;
+use crate::base::bucket::Bucket;
 use crate::base::{dirs, paths};
 use crate::exec::Executor;
 
 /// In bytes. It is ccache's default too.
 const USUAL_SIZE_LIMIT: u64 = 5 << 30;
 
-pub fn store_dir() -> PathBuf {
-    dirs::cache_dir().join("steps")
-}
-
 /// `None`, with a note, if nothing can be reused.
 pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Store>> {
-    let dir = store_dir();
+    let dir = Bucket::Results.dir();
     if !paths::is_writable_dir(&dir) {
         let (dir, cure) = (dir.display(), dirs::CACHE_CURE);
         exec.report.note(format!("nothing is reused: {dir} cannot be written; {cure}"));
@@ -26,8 +23,8 @@ pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Sto
     let mut settings = String::new();
     if let Some(ccache) = &ccache {
         match exec.try_read(cmd!("{ccache} --show-config"))? {
-            Ok(listed) => settings = listed,
-            Err(_) => {
+            Some(listed) => settings = listed,
+            None => {
                 exec.report.warn("ccache's settings are not used: `ccache --show-config` fails")
             }
         }

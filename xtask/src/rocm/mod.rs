@@ -63,7 +63,7 @@ impl Rocm {
         }
         // It fails where only ROCm's runtime wheels are installed.
         let from_sdk = match host::find("rocm-sdk") {
-            Some(sdk) => exec.try_read(cmd!("{sdk} path --root"))?.ok(),
+            Some(sdk) => exec.try_read(cmd!("{sdk} path --root"))?,
             None => None,
         };
         let beside_hipconfig = host::find("hipconfig")

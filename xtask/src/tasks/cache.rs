@@ -1,12 +1,14 @@
 //! `cache`: what this tool keeps under `XDG_CACHE_HOME`, and deleting it.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use serde_json::json;
 
-use crate::base::dirs;
+use crate::base::bucket::{Bucket, address_file_in, use_lock_of};
 use crate::base::format::{size, table};
-use crate::exec::Executor;
-use crate::tasks::rocfft::perf::cached::Cached;
+use crate::base::{dirs, files, paths};
+use crate::exec::{Executor, Ours};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,24 +37,45 @@ enum Action {
     },
 }
 
-struct Entry {
-    cached: Cached,
+/// A directory that is shown and pruned as one.
+struct CachedDir {
+    path: PathBuf,
     purpose: String,
     bytes: u64,
     idle_days: u64,
 }
 
-fn entries() -> Vec<Entry> {
-    let describe = |cached: Cached| {
-        let idle = cached.dir.metadata().ok().and_then(|dir| dir.modified().ok()?.elapsed().ok());
-        Entry {
-            purpose: cached.purpose(),
-            bytes: fs_extra::dir::get_size(&cached.dir).unwrap_or(0),
+impl CachedDir {
+    fn at(path: PathBuf) -> CachedDir {
+        let idle = path.metadata().ok().and_then(|dir| dir.modified().ok()?.elapsed().ok());
+        CachedDir {
+            purpose: purpose_of(&path),
+            bytes: fs_extra::dir::get_size(&path).unwrap_or(0),
             idle_days: idle.map_or(0, |idle| idle.as_secs() / 86400),
-            cached,
+            path,
         }
-    };
-    Cached::all().into_iter().map(describe).collect()
+    }
+
+    /// Includes what is in the buckets of other releases. What lies behind a link may be anybody's, and is left out.
+    fn all() -> Vec<CachedDir> {
+        let results = Bucket::Results.dir();
+        let mut found = files::matching(&dirs::cache_dir(), "*/*");
+        found.retain(|dir| !dir.starts_with(&results) && !dir.starts_with(Bucket::Locks.dir()));
+        found.push(results);
+        found.retain(|dir| dir.is_dir() && paths::resolve(dir) == *dir);
+        found.into_iter().map(CachedDir::at).collect()
+    }
+}
+
+fn purpose_of(dir: &Path) -> String {
+    if dir == Bucket::Results.dir() {
+        return "objects, GPU links, hipify and rocFFT's kernels".to_owned();
+    }
+    let address = files::read_best_effort(address_file_in(dir));
+    match paths::name_of(dir).rsplit_once('-') {
+        Some((library, _)) if !address.is_empty() => format!("{library} from {address}"),
+        _ => dir.strip_prefix(dirs::cache_dir()).unwrap_or(dir).display().to_string(),
+    }
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
@@ -64,7 +87,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 }
 
 fn show(exec: &Executor) {
-    let entries = entries();
+    let entries = CachedDir::all();
     let total = entries.iter().map(|entry| entry.bytes).sum();
     let mut rows: Vec<_> = entries
         .iter()
@@ -77,20 +100,22 @@ fn show(exec: &Executor) {
         })
         .collect();
     rows.push(vec![size(total), format!("in all, in {}", dirs::cache_dir().display())]);
-    let data = entries.iter().map(|Entry { cached, purpose, bytes, idle_days }| {
-        json!({"path": cached.dir.to_string_lossy(), "purpose": purpose, "bytes": bytes, "idle_days": idle_days})
+    let data = entries.iter().map(|CachedDir { path, purpose, bytes, idle_days }| {
+        json!({"path": path.to_string_lossy(), "purpose": purpose, "bytes": bytes, "idle_days": idle_days})
     });
     exec.report.result(&table(&rows), &json!({"caches": data.collect::<Vec<_>>(), "bytes": total}));
 }
 
 fn prune(exec: &Executor, older_than: u64) -> Result<()> {
     let mut freed = 0;
-    for entry in entries().into_iter().filter(|entry| entry.idle_days >= older_than) {
-        let Some(claim) = entry.cached.claim(exec)? else {
+    for entry in CachedDir::all().into_iter().filter(|entry| entry.idle_days >= older_than) {
+        let Some(_lock) = exec.try_lock(&use_lock_of(&entry.path))? else {
             exec.report.note(format!("kept, because a run is using it: {}", entry.purpose));
             continue;
         };
-        entry.cached.delete(exec, claim)?;
+        // Without this file, whatever a killed prune leaves is started afresh.
+        exec.discard(&address_file_in(&entry.path), Ours::Cached)?;
+        exec.delete(&entry.path, Ours::Cached)?;
         freed += entry.bytes;
     }
     let verb = if exec.is_dry_run() { "# would free" } else { "freed" };

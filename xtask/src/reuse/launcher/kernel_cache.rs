@@ -38,7 +38,7 @@ pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
 
 /// The helper's own cache lets it go on after an interruption. Under another key, its kernels may be wrong.
 fn keep_own_cache_only_for(key: Option<String>) -> Result<()> {
-    if key.as_ref() == Some(&files::glance(OWN_CACHE_KEY)) {
+    if key.as_ref() == Some(&files::read_best_effort(OWN_CACHE_KEY)) {
         return Ok(());
     }
     for old in files::matching(".".as_ref(), &format!("{OWN_CACHE}*")) {

@@ -34,12 +34,12 @@ pub use self::remote::{HAND_OVER, remote_failure};
 pub use self::settings::{GPU_LINK_DIR, Settings};
 pub use self::store::Store;
 
-/// Starts the arguments of a step. The scripts' directory, a `Kind` and the step's own words follow.
+/// Starts the arguments of a step. The scripts' directory, a `ActionKind` and the step's own words follow.
 /// A build may outlive an upgrade of the tool, so these must keep their meaning.
 pub const FLAG: &str = "--build-step";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ActionKind {
     /// A compile of CMake's, as its launcher gets it.
     Compile,
     /// A compile through a launcher of the user's, which always runs. Only its inputs are noted.
@@ -55,26 +55,26 @@ pub enum Kind {
     RocfftCommand,
 }
 
-impl Kind {
-    const ALL: [Kind; 7] = [
-        Kind::Compile,
-        Kind::UsersLauncher,
-        Kind::KernelCompiler,
-        Kind::Link,
-        Kind::GpuLink,
-        Kind::Hipify,
-        Kind::RocfftCommand,
+impl ActionKind {
+    const ALL: [ActionKind; 7] = [
+        ActionKind::Compile,
+        ActionKind::UsersLauncher,
+        ActionKind::KernelCompiler,
+        ActionKind::Link,
+        ActionKind::GpuLink,
+        ActionKind::Hipify,
+        ActionKind::RocfftCommand,
     ];
 
     pub fn word(self) -> &'static str {
         match self {
-            Kind::Compile => "compile",
-            Kind::UsersLauncher => "users-launcher",
-            Kind::KernelCompiler => "kernel-compiler",
-            Kind::Link => "link",
-            Kind::GpuLink => "gpu-link",
-            Kind::Hipify => "hipify",
-            Kind::RocfftCommand => "rocfft-command",
+            ActionKind::Compile => "compile",
+            ActionKind::UsersLauncher => "users-launcher",
+            ActionKind::KernelCompiler => "kernel-compiler",
+            ActionKind::Link => "link",
+            ActionKind::GpuLink => "gpu-link",
+            ActionKind::Hipify => "hipify",
+            ActionKind::RocfftCommand => "rocfft-command",
         }
     }
 }
@@ -94,17 +94,19 @@ fn run(words: &[OsString]) -> Result<std::process::ExitStatus> {
     let [dir, kind, program, arguments @ ..] = words else {
         anyhow::bail!("{FLAG} is for the scripts in a build directory");
     };
-    let kind = Kind::ALL.into_iter().find(|known| kind == known.word());
+    let kind = ActionKind::ALL.into_iter().find(|known| kind == known.word());
     let kind = kind.context("another release wrote this build's scripts; start the build again")?;
     let settings = Settings::of(Path::new(dir))?;
     let call = Call { program: program.into(), arguments: arguments.to_vec() };
     match kind {
-        Kind::Compile => compile::for_cmake(&settings, call),
-        Kind::UsersLauncher => compile::for_cmake(&Settings { store: None, ..settings }, call),
-        Kind::KernelCompiler => compile::for_kernel_driver(&settings, call),
-        Kind::Link => gpu_link::start_link(&settings, call),
-        Kind::GpuLink => gpu_link::run_part(&settings, call),
-        Kind::Hipify => hipify::run(&settings, call),
-        Kind::RocfftCommand => kernel_cache::run(&settings, call),
+        ActionKind::Compile => compile::for_cmake(&settings, call),
+        ActionKind::UsersLauncher => {
+            compile::for_cmake(&Settings { store: None, ..settings }, call)
+        }
+        ActionKind::KernelCompiler => compile::for_kernel_driver(&settings, call),
+        ActionKind::Link => gpu_link::start_link(&settings, call),
+        ActionKind::GpuLink => gpu_link::run_part(&settings, call),
+        ActionKind::Hipify => hipify::run(&settings, call),
+        ActionKind::RocfftCommand => kernel_cache::run(&settings, call),
     }
 }

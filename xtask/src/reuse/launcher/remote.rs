@@ -91,12 +91,14 @@ fn run(ccache: &mut Command, dir: &Path) -> Result<()> {
     // A storage helper outlives ccache, and would hold a pipe open.
     ccache.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(&errors)?);
     ccache.env("CCACHE_STATSLOG", &counters).current_dir(dir).status()?;
-    let counters = files::glance(counters);
+    let counters = files::read_best_effort(counters);
     if counters.contains("_storage_timeout") {
         bail!("it does not answer");
     } else if counters.contains("_storage_error") {
         bail!("it refuses, or cannot be reached");
-    } else if let Some(error) = files::glance(errors).lines().find(|line| line.contains("error")) {
+    } else if let Some(error) =
+        files::read_best_effort(errors).lines().find(|line| line.contains("error"))
+    {
         bail!("{error}");
     }
     Ok(())

@@ -89,7 +89,7 @@ fn kernel_nodes(system: &Path) -> Vec<GpuTarget> {
         files::entries(&system.join("sys/class/kfd/kfd/topology/nodes")).unwrap_or_default();
     nodes.sort_by_key(|node| paths::name_of(node).parse::<u32>().ok());
     let target_of = |node: &std::path::PathBuf| {
-        let properties = files::glance(node.join("properties"));
+        let properties = files::read_best_effort(node.join("properties"));
         let number = properties
             .lines()
             .find_map(|line| line.strip_prefix("gfx_target_version ")?.trim().parse::<u32>().ok());

@@ -62,7 +62,7 @@ impl Item {
     }
 
     fn of_error(name: &'static str, error: &anyhow::Error) -> Item {
-        let problem = crate::report::Problem::from(error);
+        let problem = crate::report::ErrorReport::from(error);
         let cause = problem.details.into_iter().next();
         Item::missing(
             name,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Build, BuildVariant, Release, Target};
-use crate::base::fingerprint::fingerprint;
+use crate::base::fingerprint::stored_fingerprint;
 use crate::base::text::unique;
 use crate::base::{files, paths};
 use crate::exec::Executor;
@@ -98,7 +98,7 @@ impl Checkout {
         selected: Vec<PathBuf>,
     ) -> Result<String> {
         let requirements = self.requirements();
-        let chosen = fingerprint(selectors.iter().chain(&requirements).map(|file| {
+        let chosen = stored_fingerprint(selectors.iter().chain(&requirements).map(|file| {
             file.strip_prefix(&self.root).unwrap_or(file).as_os_str().as_encoded_bytes()
         }));
         let mut files: Vec<PathBuf> = selected.into_iter().chain(requirements).collect();
@@ -110,7 +110,7 @@ impl Checkout {
             contents.push(contents_of(&file)?);
         }
         contents.push(chosen.into_bytes());
-        Ok(fingerprint(contents))
+        Ok(stored_fingerprint(contents))
     }
 
     /// The Triton that upstream builds with, as `CHANNEL/VERSION`.
@@ -133,7 +133,9 @@ fn test_inputs(exec: &Executor, dir: &Path) -> Result<Vec<PathBuf>> {
 
     let mut inputs = Vec::new();
     if dir.is_dir() && dir.ancestors().any(|above| above.join(".git").exists()) {
-        match exec.try_read(git(dir, ["ls-files", "-z"]))? {
+        let listed = exec.read(git(dir, ["ls-files", "-z"]));
+        exec.check_interruption()?;
+        match listed {
             Ok(tracked) => inputs.extend(tracked.split_terminator('\0').map(|file| dir.join(file))),
             Err(error) => {
                 let dir = dir.display();

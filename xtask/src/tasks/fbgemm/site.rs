@@ -14,7 +14,7 @@ use super::verify::{Verified, verify};
 use super::{Build, Channel, Release, Variant};
 use crate::base::failure::{Failure, Kind};
 use crate::base::text::quote;
-use crate::base::{dirs, paths};
+use crate::base::{bucket, paths};
 use crate::exec::{Executor, Lock};
 use crate::python::{Description, Environment, Installer, Torch, mend, required_name};
 
@@ -46,7 +46,7 @@ impl Site {
         environment: Environment,
         checkout: Option<&Checkout>,
     ) -> Result<(Site, Lock)> {
-        let lock = exec.lock(&dirs::lock_file_for(&environment.prefix))?;
+        let lock = exec.lock(&bucket::lock_file_for(&environment.prefix))?;
         require_finished(&environment.prefix)?;
         let python = environment.describe(exec)?;
         let Some(torch) = python.torch.clone() else {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::finding::Rule;
 use super::scanner::is_word;
 use crate::base::files;
-use crate::base::settings::{Entry, Settings, Value};
+use crate::base::settings::{Setting, Settings, Value};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
@@ -84,7 +84,7 @@ impl Config {
     /// What `xtask.toml` has under `[headers]` comes on top. Returns its keys.
     pub fn add_shared(&mut self, file: &Path) -> Result<Vec<String>> {
         let settings = Settings::read(file)?;
-        for Entry { line, key, value } in &settings.headers {
+        for Setting { line, key, value } in &settings.headers {
             let outcome = match value {
                 Value::One(text) => self.set(key, text, &items(text)),
                 Value::List(list) => self.set(key, &list.join(", "), list),

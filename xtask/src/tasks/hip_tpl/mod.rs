@@ -13,16 +13,16 @@ use self::directories::{Directories, empty};
 use self::options::Architectures;
 pub use self::options::Options;
 use self::suite::KOKKOS_SWITCHES;
-use crate::base::dirs::lock_file_for;
+use crate::base::bucket::lock_file_for;
 use crate::base::failure::is_interruption;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::cmake::{
-    self, BuildTree, CmakeOptions, Compile, Fit, Generator, Keep, Measured, Strictness,
-    TargetCheck, Toolchain,
-};
+use crate::cmake::{self, CmakeOptions, Generator};
 use crate::exec::{Executor, Ours};
 use crate::host::{self, Jobs};
+use crate::library::{
+    BuildRequest, BuildTree, Fit, Keep, Measured, Strictness, TargetCheck, Toolchain,
+};
 use crate::report::is_on_buildbot;
 
 const NINJA_STATUS: &str = "[%p/%es :: %u->%r->%f (of %t)] ";
@@ -48,7 +48,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         &files::read_or_empty(&dirs.cache_file)?,
         options.timings.clone(),
     )?;
-    cmake::require_writable_store(exec, &dirs.cache_file)?;
+    crate::reuse::project_cache::require_writable_store(exec, &dirs.cache_file)?;
     toolchain.environment.set("NINJA_STATUS", NINJA_STATUS);
     let may_discard = options.discard_local_changes || is_on_buildbot();
     suite::check_updatable(exec, &dirs.suite, may_discard)?;
@@ -90,7 +90,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     }
     exec.halting_step("configure llvm", || llvm.configure(exec, Keep::Objects, None))?;
     exec.halting_step("compile llvm", || {
-        llvm.compile(exec, Compile { name: "LLVM", jobs, ..Compile::default() })
+        llvm.compile(exec, BuildRequest { name: "LLVM", jobs, ..BuildRequest::default() })
     })?;
     exec.halting_step("update llvm-test-suite", || suite::update(exec, &dirs.suite, may_discard))?;
     exec.halting_step("clean llvm-test-suite build", || empty(exec, &dirs.suite_build))?;
@@ -120,7 +120,7 @@ fn require_tools() -> Result<()> {
 }
 
 fn show_platform(exec: &Executor) -> Result<()> {
-    let cpus = files::glance("/proc/cpuinfo");
+    let cpus = files::read_best_effort("/proc/cpuinfo");
     let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
     let model = model.map_or("", |(_, model)| model.trim());
     exec.report.note(format!("CPU: {} {model}", std::env::consts::ARCH));

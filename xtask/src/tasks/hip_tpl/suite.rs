@@ -26,7 +26,7 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
     }
     // git fails, and does not just say no, for a branch that follows nothing.
     let follows_a_branch =
-        exec.try_read(git(suite, ["rev-parse", "--verify", "@{upstream}"]))?.is_ok();
+        exec.try_read(git(suite, ["rev-parse", "--verify", "@{upstream}"]))?.is_some();
     if !follows_a_branch || git::commit_of(exec, suite, "origin/main")?.is_none() {
         refuse!(
             "{shown} is on no branch that follows origin/main, so it cannot be pulled";

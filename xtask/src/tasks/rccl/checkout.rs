@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::script::Script;
 use crate::base::{files, paths};
-use crate::cmake::{CmakeCode, CompilerRule, Library};
+use crate::cmake::CmakeCode;
+use crate::library::{CompilerRule, Library};
 use crate::rocm::gpu::TARGET_VARIABLES;
 
 pub const RCCL: Library = Library { name: "RCCL", project: "rccl", in_monorepo: "projects/rccl" };

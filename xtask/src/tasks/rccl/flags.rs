@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::script::Script;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
-use crate::cmake::TreeFlags;
+use crate::library::TreeFlags;
 
 const AFTER_HELP: &str = "\
 Environment:

@@ -6,10 +6,10 @@ use super::checkout::Checkout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::text::join;
-use crate::cmake::{
+use crate::exec::Executor;
+use crate::library::{
     Draft, Fit, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer,
 };
-use crate::exec::Executor;
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
 const LOCAL_SWITCH: &str = "BUILD_LOCAL_GPU_TARGET_ONLY";

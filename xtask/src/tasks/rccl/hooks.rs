@@ -7,9 +7,10 @@ use anyhow::Result;
 use super::checkout::Checkout;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::cmake::{self, Draft, Hook};
 use crate::host;
-use crate::reuse::launcher::Kind;
+use crate::library::Draft;
+use crate::reuse::launcher::ActionKind;
+use crate::reuse::scripts::Hook;
 use crate::rocm::HipCompiler;
 
 const HIPIFY: &str = "hipify-perl_executable";
@@ -20,11 +21,15 @@ pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<H
     let kept = draft.kept_cache()?;
     let users = draft.options.given();
     let users_files: Vec<String> = (users.scripts().chain(users.toolchain_file()))
-        .flat_map(|file| [&draft.dir, &checkout.root].map(|dir| files::glance(dir.join(file))))
+        .flat_map(|file| {
+            [&draft.dir, &checkout.root].map(|dir| files::read_best_effort(dir.join(file)))
+        })
         .collect();
     let is_left_to_search = |option: &str| {
         let remembered = kept.as_ref().and_then(|cache| cache.value(option));
-        let is_users = |value: &str| !cmake::is_step_script(value) && !value.ends_with("-NOTFOUND");
+        let is_users = |value: &str| {
+            !crate::reuse::scripts::is_launcher_script(value) && !value.ends_with("-NOTFOUND")
+        };
         checkout.code.has(&format!("find_program({}", option.to_lowercase()))
             && !remembered.is_some_and(is_users)
             && draft.options.value(option).is_none()
@@ -59,12 +64,16 @@ pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<H
     if is_left_to_search(HIPIFY)
         && let Some(program) = in_prefixes("hipify-perl").or_else(|| host::find("hipify-perl"))
     {
-        hooks.push(Hook::Program { option: HIPIFY, program, kind: Kind::Hipify });
+        hooks.push(Hook::Program { option: HIPIFY, program, kind: ActionKind::Hipify });
     }
     if is_left_to_search(KERNEL_COMPILER)
         && let Some(program) = clang("amdclang++").or_else(|| clang("clang++"))
     {
-        hooks.push(Hook::Program { option: KERNEL_COMPILER, program, kind: Kind::KernelCompiler });
+        hooks.push(Hook::Program {
+            option: KERNEL_COMPILER,
+            program,
+            kind: ActionKind::KernelCompiler,
+        });
     }
     Ok(hooks)
 }

@@ -23,8 +23,9 @@ use self::rocshmem::Rocshmem;
 pub use self::spelling::{expand_abbreviations, explain_unknown};
 use crate::base::failure::is_interruption;
 use crate::base::paths;
-use crate::cmake::{self, CmakeOptions, WorkingTree};
+use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
+use crate::library::WorkingTree;
 use crate::rocm::{HipCompiler, Rocm};
 
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
@@ -56,8 +57,11 @@ pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
 pub fn survey(exec: &Executor, rocm: &Rocm) -> Result<Option<(HipCompiler, Vec<Lack>)>> {
     let Some(root) = RCCL.find_in(&paths::absolute("."))? else { return Ok(None) };
     let checkout = Checkout::open(Some(&root))?;
-    let hip =
-        cmake::choose_compiler(&mut CmakeOptions::new(), rocm.clone(), checkout.compiler_rule()?)?;
+    let hip = crate::library::choose_compiler(
+        &mut CmakeOptions::new(),
+        rocm.clone(),
+        checkout.compiler_rule()?,
+    )?;
     let lacks = Survey { checkout: &checkout, hip: &hip, is_set: &|_| false }.lacks(exec)?;
     Ok(Some((hip, lacks)))
 }

@@ -12,10 +12,12 @@ use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
 use super::{definitions, gpus, hooks, unit_tests};
 use crate::base::paths;
 use crate::base::variables::variable;
-use crate::cmake::{self, BuildDir, Draft, GeneratorWish, Keep, UserOptions, WorkingTree, gtest};
+use crate::cmake::{GeneratorWish, UserOptions};
 use crate::exec::Executor;
 use crate::host::Jobs;
+use crate::library::{BuildDir, Draft, Keep, WorkingTree};
 use crate::rocm::{HipCompiler, Rocm};
+use crate::testing::gtest;
 
 /// What `--limit-nprocs` meant.
 const LIMITED_JOBS: usize = 16;
@@ -110,7 +112,11 @@ fn compiler(flags: &Flags, checkout: &Checkout, draft: &mut Draft) -> Result<Hip
         };
         draft.options.path("CMAKE_CXX_COMPILER", &hcc);
     }
-    cmake::choose_compiler(&mut draft.options, draft.rocm.clone(), checkout.compiler_rule()?)
+    crate::library::choose_compiler(
+        &mut draft.options,
+        draft.rocm.clone(),
+        checkout.compiler_rule()?,
+    )
 }
 
 fn refuse_certain_lacks(

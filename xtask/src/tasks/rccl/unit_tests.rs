@@ -8,8 +8,8 @@ use super::checkout::Checkout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::paths;
-use crate::cmake::gtest;
 use crate::exec::Executor;
+use crate::testing::gtest;
 
 const MAIN: &str = "rccl-UnitTests";
 /// Its name before ROCm 5.5.

@@ -8,11 +8,12 @@ use super::library::{self, CLIENTS_DIR, ROCFFT};
 use crate::base::paths;
 use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
-use crate::cmake::{
-    self, BuildDir, CmakeOptions, CompilerRule, Draft, Fit, TreeFlags, Unnamed, UserOptions,
-    WantedTargets, WorkingTree, gtest,
-};
+use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
+use crate::library::{
+    BuildDir, CompilerRule, Draft, Fit, TreeFlags, Unnamed, WantedTargets, WorkingTree,
+};
+use crate::testing::gtest;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -123,7 +124,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     let mut named = shared.gpu_targets.clone().filter(|named| !named.is_empty());
     if flags.address_sanitizer {
         // rocFFT adds `xnack+` only to its own list.
-        named = named.as_ref().map(cmake::for_sanitizer).transpose()?;
+        named = named.as_ref().map(crate::library::for_sanitizer).transpose()?;
     }
     let parent = flags.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
     let dir = BuildDir { parent, is_debug: shared.debug, keeps_options: false };
@@ -140,7 +141,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     let targets =
         WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, Unnamed::ProjectsList)?;
     // Its toolchain file does only this, and cannot be told of a ROCm that has no amdclang++.
-    let hip = cmake::choose_compiler(options, rocm.clone(), CompilerRule::Environment)?;
+    let hip = crate::library::choose_compiler(options, rocm.clone(), CompilerRule::Environment)?;
     library::define(options, &targets.list, flags.clients.then_some("ON"));
     define_switches(options, flags);
     if flags.test && !options.is_on("BUILD_CLIENTS_TESTS") {

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::cmake::{CmakeCode, CmakeOptions, Fit, Hook, Library, Strictness, TargetCheck};
-use crate::reuse::launcher::Kind;
+use crate::cmake::{CmakeCode, CmakeOptions};
+use crate::library::{Fit, Library, Strictness, TargetCheck};
+use crate::reuse::launcher::ActionKind;
+use crate::reuse::scripts::Hook;
 use crate::rocm::gpu::{GpuTargets, TARGET_VARIABLES};
 
 pub const ROCFFT: Library =
@@ -36,7 +38,7 @@ pub fn define(options: &mut CmakeOptions, targets: &GpuTargets, bench: Option<&s
 /// A checkout since ROCm 5.4 compiles its kernels ahead of time, in a custom command.
 pub fn hooks(source: &Path) -> Result<Vec<Hook>> {
     let code = CmakeCode::read(source, &["library/src/CMakeLists.txt"])?;
-    let hook = Hook::CustomCommands { project: ROCFFT.project, kind: Kind::RocfftCommand };
+    let hook = Hook::CustomCommands { project: ROCFFT.project, kind: ActionKind::RocfftCommand };
     Ok(Vec::from_iter(code.has("rocfft_aot_helper").then_some(hook)))
 }
 

@@ -1,6 +1,6 @@
 //! rocFFT's commands.
 
 pub mod build;
+pub mod commits;
 mod library;
-pub mod perf;
-pub mod speed;
+pub mod timing;

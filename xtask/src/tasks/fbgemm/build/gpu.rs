@@ -8,12 +8,13 @@ use anyhow::Result;
 use crate::base::files;
 use crate::base::text::{join, list_items};
 use crate::base::version::Version;
-use crate::cmake::{
-    CmakeOptions, Fit, Steps, Strictness, TargetCheck, Toolchain, Unnamed, UserOptions,
-    WantedTargets, choose_rocm,
-};
+use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
+use crate::library::{
+    Fit, Strictness, TargetCheck, Toolchain, Unnamed, WantedTargets, choose_rocm,
+};
 use crate::python::Environment;
+use crate::reuse::scripts::LauncherScripts;
 use crate::rocm::gpu::GpuTargets;
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::fbgemm::environment::cuda_toolkit;
@@ -68,7 +69,7 @@ pub struct GpuBuild<'a> {
     pub setup_arguments: &'a mut Vec<String>,
     pub options: &'a mut CmakeOptions,
     pub toolchain: &'a mut Toolchain,
-    pub steps: Option<&'a mut Steps>,
+    pub steps: Option<&'a mut LauncherScripts>,
 }
 
 impl GpuBuild<'_> {

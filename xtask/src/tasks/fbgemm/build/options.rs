@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::gpu::Architectures;
-use crate::cmake::BuildFlags;
+use crate::library::BuildFlags;
 use crate::tasks::fbgemm::{Build, Channel};
 
 const CMAKE_OPTIONS_HELP: &str =

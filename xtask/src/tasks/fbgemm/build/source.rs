@@ -9,13 +9,14 @@ use super::options::BuildOptions;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
-use crate::base::{dirs, files, paths};
-use crate::cmake::{
-    self, CmakeOptions, Measured, Stage, Start, Steps, TargetCheck, Toolchain, UserOptions,
-};
+use crate::base::{bucket, files, paths};
+use crate::cmake::{self, CmakeOptions, Start, UserOptions};
 use crate::exec::{Executor, Lock, Ours, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
+use crate::library::{Measured, TargetCheck, Toolchain};
+use crate::reuse::scripts::LauncherScripts;
+use crate::reuse::summary::Stage;
 use crate::tasks::fbgemm::{
     Build, BuildVariant, Channel, Checkout, Expected, Index, Site, Target, Variant,
 };
@@ -33,7 +34,7 @@ pub struct SourceBuild<'a> {
     setup_arguments: Vec<String>,
     options: CmakeOptions,
     toolchain: Toolchain,
-    steps: Option<Steps>,
+    steps: Option<LauncherScripts>,
     targets: Option<TargetCheck>,
 }
 
@@ -138,7 +139,7 @@ impl<'a> SourceBuild<'a> {
         let mut steps = toolchain
             .store
             .clone()
-            .map(|store| Steps::new(&checkout.root, &build_dir, Some(store)));
+            .map(|store| LauncherScripts::new(&checkout.root, &build_dir, Some(store)));
         if let Some(steps) = &mut steps {
             steps.define_launcher(&mut options, "CMAKE_C_COMPILER_LAUNCHER");
             steps.define_launcher(&mut options, "CMAKE_CXX_COMPILER_LAUNCHER");
@@ -222,7 +223,7 @@ impl<'a> SourceBuild<'a> {
         command: &str,
         index: &Index,
     ) -> Result<(Option<PathBuf>, Lock)> {
-        let lock = exec.lock(&dirs::lock_file_for(&self.checkout.root))?;
+        let lock = exec.lock(&bucket::lock_file_for(&self.checkout.root))?;
         exec.log_as(command);
         let wheel = self.run(exec, index)?;
         if let Some(wheel) = &wheel {

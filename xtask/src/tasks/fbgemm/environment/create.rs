@@ -9,7 +9,7 @@ use super::removal::{bookmark, check_removable, remove};
 use super::request::{Compiler, Request, TorchInstaller};
 use super::system_rocm::{self, Installation};
 use super::{finishing, packages};
-use crate::base::{dirs, paths};
+use crate::base::{bucket, paths};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::python::conda::Conda;
@@ -51,7 +51,7 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     let conda = Conda::require()?;
     crate::python::conda::check_prefix(prefix)?;
 
-    let _lock = exec.lock(&dirs::lock_file_for(prefix))?;
+    let _lock = exec.lock(&bucket::lock_file_for(prefix))?;
     if is_already_made(exec, prefix, &wanted, creation)? {
         exec.report.note(format!("{} is already as requested", prefix.display()));
         return Ok(());

@@ -24,7 +24,7 @@ use super::{Index, Release, Variant};
 use crate::base::failure::is_interruption;
 use crate::base::format::table;
 use crate::base::text::unique;
-use crate::base::{dirs, files, paths};
+use crate::base::{bucket, files, paths};
 use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::python::{PythonVersion, conda, is_environment};
@@ -140,7 +140,7 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
             if !is_environment(&prefix) {
                 refuse!("{} is no environment", prefix.display(); "`cargo xtask env list` shows those that are here");
             }
-            let _lock = exec.lock(&dirs::lock_file_for(&prefix))?;
+            let _lock = exec.lock(&bucket::lock_file_for(&prefix))?;
             remove(exec, &prefix)
         }
     }

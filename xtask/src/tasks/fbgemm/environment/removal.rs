@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::receipt::is_ours;
-use crate::base::fingerprint::fingerprint;
+use crate::base::fingerprint::stored_fingerprint;
 use crate::base::{dirs, files, paths};
 use crate::exec::{Executor, Ours};
 use crate::python::{active_prefix, is_environment};
@@ -16,7 +16,7 @@ pub fn bookmarks_dir() -> PathBuf {
 
 /// A link that lets `env list` find an environment outside conda's directories.
 pub fn bookmark(prefix: &Path) -> PathBuf {
-    bookmarks_dir().join(fingerprint([prefix.to_string_lossy().as_ref()]))
+    bookmarks_dir().join(stored_fingerprint([prefix.to_string_lossy().as_ref()]))
 }
 
 pub fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::base::bucket::Bucket;
+use crate::base::files;
 use crate::base::version::Version;
-use crate::base::{dirs, files};
 use crate::exec::{Executor, Ours, network};
 use crate::host;
 use crate::python::{Environment, Installer};
@@ -59,7 +60,7 @@ impl Installation {
 
     pub fn run(&self, exec: &Executor) -> Result<PathBuf> {
         let url = &self.url;
-        let package = dirs::cache_dir().join("amdgpu-install.deb");
+        let package = Bucket::Downloads.dir().join("amdgpu-install.deb");
         let as_root = |words: &[&str]| {
             let words: Vec<&str> = self
                 .sudo

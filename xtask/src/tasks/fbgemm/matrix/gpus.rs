@@ -42,7 +42,9 @@ impl Gpus {
         } else if host::find("nvidia-smi").is_none() {
             0
         } else {
-            match exec.try_read(cmd!("nvidia-smi --list-gpus"))? {
+            let listed = exec.read(cmd!("nvidia-smi --list-gpus"));
+            exec.check_interruption()?;
+            match listed {
                 Ok(listing) => listing.lines().filter(|line| line.starts_with("GPU ")).count(),
                 Err(error) => return Ok(Gpus::Unknown(error)),
             }

@@ -15,7 +15,7 @@ use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::host::Jobs;
 use crate::python::Environment;
-use crate::report::Problem;
+use crate::report::ErrorReport;
 use crate::tasks::fbgemm::environment::{self, Compiler, Creation, Request, TorchInstaller};
 use crate::tasks::fbgemm::testing::{self, GpuRequired, Installed, Provenance, TestRun};
 use crate::tasks::fbgemm::{Channel, Checkout, Expected, Index, Release, Site};
@@ -168,7 +168,7 @@ pub fn run(file: &Path, exec: &Executor) -> Result<()> {
         Err(error) if is_interruption(error) => return worked,
         Err(error) => {
             result.status = Status::Failed;
-            result = result.because(join(Problem::from(error).lines(), "\n"));
+            result = result.because(join(ErrorReport::from(error).lines(), "\n"));
         }
         Ok(()) => {}
     }

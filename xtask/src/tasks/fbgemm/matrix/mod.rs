@@ -185,5 +185,5 @@ fn run_jobs(exec: &Executor, plan: &Plan, jobs: &[Job]) -> Result<Vec<CellResult
         None => cluster::run(exec, jobs, &dispatch, &plan.out.run_dir(options.shard), &plan.sbatch),
     };
     let is_good = |results: &Vec<CellResult>| !results.iter().any(|result| result.status.is_bad());
-    exec.judged_step(&format!("run {}", count(jobs.len(), "cell")), run, is_good)
+    exec.checked_step(&format!("run {}", count(jobs.len(), "cell")), run, is_good)
 }

@@ -10,7 +10,7 @@ use super::job::Job;
 use super::options::Options;
 use super::state::{Matrix, OutDir};
 use super::versions::{self, Choice, Unavailable};
-use crate::base::fingerprint::{fingerprint, fingerprint_file};
+use crate::base::fingerprint::{stored_file_fingerprint, stored_fingerprint};
 use crate::base::format::count;
 use crate::base::paths;
 use crate::exec::Executor;
@@ -101,14 +101,14 @@ impl<'a> Plan<'a> {
             format!("{} {}", matrix.torch.channel, matrix.fbgemm.channel),
         ];
         let mark = |wheel: &PathBuf| -> Result<WheelMark> {
-            let digest = fingerprint_file(wheel)
+            let digest = stored_file_fingerprint(wheel)
                 .with_context(|| format!("cannot read {}", wheel.display()))?;
             Ok(WheelMark { name: paths::name_of(wheel), digest })
         };
         let wheel_mark = wheel.as_ref().map(mark).transpose()?;
         inputs.extend(wheel_mark.iter().map(|mark| mark.digest.clone()));
         Ok(Job {
-            inputs: fingerprint(inputs),
+            inputs: stored_fingerprint(inputs),
             cell: cell.clone(),
             out: self.out.0.clone(),
             source: self.checkout.root.clone(),

@@ -14,10 +14,10 @@ use super::state::{Matrix, OutDir};
 use crate::base::format::table;
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::report::junit::{self, Case, Remark, Suite, Verdict};
 use crate::report::markup::{escape_markdown, markdown_table};
 use crate::tasks::fbgemm::environment::enter_command;
 use crate::tasks::fbgemm::testing::{Counts, flaky_tests, junit_suite, some_of};
+use crate::testing::junit::{self, Case, Remark, Suite, Verdict};
 
 pub struct Results<'a> {
     pub matrix: &'a Matrix,

@@ -10,7 +10,7 @@ use super::results::{Counts, FailedTry, FileResult, Outcome, TestResult, flaky_t
 use crate::base::format::{count, duration, table};
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::report::junit::{self, Case, Remark, Suite, Verdict};
+use crate::testing::junit::{self, Case, Remark, Suite, Verdict};
 
 const NAMES_SHOWN: usize = 10;
 

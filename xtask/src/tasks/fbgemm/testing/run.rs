@@ -68,7 +68,7 @@ impl TestRun<'_> {
             let run = |_worker, file: &TestFile| self.run_file(exec, pytest, file);
             parallel::map(files, self.jobs.0, run).into_iter().collect::<Result<Vec<_>>>()
         };
-        exec.judged_step("test", run_all, |results| verdict(results).is_ok())
+        exec.checked_step("test", run_all, |results| verdict(results).is_ok())
     }
 
     fn run_file(&self, exec: &Executor, pytest: &Pytest, file: &TestFile) -> Result<FileResult> {

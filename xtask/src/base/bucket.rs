@@ -1,0 +1,44 @@
+//! The directories at the top of the tool's cache.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::dirs::cache_dir;
+use crate::base::fingerprint::stored_fingerprint;
+
+/// A change to what a bucket holds needs a new version in its name. `cache prune` also clears the older ones.
+#[derive(Clone, Copy)]
+pub enum Bucket {
+    /// The launcher's results. CI jobs keep this directory by its name, so the version is one level down.
+    Results,
+    /// A directory for each repository whose commits are built, named `LIBRARY-HASH`.
+    Repositories,
+    Downloads,
+    /// Two releases must lock each other out, so this name has no version.
+    Locks,
+}
+
+impl Bucket {
+    pub fn dir(self) -> PathBuf {
+        cache_dir().join(match self {
+            Bucket::Results => "steps",
+            Bucket::Repositories => "repositories-v1",
+            Bucket::Downloads => "downloads-v1",
+            Bucket::Locks => "locks",
+        })
+    }
+}
+
+/// Whoever uses a directory of the cache holds this lock, so that `cache prune` leaves the directory alone.
+pub fn use_lock_of(dir: &Path) -> PathBuf {
+    dir.with_extension("lock")
+}
+
+/// Names the repository that a directory of `Bucket::Repositories` is for. It is written once the clone is whole.
+pub fn address_file_in(dir: &Path) -> PathBuf {
+    dir.join("address")
+}
+
+/// The lock for a directory of the user's, beside which nothing should be left.
+pub fn lock_file_for(dir: &Path) -> PathBuf {
+    Bucket::Locks.dir().join(stored_fingerprint([dir.as_os_str().as_encoded_bytes()]))
+}

@@ -1,0 +1,45 @@
+//! How a ROCm library's source is recognised, by itself or in a monorepo.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::paths;
+use crate::cmake::{CmakeCode, check_path};
+
+pub struct Library {
+    pub name: &'static str,
+    /// As in its `project()`, in lower case.
+    pub project: &'static str,
+    pub in_monorepo: &'static str,
+}
+
+impl Library {
+    /// Its top directory, given that or the monorepo's. `source` defaults to the current directory.
+    pub fn checkout(&self, source: Option<&Path>) -> Result<PathBuf> {
+        let Library { name, project, .. } = self;
+        let dir = paths::resolve(&paths::absolute(source.unwrap_or(Path::new("."))));
+        if !dir.is_dir() {
+            refuse!("{} is not a directory", dir.display(); "give --source the top of {name}'s checkout");
+        }
+        match self.find_in(&dir)? {
+            Some(root) => check_path("the checkout", &root).map(|()| root),
+            None => refuse!(
+                "{} is not {name}: it has no CMakeLists.txt with project({project})", dir.display();
+                "run this at the top of {name}'s checkout, or name one with --source DIR"
+            ),
+        }
+    }
+
+    pub fn find_in(&self, dir: &Path) -> Result<Option<PathBuf>> {
+        let declaration = format!("project({}", self.project);
+        for root in [dir.to_owned(), dir.join(self.in_monorepo)] {
+            let code = CmakeCode::read(&root, &["CMakeLists.txt"])?;
+            // `rccl-tests` and `rccl_plugin` are other projects.
+            if code.arguments_after(&declaration).any(|rest| !rest.starts_with(['-', '_'])) {
+                return Ok(Some(root));
+            }
+        }
+        Ok(None)
+    }
+}

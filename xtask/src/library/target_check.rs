@@ -1,0 +1,138 @@
+//! Comparing the GPU targets that were asked for with those that the build rules name.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::base::failure::{Failure, Kind};
+use crate::cmake::{Cache, NamedInRules, identified};
+use crate::exec::Executor;
+use crate::rocm::HipCompiler;
+use crate::rocm::gpu::{GpuTarget, GpuTargets};
+
+/// When a target that is left out fails the build. Any other difference is a warning.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    FailsOnAny,
+    /// One list often serves several ROCm releases.
+    FailsOnAll,
+    /// For a project with nested builds, whose rules show only a part. Rules that name no target say nothing.
+    NeverFails,
+}
+
+/// Which code will do for a target that was asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    /// Code that runs on such a GPU however that is set up.
+    EveryMode,
+    /// Any code that runs on it as this machine has it set up.
+    LocalGpu,
+    /// Only code with the same features, without which a sanitizer does not instrument it.
+    Exact,
+}
+
+pub struct TargetCheck {
+    pub asked: GpuTargets,
+    pub fit: Fit,
+    pub strictness: Strictness,
+    /// Why the project would build other targets, unless the compiler is at fault; with the cure.
+    pub projects_reason: String,
+}
+
+impl TargetCheck {
+    fn serves(&self, built: &GpuTarget, asked: &GpuTarget) -> bool {
+        if self.fit == Fit::Exact { built.is_same_as(asked) } else { built.runs_on(asked) }
+    }
+
+    fn missing(&self, named: &NamedInRules) -> GpuTargets {
+        let is_built = |asked: &GpuTarget| {
+            let modes =
+                if self.fit == Fit::EveryMode { asked.modes() } else { vec![asked.clone()] };
+            modes.iter().all(|mode| named.whole.iter().any(|built| self.serves(built, mode)))
+                || named.processors.iter().any(|built| built.is_for_processor_of(asked))
+        };
+        GpuTargets(self.asked.0.iter().filter(|asked| !is_built(asked)).cloned().collect())
+    }
+
+    /// rocFFT's clients always add portable code.
+    fn extra(&self, named: &NamedInRules) -> GpuTargets {
+        let asked = || self.asked.0.iter();
+        let whole = named.whole.iter().filter(|built| !asked().any(|it| self.serves(built, it)));
+        let processors = named
+            .processors
+            .iter()
+            .filter(|built| !asked().any(|it| built.is_for_processor_of(it)));
+        GpuTargets(whole.chain(processors).filter(|built| !built.is_portable()).cloned().collect())
+    }
+
+    /// ROCm's libraries drop the targets that the compiler rejects, and some set a list of their own.
+    pub fn run(&self, exec: &Executor, build_dir: &Path, hip: Option<&HipCompiler>) -> Result<()> {
+        if self.asked.is_empty() {
+            return Ok(());
+        }
+        let named = NamedInRules::of(build_dir)?;
+        let names_any = named.all().next().is_some();
+        if self.strictness == Strictness::NeverFails && !names_any {
+            return Ok(());
+        }
+        let (missing, extra) = (self.missing(&named), self.extra(&named));
+        let rejected = rejected_by_compiler(exec, build_dir, hip, &missing)?;
+
+        let mut problems = Vec::new();
+        let mut reasons = Vec::new();
+        if !missing.is_empty() {
+            problems.push(format!(
+                "dropped the GPU target {missing}, so the library will not run there"
+            ));
+        }
+        if !extra.is_empty() {
+            problems.push(format!("builds for {extra}, which was not asked for"));
+        }
+        if problems.is_empty() {
+            return Ok(());
+        }
+        if !rejected.is_empty() {
+            reasons.push(format!(
+                "this compiler rejects {rejected}; leave it out, or set ROCM_PATH to a ROCm whose compiler knows it"
+            ));
+        }
+        if !extra.is_empty() || rejected != missing {
+            reasons.push(self.projects_reason.clone());
+        }
+        let problem = format!("the checkout {}", problems.join(", and "));
+        // With no target at all, the compiler falls back on one of its own.
+        let builds_others =
+            names_any || !rejected.is_empty() || Cache::of(build_dir)?.hip_package().is_some();
+        let fails = match self.strictness {
+            Strictness::FailsOnAny => !missing.is_empty(),
+            Strictness::FailsOnAll => {
+                let is_asked =
+                    |built: &GpuTarget| self.asked.0.iter().any(|it| built.is_for_processor_of(it));
+                builds_others && !named.all().any(is_asked)
+            }
+            Strictness::NeverFails => false,
+        };
+        if fails {
+            return Err(Failure { help: reasons, ..Failure::new(Kind::Failed, problem) }.into());
+        }
+        exec.report.warn(format!("{problem}: {}", reasons.join("; and ")));
+        Ok(())
+    }
+}
+
+fn rejected_by_compiler(
+    exec: &Executor,
+    build_dir: &Path,
+    hip: Option<&HipCompiler>,
+    targets: &GpuTargets,
+) -> Result<GpuTargets> {
+    let mut rejected = Vec::new();
+    if let (Some(hip), Some(_)) = (hip, identified(build_dir, "CXX", "COMPILER")?) {
+        for target in &targets.0 {
+            if hip.rejects_target(exec, target)? {
+                rejected.push(target.clone());
+            }
+        }
+    }
+    Ok(GpuTargets(rejected))
+}

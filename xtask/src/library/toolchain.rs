@@ -1,0 +1,97 @@
+//! Everything that a build runs with, resolved once: compiler, store and variables.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::base::variables::variable;
+use crate::cmake::{LAUNCHER_VARIABLES, is_compiler_cache};
+use crate::exec::{Executor, Variables};
+use crate::host;
+use crate::library::BuildFlags;
+use crate::python::Environment;
+use crate::reuse::caches;
+use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
+use crate::reuse::scripts::Hook;
+use crate::rocm::HipCompiler;
+
+#[derive(Clone, Default)]
+pub struct Toolchain {
+    /// For a project that is built with ROCm.
+    pub hip: Option<HipCompiler>,
+    pub store: Option<Store>,
+    /// The library's own steps that can be reused.
+    pub hooks: Vec<Hook>,
+    /// Whether the steps must note what they read even without a store, for a tree that is to be kept.
+    pub notes_inputs: bool,
+    /// Whether the project's own settings choose its compilers and its ccache.
+    pub is_left_to_project: bool,
+    /// For CMake and the build tool alike. A command may add its own.
+    pub environment: Variables,
+    /// For the build tool alone.
+    pub compile_environment: Variables,
+    /// Where timelines are wanted.
+    pub timings_dir: Option<PathBuf>,
+}
+
+impl Toolchain {
+    /// `inside` is the Python environment whose programs and variables come first, if there is one.
+    pub fn resolve(
+        exec: &Executor,
+        flags: &BuildFlags,
+        hip: Option<HipCompiler>,
+        inside: Option<&Environment>,
+    ) -> Result<Toolchain> {
+        let find = |program: &str| {
+            inside.map_or_else(|| host::find(program), |python| python.find(program))
+        };
+        let inherit =
+            |name: &str| inside.map_or_else(|| variable(name), |python| python.variable(name));
+        let mut toolchain =
+            Toolchain { timings_dir: flags.timings.clone(), ..Toolchain::default() };
+        if let Some(hip) = &hip {
+            hip.warn_of_foreign_parts(exec);
+            toolchain.environment = hip.variables(exec, inherit)?;
+            toolchain.compile_environment = hip.header_variables(inherit)?;
+        }
+        if !flags.no_compiler_cache {
+            toolchain.store = caches::open_store(exec, find("ccache"))?;
+        }
+        // A link or a script in the compiler's place may lead to ccache or sccache, which can return old GPU code.
+        toolchain.environment.set("CCACHE_DISABLE", "1").set("SCCACHE_RECACHE", "1");
+        for name in LAUNCHER_VARIABLES
+            .into_iter()
+            .filter(|name| inherit(name).is_some_and(|it| is_compiler_cache(&it)))
+        {
+            toolchain.environment.unset(name);
+        }
+        // RCCL's toolchain file would take the two words for one path.
+        for name in ["CC", "CXX"] {
+            if let Some((cache, compiler)) =
+                inherit(name).as_deref().and_then(|it| it.trim().split_once(' '))
+                && is_compiler_cache(cache)
+            {
+                let compiler = find(compiler.trim()).unwrap_or_else(|| compiler.trim().into());
+                toolchain.environment.set(name, compiler);
+            }
+        }
+        // A tree may still have the scripts of an earlier run.
+        toolchain.environment.unset(PROGRAM_VARIABLE);
+        Ok(Toolchain { hip, ..toolchain })
+    }
+
+    /// For a project whose own `settings` name its compilers and its launchers.
+    pub fn left_to_project(settings: &str, timings_dir: Option<PathBuf>) -> Result<Toolchain> {
+        // CMake would not notice that a launcher is missing.
+        for line in settings.lines().filter(|line| line.starts_with("set(")) {
+            let value = line
+                .split_once("_COMPILER_LAUNCHER")
+                .and_then(|(_, rest)| rest.split_whitespace().next());
+            let launcher = value.map(|value| value.trim_matches('"'));
+            if let Some(program) = launcher.filter(|value| is_compiler_cache(value)) {
+                host::require(program)?;
+            }
+        }
+        Ok(Toolchain { is_left_to_project: true, timings_dir, ..Toolchain::default() })
+    }
+}

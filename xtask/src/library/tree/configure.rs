@@ -1,0 +1,50 @@
+//! The one way to get a tree ready to compile: keep what may be kept, run CMake, and check what it did.
+
+use anyhow::Result;
+
+use crate::base::text::{nearest, quote};
+use crate::cmake::Cache;
+use crate::exec::Executor;
+use crate::library::{BuildTree, Keep, TargetCheck};
+
+impl BuildTree {
+    pub fn configure(
+        &self,
+        exec: &Executor,
+        keep: Keep,
+        targets: Option<&TargetCheck>,
+    ) -> Result<()> {
+        let unused = self.keep_and_run_cmake(exec, keep)?;
+        if exec.is_dry_run() {
+            return Ok(());
+        }
+        self.warn_of_unused(exec, &unused)?;
+        self.check_toolchain(exec)?;
+        targets.map_or(Ok(()), |targets| targets.run(exec, &self.dir, self.toolchain.hip.as_ref()))
+    }
+
+    /// CMake only warns of these, which is how a renamed option goes unnoticed. What nobody asked for is no news.
+    fn warn_of_unused(&self, exec: &Executor, unused: &[String]) -> Result<()> {
+        let cache = Cache::of(&self.dir)?;
+        for name in unused {
+            let problem = format!("this checkout never read the option {name}");
+            if self.options.users().value(name).is_some() {
+                let known = cache.lines().map(|(name, _)| name);
+                let nearest =
+                    nearest(name, known.filter(|known| !unused.iter().any(|name| name == known)));
+                exec.report.warn(
+                    match strsim::osa_distance(&name.to_lowercase(), &nearest.to_lowercase()) {
+                        0..=2 => format!("{problem}; did you mean {nearest}?"),
+                        _ => format!(
+                            "{problem}; `cmake -LH -N {}` lists its options",
+                            quote(&self.dir)
+                        ),
+                    },
+                );
+            } else if let Some(asker) = self.options.asker_of(name) {
+                exec.report.warn(format!("{asker} has no effect: {problem}"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,267 @@
+//! Gathering what a tree is configured from, for its manifest.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::trace::Trace;
+use crate::base::fingerprint::fingerprint;
+use crate::base::text::{is_among, unique};
+use crate::base::variables::variable;
+use crate::base::{files, paths};
+use crate::cmake::{Cache, Rules, UserOptions, definition_in, file_api, identified};
+use crate::exec::Executor;
+use crate::exec::record::as_stored;
+use crate::host::{self, git::git};
+use crate::library::BuildTree;
+use crate::reuse::Sources;
+use crate::reuse::manifest::{Doubt, Inputs, Manifest};
+use crate::reuse::scripts::is_launcher_script;
+use crate::rocm::gpu::GpuTargets;
+
+const LOCAL_GPUS: &str = "the list of local GPUs";
+/// Any variable may reach a program that CMake runs. These tell only of the shell, the terminal or the caches.
+const PASSING: &str = "_ CLICOLOR* COLORTERM COLUMNS DISPLAY HOSTNAME LINES NO_COLOR OLDPWD PWD SHLVL STY TMPDIR \
+    WINDOW* CARGO* *CCACHE_* DBUS_* GNOME_* ITERM_* KITTY_* KONSOLE_* SSH_* TERM* TMUX* VSCODE_* XDG_* XTASK_*";
+/// These are for programs that run, or name a job. Each counts only if CMake's files name it.
+const AT_RUN_TIME: &str = "AMD_LOG_* AMD_SERIALIZE_* BUILDBOT_* CI_* GITHUB_* GPU_DEVICE_ORDINAL GPU_MAX_* GTEST_* \
+    HIP_LAUNCH_BLOCKING HSA_* LLVM_PROFILE_FILE LSB_* NCCL_* OMP_* OMPI_MCA_* PBS_* PMI* RCCL_* ROCFFT_LAYER \
+    ROCFFT_LOG_* RUNNER_* SLURM* SRUN_* UCX_* UT_* *SAN_OPTIONS *_VISIBLE_DEVICES";
+/// `find_package` reads these without naming them.
+const PACKAGE_PLACES: &str =
+    "GTEST_ROOT GTEST_DIR HSA_PATH NCCL_ROOT NCCL_DIR RCCL_ROOT RCCL_DIR UCX_ROOT UCX_DIR";
+/// Under a prefix, these get a new entry when something is installed that CMake could find.
+const SEARCHED: [&str; 9] = [
+    "bin",
+    "include",
+    "lib",
+    "lib64",
+    "lib/cmake",
+    "lib/*-linux-*",
+    "lib/*-linux-*/cmake",
+    "share",
+    "share/cmake",
+];
+
+impl BuildTree {
+    /// LLVM has no HIP: its dependency files are whole, and its sources too many to list.
+    pub(super) fn survey(&self) -> Sources {
+        if self.toolchain.hip.is_none() {
+            return Sources::default();
+        }
+        // The parent also holds the other build type, and the logs.
+        let written =
+            self.dir.parent().map(Path::to_owned).into_iter().chain(self.other_output_dirs());
+        let holds_sources =
+            |dir: &PathBuf| self.source.starts_with(dir) || dir.join("CMakeLists.txt").exists();
+        let outputs = written.filter(|dir| dir.starts_with(&self.source) && !holds_sources(dir));
+        let outputs = outputs.chain([self.dir.clone()]).flat_map(|dir| [paths::resolve(&dir), dir]);
+        Sources::survey(&self.source, &unique(outputs))
+    }
+
+    fn other_output_dirs(&self) -> Vec<PathBuf> {
+        let words = self.options.argv();
+        let definitions = words.iter().filter_map(|word| definition_in(word));
+        let named = definitions
+            .filter(|(name, _)| is_among(name, ["CMAKE_INSTALL_PREFIX", "*_OUTPUT_DIRECTORY*"]));
+        let named = named.map(|(_, dir)| paths::absolute_from(&self.dir, dir.as_ref()));
+        named.chain(self.toolchain.timings_dir.as_ref().map(paths::absolute)).collect()
+    }
+
+    /// The inputs that are no files. `manifest` says which variables, and what of git, this project looks at.
+    pub(super) fn named_inputs(&self, exec: &Executor, manifest: &Manifest) -> Result<Inputs> {
+        let mut inputs = Inputs::default();
+        let mut other_words = Vec::new();
+        for word in as_stored(&self.options.argv())?.iter().filter(|word| !word.starts_with("-G")) {
+            match definition_in(word) {
+                Some((name, value)) => {
+                    _ = inputs.arguments.insert(format!("the option {name}"), value.to_owned())
+                }
+                None => other_words.push(word.clone()),
+            }
+        }
+        inputs.arguments.insert("one of CMake's arguments".to_owned(), other_words.join(" "));
+        inputs.arguments.insert("the generator".to_owned(), self.generator.name().to_owned());
+        inputs
+            .arguments
+            .insert("the source directory".to_owned(), self.source.display().to_string());
+        inputs.set_variables(|name| {
+            let is_in = |patterns: &str| is_among(name, patterns.split_whitespace());
+            !is_in(PASSING)
+                && (!is_in(AT_RUN_TIME)
+                    || is_in(PACKAGE_PLACES)
+                    || manifest.variables_read.contains(name))
+        });
+        let Some(hip) = &self.toolchain.hip else { return Ok(inputs) };
+
+        let surroundings = &mut inputs.surroundings;
+        surroundings
+            .insert("ROCm".to_owned(), format!("{:?} {:?}", hip.rocm.root, hip.rocm.version()));
+        surroundings.extend(self.commit(exec)?);
+        if manifest.asks_for_uncommitted_changes {
+            let status = git(
+                &self.source,
+                ["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"],
+            );
+            let is_dirty = exec.try_read(status)?.is_some_and(|edits| !edits.is_empty());
+            surroundings
+                .insert("whether the version says `dirty`".to_owned(), is_dirty.to_string());
+        }
+        for command in self.wrapped_compilers()? {
+            let (program, arguments) = (&command[0], &command[1..]);
+            let mut jobs = cmd!("{program} {arguments...} '-###' -E -x c /dev/null");
+            let said = exec.probe(self.toolchain.environment.apply(&mut jobs).current_dir("/"));
+            surroundings.insert(
+                format!("the compiler behind {program}"),
+                fingerprint(said.map(|it| it.stderr)),
+            );
+        }
+        // A run that keeps the tree's options does not look for GPUs.
+        let local_gpus = self.local_gpus.as_ref().map(GpuTargets::to_string);
+        let local_gpus =
+            local_gpus.or_else(|| manifest.inputs.surroundings.get(LOCAL_GPUS).cloned());
+        surroundings.extend(local_gpus.map(|gpus| (LOCAL_GPUS.to_owned(), gpus)));
+        Ok(inputs)
+    }
+
+    /// The commit with its branches and tags, as a named input. What git will not tell us, it tells no project.
+    pub(super) fn commit(&self, exec: &Executor) -> Result<Option<(String, String)>> {
+        if self.toolchain.hip.is_none() {
+            return Ok(None);
+        }
+        let log = [
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--format=%H %D",
+            "--decorate-refs-exclude=refs/remotes",
+        ];
+        Ok(Some((
+            "the commit".to_owned(),
+            exec.try_read(git(&self.source, log))?.unwrap_or_default(),
+        )))
+    }
+
+    /// The commands in which a launcher of the user's, or a script from outside ROCm, stands for a compiler.
+    fn wrapped_compilers(&self) -> Result<Vec<Vec<String>>> {
+        let mut commands = Vec::new();
+        for language in ["C", "CXX"] {
+            let Some(compiler) = identified(&self.dir, language, "COMPILER")? else { continue };
+            let launcher = self
+                .options
+                .value(&format!("CMAKE_{language}_COMPILER_LAUNCHER"))
+                .unwrap_or_default();
+            let users =
+                launcher.split(';').filter(|word| !word.is_empty() && !is_launcher_script(word));
+            let is_rocms = self.toolchain.hip.iter().any(|hip| hip.rocm.holds(compiler.as_ref()));
+            let is_script = !is_rocms && !host::elf::is_whole(compiler.as_ref()).unwrap_or(false);
+            let command: Vec<String> = users.map(str::to_owned).chain([compiler]).collect();
+            commands.extend((command.len() > 1 || is_script).then_some(command));
+        }
+        Ok(commands)
+    }
+
+    /// Notes in `manifest` what CMake has just read.
+    pub(super) fn add_cmake_files(
+        &self,
+        manifest: &mut Manifest,
+        trace: Option<Trace>,
+    ) -> Result<()> {
+        let given = UserOptions(self.options.argv());
+        let named = given.files().map(|file| paths::absolute_from(&self.dir, file.as_ref()));
+        manifest.read_by_cmake =
+            file_api::cmake_files(&self.source, &self.dir)?.into_iter().chain(named).collect();
+        for file in manifest.read_by_cmake.iter().filter(|file| file.is_file()) {
+            let text = files::read_or_empty(file)?;
+            let rests =
+                text.split("ENV").skip(1).map(|rest| rest.trim_start_matches(['{', ' ', '\n']));
+            let names = rests
+                .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+            let names = unique(names)
+                .into_iter()
+                .filter(|name| is_among(name, AT_RUN_TIME.split_whitespace()));
+            manifest.variables_read.extend(names.map(str::to_owned));
+        }
+        match trace {
+            Some(trace) => {
+                manifest.read_by_cmake.extend(trace.files);
+                manifest.asks_for_uncommitted_changes = trace.asks_for_uncommitted_changes;
+            }
+            None if self.toolchain.hip.is_some() => {
+                _ = manifest.doubt.get_or_insert(Doubt::Untraced)
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Besides CMake's own inputs: what it has made, what it has found, and where it has looked.
+    pub(super) fn configured_files(
+        &self,
+        users_entries: &BTreeSet<String>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let mut found =
+            BTreeSet::from_iter([Cache::file(&self.dir)].into_iter().chain(host::find(self.cmake)));
+        let Some(hip) = &self.toolchain.hip else { return Ok(found) };
+        let is_generated = |entry: &PathBuf| {
+            let name = paths::name_of(entry);
+            !users_entries.contains(&name) && !name.starts_with("xtask-")
+        };
+        add_generated(files::entries(&self.dir)?.into_iter().filter(is_generated), &mut found)?;
+
+        let (cache, rules) = (Cache::of(&self.dir)?, Rules::of(&self.dir)?);
+        let values = cache.lines().filter_map(|(_, line)| Some(line.split_once('=')?.1));
+        let named = values
+            .flat_map(|value| value.split(';'))
+            .chain(rules.words())
+            .filter(|word| word.starts_with('/'));
+        let mut ours = self.other_output_dirs();
+        ours.retain(|dir| !hip.rocm.holds(dir));
+        ours.extend([self.source.clone(), self.dir.clone()]);
+        let is_outside = |file: &&Path| !ours.iter().any(|dir| file.starts_with(dir));
+        let named = BTreeSet::from_iter(named).into_iter().map(Path::new).filter(is_outside);
+        found.extend(named.filter(|file| file.is_file()).map(Path::to_owned));
+
+        let defined = self
+            .options
+            .value("CMAKE_PREFIX_PATH")
+            .unwrap_or_default()
+            .split(';')
+            .map(PathBuf::from);
+        for prefix in
+            hip.rocm.prefixes().into_iter().chain(defined).filter(|prefix| prefix.is_absolute())
+        {
+            for place in SEARCHED {
+                found.extend(if place.contains('*') {
+                    files::matching(&prefix, place)
+                } else {
+                    vec![prefix.join(place)]
+                });
+            }
+        }
+        found.extend(
+            std::env::split_paths(&variable("PATH").unwrap_or_default())
+                .filter(|dir| dir.is_absolute()),
+        );
+        Ok(found)
+    }
+}
+
+/// The build tool changes what is in `CMakeFiles`, and git what is in a download's `.git`.
+fn add_generated(
+    entries: impl IntoIterator<Item = PathBuf>,
+    found: &mut BTreeSet<PathBuf>,
+) -> Result<()> {
+    for entry in entries {
+        let name = paths::name_of(&entry);
+        if name.starts_with('.') || name == "CMakeFiles" || entry.is_symlink() {
+            continue;
+        } else if entry.is_dir() {
+            add_generated(files::entries(&entry)?, found)?;
+        } else {
+            found.insert(entry);
+        }
+    }
+    Ok(())
+}

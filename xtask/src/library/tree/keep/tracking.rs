@@ -1,0 +1,184 @@
+//! Keeping a tree's manifest true while CMake and the build tool change the tree.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::trace::Trace;
+use crate::base::failure::{Kind, kind_of};
+use crate::cmake::{Generator, file_api};
+use crate::exec::record::Record;
+use crate::exec::{Executor, Ours, next_tick};
+use crate::library::BuildTree;
+use crate::reuse::Sources;
+use crate::reuse::launcher::is_source;
+use crate::reuse::launcher::journal::Journal;
+use crate::reuse::manifest::{Doubt, MANIFEST, Manifest};
+
+/// The checkout as it was when the tree was last built.
+const SOURCES: &str = "xtask-sources";
+/// Exists while the tree changes, and lists the user's entries in it.
+pub(super) const DIRTY: &str = "xtask-dirty";
+
+/// A tree's manifest while this run works on it.
+#[derive(Default)]
+pub struct Tracked {
+    pub(super) manifest: Manifest,
+    pub(super) users_entries: BTreeSet<String>,
+    /// Whether the tree still has the outputs of an earlier build.
+    pub(super) is_kept: bool,
+}
+
+impl Tracked {
+    pub(super) fn new(tree: &BuildTree) -> Tracked {
+        Tracked {
+            manifest: Manifest::new(&tree.source, &tree.chosen_options),
+            ..Tracked::default()
+        }
+    }
+}
+
+impl BuildTree {
+    /// Returns the definitions that the project never read.
+    pub(super) fn run_cmake_tracked(
+        &self,
+        exec: &Executor,
+        sources: &Sources,
+    ) -> Result<Vec<String>> {
+        exec.create_dir(&self.dir)?;
+        file_api::ask(exec, &self.dir)?;
+        if exec.is_dry_run() {
+            return self.run_cmake(exec, &[]).0;
+        }
+        // The commit is asked for first, so that one made while CMake runs counts as a change next time.
+        let commit = self.commit(exec)?;
+        let started = self.start_changing(exec)?;
+        self.store_sources(exec, sources)?;
+        let (unused, journal) = self.run_cmake(exec, &Trace::arguments(exec, self)?);
+        let record = || {
+            let Tracked { manifest, users_entries, .. } = &mut *self.tracked.borrow_mut();
+            let trace = Trace::take(exec, self, started)?;
+            let mut read: BTreeSet<PathBuf> = journal.sources().map(Path::to_owned).collect();
+            read.extend(journal.reads.iter().cloned());
+            if let Ok(unused) = &unused {
+                manifest.unused = unused.clone();
+                self.add_cmake_files(manifest, trace)?;
+                let configured = self.configured_files(users_entries)?;
+                let is_generated_source =
+                    |file: &&PathBuf| file.starts_with(&self.dir) && may_be_compiled(file);
+                manifest.generated_sources =
+                    configured.iter().filter(is_generated_source).cloned().collect();
+                read.extend(configured);
+            } else {
+                manifest.doubt.get_or_insert(Doubt::CmakeFailed);
+            }
+            manifest.inputs = self.named_inputs(exec, manifest)?;
+            manifest.inputs.surroundings.extend(commit);
+            read.extend(manifest.read_by_cmake.iter().cloned());
+            manifest.watch(read, &self.dir, started);
+            anyhow::Ok(())
+        };
+        let recorded = record().and_then(|()| self.finish_changing(exec));
+        unused.and_then(|unused| recorded.map(|()| unused))
+    }
+
+    /// Runs the build tool, and adds to the manifest what its steps have read.
+    pub(in crate::library) fn build_tracked(
+        &self,
+        exec: &Executor,
+        build: impl FnOnce() -> (Result<()>, Journal),
+    ) -> Result<()> {
+        if exec.is_dry_run() {
+            return build().0;
+        }
+        let started = self.start_changing(exec)?;
+        let (built, journal) = build();
+        let record = || {
+            let outputs = self.outputs()?;
+            let manifest = &mut self.tracked.borrow_mut().manifest;
+            let has_changed_files = manifest.restamp(&self.dir);
+            manifest.add_steps(&journal, &self.dir, started);
+            // Make deletes the file that it was making on any other signal, and Ninja trusts only its log.
+            let killed = Some(Kind::Tool(128 + libc::SIGKILL as u8));
+            if self.generator == Generator::Make
+                && built.as_ref().is_err_and(|error| kind_of(error) == killed)
+            {
+                manifest.doubt.get_or_insert(Doubt::Killed);
+            }
+            anyhow::Ok(
+                built.is_ok()
+                    && journal.lines.is_empty()
+                    && !has_changed_files
+                    && manifest.outputs == outputs,
+            )
+        };
+        let recorded = record().and_then(|was_idle| match was_idle {
+            true => exec.discard(&self.dir.join(DIRTY), Ours::Named),
+            false => self.finish_changing(exec),
+        });
+        built.and(recorded)
+    }
+
+    /// Ninja looks at its inputs only when it starts, and RCCL rewrites the source of its version later.
+    pub(in crate::library) fn must_run_ninja_again(&self) -> bool {
+        let Tracked { manifest, is_kept, .. } = &*self.tracked.borrow();
+        let is_rewritten = |file: &PathBuf| manifest.has_changed(file);
+        *is_kept
+            && self.generator == Generator::Ninja
+            && manifest.generated_sources.iter().any(is_rewritten)
+    }
+
+    pub(super) fn store_sources(&self, exec: &Executor, sources: &Sources) -> Result<()> {
+        if exec.is_dry_run() || self.stored_sources() == *sources {
+            return Ok(());
+        }
+        exec.write(&self.dir.join(SOURCES), &sources.0)
+    }
+
+    /// Without the list, every file counts as new.
+    pub(super) fn stored_sources(&self) -> Sources {
+        Sources(std::fs::read(self.dir.join(SOURCES)).unwrap_or_default())
+    }
+
+    pub(super) fn is_dirty(&self) -> bool {
+        self.dir.join(DIRTY).exists()
+    }
+
+    pub(super) fn mark_dirty(
+        &self,
+        exec: &Executor,
+        users_entries: &BTreeSet<String>,
+    ) -> Result<()> {
+        if exec.is_dry_run() {
+            return Ok(());
+        }
+        exec.write(&self.dir.join(DIRTY), crate::base::text::join(users_entries, "\0"))
+    }
+
+    fn start_changing(&self, exec: &Executor) -> Result<SystemTime> {
+        self.mark_dirty(exec, &self.tracked.borrow().users_entries)?;
+        next_tick(&self.dir)
+    }
+
+    fn outputs(&self) -> Result<BTreeSet<String>> {
+        Ok(&self.top_names()? - &self.tracked.borrow().users_entries)
+    }
+
+    /// The manifest's own time is that of the build's end.
+    fn finish_changing(&self, exec: &Executor) -> Result<()> {
+        let outputs = self.outputs()?;
+        let manifest = &mut self.tracked.borrow_mut().manifest;
+        manifest.outputs = outputs;
+        manifest.store(exec, &self.dir.join(MANIFEST))?;
+        exec.discard(&self.dir.join(DIRTY), Ours::Named)?;
+        // A script may edit a file at once, and that file must be newer than the manifest.
+        next_tick(&self.dir).map(drop)
+    }
+}
+
+pub(super) fn may_be_compiled(file: &Path) -> bool {
+    file.to_str()
+        .is_some_and(|name| is_source(name) || name.ends_with(".h") || name.ends_with(".hpp"))
+}

@@ -1,0 +1,214 @@
+//! Running CMake and the build tool in one build directory.
+
+mod chosen;
+mod configure;
+mod keep;
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::keep::Tracked;
+pub use self::keep::{Keep, last_options};
+use crate::base::variables::variable;
+use crate::cmake::{CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, is_compiler_cache};
+use crate::diagnose::Circumstances;
+use crate::exec::{Ended, Executor, Variables, Watch};
+use crate::host::{Jobs, git};
+use crate::library::{Measured, Toolchain};
+use crate::reuse::launcher::journal::Journal;
+use crate::reuse::scripts::LauncherScripts;
+use crate::reuse::summary::Stage;
+use crate::rocm::gpu::GpuTargets;
+
+/// In bytes. It leaves room for what was deleted since the disk filled up.
+const NEARLY_NO_SPACE: u64 = 4 << 20;
+
+pub struct BuildTree {
+    pub cmake: &'static str,
+    pub source: PathBuf,
+    pub dir: PathBuf,
+    pub generator: Generator,
+    pub options: CmakeOptions,
+    pub toolchain: Toolchain,
+    /// For a build that is for this machine's GPUs. CMake may look for them by itself, so no option need name them.
+    pub(super) local_gpus: Option<GpuTargets>,
+    /// The arguments that a later run may inherit.
+    pub(super) chosen_options: Vec<String>,
+    pub(super) tracked: RefCell<Tracked>,
+    steps: Option<LauncherScripts>,
+}
+
+/// One run of the build tool.
+#[derive(Clone, Copy, Default)]
+pub struct BuildRequest<'a> {
+    /// Tells it from the command's other builds in the summary.
+    pub name: &'a str,
+    pub target: Option<&'a str>,
+    /// Without it the tool decides.
+    pub jobs: Option<Jobs>,
+    pub is_verbose: bool,
+}
+
+impl BuildTree {
+    pub fn new(
+        source: &Path,
+        dir: &Path,
+        generator: Generator,
+        mut options: CmakeOptions,
+        toolchain: Toolchain,
+    ) -> Result<BuildTree> {
+        let chosen_options = options.inheritable();
+        let mut steps = None;
+        if toolchain.store.is_some() || toolchain.notes_inputs {
+            let steps = steps.insert(LauncherScripts::new(source, dir, toolchain.store.clone()));
+            LAUNCHER_VARIABLES
+                .into_iter()
+                .for_each(|name| steps.define_launcher(&mut options, name));
+            steps.define_link_launcher(&mut options);
+            toolchain.hooks.iter().try_for_each(|hook| steps.add_hook(hook, &mut options))?;
+        } else if !toolchain.is_left_to_project {
+            // sccache breaks hipcc even when it reuses nothing.
+            for name in LAUNCHER_VARIABLES {
+                if options.value(name).is_some_and(is_compiler_cache) {
+                    options.overrule(name, "");
+                }
+            }
+        }
+        if toolchain.hip.is_some() {
+            // The linker's list names clang's deleted temporary files, so every build would link again.
+            options.switch("CMAKE_LINK_DEPENDS_USE_LINKER", false);
+        }
+        Ok(BuildTree {
+            cmake: crate::cmake::program()?,
+            source: source.into(),
+            dir: dir.into(),
+            generator,
+            options,
+            toolchain,
+            steps,
+            local_gpus: None,
+            chosen_options,
+            tracked: RefCell::default(),
+        })
+    }
+
+    /// Returns the definitions that the project never read, and what its test compiles did.
+    pub(super) fn run_cmake(
+        &self,
+        exec: &Executor,
+        tracing: &[String],
+    ) -> (Result<Vec<String>>, Journal) {
+        let BuildTree { cmake, source, dir, .. } = self;
+        let (generator, options) = (format!("-G{}", self.generator.name()), self.options.argv());
+        let mut command =
+            cmd!("{cmake} {generator} {options...} {tracing...} -S {source} -B {dir}");
+        self.toolchain.environment.apply(&mut command).current_dir(dir);
+        self.through_steps(exec, ("", Stage::Configure), |variables| {
+            let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
+            // CMake names its files relative to the source directory.
+            exec.report.locate(&ended.digest, source);
+            Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
+        })
+    }
+
+    fn through_steps<T>(
+        &self,
+        exec: &Executor,
+        stage: (&str, Stage),
+        work: impl FnOnce(&Variables) -> Result<T>,
+    ) -> (Result<T>, Journal) {
+        match &self.steps {
+            Some(steps) => steps.run(exec, stage, work),
+            None => (work(&Variables::default()), Journal::default()),
+        }
+    }
+
+    /// Builds, and reports where the time went.
+    pub fn compile(&self, exec: &Executor, compile: BuildRequest) -> Result<()> {
+        let measured = Measured {
+            name: compile.name,
+            logs: &[".ninja_log"],
+            dir: &self.dir,
+            ninja: "ninja".as_ref(),
+            target: compile.target,
+            toolchain: &self.toolchain,
+        };
+        measured.run(exec, |variables| self.run_tool(exec, compile, Stage::Compile, variables))
+    }
+
+    /// For a target such as `install` or `package`, once everything is compiled.
+    pub fn finish(&self, exec: &Executor, compile: BuildRequest) -> Result<()> {
+        self.run_tool(exec, compile, Stage::Finish, &Variables::default())
+    }
+
+    /// Calls the build tool itself: `cmake --build` would not pass on a signal.
+    fn run_tool(
+        &self,
+        exec: &Executor,
+        compile: BuildRequest,
+        stage: Stage,
+        variables: &Variables,
+    ) -> Result<()> {
+        let BuildRequest { name, target, jobs, is_verbose } = compile;
+        let program = self.generator.program();
+        let verbose = is_verbose.then_some(if self.generator == Generator::Ninja {
+            "-v"
+        } else {
+            "VERBOSE=1"
+        });
+        let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
+        let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
+        for more in [&self.toolchain.environment, &self.toolchain.compile_environment, variables] {
+            more.apply(&mut command).current_dir(&self.dir);
+        }
+        if self.generator == Generator::Make {
+            // Keeps each command's output in one piece. A Make too old for that does not read this variable.
+            let users = variable("GNUMAKEFLAGS").unwrap_or_default();
+            command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
+        }
+        let mut build = |variables: &Variables| {
+            let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
+            exec.report.locate(&ended.digest, &self.dir);
+            for package in self.checked(ended, jobs)?.digest.packages() {
+                exec.report.fact("package", package);
+            }
+            anyhow::Ok(())
+        };
+        let build_whole = |variables: &Variables| {
+            build(variables)?;
+            if !self.must_run_ninja_again() {
+                return Ok(());
+            }
+            exec.report.note("the build has rewritten one of its sources, so Ninja runs once more");
+            build(variables)
+        };
+        self.build_tracked(exec, || self.through_steps(exec, (name, stage), build_whole))
+    }
+
+    /// A failure's cures fit this build.
+    fn checked(&self, ended: Ended, jobs: Option<Jobs>) -> Result<Ended> {
+        if ended.succeeded() {
+            return Ok(ended);
+        }
+        let mut failure = ended.failure_in(&Circumstances {
+            jobs: jobs.map(|jobs| jobs.0),
+            gpu_targets: NamedInRules::of(&self.dir).ok().map(|named| named.all().count()),
+            rocm: self.toolchain.hip.as_ref().map(|hip| hip.rocm.root.as_path()),
+        });
+        let is_named =
+            |submodule: &String| failure.details.iter().any(|line| line.contains(submodule));
+        if git::empty_submodules(&self.source).iter().any(is_named) {
+            failure.help.push(git::submodule_cure(&self.source));
+        }
+        // CMake 4 writes empty files on a full disk and succeeds, so no tool names the cause.
+        if failure.help.is_empty()
+            && crate::host::free_space(&self.dir).is_some_and(|bytes| bytes < NEARLY_NO_SPACE)
+        {
+            failure.details.push(format!("No space left on device in {}", self.dir.display()));
+            failure.help.push(crate::diagnose::FULL_DISK_CURE.to_owned());
+        }
+        Err(failure.into())
+    }
+}

@@ -1,0 +1,88 @@
+//! Which GPUs a build is for.
+
+use anyhow::Result;
+
+use crate::base::text::{list_items, unique};
+use crate::cmake::UserOptions;
+use crate::exec::Executor;
+use crate::rocm::Rocm;
+use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
+
+/// What a command builds for when nobody names a GPU.
+#[derive(Clone, Copy)]
+pub enum Unnamed {
+    ProjectsList,
+    /// Holds the flag that names GPUs, for the refusal where there is none.
+    LocalGpus(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Flag,
+    /// This definition in `--cmake-options`.
+    Definition(&'static str),
+    LocalGpus,
+    Project,
+}
+
+pub struct WantedTargets {
+    /// Empty where only the project can tell.
+    pub list: GpuTargets,
+    pub origin: Origin,
+}
+
+impl WantedTargets {
+    pub fn choose(
+        exec: &Executor,
+        flag: Option<&GpuTargets>,
+        user: &UserOptions,
+        rocm: &Rocm,
+        unnamed: Unnamed,
+    ) -> Result<WantedTargets> {
+        let defined = TARGET_VARIABLES.into_iter().find_map(|name| Some((name, user.value(name)?)));
+        let (list, origin) = match (defined, flag, unnamed) {
+            (Some((name, list)), ..) => (parse_definition(name, list)?, Origin::Definition(name)),
+            (None, Some(named), _) => (named.clone(), Origin::Flag),
+            (None, None, Unnamed::LocalGpus(flag)) => {
+                (LocalGpus::require_targets(exec, Some(rocm), flag)?, Origin::LocalGpus)
+            }
+            (None, None, Unnamed::ProjectsList) => (GpuTargets::default(), Origin::Project),
+        };
+        if let Origin::Definition(name) = origin {
+            if flag.is_some() {
+                exec.report.warn(format!(
+                    "{name} in --cmake-options overrides the flag that names the GPU targets"
+                ));
+            }
+            if list.is_empty() {
+                exec.report.warn(format!(
+                    "{name} in --cmake-options is no list of GPU targets, \
+                    so nothing checks what is built"
+                ));
+            }
+        }
+        if origin != Origin::LocalGpus {
+            list.warn_of_unknown(exec);
+        }
+        Ok(WantedTargets { list, origin })
+    }
+}
+
+/// A list with words of CMake's own, such as `native`, is the project's to judge.
+fn parse_definition(name: &str, list: &str) -> Result<GpuTargets> {
+    if list_items(list).any(|item| item.parse::<GpuTarget>().is_err()) {
+        return Ok(GpuTargets::default());
+    }
+    list.parse().map_err(|problem| refusal!("{name}: {problem}"; "correct it in --cmake-options"))
+}
+
+/// Each with `xnack+` where it can have that; without it the device code is not instrumented.
+pub fn for_sanitizer(named: &GpuTargets) -> Result<GpuTargets> {
+    if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
+        refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());
+    }
+    if !named.0.iter().any(GpuTarget::has_xnack) {
+        refuse!("--address-sanitizer needs xnack, which {named} lacks"; "name a GPU that has it, such as gfx942");
+    }
+    Ok(GpuTargets(unique(named.0.iter().map(GpuTarget::with_xnack))))
+}

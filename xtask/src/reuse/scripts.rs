@@ -1,0 +1,256 @@
+//! Routing a build's steps through this tool, which reuses them and notes what they read.
+//!
+//! CMake is given small scripts in the build directory. Each runs the real program unless the tool is running
+//! the build, so the tree does not depend on the tool.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::summary::{self, Stage};
+use crate::base::fingerprint::fingerprint;
+use crate::base::text::quote;
+use crate::base::variables::variable;
+use crate::base::{bucket, files, paths};
+use crate::cmake::is_compiler_cache;
+use crate::cmake::{Cache, CmakeOptions};
+use crate::exec::{Executor, Lock, Ours, Variables};
+use crate::reuse::launcher::journal::{self, Journal, Reuse};
+use crate::reuse::launcher::{
+    ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, PROGRAM_VARIABLE, Settings, Store, remote_failure,
+};
+
+/// At the top of a build directory, it holds the scripts.
+const STEPS_DIR: &str = "xtask-steps";
+const LINK_LAUNCHER: &str = "CMAKE_CXX_LINKER_LAUNCHER";
+/// The first CMake that has a launcher for links.
+const CMAKE_WITH_LINK_LAUNCHER: (u32, u32) = (3, 21);
+/// Starts of the names of the tools that a project may look for beside its clang.
+const BESIDE_CLANG: [&str; 4] = ["clang-", "ld.lld", "lld", "llvm-"];
+
+pub fn is_launcher_script(path: impl AsRef<Path>) -> bool {
+    path.as_ref().iter().any(|name| name == STEPS_DIR)
+}
+
+/// A library's own step that can be reused.
+#[derive(Clone)]
+pub enum Hook {
+    /// CMake's `option` gets a script in place of `program`.
+    Program { option: &'static str, program: PathBuf, kind: ActionKind },
+    /// The custom commands of the CMake project with this name.
+    CustomCommands { project: &'static str, kind: ActionKind },
+}
+
+pub struct LauncherScripts {
+    settings: Settings,
+    scripts: Vec<(PathBuf, String)>,
+    /// The path of each link, and what it points to.
+    links: Vec<(PathBuf, PathBuf)>,
+    cmake_files: Vec<(PathBuf, String)>,
+    /// The variables that give CMake's test compiles their launcher, which no option does.
+    launcher_variables: Variables,
+    /// Whether this run has cleared away what the last one's steps told each other.
+    has_started: Cell<bool>,
+}
+
+impl LauncherScripts {
+    /// Without a `store`, the steps only note what they read.
+    pub fn new(source: &Path, build_dir: &Path, store: Option<Store>) -> LauncherScripts {
+        let (dir, base) = (build_dir.join(STEPS_DIR), shared_base(source, build_dir));
+        let mut steps = LauncherScripts {
+            settings: Settings { dir, base, store, ..Settings::default() },
+            scripts: Vec::new(),
+            links: Vec::new(),
+            cmake_files: Vec::new(),
+            launcher_variables: Variables::default(),
+            has_started: Cell::new(false),
+        };
+        steps.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
+        steps.add_handing_over(ActionKind::Compile.word(), ActionKind::Compile, "");
+        steps
+    }
+
+    /// Takes a compiler and its arguments.
+    pub fn compile_launcher(&self) -> PathBuf {
+        self.settings.dir.join(ActionKind::Compile.word())
+    }
+
+    /// `name` is an option such as `CMAKE_CXX_COMPILER_LAUNCHER`. A launcher of the user's, such as distcc, still
+    /// runs for every compile.
+    pub fn define_launcher(&mut self, options: &mut CmakeOptions, name: &'static str) {
+        let users = options.value(name).map(str::to_owned).or(variable(name));
+        let launcher = match users.filter(|users| !users.is_empty() && !is_compiler_cache(users)) {
+            None => self.compile_launcher().display().to_string(),
+            Some(users) => {
+                self.settings.users_launchers.push(users.split(';').map(str::to_owned).collect());
+                let script = self.add_handing_over(
+                    ActionKind::UsersLauncher.word(),
+                    ActionKind::UsersLauncher,
+                    "",
+                );
+                format!("{};{users}", script.display())
+            }
+        };
+        self.launcher_variables.set(name, &launcher);
+        options.overrule(name, &launcher);
+    }
+
+    pub fn define_link_launcher(&mut self, options: &mut CmakeOptions) {
+        let script = self.add_handing_over(ActionKind::Link.word(), ActionKind::Link, "");
+        let users = options.value(LINK_LAUNCHER).map(str::to_owned).or(variable(LINK_LAUNCHER));
+        let launchers =
+            [script.display().to_string()].into_iter().chain(users.filter(|it| !it.is_empty()));
+        options.overrule(LINK_LAUNCHER, &Vec::from_iter(launchers).join(";"));
+        let is_static = options.is_on("BUILD_STATIC")
+            || (options.value("BUILD_SHARED_LIBS").is_some()
+                && !options.is_on("BUILD_SHARED_LIBS"));
+        self.settings.sees_links = !is_static;
+        for name in ["lld", "ld.lld", "clang-offload-bundler"] {
+            self.add_handing_over(&format!("{GPU_LINK_DIR}/{name}"), ActionKind::GpuLink, name);
+        }
+    }
+
+    pub fn add_hook(&mut self, hook: &Hook, options: &mut CmakeOptions) -> Result<()> {
+        match hook {
+            Hook::Program { option, program, kind } => {
+                // The script's path holds the program's, so that the build tool and the manifest notice another one.
+                let real = paths::resolve(program);
+                let dir = fingerprint([real.as_os_str().as_encoded_bytes()]);
+                let name = format!("{dir}/{}", paths::name_of(program));
+                let script = self.add_handing_over(&name, *kind, &quote(program));
+                options.path(option, &script);
+                if *kind == ActionKind::KernelCompiler {
+                    let link = |tool: PathBuf| (script.with_file_name(paths::name_of(&tool)), tool);
+                    self.links.extend(tools_beside(&real)?.into_iter().map(link));
+                }
+            }
+            Hook::CustomCommands { project, kind } => {
+                let script = self.add_handing_over("custom", *kind, "");
+                let file = self.settings.dir.join("custom.cmake");
+                options.path(&format!("CMAKE_PROJECT_{project}_INCLUDE"), &file);
+                let launcher = format!("[==[\"{}\"]==]", script.display());
+                let code = format!("set_property(GLOBAL PROPERTY RULE_LAUNCH_CUSTOM {launcher})\n");
+                self.cmake_files.push((file, code));
+            }
+        }
+        Ok(())
+    }
+
+    /// `program` stands before the script's own arguments, and is quoted for a shell.
+    fn add_handing_over(&mut self, name: &str, kind: ActionKind, program: &str) -> PathBuf {
+        let (tool, dir, kind) =
+            (format!("\"${PROGRAM_VARIABLE}\""), quote(&self.settings.dir), kind.word());
+        let body = format!(
+            "[ -x {tool} ] && exec {tool} {FLAG} {dir} {kind} {program} \"$@\"\nexec {program} \"$@\"\n"
+        );
+        self.add_script(name, &body)
+    }
+
+    fn add_script(&mut self, name: &str, body: &str) -> PathBuf {
+        let path = self.settings.dir.join(name);
+        self.scripts.push((path.clone(), format!("#!/bin/sh\n# Written by rocm-xtask.\n{body}")));
+        path
+    }
+
+    /// Writes only what differs, so that CMake sees no change in a tree that is kept.
+    fn write(&self, exec: &Executor) -> Result<()> {
+        let (dir, build_dir) = (&self.settings.dir, self.settings.build_dir());
+        let version = Cache::of(build_dir)?.cmake_version();
+        let sees_links = self.settings.sees_links && version >= Some(CMAKE_WITH_LINK_LAUNCHER);
+        let settings = serde_json::to_string(&Settings { sees_links, ..self.settings.clone() })?;
+        for (file, text) in [(dir.join(Settings::FILE), settings)].iter().chain(&self.cmake_files) {
+            if files::read_best_effort(file) != *text {
+                exec.write(file, text)?;
+            }
+        }
+        if self.has_started.replace(true) {
+            return exec.discard(&journal::file_in(&self.settings), Ours::Output(build_dir));
+        }
+        for (file, text) in &self.scripts {
+            if files::read_best_effort(file) != *text || !paths::is_executable(file) {
+                exec.write_script(file, text)?;
+            }
+        }
+        for (link, target) in &self.links {
+            if link.read_link().ok().as_ref() != Some(target) {
+                exec.link(target, link)?;
+            }
+        }
+        exec.discard(&self.settings.run_dir(), Ours::Output(build_dir))
+    }
+
+    /// Runs `work`, which must pass on the variables, and adds its account to the summary under `name`.
+    pub fn run<T>(
+        &self,
+        exec: &Executor,
+        (name, stage): (&str, Stage),
+        work: impl FnOnce(&Variables) -> Result<T>,
+    ) -> (Result<T>, Journal) {
+        let mut variables = if stage == Stage::Configure {
+            self.launcher_variables.clone()
+        } else {
+            Variables::default()
+        };
+        if let Ok(program) = std::env::current_exe() {
+            variables.set(PROGRAM_VARIABLE, program);
+        }
+        if exec.is_dry_run() {
+            return (work(&variables), Journal::default());
+        }
+        let _in_use = match self.write(exec).and_then(|()| self.use_store(exec)) {
+            Ok(lock) => lock,
+            Err(error) => return (Err(error), Journal::default()),
+        };
+        let (had_failed, cpu_before) =
+            (remote_failure(&self.settings).is_some(), journal::cpu_seconds());
+        let result = work(&variables);
+        let journal = match Journal::of(&self.settings) {
+            Ok(journal) => journal,
+            Err(error) => return (result.and(Err(error)), Journal::default()),
+        };
+        if let Some(store) = &self.settings.store {
+            summary::report(exec, (name, stage), &journal, journal::cpu_seconds() - cpu_before);
+            if let (false, Some(reason)) = (had_failed, remote_failure(&self.settings)) {
+                exec.report.warn(format!(
+                    "the remote storage is given up for this run: {reason}; `ccache --show-config` names it"
+                ));
+            }
+            let may_have_grown =
+                store.ccache.is_some() || journal.lines.iter().any(|it| it.reuse == Reuse::Made);
+            if store.writes && may_have_grown && stage == Stage::Compile {
+                store.trim();
+            }
+        }
+        (result, journal)
+    }
+
+    /// Keeps `cache prune` away from the store for as long as it is held.
+    fn use_store(&self, exec: &Executor) -> Result<Option<Lock>> {
+        let Some(store) = &self.settings.store else { return Ok(None) };
+        // A store that cannot be used only makes each step run.
+        let lock = exec.lock_shared(&bucket::use_lock_of(&store.dir)).ok();
+        // `cache` goes by the directory's time.
+        let _ = exec.write(&store.dir.join("used"), "");
+        exec.check_interruption().map(|()| lock)
+    }
+}
+
+/// The directory that holds the sources and the build, if one is near. Through a link, a relative path and
+/// its whole form could name different files.
+fn shared_base(source: &Path, build_dir: &Path) -> Option<PathBuf> {
+    let holds_both = |base: &&Path| source.starts_with(base) && build_dir.starts_with(base);
+    let base = [source].into_iter().chain(build_dir.parent()).find(holds_both)?;
+    let has_no_link = [source, build_dir].into_iter().all(|dir| paths::resolve(dir) == dir);
+    (has_no_link && base.parent().is_some()).then(|| base.to_owned())
+}
+
+/// RCCL looks for its linker and its bundler beside the real path of its clang, which will be our script.
+fn tools_beside(clang: &Path) -> Result<Vec<PathBuf>> {
+    let mut tools = std::collections::BTreeMap::new();
+    for dir in ["../lib/llvm/bin", "."].map(|dir| paths::resolve(&clang.with_file_name(dir))) {
+        tools.extend(files::entries(&dir)?.into_iter().map(|tool| (paths::name_of(&tool), tool)));
+    }
+    tools.retain(|name, _| BESIDE_CLANG.iter().any(|start| name.starts_with(start)));
+    Ok(tools.into_values().collect())
+}

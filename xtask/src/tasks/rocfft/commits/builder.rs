@@ -1,0 +1,262 @@
+//! From the names of commits to their builds, for every command that needs some.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::destination::{Destination, Published};
+use super::outcome::{Outcome, Provided};
+use super::record::BuildRecord;
+use super::repository::{Commit, Repository};
+use super::settings::Settings;
+use super::snapshot;
+use super::workspace::{Built, Workspace};
+use crate::base::failure::{is_interruption, no_longer_a_refusal};
+use crate::base::fingerprint::stored_fingerprint;
+use crate::base::{bucket, dirs, paths};
+use crate::exec::{Executor, Lock};
+use crate::host::{self, git};
+use crate::library::BuildFlags;
+use crate::rocm::gpu::{GpuTarget, GpuTargets};
+
+#[derive(clap::Args)]
+pub struct BuildOptions {
+    /// The repository, which may be the rocm-libraries monorepo; a local one is only read
+    #[arg(long, value_name = "URL|PATH", default_value = "https://github.com/ROCm/rocFFT.git")]
+    repo: String,
+    /// GPUs to build for [default: this machine's]
+    #[arg(long, value_name = "LIST")]
+    gpu_targets: Option<GpuTargets>,
+    /// Compile everything again, using no cached result and no earlier download
+    #[arg(long)]
+    rebuild: bool,
+    #[command(flatten)]
+    pub flags: BuildFlags,
+}
+
+pub struct Builder<'a> {
+    command: &'a str,
+    flags: &'a BuildFlags,
+    settings: Settings,
+    pub repository: Repository,
+    in_use: Lock,
+}
+
+/// Builds that have passed every check which can be made beforehand.
+pub struct Plan<'a> {
+    wanted: Vec<(&'a Commit, Destination)>,
+    workspace: Workspace<'a>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn open(
+        exec: &Executor,
+        command: &'a str,
+        options: &'a BuildOptions,
+    ) -> Result<Builder<'a>> {
+        let BuildOptions { repo, gpu_targets, rebuild, flags } = options;
+        let settings = Settings::resolve(exec, flags, gpu_targets.as_ref(), *rebuild)?;
+        let repository = Repository::open(exec, repo.trim())?;
+        Ok(Builder { command, flags, settings, repository, in_use: Lock::default() })
+    }
+
+    /// `gpu` is `None` if its kind is not known.
+    pub fn require_runnable_on(&self, gpu: Option<&GpuTarget>) -> Result<()> {
+        let targets = &self.settings.targets;
+        if !self.settings.wants_bench {
+            refuse!("--cmake-options turns off the benchmark programs"; "leave BUILD_CLIENTS_BENCH on");
+        }
+        match gpu {
+            Some(gpu)
+                if !targets.0.iter().any(|target| target.is_portable() || target.runs_on(gpu)) =>
+            {
+                refuse!(
+                    "code for {targets} does not run on this GPU, which is {gpu}";
+                    "leave out --gpu-targets, or choose another --device"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn resolve(&mut self, exec: &Executor, typed: &[String]) -> Result<Vec<Commit>> {
+        let names = checked_names(typed)?;
+        self.in_use = self.repository.mark_in_use(exec)?;
+        exec.log_as(self.command);
+        let commits = self.repository.resolve(exec, &names)?;
+        check_local_edits(exec, &self.repository, &commits)?;
+        Ok(commits)
+    }
+
+    /// A directory that the user has chosen.
+    pub(super) fn destination(&self, dir: &Path) -> Result<Destination> {
+        let dir = paths::resolve(&paths::absolute(dir));
+        if dir == paths::resolve(&self.settings.hip.rocm.root) || dir.starts_with(dirs::cache_dir())
+        {
+            refuse!("{} belongs to ROCm or to this tool's cache", dir.display(); "give --dest a directory of its own");
+        }
+        paths::require_writable_dir(
+            &dir,
+            "the destination",
+            "choose another with --dest, or run from another directory",
+        )?;
+        Ok(Destination { dir })
+    }
+
+    /// Each commit goes to `build-NAME` in `parent`, or with none, to a place of its own in the cache.
+    pub fn plan_under<'b>(
+        &'b self,
+        exec: &Executor,
+        commits: &'b [Commit],
+        parent: Option<&Path>,
+    ) -> Result<Plan<'b>> {
+        let inputs = serde_json::to_string(&self.settings.inputs)?;
+        let destination = |commit: &Commit| match parent {
+            Some(parent) => self.destination(&parent.join(format!("build-{}", commit.name))),
+            None => {
+                let name = format!("{:.21}-{}", commit.id(), stored_fingerprint([&inputs]));
+                Ok(Destination { dir: self.repository.home.join("builds").join(name) })
+            }
+        };
+        self.plan(
+            exec,
+            commits
+                .iter()
+                .map(|commit| Ok((commit, destination(commit)?)))
+                .collect::<Result<_>>()?,
+        )
+    }
+
+    pub(super) fn plan<'b>(
+        &'b self,
+        exec: &Executor,
+        wanted: Vec<(&'b Commit, Destination)>,
+    ) -> Result<Plan<'b>> {
+        let Builder { settings, repository, .. } = self;
+        for (_, destination) in &wanted {
+            let _lock = destination.lock(exec)?;
+            destination.check_room(settings.wants_bench)?;
+        }
+        Ok(Plan { wanted, workspace: Workspace::enter(exec, repository, settings, self.flags)? })
+    }
+
+    /// A commit that fails does not stop the others.
+    pub fn carry_out<'b>(&self, exec: &Executor, plan: &'b Plan) -> Result<Vec<Provided<'b>>> {
+        let (Builder { settings, repository, .. }, Plan { wanted, workspace }) = (self, plan);
+        let commits: Vec<&Commit> = wanted.iter().map(|(commit, _)| *commit).collect();
+        repository.copy_local_commits(exec, &commits, &workspace.lock)?;
+        let mut all = Vec::new();
+        for (commit, destination) in wanted {
+            let provided = exec.step(&format!("build {}", commit.name), || {
+                provide(exec, repository, settings, workspace, commit, destination)
+                    .map_err(no_longer_a_refusal)
+            });
+            let outcome = match provided {
+                Ok(outcome) => outcome,
+                Err(error) if is_interruption(&error) => return Err(error),
+                Err(error) => {
+                    exec.report.error(&error);
+                    Outcome::Failed
+                }
+            };
+            all.push(Provided { commit, destination, outcome });
+        }
+        Ok(all)
+    }
+
+    pub fn report(&self, exec: &Executor) {
+        self.settings.hip.report(exec);
+        exec.report.fact("GPU targets", &self.settings.targets);
+    }
+
+    /// While this is held, this user's other runs on this machine neither build a commit nor time one.
+    pub fn keep_others_waiting(exec: &Executor) -> Result<Lock> {
+        exec.lock(&timing_lock_file())
+    }
+}
+
+/// Machines may share a cache.
+fn timing_lock_file() -> PathBuf {
+    bucket::lock_file_for(format!("timing on {}", host::name()).as_ref())
+}
+
+/// Makes `destination` hold `commit`. Only a build can tell whether it does already.
+fn provide(
+    exec: &Executor,
+    repository: &Repository,
+    settings: &Settings,
+    workspace: &Workspace,
+    commit: &Commit,
+    destination: &Destination,
+) -> Result<Outcome> {
+    let _lock = destination.lock(exec)?;
+    let _no_timing = exec.lock_shared(&timing_lock_file())?;
+    let staged = workspace.build(exec, commit)?.and_then(|built| {
+        destination.stage_built(exec, &built, &repository.home, settings.wants_bench)?;
+        Ok(built)
+    });
+    if staged.as_ref().is_err_and(|error| !is_interruption(error))
+        // A download that fails today does not spoil yesterday's build of the same commit.
+        && !destination.holds(&commit.id(), &settings.inputs)
+        && let Err(error) = destination.retire(exec)
+    {
+        exec.report.error(&error);
+    }
+    let Built { compiler_version, .. } = staged?;
+    let record = BuildRecord {
+        commit: commit.id(),
+        name: commit.name.clone(),
+        repository: repository.address(),
+        compiler_version,
+        inputs: settings.inputs.clone(),
+        ..BuildRecord::default()
+    };
+    let is_unchanged = destination.publish(exec, record)? == Published::Unchanged;
+    Ok(if is_unchanged { Outcome::UpToDate } else { Outcome::Built })
+}
+
+fn checked_names(typed: &[String]) -> Result<Vec<String>> {
+    // git allows commas and semicolons in a ref, but no white space.
+    let names: Vec<String> =
+        typed.iter().flat_map(|typed| typed.split_whitespace()).map(str::to_owned).collect();
+    if names.is_empty() {
+        refuse!("the commit's name is empty"; "give a branch, a tag, a hash or a range");
+    }
+    match names.iter().find(|name| {
+        name.contains("...") || name.contains([':', '*']) || name.starts_with(['-', '^'])
+    }) {
+        Some(name) => {
+            refuse!("{name:?} is not a commit or a range"; "give a branch, a tag, a hash, or OLD..NEW with two dots")
+        }
+        None => Ok(names),
+    }
+}
+
+/// Only commits are built, so edits in the user's checkout would silently not be measured.
+fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit]) -> Result<()> {
+    let Some(checkout) = repository.local_checkout() else { return Ok(()) };
+    let head = git::commit_of(exec, checkout, "HEAD")?;
+    let at_head: Vec<&str> = commits
+        .iter()
+        .filter(|commit| Some(&commit.hash) == head.as_ref())
+        .map(|commit| commit.name.as_str())
+        .collect();
+    // A bare repository has no files to edit.
+    if at_head.is_empty()
+        || commits.iter().any(Commit::is_working_tree)
+        || git::top_level(exec, checkout)?.is_none()
+        || git::edited_files(exec, checkout, &["--ignore-submodules"])?.is_empty()
+    {
+        return Ok(());
+    }
+    let problem = format!(
+        "{} is dirty, and its uncommitted changes are not part of {}",
+        checkout.display(),
+        at_head[0]
+    );
+    if at_head.contains(&"HEAD") || at_head.contains(&"@") {
+        refuse!("{problem}"; "build them as {}, commit or stash them, or name the commit by its hash", snapshot::NAME);
+    }
+    exec.report.warn(problem);
+    Ok(())
+}

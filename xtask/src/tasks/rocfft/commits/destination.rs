@@ -1,0 +1,183 @@
+//! A directory that holds one commit's build, stands alone, and says what made it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::occupant::{LIBRARY, Occupant};
+use super::record::{BuildRecord, RECORD};
+use super::settings::Inputs;
+use super::workspace::Built;
+use crate::base::text::{join, unique};
+use crate::base::{bucket, files, paths};
+use crate::exec::record::{Record, as_stored};
+use crate::exec::{Executor, Lock, Ours};
+use crate::host::elf::SearchPath;
+
+pub const BENCH: &str = "rocfft-bench";
+pub const DYNA_BENCH: &str = "dyna-rocfft-bench";
+
+#[derive(PartialEq)]
+pub enum Published {
+    New,
+    /// The destination had these very files, and they were left alone.
+    Unchanged,
+}
+
+pub struct Destination {
+    pub dir: PathBuf,
+}
+
+impl Destination {
+    pub fn lock(&self, exec: &Executor) -> Result<Lock> {
+        exec.lock(&bucket::lock_file_for(&self.dir))
+    }
+
+    /// Whether its record says that it has this commit, built with these options.
+    pub fn holds(&self, commit: &str, inputs: &Inputs) -> bool {
+        let is_this_build = |record: BuildRecord| {
+            record.commit == commit && as_stored(inputs).is_ok_and(|it| it == record.inputs)
+        };
+        BuildRecord::of(&self.dir).ok().flatten().is_some_and(is_this_build)
+    }
+
+    /// Refuses what is certain to keep a new build out. The caller holds the lock.
+    pub fn check_room(&self, wants_bench: bool) -> Result<()> {
+        let occupant = Occupant::of(&self.dir)?;
+        let mut certain = [LIBRARY].into_iter().chain(wants_bench.then_some(BENCH));
+        certain.try_for_each(|name| occupant.check_room_for(name.as_ref()))
+    }
+
+    /// Removes the build that is here, so that it cannot pass for one that has failed.
+    pub fn retire(&self, exec: &Executor) -> Result<()> {
+        self.discard_stages(exec)?;
+        Occupant::of(&self.dir)?.remove(exec)
+    }
+
+    fn discard_stages(&self, exec: &Executor) -> Result<()> {
+        self.stages().iter().try_for_each(|stage| exec.discard(stage, Ours::Named))
+    }
+
+    fn stages(&self) -> [PathBuf; 2] {
+        [
+            self.dir.with_file_name(format!(".{}.xtask-new", paths::name_of(&self.dir))),
+            self.dir.join(".xtask-new"),
+        ]
+    }
+
+    /// Where the files gather: beside a new destination, inside one that has the user's files in it.
+    fn stage(&self) -> PathBuf {
+        let [beside, inside] = self.stages();
+        if self.dir.exists() { inside } else { beside }
+    }
+
+    /// Gathers a build's files for `publish`. `cache` is the directory that none may point back to.
+    pub fn stage_built(
+        &self,
+        exec: &Executor,
+        built: &Built,
+        cache: &Path,
+        wants_bench: bool,
+    ) -> Result<()> {
+        self.gather(exec, |stage| {
+            for dir in [&built.installed, &built.clients] {
+                for file in files::files_under(dir)? {
+                    let relative = file.strip_prefix(dir)?;
+                    exec.copy(&file, &stage.join(relative))?;
+                    point_at_own_library(exec, stage, relative, cache)?;
+                }
+            }
+            // The bench clients were called riders before ROCm 6.0.
+            for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", DYNA_BENCH)] {
+                if stage.join(old).exists() && !stage.join(new).exists() {
+                    exec.link(old.as_ref(), &stage.join(new))?;
+                }
+            }
+            if !stage.join(LIBRARY).exists() && !stage.join("lib/librocfft.a").exists() {
+                fail!(
+                    "the build installed no {LIBRARY}";
+                    "check that --repo is rocFFT, and any --cmake-options that move the library"
+                );
+            }
+            if wants_bench && !stage.join(BENCH).exists() {
+                fail!(
+                    "the build made no {BENCH} in clients/staging";
+                    "add --cmake-options -DBUILD_CLIENTS_BENCH=OFF if the library is enough"
+                );
+            }
+            Ok(())
+        })
+    }
+
+    fn gather(&self, exec: &Executor, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        self.discard_stages(exec)?;
+        if exec.is_dry_run() {
+            exec.report.note(format!("not yet known: the files for {}", self.dir.display()));
+            return Ok(());
+        }
+        fill(&self.stage()).or_else(|error| self.discard_stages(exec).and(Err(error)))
+    }
+
+    /// Puts the gathered files in place of the earlier build, unless that has the same bytes. If one of the user's
+    /// files is in the way, nothing changes.
+    pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<Published> {
+        if exec.is_dry_run() {
+            return self.retire(exec).map(|()| Published::New);
+        }
+        let published = self.move_in(exec, record);
+        self.discard_stages(exec).and(published)
+    }
+
+    fn move_in(&self, exec: &Executor, mut record: BuildRecord) -> Result<Published> {
+        let [beside, inside] = self.stages();
+        let stage = if inside.exists() { inside } else { beside };
+        let relative = |file: PathBuf| Some(file.strip_prefix(&stage).ok()?.to_owned());
+        let mut names: Vec<_> =
+            files::files_under(&stage)?.into_iter().filter_map(relative).collect();
+        record.list(&stage, &names)?;
+        record.code = record.code_in(&stage)?;
+        if let Some(earlier) = BuildRecord::of(&self.dir)?
+            && earlier.digests == record.digests
+            && earlier.is_intact_in(&self.dir)
+        {
+            BuildRecord { files: earlier.files, ..record }.store(exec, &self.dir.join(RECORD))?;
+            return Ok(Published::Unchanged);
+        }
+        record.store(exec, &stage.join(RECORD))?;
+        if !self.dir.exists() {
+            return exec.rename(&stage, &self.dir).map(|()| Published::New);
+        }
+        let mut occupant = Occupant::of(&self.dir)?;
+        for name in &names {
+            occupant.claim_if_same(name, &stage.join(name))?;
+            occupant.check_room_for(name)?;
+        }
+        occupant.remove(exec)?;
+        // The record comes first: it names files to retire, and is not believed until all are there.
+        names.sort_by_key(|name| (name == Path::new(LIBRARY), name.starts_with("lib")));
+        std::iter::once(PathBuf::from(RECORD))
+            .chain(names)
+            .try_for_each(|name| exec.rename(&stage.join(&name), &self.dir.join(&name)))?;
+        Ok(Published::New)
+    }
+}
+
+/// A program from the build tree would load whichever commit's library that tree holds later.
+fn point_at_own_library(exec: &Executor, stage: &Path, file: &Path, cache: &Path) -> Result<()> {
+    let path = stage.join(file);
+    let Some(search) = SearchPath::of(&path)? else { return Ok(()) };
+    let own = format!("$ORIGIN/{}lib", "../".repeat(file.components().count() - 1));
+    // An empty entry, which CMake leaves as padding, means the current directory.
+    let others =
+        search.text.split(':').filter(|dir| !dir.is_empty() && !Path::new(dir).starts_with(cache));
+    let Some(edits) = search.edits(&join(unique([own.as_str()].into_iter().chain(others)), ":"))
+    else {
+        anyhow::ensure!(
+            !search.text.contains(cache.to_str().unwrap_or_default()),
+            "no room for a new library path in {}",
+            file.display()
+        );
+        return Ok(());
+    };
+    exec.patch(&path, &edits).context("cannot make the destination stand alone")
+}

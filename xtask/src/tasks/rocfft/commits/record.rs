@@ -1,0 +1,90 @@
+//! `xtask-build.json`: what made a destination's build, and which files are that build.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::code;
+use super::settings::Inputs;
+use crate::base::files;
+use crate::base::fingerprint::stored_file_fingerprint;
+use crate::exec::record::Record;
+
+pub const RECORD: &str = "xtask-build.json";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct BuildRecord {
+    pub commit: String,
+    pub name: String,
+    pub repository: String,
+    pub compiler_version: String,
+    #[serde(flatten)]
+    pub inputs: Inputs,
+    /// The files that are ours, each with its size and time. All others are the user's.
+    pub files: BTreeMap<PathBuf, String>,
+    /// Their contents, which a copy of the directory keeps. Earlier releases stored none.
+    #[serde(default)]
+    pub digests: BTreeMap<PathBuf, String>,
+    /// The same for two builds whose libraries have the same code. Earlier releases stored none.
+    #[serde(default)]
+    pub code: Option<String>,
+}
+
+impl Record for BuildRecord {
+    const FORMAT: u64 = 1;
+}
+
+impl BuildRecord {
+    pub fn of(dir: &Path) -> Result<Option<BuildRecord>> {
+        let stays_inside =
+            |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
+        let record = BuildRecord::load(&dir.join(RECORD))?;
+        Ok(record.filter(|record| record.files.keys().all(stays_inside)))
+    }
+
+    /// Makes these files of `dir` the build.
+    pub fn list(&mut self, dir: &Path, names: &[PathBuf]) -> Result<()> {
+        self.files = names.iter().map(|name| (name.clone(), stamp_of(&dir.join(name)))).collect();
+        let digest = |name: &PathBuf| Ok((name.clone(), digest_of(&dir.join(name))?));
+        self.digests = names.iter().map(digest).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    /// `dir` holds the listed files.
+    pub fn code_in(&self, dir: &Path) -> Result<Option<String>> {
+        let hash = self.commit.rsplit('-').next().unwrap_or_default();
+        match &self.code {
+            None => code::digest(dir, self.files.keys(), hash),
+            known => Ok(known.clone()),
+        }
+    }
+
+    pub fn is_intact_in(&self, dir: &Path) -> bool {
+        self.files.iter().all(|(name, stamp)| stamp_of(&dir.join(name)) == *stamp)
+    }
+
+    /// Whether a listed file still has the contents that it was listed with.
+    pub fn is_unchanged(&self, dir: &Path, name: &Path) -> Result<bool> {
+        let (file, then) = (dir.join(name), &self.files[name]);
+        let now = stamp_of(&file);
+        Ok(match self.digests.get(name) {
+            _ if now == *then => true,
+            Some(digest) => digest_of(&file)? == *digest,
+            None => now.split('@').next() == then.split('@').next(),
+        })
+    }
+}
+
+fn stamp_of(file: &Path) -> String {
+    std::fs::read_link(file)
+        .map_or_else(|_| files::stamp(file), |target| format!("-> {}", target.display()))
+}
+
+pub fn digest_of(file: &Path) -> Result<String> {
+    if file.is_symlink() || !file.is_file() {
+        return Ok(stamp_of(file));
+    }
+    stored_file_fingerprint(file).with_context(|| format!("cannot read {}", file.display()))
+}

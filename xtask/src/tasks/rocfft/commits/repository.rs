@@ -1,0 +1,355 @@
+//! Where commits come from, and what their names mean.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::cached;
+use super::clone::CachedClone;
+use super::partial::Partial;
+use super::snapshot::{self, Snapshot};
+use super::submodules;
+use crate::base::bucket::use_lock_of;
+use crate::base::failure::is_interruption;
+use crate::base::fingerprint::stored_fingerprint;
+use crate::base::paths;
+use crate::base::text::{join, unique};
+use crate::exec::{Executor, Lock};
+use crate::host::git::{self, git};
+use crate::report::redact_text;
+use crate::tasks::rocfft::library::ROCFFT;
+
+pub struct Repository {
+    pub clone: CachedClone,
+    /// The user's own repository, which is only ever read.
+    local: Option<PathBuf>,
+    /// In the cache; holds the clone and its build tree.
+    pub home: PathBuf,
+    /// Of the working tree, once that has been named.
+    snapshot: Option<Snapshot>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Commit {
+    /// As typed, or a short hash for a member of a range.
+    pub name: String,
+    pub hash: String,
+}
+
+impl Commit {
+    pub fn of_hash(hash: &str) -> Commit {
+        Commit { name: hash.chars().take(12).collect(), hash: hash.to_owned() }
+    }
+
+    /// In a dry run, a name may not have been fetched.
+    pub fn is_known(&self) -> bool {
+        self.hash.len() >= 40 && self.hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    pub fn is_working_tree(&self) -> bool {
+        self.name == snapshot::NAME
+    }
+
+    /// For records and results. A snapshot's hash is in no repository of the user's, so it must not look like one.
+    pub fn id(&self) -> String {
+        if self.is_working_tree() { format!("worktree-{}", self.hash) } else { self.hash.clone() }
+    }
+}
+
+impl Repository {
+    pub fn open(exec: &Executor, given: &str) -> Result<Repository> {
+        crate::host::require("git")?;
+        let path = paths::absolute(given);
+        let is_url =
+            given.split('/').next().is_some_and(|start| start.contains(':')) && !path.exists();
+        let (address, local) = if is_url && !given.starts_with('-') {
+            (given.trim_end_matches('/').to_owned(), None)
+        } else {
+            let Some(git_dir) = git::ask(exec, &path, ["rev-parse", "--absolute-git-dir"])? else {
+                refuse!(
+                    "{} is not a git repository that this user can read", path.display();
+                    "give --repo a URL or a checkout"
+                );
+            };
+            check_is_meant(exec, &path)?;
+            (git_dir, Some(path))
+        };
+        let home = cached::home_of(&stored_fingerprint([redact_text(&address)]));
+        crate::cmake::check_path("the cache", &home)?;
+        let on_disk = local.as_deref().or(address.strip_prefix("file://").map(Path::new));
+        let partial = on_disk.map(|dir| Partial::of(exec, dir)).transpose()?.flatten();
+        Ok(Repository {
+            clone: CachedClone::new(address, &home, partial),
+            local,
+            home,
+            snapshot: None,
+        })
+    }
+
+    pub fn address(&self) -> String {
+        redact_text(&self.clone.address)
+    }
+
+    pub fn local_checkout(&self) -> Option<&Path> {
+        self.local.as_deref()
+    }
+
+    pub fn clone_dir(&self) -> PathBuf {
+        self.clone.dir.clone()
+    }
+
+    /// A git command in the clone.
+    pub fn git<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
+        self.clone.git(words)
+    }
+
+    /// A git command where the named commits are, which for a local repository is not the clone.
+    pub(super) fn reader<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
+        match &self.local {
+            Some(local) => git(local, words),
+            None => self.git(words),
+        }
+    }
+
+    /// The commit's hash, or for the working tree, that of the commit under it.
+    pub(super) fn committed<'a>(&'a self, commit: &'a Commit) -> &'a str {
+        match &self.snapshot {
+            Some(snapshot) if commit.is_working_tree() => &snapshot.parent,
+            _ => &commit.hash,
+        }
+    }
+
+    /// Keeps `cache prune` away for as long as it is held.
+    pub fn mark_in_use(&self, exec: &Executor) -> Result<Lock> {
+        cached::make_usable(exec, &self.home)?;
+        exec.lock_shared(&use_lock_of(&self.home))
+    }
+
+    /// Turns every name and range into commits, or refuses by naming all that are unknown.
+    pub fn resolve(&mut self, exec: &Executor, names: &[String]) -> Result<Vec<Commit>> {
+        let is_working_tree = |name: &String| name.eq_ignore_ascii_case(snapshot::NAME);
+        if names.iter().any(is_working_tree) {
+            self.snapshot = Some(Snapshot::take(exec, self.local.as_deref())?);
+        }
+        if self.local.is_none() {
+            self.fetch_what_is_named(exec, names)?;
+        }
+        let mut commits = Vec::new();
+        let mut unknown = Vec::new();
+        for name in names {
+            if let (true, Some(Snapshot { hash, .. })) = (is_working_tree(name), &self.snapshot) {
+                commits.push(Commit { name: snapshot::NAME.to_owned(), hash: hash.clone() });
+                continue;
+            }
+            let ends: Vec<&str> = range_ends(name);
+            let hashes: Vec<_> =
+                ends.iter().map(|end| self.find(exec, end)).collect::<Result<_>>()?;
+            match &hashes[..] {
+                [Some(hash)] => commits.push(Commit { name: name.clone(), hash: hash.clone() }),
+                [Some(from), Some(to)] => commits.extend(self.range(exec, name, from, to)?),
+                _ if exec.is_dry_run() && self.local.is_none() => {
+                    exec.report.note(format!("not yet known: what {name} means"));
+                    commits.push(Commit { name: name.clone(), hash: name.clone() });
+                }
+                _ => unknown.extend(
+                    ends.into_iter()
+                        .zip(hashes)
+                        .filter(|(_, hash)| hash.is_none())
+                        .map(|(end, _)| format!("{end:?}")),
+                ),
+            }
+        }
+        if !unknown.is_empty() {
+            refuse!(
+                "{} has no commit called {}", self.address(), join(unknown, " or ");
+                "check the spelling, or name another repository with --repo"
+            );
+        }
+        Ok(unique(commits))
+    }
+
+    fn range(&self, exec: &Executor, name: &str, from: &str, to: &str) -> Result<Vec<Commit>> {
+        let list = ["rev-list", "--reverse", "--topo-order", &format!("{from}..{to}")];
+        let listed = exec.read(self.reader(list))?;
+        if listed.is_empty() {
+            refuse!("the range {name} is empty"; "write OLD..NEW; as in git, OLD itself is left out");
+        }
+        Ok(listed.lines().map(Commit::of_hash).collect())
+    }
+
+    fn find(&self, exec: &Executor, name: &str) -> Result<Option<String>> {
+        let meanings = match &self.local {
+            Some(_) => vec![name.to_owned(), format!("refs/remotes/origin/{name}")],
+            None if self.clone.exists() => meanings_in_clone(name),
+            None => return Ok(None),
+        };
+        let commit_of = |meaning: &String| match &self.local {
+            Some(local) => git::commit_of(exec, local, meaning),
+            None => {
+                let mut parse = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+                // A damaged clone has no commit, and the fetch that follows finds that out.
+                exec.try_read(parse.arg(format!("{meaning}^{{commit}}")))
+            }
+        };
+        meanings.iter().map(commit_of).find_map(Result::transpose).transpose()
+    }
+
+    fn fetch_what_is_named(&self, exec: &Executor, names: &[String]) -> Result<()> {
+        let hashes = names.iter().filter(|name| is_full_hash(name));
+        let found: Vec<_> = hashes.map(|hash| self.find(exec, hash)).collect::<Result<_>>()?;
+        if found.iter().flatten().count() == names.len() {
+            return Ok(());
+        }
+        exec.step("fetch", || {
+            self.clone.write_settings(exec)?;
+            match self.fetch_remote(exec, names) {
+                Err(error) if !is_interruption(&error) && self.clone.is_damaged(exec)? => {
+                    self.clone.give_up(exec, &self.clone.lock_files(exec)?)?;
+                    self.fetch_remote(exec, names)
+                }
+                fetched => fetched,
+            }
+        })
+    }
+
+    fn fetch_remote(&self, exec: &Executor, names: &[String]) -> Result<()> {
+        let ends = || names.iter().flat_map(|name| range_ends(name)).map(without_suffix);
+        let is_special = |name: &&str| {
+            *name == "HEAD"
+                || (name.starts_with("refs/")
+                    && !["refs/heads/", "refs/tags/"].iter().any(|usual| name.starts_with(usual)))
+        };
+        // As a pattern, a ref that the repository lacks is no error here, and is refused by name later.
+        let special = ends().filter(is_special).map(|name| match name {
+            "HEAD" => "+HEAD:refs/remotes/origin/HEAD".to_owned(),
+            _ => format!("+{name}*:refs/remotes/origin/{name}*"),
+        });
+        self.clone.fetch(
+            exec,
+            special.chain(["+refs/heads/*:refs/remotes/origin/*".to_owned()]).collect(),
+        )?;
+        // A commit that no branch reaches any more can often still be had by its hash.
+        for hash in ends().filter(|name| is_full_hash(name)) {
+            if self.find(exec, hash)?.is_none() {
+                // If not, it is refused by name later.
+                let _ = self.clone.fetch(exec, vec![keeping(hash)]);
+            }
+        }
+        exec.check_interruption()
+    }
+
+    /// Brings commits of a local repository into the clone. `files` is the clone's lock.
+    pub fn copy_local_commits(
+        &self,
+        exec: &Executor,
+        commits: &[&Commit],
+        files: &Lock,
+    ) -> Result<()> {
+        if self.local.is_none() {
+            return Ok(());
+        }
+        let fetch = || self.fetch_local(exec, commits);
+        exec.step("fetch", || {
+            let was_there = self.clone.exists();
+            match fetch() {
+                Err(error) if was_there && !is_interruption(&error) => {
+                    self.clone.give_up(exec, files).and_then(|()| fetch())
+                }
+                fetched => fetched,
+            }
+        })
+    }
+
+    fn fetch_local(&self, exec: &Executor, commits: &[&Commit]) -> Result<()> {
+        let (edited, committed): (Vec<&Commit>, Vec<&Commit>) =
+            commits.iter().partition(|commit| commit.is_working_tree());
+        let snapshot = if edited.is_empty() { None } else { self.snapshot.as_ref() };
+        let hashes =
+            committed.iter().map(|commit| &commit.hash).chain(snapshot.map(|it| &it.parent));
+        self.clone.fetch(exec, unique(hashes).into_iter().map(|hash| keeping(hash)).collect())?;
+        match snapshot {
+            Some(snapshot) => {
+                self.clone.fetch_from(exec, snapshot.address(), &keeping(&snapshot.hash))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Tries once more in a new clone if that fails. `files` is the clone's lock.
+    pub fn check_out(&self, exec: &Executor, commit: &Commit, files: &Lock) -> Result<()> {
+        match self.clone.check_out(exec, &commit.hash) {
+            Err(error) if !is_interruption(&error) => {}
+            done => return done,
+        }
+        self.clone.give_up(exec, files)?;
+        match &self.local {
+            Some(_) => self.fetch_local(exec, &[commit])?,
+            None => self.fetch_remote(exec, &[commit.name.clone(), commit.hash.clone()])?,
+        }
+        self.clone.check_out(exec, &commit.hash)
+    }
+
+    /// Checks out the submodules under `dir`, if the commit has any.
+    pub fn update_submodules(&self, exec: &Executor, dir: &str) -> Result<()> {
+        if !self.clone.dir.join(".gitmodules").exists() {
+            return Ok(());
+        }
+        // Relative submodule URLs start from where the user's checkout came from.
+        let origin = match &self.local {
+            Some(local) => git::ask(exec, local, ["config", "--get", "remote.origin.url"])?,
+            None => None,
+        };
+        let origin = origin.as_deref().unwrap_or(self.clone.address.trim_end_matches("/.git"));
+        submodules::update(exec, &self.clone, origin, dir)
+    }
+}
+
+/// git answers for any repository round a plain folder, such as a home directory's.
+fn check_is_meant(exec: &Executor, path: &Path) -> Result<()> {
+    let Some(top) = git::top_level(exec, path)? else { return Ok(()) };
+    if top == paths::resolve(path) || ROCFFT.find_in(&top)?.is_some() {
+        return Ok(());
+    }
+    // A sparse checkout of the monorepo may leave rocFFT out.
+    let in_monorepo = format!("HEAD:{}", ROCFFT.in_monorepo);
+    if git::ask(exec, &top, ["rev-parse", "--quiet", "--verify", &in_monorepo])?.is_none() {
+        refuse!(
+            "{} is only a folder in the repository {}, which is not rocFFT", path.display(), top.display();
+            "give --repo a URL or the top of a checkout"
+        );
+    }
+    Ok(())
+}
+
+/// A bare name must never mean the clone's own HEAD, which is whatever was built last.
+fn meanings_in_clone(name: &str) -> Vec<String> {
+    let branch = name.strip_prefix("refs/heads/").or(name.strip_prefix("origin/")).unwrap_or(name);
+    let mut meanings = vec![
+        format!("refs/tags/{}", name.trim_start_matches("refs/tags/")),
+        format!("refs/remotes/origin/{name}"),
+        format!("refs/remotes/origin/{branch}"),
+    ];
+    meanings.dedup();
+    if without_suffix(name).bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        meanings.push(name.to_owned());
+    }
+    meanings
+}
+
+fn keeping(hash: &str) -> String {
+    format!("+{hash}:refs/kept/{hash}")
+}
+
+fn is_full_hash(name: &str) -> bool {
+    name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// `develop` of `develop~2`.
+pub fn without_suffix(name: &str) -> &str {
+    name.split(['~', '^']).next().unwrap_or(name)
+}
+
+/// One name, or the two ends of a range, where an empty end is HEAD.
+fn range_ends(name: &str) -> Vec<&str> {
+    name.splitn(2, "..").map(|end| if end.is_empty() { "HEAD" } else { end }).collect()
+}

@@ -1,0 +1,142 @@
+//! The one source tree of a repository, moved from commit to commit, and its build directory.
+//!
+//! Each commit starts from an empty build directory, and gets all that it can from the caches.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::repository::{Commit, Repository};
+use super::settings::Settings;
+use crate::base::failure::is_interruption;
+use crate::base::paths;
+use crate::base::text::{join, quote};
+use crate::cmake::{self, CmakeCode, Start};
+use crate::exec::{Executor, Lock, Ours};
+use crate::library::{BuildFlags, BuildRequest, BuildTree, Fit, Keep, Toolchain};
+use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
+
+const IN_MONOREPO: &str = ROCFFT.in_monorepo;
+
+pub struct Workspace<'a> {
+    repository: &'a Repository,
+    settings: &'a Settings,
+    toolchain: Toolchain,
+    pub lock: Lock,
+}
+
+/// A finished build, still in the cache.
+pub struct Built {
+    pub installed: PathBuf,
+    pub clients: PathBuf,
+    pub compiler_version: String,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn enter(
+        exec: &Executor,
+        repository: &'a Repository,
+        settings: &'a Settings,
+        flags: &BuildFlags,
+    ) -> Result<Self> {
+        let workspace = Workspace {
+            repository,
+            settings,
+            toolchain: Toolchain::resolve(exec, flags, Some(settings.hip.clone()), None)?,
+            lock: repository.clone.lock_files(exec)?,
+        };
+        repository.clone.write_settings(exec)?;
+        if !workspace.unsettled_mark().exists()
+            && let Some(file) = repository.clone.edited_file(exec)?
+        {
+            refuse!(
+                "{} was edited, so a build there would not be of its commit", file.display();
+                "save what you want of it, then run `git -C {} reset --hard`", quote(file.parent().unwrap_or(&file))
+            );
+        }
+        Ok(workspace)
+    }
+
+    /// Exists from before a checkout until its build has ended by itself.
+    fn unsettled_mark(&self) -> PathBuf {
+        self.repository.home.join("unsettled")
+    }
+
+    /// The outer error comes before the build has begun, and the inner one is the build's own.
+    pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Result<Built>> {
+        let mark = self.unsettled_mark();
+        exec.write(&mark, "")?;
+        let project = self.check_out(exec, commit)?;
+        let tree = self.tree(project)?;
+        cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
+        let built = self.compile(exec, &tree, &commit.name);
+        if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
+            if self.repository.clone.edited_file(exec)?.is_some() {
+                exec.report
+                    .warn(format!("tracked files changed while {} was being built", commit.name));
+                // The mark stays, so the next run takes them for the build's edits and undoes them.
+                return Ok(built);
+            }
+            exec.discard(&mark, Ours::Cached)?;
+        }
+        Ok(built)
+    }
+
+    /// Returns rocFFT's directory in the commit.
+    fn check_out(&self, exec: &Executor, commit: &Commit) -> Result<&'static str> {
+        let repository = self.repository;
+        let clone = repository.clone_dir();
+        repository.check_out(exec, commit, &self.lock)?;
+        let project =
+            if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
+        let top = clone.join(project);
+        let name_is_computed = CmakeCode::read(&top, &["CMakeLists.txt"])?.has("project($");
+        if ROCFFT.find_in(&top)?.is_none() && !name_is_computed && !exec.is_dry_run() {
+            fail!(
+                "the commit has no CMakeLists.txt with project(rocfft) at its top or in {IN_MONOREPO}";
+                "check that --repo is rocFFT"
+            );
+        }
+        repository.update_submodules(exec, project)?;
+        Ok(project)
+    }
+
+    fn installed_dir(&self) -> PathBuf {
+        self.repository.home.join("installed")
+    }
+
+    fn tree(&self, project: &str) -> Result<BuildTree> {
+        let Settings { generator, .. } = self.settings;
+        let (home, clone) = (&self.repository.home, self.repository.clone_dir());
+        let mut toolchain = self.toolchain.clone();
+        // These would install somewhere else, or as links into the cache.
+        toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
+        if let Some(store) = &mut toolchain.store {
+            store.reads &= !self.settings.rebuilds;
+        }
+
+        let mut options = self.settings.options.clone();
+        // The path into the cache only reserves room for the relative one that replaces it.
+        options
+            .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
+            .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
+        let source = paths::absolute_from(&clone, project.as_ref());
+        toolchain.hooks = library::hooks(&source)?;
+        BuildTree::new(&source, &home.join("build"), *generator, options, toolchain)
+    }
+
+    fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
+        let Settings { targets, jobs, rebuilds, .. } = self.settings;
+        let keep = if *rebuilds { Keep::Nothing } else { Keep::Downloads };
+        tree.configure(exec, keep, Some(&library::target_check(targets, Fit::EveryMode)))?;
+        let installed = self.installed_dir();
+        exec.discard(&installed, Ours::Cached)?;
+        let all = BuildRequest { name, jobs: Some(*jobs), ..BuildRequest::default() };
+        tree.compile(exec, all)?;
+        tree.finish(exec, BuildRequest { target: Some("install"), ..all })?;
+        let fact = |name| cmake::identified(&tree.dir, "CXX", name);
+        let compiler_version =
+            join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");
+        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
+    }
+}

@@ -1,0 +1,213 @@
+//! `perf-bisect rocfft`: the first commit that is slow.
+
+use anyhow::Result;
+
+use super::comparison::{Comparison, Finding, Side};
+use super::lab::Lab;
+use super::measure::Question;
+use super::options::{SharedOptions, one_commit};
+use super::results::{Culprit, signed, tally};
+use super::search::Search;
+use super::symptom::{Speed, Symptom};
+use super::verdict::Rule;
+use crate::base::format::count;
+use crate::base::text::join;
+use crate::exec::Executor;
+use crate::tasks::rocfft::commits::{Build, Commit, History};
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask perf-bisect rocfft rocm-6.1.2 develop --repo ~/rocFFT
+  cargo xtask perf-bisect rocfft HEAD~40 HEAD --repo . --problem complex_forward_len_4096_single_op_batch_100";
+
+/// Find the commit that made rocFFT slower
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// An older commit that is fast
+    fast: String,
+    /// A newer one that is slow, or .worktree for the files in --repo as they are
+    slow: String,
+    #[command(flatten)]
+    shared: SharedOptions,
+}
+
+pub fn run(options: &Options, exec: &Executor) -> Result<()> {
+    let names = [one_commit(&options.fast, "FAST")?, one_commit(&options.slow, "SLOW")?];
+    let (mut lab, ends) = Lab::open(exec, "perf-bisect", &options.shared, &names)?;
+    let history = History::between(exec, &lab.builder.repository, &ends[0], &ends[1])?;
+    let builds = lab.build(exec, &ends)?;
+    if exec.is_dry_run() {
+        exec.report.note(format!(
+            "not yet known: which of {} is the first slow one",
+            count(history.commits.len() - 1, "commit")
+        ));
+        return Ok(());
+    }
+    let [Some(fast), Some(slow)] = &builds[..] else {
+        fail!("both ends must build"; "name a commit beside the one that failed, or give it --cmake-options");
+    };
+    let rule = Rule { threshold: options.shared.threshold, verdicts: lab.suite.problems.len() };
+    let questions = Question::about_each(&lab.suite.problems, rule);
+    let mut comparisons = vec![lab.compare(exec, [fast, slow], &questions)?];
+    let culprit = match Symptom::of(&comparisons[0]) {
+        None => Culprit::None { reason: why_no_symptom(&comparisons[0]) },
+        Some(symptom) => {
+            let search = Search::new(history.commits.len());
+            let edges = [fast.clone(), slow.clone()];
+            let mut hunt = Hunt {
+                lab: &mut lab,
+                history: &history,
+                base: fast,
+                symptom,
+                search,
+                edges,
+                passed_over: Vec::new(),
+            };
+            hunt.halve(exec)?;
+            let step = hunt.compare(exec, hunt.edges.clone().each_ref())?;
+            let culprit = hunt.culprit(exec, &step)?;
+            if let Some(rest) = unexplained(&comparisons[0], &step) {
+                exec.report.warn(&rest);
+                hunt.lab.remarks.push(rest);
+            }
+            if hunt.edges.iter().map(|build| &build.id).ne([&fast.id, &slow.id]) {
+                comparisons.push(step);
+            }
+            culprit
+        }
+    };
+    match lab.conclude(exec, comparisons, Some(culprit))?.bisection {
+        Some(Culprit::Range { .. }) => fail!("the first slow commit cannot be told"),
+        Some(Culprit::None { reason }) => {
+            fail!("{reason}"; "name the problems that you saw slow down, with --suite or --problem")
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Hunt<'a, 'b> {
+    lab: &'a mut Lab<'b>,
+    history: &'a History,
+    /// Every commit is timed against this one.
+    base: &'a Build,
+    symptom: Symptom,
+    search: Search,
+    /// The builds at the search's two ends.
+    edges: [Build; 2],
+    passed_over: Vec<(usize, &'static str)>,
+}
+
+impl Hunt<'_, '_> {
+    fn compare(&mut self, exec: &Executor, builds: [&Build; 2]) -> Result<Comparison> {
+        let steps = self.history.commits.len().ilog2() as usize + 1;
+        self.lab.compare(exec, builds, &self.symptom.questions(steps))
+    }
+
+    fn halve(&mut self, exec: &Executor) -> Result<()> {
+        while let Some(at) = self.search.next() {
+            let commit: &Commit = &self.history.commits[at];
+            let left = self.search.between().len() + 1;
+            let (steps, problems) =
+                (left.next_power_of_two().ilog2() as usize, self.symptom.problems.len());
+            exec.report.note(format!(
+                "{} left, about {}, with {}",
+                count(left, "commit"),
+                count(steps, "step"),
+                count(problems, "problem")
+            ));
+            let said = match self.judge(exec, at)? {
+                Speed::Fast => "is fast".to_owned(),
+                Speed::Slow => "is slow".to_owned(),
+                Speed::Unknown(why) => {
+                    self.search.pass_over(at);
+                    self.passed_over.push((at, why));
+                    format!("{why}, so it is passed over")
+                }
+            };
+            exec.report.note(format!("{} {said}", commit.name));
+        }
+        Ok(())
+    }
+
+    /// Moves one of the search's ends to the commit, unless its speed is unknown.
+    fn judge(&mut self, exec: &Executor, at: usize) -> Result<Speed> {
+        let Some(build) = self.lab.build(exec, &self.history.commits[at..=at])?.pop().flatten()
+        else {
+            return Ok(Speed::Unknown("does not build"));
+        };
+        let speed = if build.has_code_of(&self.edges[0]) {
+            Speed::Fast
+        } else if build.has_code_of(&self.edges[1]) {
+            Speed::Slow
+        } else {
+            let comparison = self.compare(exec, [self.base, &build])?;
+            exec.report.note(tally(&comparison));
+            self.symptom.judge(&comparison)
+        };
+        match speed {
+            Speed::Fast => (self.search.fast, self.edges[0]) = (at, build),
+            Speed::Slow => (self.search.slow, self.edges[1]) = (at, build),
+            Speed::Unknown(_) => {}
+        }
+        Ok(speed)
+    }
+
+    /// `step` compares the two ends that are left.
+    fn culprit(&self, exec: &Executor, step: &Comparison) -> Result<Culprit> {
+        let (History { commits, .. }, at) = (self.history, self.search.slow);
+        let passed_over =
+            self.passed_over.iter().filter(|(at, _)| self.search.between().contains(at));
+        let passed_over =
+            join(passed_over.map(|(at, why)| format!("{} {why}", commits[*at].name)), ", ");
+        let mut fast = step.base.clone();
+        let reason = if self.symptom.shown_in(step).is_empty() {
+            fast = Side { name: self.base.name.clone(), commit: self.base.id.clone() };
+            format!(
+                "{} is slow, but not clearly slower than {}, so the time may have grown bit by bit",
+                step.new.name, step.base.name
+            )
+        } else if !passed_over.is_empty() {
+            passed_over
+        } else if let Some(doubt) = self.history.doubt_about(at) {
+            doubt
+        } else {
+            let subject = self.lab.builder.repository.subject(exec, &commits[at])?;
+            return Ok(Culprit::Found { commit: commits[at].id(), subject });
+        };
+        Ok(Culprit::Range { fast, slow: step.new.clone(), reason })
+    }
+}
+
+fn why_no_symptom(ends: &Comparison) -> String {
+    let (fast, slow) = (&ends.base.name, &ends.new.name);
+    if ends.identical {
+        format!("{fast} and {slow} have identical code")
+    } else if let Some(why) = ends.why_inconclusive() {
+        why
+    } else {
+        format!("{slow} is not slower than {fast} on any problem")
+    }
+}
+
+/// Later commits may be at fault too.
+fn unexplained(ends: &Comparison, step: &Comparison) -> Option<String> {
+    let is_explained = |whole: &&Finding| {
+        let part = step.regressions().find(|part| part.problem == whole.problem);
+        let left =
+            |part: &Finding| 100.0 * (whole.percent() - part.percent()) / (100.0 + part.percent());
+        part.is_some_and(|part| left(part) <= ends.threshold_percent.max(whole.percent() / 4.0))
+    };
+    let rest: Vec<&Finding> = ends.regressions().filter(|whole| !is_explained(whole)).collect();
+    let (first, _) = rest.first().zip(step.regressions().next())?;
+    let whole = first
+        .change
+        .map_or("fails".to_owned(), |change| format!("is at {}", signed(change.percent)));
+    Some(format!(
+        "this step does not explain all of {}: {} {whole} in {}; bisect again from {}",
+        count(rest.len(), "problem"),
+        first.token,
+        ends.new.name,
+        step.new.name
+    ))
+}

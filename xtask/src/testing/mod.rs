@@ -1,0 +1,4 @@
+//! Running test programs, and writing down their results.
+
+pub mod gtest;
+pub mod junit;

@@ -70,6 +70,13 @@ fn the_bot_gets_the_scripts_steps_through_the_shim() {
 }
 
 #[test]
+fn the_scripts_flags_can_be_abbreviated_as_far_as_argparse_allows() {
+    let shortest = "--test-suite-s suite --test-suite-e External --test-suite-b b --a gfx942 --w . \
+        --ca c.cmake --cl --no-c --i --no-i --j 2 --h";
+    Sandbox::new().xtask(&format!("ci hip-tpl {shortest}")).succeeds().says("Examples:");
+}
+
+#[test]
 fn incremental_keeps_the_objects_and_obeys_a_changed_cache_file() {
     let machine = machine();
     run(&machine, "").succeeds().says("-j 32").never_says("@@@");

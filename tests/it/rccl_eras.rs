@@ -180,7 +180,7 @@ fn the_scripts_of_2026_have_other_defaults_and_more_flags() {
 }
 
 #[test]
-fn released_abbreviations_outlive_the_new_flags() {
+fn a_checkout_without_a_script_takes_the_abbreviations_of_the_assumed_one() {
     let rccl = Sandbox::rccl();
     for (typed, meant) in [
         ("--s", "--static"),
@@ -192,6 +192,17 @@ fn released_abbreviations_outlive_the_new_flags() {
         let output = |flags| rccl.xtask(&format!("build rccl --dry-run -j3 {flags}")).output();
         assert_eq!(output(typed), output(meant));
     }
+}
+
+#[test]
+fn only_the_checkouts_own_flags_can_be_abbreviated() {
+    let rccl = declaring("install,jobs:", "", "", "");
+    assert_eq!(plan(&rccl, "--in --j=2").1, "install");
+    for flag in ["--incr", "--dump", "--dry"] {
+        rccl.xtask(&format!("build rccl {flag}")).refuses(&format!("unexpected argument '{flag}'"));
+    }
+    rccl.xtask("build rccl --in --source nowhere").refuses("nowhere is not a directory");
+    rccl.xtask("build rocfft --incr").refuses("--incremental");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn the_documented_file_builds_and_the_command_line_wins() {
     let plan =
         |line: &str| rccl.bash(&format!("cd src; $XTASK --dry-run {line} --source ..")).succeeds();
     plan("build rccl --gpu-targets gfx90a").says("adds: --ninja\n").never_says("gfx908");
-    plan("build rccl --no-set").never_says("xtask.toml").never_says("Ninja");
+    plan("build rccl --no-settings").never_says("xtask.toml").never_says("Ninja");
     rccl.xtask("quick --no-settings").refuses("unrecognized subcommand");
     rccl.xtask("quik").refuses("xtask.toml has these aliases: quick");
 }

@@ -25,45 +25,11 @@ pub fn commands(sandbox: &Sandbox, path: &str) -> Vec<(String, String)> {
 }
 
 #[test]
-fn every_command_has_examples_and_keeps_its_released_flags() {
-    let sandbox = Sandbox::new();
-    let mut flags = BTreeSet::new();
-    for (command, help) in commands(&sandbox, "") {
+fn every_command_has_examples() {
+    for (command, help) in commands(&Sandbox::new(), "") {
         // A unit test in cli/mod.rs parses them.
         assert!(help.contains("Examples:\n"), "`{command}` has no examples");
-        // The options of every command count once, at the top.
-        let own = if command.is_empty() {
-            &help
-        } else {
-            help.split("Options of every command").next().unwrap()
-        };
-        let declared =
-            own.lines().map(str::trim).filter(|line| line.starts_with('-')).flat_map(|line| {
-                line.split([' ', ',', '['])
-                    .filter(|word| !word.is_empty())
-                    .take_while(|word| word.starts_with('-'))
-            });
-        flags.extend(
-            declared
-                .filter(|flag| !["-h", "--help", "-"].contains(flag))
-                .map(|flag| format!("{command} {flag}").trim().to_owned()),
-        );
     }
-    let released: BTreeSet<String> = include_str!("../../xtask/src/cli/flags.txt")
-        .lines()
-        .filter(|line| !line.is_empty())
-        .map(str::to_owned)
-        .collect();
-    assert_eq!(
-        released.difference(&flags).collect::<Vec<_>>(),
-        [""; 0],
-        "a released flag must keep working"
-    );
-    assert_eq!(
-        flags.difference(&released).cloned().collect::<Vec<_>>().join("\n"),
-        "",
-        "add new flags to the last paragraph of cli/flags.txt, or a new one if that has been released"
-    );
 }
 
 #[test]

@@ -45,17 +45,17 @@ use crate::report::{ErrorReport, Reporter, stream};
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
-    if let Some((_, step)) =
-        words.split_first().filter(|(first, _)| *first == reuse::launcher::FLAG)
+    if let [first, step @ ..] = &words[..]
+        && first == reuse::launcher::FLAG
     {
         return reuse::launcher::main(step);
     }
     base::invocation::remember(std::env::args_os().next().unwrap_or_default().as_ref());
     let mut code = match cli::parse(words) {
         Ok(cli) => run_and_report(cli),
-        Err(answer) => cli::show(&answer),
+        Err(message) => cli::show(&message),
     };
-    // The help, or the end of the report itself.
+    // Writing the help, or the last lines of the report, may have failed too.
     if let Some(loss) = stream::take_loss() {
         let lines = ErrorReport::from(&loss).lines().join("\n");
         stream::to_stderr(format!("error: {lines}\n").as_bytes());

@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use super::Cli;
 use crate::base::{files, scratch};
 
-/// Each as its words from `xtask` on, whether in a block or between backticks.
+/// The command lines in code blocks and between backticks, each as its words from `xtask` on.
 fn command_lines_in(page: &str) -> Vec<Vec<String>> {
     let page = page.replace("\\\n", " ");
     let pieces = page.split("```").enumerate().flat_map(|(number, part)| match number % 2 {
@@ -21,7 +21,7 @@ fn command_lines_in(page: &str) -> Vec<Vec<String>> {
             .map(|(at, _)| at)
             .find(|at| *at == 0 || piece[..*at].ends_with([' ', '(', '\'']))?;
         let (before, line) = piece.split_at(at);
-        // A remark, a setting, or the form of all commands.
+        // A shell comment, a Cargo alias and a usage pattern are not command lines.
         if before.contains('#') || line.starts_with("xtask =") || line.starts_with("xtask <") {
             return None;
         }
@@ -58,6 +58,6 @@ fn every_command_line_in_the_docs_parses() {
 #[test]
 fn a_wrong_line_is_noticed_wherever_it_stands() {
     let page = "Run `cargo xtask biuld`.\n```sh\nA=1 xtask build rccl \\\n --nnja # why\nxtask doctor\n```";
-    let verdicts: Vec<bool> = command_lines_in(page).iter().map(|words| parses(words)).collect();
-    assert_eq!(verdicts, [false, false, true]);
+    let parsed: Vec<bool> = command_lines_in(page).iter().map(|words| parses(words)).collect();
+    assert_eq!(parsed, [false, false, true]);
 }

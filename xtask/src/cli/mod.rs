@@ -1,25 +1,23 @@
-//! The command tree, and the options that all commands share.
+//! Parsing the command line, with the options that all commands share and the flags of `xtask.toml`.
 
 #[cfg(test)]
 mod documented;
-mod reading;
-mod released;
-mod shared_flags;
+mod parsed_line;
+mod settings_file;
+mod words;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::shared_flags::{CommandLine, Mistake};
+use self::settings_file::CommandLine;
 use crate::base::invocation::as_called;
+use crate::base::paths;
 use crate::exec::Executor;
-use crate::report::{Color, ErrorReport, Style, redact_text, stream};
-use crate::tasks::fbgemm::{self, matrix};
-use crate::tasks::rocfft::timing;
-use crate::tasks::{cache, doctor, headers, hip_tpl, rccl, rocfft};
+use crate::report::{Color, Style, redact_text, stream};
+use crate::tasks::{FLAG_VARIABLES, Task};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -37,13 +35,13 @@ Exit codes:
 /// Build, test and check ROCm libraries
 #[derive(Parser)]
 #[command(name = "xtask", bin_name = "xtask", version, after_help = AFTER_HELP)]
-#[command(infer_long_args = true, args_override_self = true)]
+#[command(args_override_self = true)]
 pub struct Cli {
     #[command(flatten)]
     pub shared: Shared,
     #[command(subcommand)]
     command: Command,
-    /// What xtask.toml added.
+    /// The notes that tell the user what xtask.toml has added.
     #[arg(skip)]
     notes: Vec<String>,
 }
@@ -71,36 +69,8 @@ pub struct Shared {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Build a library from a checkout
-    #[command(subcommand)]
-    Build(Build),
-    /// Build commits of a library to compare their speed
-    #[command(subcommand)]
-    PerfBuild(PerfBuild),
-    /// Time commits of a library, and fail if one is slower
-    #[command(subcommand)]
-    PerfCompare(PerfCompare),
-    /// Find the commit that made a library slower
-    #[command(subcommand)]
-    PerfBisect(PerfBisect),
-    #[command(subcommand)]
-    Env(fbgemm::environment::Command),
-    /// Install a library into a Python environment
-    #[command(subcommand)]
-    Install(Install),
-    /// Run a library's tests
-    #[command(subcommand)]
-    Test(Test),
-    #[command(subcommand)]
-    Matrix(matrix::Command),
-    /// Run a CI job
-    #[command(subcommand)]
-    Ci(Ci),
-    /// Check source code
-    #[command(subcommand)]
-    Check(Check),
-    Doctor(doctor::Options),
-    Cache(cache::Options),
+    #[command(flatten)]
+    Task(Box<Task>),
     /// Print a shell's completions for the installed `xtask`
     #[command(
         after_help = "Examples:\n  xtask completions bash > ~/.local/share/bash-completion/completions/xtask"
@@ -111,79 +81,29 @@ enum Command {
     },
 }
 
-#[derive(Subcommand)]
-enum Build {
-    Rccl(rccl::Flags),
-    Rocfft(rocfft::build::Flags),
-    Fbgemm(fbgemm::build::Options),
-}
-
-#[derive(Subcommand)]
-enum PerfBuild {
-    Rocfft(rocfft::commits::Options),
-}
-
-#[derive(Subcommand)]
-enum PerfCompare {
-    Rocfft(timing::compare::Options),
-}
-
-#[derive(Subcommand)]
-enum PerfBisect {
-    Rocfft(timing::bisect::Options),
-}
-
-#[derive(Subcommand)]
-enum Install {
-    #[command(subcommand)]
-    Fbgemm(fbgemm::install::Command),
-}
-
-#[derive(Subcommand)]
-enum Test {
-    Fbgemm(fbgemm::testing::Options),
-}
-
-#[derive(Subcommand)]
-enum Ci {
-    HipTpl(hip_tpl::Options),
-}
-
-#[derive(Subcommand)]
-enum Check {
-    Headers(headers::Options),
-}
-
-/// To clap, the help and the version are errors too.
+/// A request for the help or the version also comes back as an error, as it does from clap.
 pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
     // CI systems set a variable that has no value to the empty string, which clap would try to parse.
-    for name in ["XTASK_REPORTER", "XTASK_INDEX", "BUILD_PARALLELISM"] {
+    for name in FLAG_VARIABLES {
         if crate::base::variables::variable(name).is_none() {
             // SAFETY: no other thread has started yet.
             unsafe { std::env::remove_var(name) };
         }
     }
-    let CommandLine { words, notes } =
-        shared_flags::apply(Cli::command, words).map_err(|mistake| match mistake {
-            Mistake::Typed(error) => error,
-            Mistake::InFile(error) => clap::Error::raw(
-                ErrorKind::InvalidValue,
-                ErrorReport::from(&error).lines().join("\n") + "\n",
-            ),
-        })?;
+    let CommandLine { words, notes } = settings_file::apply(Cli::command, words)?;
     let mut command = Cli::command();
-    let matches = released::read_words(&mut command, words)?;
+    let matches = words::read_words(&mut command, words)?;
     let cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
     Ok(Cli { notes, ..cli })
 }
 
-/// Returns the exit code. clap's own `exit` would not notice a failure to write.
-pub fn show(answer: &clap::Error) -> u8 {
+/// Prints an error or the help, and returns the exit code. clap's own `exit` would not notice a failure to write.
+pub fn show(message: &clap::Error) -> u8 {
     let text = |colour| match colour {
-        anstream::ColorChoice::Never => answer.render().to_string(),
-        _ => answer.render().ansi().to_string(),
+        anstream::ColorChoice::Never => message.render().to_string(),
+        _ => message.render().ansi().to_string(),
     };
-    if answer.use_stderr() {
+    if message.use_stderr() {
         // clap repeats the offending word, which may be a URL with a password in it.
         let text = redact_text(&text(anstream::AutoStream::choice(&std::io::stderr())));
         stream::to_stderr(text.as_bytes());
@@ -197,10 +117,12 @@ pub fn show(answer: &clap::Error) -> u8 {
 
 impl Cli {
     pub fn run(self, exec: &Executor) -> Result<()> {
-        self.notes.iter().for_each(|note| exec.report.note(note));
+        for note in &self.notes {
+            exec.report.note(note);
+        }
         if let Some(dir) = &self.shared.timings {
-            crate::base::paths::require_writable_dir(
-                &crate::base::paths::absolute(dir),
+            paths::require_writable_dir(
+                &paths::absolute(dir),
                 "the timings directory",
                 "choose another with --timings=DIR",
             )?;
@@ -212,30 +134,15 @@ impl Cli {
                 exec.report.document(script);
                 Ok(())
             }
-            Command::Build(Build::Rccl(flags)) => rccl::run(&flags, exec),
-            Command::Build(Build::Rocfft(flags)) => rocfft::build::run(&flags, exec),
-            Command::Build(Build::Fbgemm(options)) => fbgemm::build::run(&options, exec),
-            Command::PerfBuild(PerfBuild::Rocfft(options)) => rocfft::commits::run(&options, exec),
-            Command::PerfCompare(PerfCompare::Rocfft(options)) => {
-                timing::compare::run(&options, exec)
-            }
-            Command::PerfBisect(PerfBisect::Rocfft(options)) => timing::bisect::run(&options, exec),
-            Command::Env(command) => fbgemm::environment::run(&command, exec),
-            Command::Install(Install::Fbgemm(command)) => fbgemm::install::run(&command, exec),
-            Command::Test(Test::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
-            Command::Matrix(command) => matrix::run(&command, exec),
-            Command::Ci(Ci::HipTpl(options)) => hip_tpl::run(&options, exec),
-            Command::Check(Check::Headers(options)) => {
-                headers::run(&options, exec, !self.shared.no_settings)
-            }
-            Command::Doctor(options) => doctor::run(&options, exec),
-            Command::Cache(options) => cache::run(&options, exec),
+            Command::Task(task) => task.run(exec, !self.shared.no_settings),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use clap::error::ErrorKind;
+
     use super::*;
 
     /// The command lines under `Examples:`, from `xtask` on, without remarks and redirections.
@@ -271,37 +178,6 @@ mod tests {
     #[test]
     fn every_example_in_the_help_parses() {
         assert!(parse_examples(&Cli::command()) >= 30);
-    }
-
-    #[test]
-    fn an_abbreviation_keeps_the_meaning_that_it_had_in_the_release() {
-        for (line, flag, meant) in [
-            ("test fbgemm --r json", "--r", Some("test fbgemm --reporter json")),
-            (
-                "--dry-run test fbgemm --s=. --s x",
-                "--s",
-                Some("--dry-run test fbgemm --source=. --source x"),
-            ),
-            ("install fbgemm wheel --j 2", "--j", Some("install fbgemm wheel --jobs 2")),
-            ("install fbgemm pip test --f", "--f", Some("install fbgemm pip test --force")),
-            (
-                "install fbgemm pip test --tes -- --tes",
-                "--tes",
-                Some("install fbgemm pip test --test -- --tes"),
-            ),
-            (
-                "matrix fbgemm cpu test test --fail",
-                "--fail",
-                Some("matrix fbgemm cpu test test --fail-fast"),
-            ),
-            ("matrix fbgemm cpu test test --s", "--s", None),
-            ("perf-build rocfft a --no", "--no", Some("perf-build rocfft a --no-compiler-cache")),
-            ("test fbgemm --l", "--l", None),
-        ] {
-            let mut words: Vec<OsString> = line.split(' ').map(Into::into).collect();
-            let is_known = released::expand(&Cli::command(), flag, &mut words);
-            assert_eq!(is_known.then(|| words.join(" ".as_ref())), meant.map(Into::into), "{line}");
-        }
     }
 
     #[test]

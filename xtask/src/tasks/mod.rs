@@ -1,9 +1,131 @@
-//! One module per command. Each refuses what it can first, then runs named steps.
+//! The tree of commands, with one module for each. A command makes its refusals first, and then runs named steps.
 
-pub mod cache;
-pub mod doctor;
-pub mod fbgemm;
-pub mod headers;
-pub mod hip_tpl;
-pub mod rccl;
-pub mod rocfft;
+mod cache;
+mod doctor;
+mod fbgemm;
+mod flag_rules;
+mod headers;
+mod hip_tpl;
+mod rccl;
+mod rocfft;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use self::fbgemm::matrix;
+pub use self::flag_rules::{FLAG_VARIABLES, FlagRules};
+use self::rocfft::timing;
+use crate::exec::Executor;
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Build a library from a checkout
+    #[command(subcommand)]
+    Build(BuildTask),
+    /// Build commits of a library to compare their speed
+    #[command(subcommand)]
+    PerfBuild(PerfBuildTask),
+    /// Time commits of a library, and fail if one is slower
+    #[command(subcommand)]
+    PerfCompare(PerfCompareTask),
+    /// Find the commit that made a library slower
+    #[command(subcommand)]
+    PerfBisect(PerfBisectTask),
+    #[command(subcommand)]
+    Env(fbgemm::environment::Command),
+    /// Install a library into a Python environment
+    #[command(subcommand)]
+    Install(InstallTask),
+    /// Run a library's tests
+    #[command(subcommand)]
+    Test(TestTask),
+    #[command(subcommand)]
+    Matrix(matrix::Command),
+    /// Run a CI job
+    #[command(subcommand)]
+    Ci(CiTask),
+    /// Check source code
+    #[command(subcommand)]
+    Check(CheckTask),
+    Doctor(doctor::Options),
+    Cache(cache::Options),
+}
+
+#[derive(Subcommand)]
+pub enum BuildTask {
+    Rccl(rccl::Flags),
+    Rocfft(rocfft::build::Flags),
+    Fbgemm(fbgemm::build::Options),
+}
+
+#[derive(Subcommand)]
+pub enum PerfBuildTask {
+    Rocfft(rocfft::commits::Options),
+}
+
+#[derive(Subcommand)]
+pub enum PerfCompareTask {
+    Rocfft(timing::compare::Options),
+}
+
+#[derive(Subcommand)]
+pub enum PerfBisectTask {
+    Rocfft(timing::bisect::Options),
+}
+
+#[derive(Subcommand)]
+pub enum InstallTask {
+    #[command(subcommand)]
+    Fbgemm(fbgemm::install::Command),
+}
+
+#[derive(Subcommand)]
+pub enum TestTask {
+    Fbgemm(fbgemm::testing::Options),
+}
+
+#[derive(Subcommand)]
+pub enum CiTask {
+    HipTpl(hip_tpl::Options),
+}
+
+#[derive(Subcommand)]
+pub enum CheckTask {
+    Headers(headers::Options),
+}
+
+impl Task {
+    /// `reads_settings` is false if the user has asked to ignore `xtask.toml`.
+    pub fn run(self, exec: &Executor, reads_settings: bool) -> Result<()> {
+        match self {
+            Task::Build(BuildTask::Rccl(flags)) => rccl::run(&flags, exec),
+            Task::Build(BuildTask::Rocfft(flags)) => rocfft::build::run(&flags, exec),
+            Task::Build(BuildTask::Fbgemm(options)) => fbgemm::build::run(&options, exec),
+            Task::PerfBuild(PerfBuildTask::Rocfft(options)) => rocfft::commits::run(&options, exec),
+            Task::PerfCompare(PerfCompareTask::Rocfft(options)) => {
+                timing::compare::run(&options, exec)
+            }
+            Task::PerfBisect(PerfBisectTask::Rocfft(options)) => {
+                timing::bisect::run(&options, exec)
+            }
+            Task::Env(command) => fbgemm::environment::run(&command, exec),
+            Task::Install(InstallTask::Fbgemm(command)) => fbgemm::install::run(&command, exec),
+            Task::Test(TestTask::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
+            Task::Matrix(command) => matrix::run(&command, exec),
+            Task::Ci(CiTask::HipTpl(options)) => hip_tpl::run(&options, exec),
+            Task::Check(CheckTask::Headers(options)) => {
+                headers::run(&options, exec, reads_settings)
+            }
+            Task::Doctor(options) => doctor::run(&options, exec),
+            Task::Cache(options) => cache::run(&options, exec),
+        }
+    }
+}
+
+/// `command` is written as it is typed, as in `build rccl`.
+pub fn flag_rules_of(command: &str) -> FlagRules {
+    match command {
+        "build rccl" => rccl::FLAG_RULES,
+        _ => FlagRules::default(),
+    }
+}

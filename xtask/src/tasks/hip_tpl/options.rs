@@ -24,6 +24,8 @@ Examples:
 /// Build LLVM, then build and run Kokkos's tests with it, as the amdgpu-hip-tpl bot does
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+// The script parses with argparse, which accepts any unambiguous prefix of a flag.
+#[command(infer_long_args = true)]
 pub struct Options {
     /// The llvm-project checkout [default: the current one, else the bot's ../llvm.src]
     #[arg(long, value_name = "LLVM")]

@@ -20,13 +20,30 @@ pub use self::flags::Flags;
 pub use self::needs::Lack;
 use self::needs::Survey;
 use self::rocshmem::Rocshmem;
-pub use self::spelling::{expand_abbreviations, explain_unknown};
 use crate::base::failure::is_interruption;
 use crate::base::paths;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 use crate::library::WorkingTree;
 use crate::rocm::{HipCompiler, Rocm};
+use crate::tasks::flag_rules::FlagRules;
+
+pub const FLAG_RULES: FlagRules = FlagRules {
+    rivals: &[
+        &["amdgpu-targets", "local-gpu-only", "fast"],
+        &["debug", "debug-fast"],
+        &["jobs", "limit-nprocs", "max-jobs"],
+        &["hcc", "hip-clang"],
+        &["rocshmem", "rocshmem-gin"],
+        &["no-device-linker", "rocshmem-gin"],
+        &["disable-sym-kernels", "generate-sym-kernels"],
+        &["run-tests-all", "run-tests-quick"],
+    ],
+    last_wins: &["cmake-options"],
+    no_defaults: &[("prefix", "installs"), ("install", "overwrites a library in ROCm")],
+    expand_abbreviations: Some(spelling::expand_abbreviations),
+    explain_unknown: Some(spelling::explain_unknown),
+};
 
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     let checkout = Checkout::open(flags.tree.source.as_deref())?;

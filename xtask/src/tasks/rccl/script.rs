@@ -7,16 +7,13 @@ use anyhow::Result;
 
 use crate::base::files;
 
-/// The long options of the script of mid 2026, which the tool's first release took.
-pub const FIRST_RELEASED_FLAGS: &str = "\
-    address-sanitizer amdgpu_targets cmake-options debug debug-fast dependencies device-linker disable-roctx \
-    disable-sym-kernels disable-warp-speed dump-asm enable-code-coverage enable_backtrace enable-mpi-tests fast \
-    force-reduce-pipeline generate-sym-kernels install jobs kernel-resource-use local_gpu_only log-trace ninja \
-    no_clean no-device-linker openmp-test-enable package_build prefix quiet-warnings rm-legacy-include-dir \
-    rocshmem roctx-enable run_tests_all run_tests_quick static tests_build time-trace verbose";
-
-/// What that script declares besides. It stands in where a checkout has none.
+/// What the script of mid 2026 declares. It is assumed for a checkout that has no script.
 const ASSUMED: &str = "\
+--longoptions address-sanitizer,amdgpu_targets,cmake-options,debug,debug-fast,dependencies,device-linker,\
+disable-roctx,disable-sym-kernels,disable-warp-speed,dump-asm,enable-code-coverage,enable_backtrace,\
+enable-mpi-tests,fast,force-reduce-pipeline,generate-sym-kernels,help,install,jobs,kernel-resource-use,\
+local_gpu_only,log-trace,ninja,no_clean,no-device-linker,openmp-test-enable,package_build,prefix,quiet-warnings,\
+rm-legacy-include-dir,rocshmem,roctx-enable,run_tests_all,run_tests_quick,static,tests_build,time-trace,verbose
 warp_speed_enabled=true
 build_rocshmem_support=false
 rocshmem_mono_hash=0e2998b11f99e8302c72f1ac2ce9f2b8c1816587
@@ -41,11 +38,12 @@ pub struct Script {
 impl Script {
     pub fn of(checkout: &Path) -> Result<Script> {
         let own = Script::read(&files::read_or_empty(checkout.join("install.sh"))?);
-        if !own.flags.is_empty() {
-            return Ok(own);
-        }
-        let flags = FIRST_RELEASED_FLAGS.replace(' ', ",");
-        Ok(Script::read(&format!("{}\n{ASSUMED}\n--longoptions {flags}", own.text)))
+        Ok(if own.flags.is_empty() { Script::assumed(&own.text) } else { own })
+    }
+
+    /// A variable that `own_text` sets, such as the pin of rocSHMEM, wins over the assumed one.
+    pub fn assumed(own_text: &str) -> Script {
+        Script::read(&format!("{own_text}\n{ASSUMED}"))
     }
 
     fn read(text: &str) -> Script {

@@ -1,4 +1,4 @@
-//! A part of a command line as clap reads it, and which flags of one part give way to another's.
+//! The typed words, an alias or a list of defaults, each parsed by itself so that they can be merged.
 
 use std::ffi::OsString;
 
@@ -7,34 +7,19 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::released::read_words;
+use super::words::read_words;
 use crate::base::settings::plain_key;
 use crate::base::text::join;
+use crate::tasks::flag_rules_of;
 
-/// A flag that is typed drops the others of its group, as it does its own opposite.
-const RIVALS: [&[&str]; 10] = [
-    &["amdgpu-targets", "local-gpu-only", "fast"],
-    &["incremental", "no-clean", "clean"],
-    &["debug", "debug-fast"],
-    &["jobs", "limit-nprocs", "max-jobs"],
-    &["hcc", "hip-clang"],
-    &["rocshmem", "rocshmem-gin"],
-    &["no-device-linker", "rocshmem-gin"],
-    &["disable-sym-kernels", "generate-sym-kernels"],
-    &["run-tests-all", "run-tests-quick"],
-    &["suite", "problem"],
-];
-/// Where these may be repeated, the typed ones come on top of the others.
-const ADDING_UP: [&str; 3] = ["cmake-options", "define", "include-dir"];
-
-pub struct Reading {
-    /// Such as `build rccl`.
+pub struct ParsedLine {
+    /// The command's name, such as `build rccl`.
     pub name: String,
     pub command: Command,
     pub matches: ArgMatches,
 }
 
-/// Another part may still give what is missing.
+/// An argument that an alias lacks may still be typed, and the other way round.
 fn with_nothing_required(command: Command) -> Command {
     command.mut_args(|argument| argument.required(false)).mut_subcommands(with_nothing_required)
 }
@@ -49,7 +34,7 @@ fn with_no_flag_needing_another(mut command: Command) -> Command {
         .mut_subcommands(with_no_flag_needing_another)
 }
 
-/// As `--sbatch` does without `--slurm`.
+/// Whether a flag lacks another that it requires, as `--sbatch` does without `--slurm`.
 pub fn needs_another_flag(top: &Command, words: Vec<OsString>) -> bool {
     let read = read_words(&mut with_nothing_required(top.clone()), words);
     read.is_err_and(|error| error.kind() == ErrorKind::MissingRequiredArgument)
@@ -59,8 +44,8 @@ pub fn name_of(flag: &Arg) -> String {
     plain_key(flag.get_long().unwrap_or(flag.get_id().as_str()))
 }
 
-impl Reading {
-    pub fn of(top: &Command, words: Vec<OsString>) -> Result<Reading, clap::Error> {
+impl ParsedLine {
+    pub fn of(top: &Command, words: Vec<OsString>) -> Result<ParsedLine, clap::Error> {
         let mut command = with_no_flag_needing_another(with_nothing_required(top.clone()));
         let mut matches = read_words(&mut command, words)?;
         let mut names = Vec::new();
@@ -69,7 +54,7 @@ impl Reading {
             matches = inner;
             names.push(name);
         }
-        Ok(Reading { name: names.join(" "), command, matches })
+        Ok(ParsedLine { name: names.join(" "), command, matches })
     }
 
     pub fn given(&self) -> impl Iterator<Item = &Arg> {
@@ -83,16 +68,14 @@ impl Reading {
         self.matches.ids().find(|known| *known == id).and_then(|_| self.matches.value_source(id))
     }
 
-    /// A variable wins over the file too.
+    /// Whether a typed flag or a variable contradicts `default`, which is then dropped.
     pub fn overrules(&self, default: &Arg) -> bool {
         let name = name_of(default);
-        // RCCL's script takes only the last of its --cmake-options.
-        if self.name != "build rccl"
-            && ADDING_UP.contains(&name.as_str())
-            && matches!(default.get_action(), ArgAction::Append)
-        {
+        let rules = flag_rules_of(&self.name);
+        if rules.adds_up(&name) && matches!(default.get_action(), ArgAction::Append) {
             return false;
         }
+        // A flag and its opposite, such as --enable-x and --disable-x, have the same subject.
         let subject = |name: &str| {
             join(name.split('-').filter(|part| !["no", "enable", "disable"].contains(part)), "-")
         };
@@ -102,16 +85,14 @@ impl Reading {
         let is_rival = |typed: &Arg| {
             let other = name_of(typed);
             subject(&other) == subject(&name)
-                || RIVALS
-                    .iter()
-                    .any(|group| group.contains(&name.as_str()) && group.contains(&other.as_str()))
+                || rules.are_rivals(&name, &other)
                 || conflicts(typed, default)
                 || conflicts(default, typed)
         };
         self.source_of(default) == Some(ValueSource::EnvVariable) || self.given().any(is_rival)
     }
 
-    /// With `=`, so that no flag takes a word of the command line for its value.
+    /// Writes a flag out again. Values follow an `=`, so that the flag cannot take a typed word for its value.
     pub fn spell(&self, flag: &Arg) -> Vec<OsString> {
         let name = match flag.get_long() {
             Some(long) => format!("--{long}"),

@@ -6,62 +6,32 @@ use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, Command};
 
-use super::reading::{Reading, name_of, needs_another_flag};
+use super::parsed_line::{ParsedLine, name_of, needs_another_flag};
+use super::words::NamedCommand;
 use crate::base::paths;
 use crate::base::settings::{self, FILE, Setting, Settings, Value, plain_key};
 use crate::base::text::{join, nearest, quote};
-
-/// Whoever runs a command must have typed these, or an alias for them.
-const NO_DEFAULTS: [(&str, &str); 11] = [
-    ("clean", "deletes files"),
-    ("discard-local-changes", "discards work"),
-    ("force", "replaces an environment"),
-    ("fix", "rewrites sources, so a check would pass"),
-    ("unsafe-fixes", "may break your sources"),
-    ("install", "overwrites a library in ROCm"),
-    ("install-rocm", "runs as root"),
-    ("dry-run", "would make a run pass that did nothing"),
-    ("list", "would make a run pass that did nothing"),
-    ("diff", "would make --fix do nothing"),
-    ("no-settings", "ignores this file"),
-];
-
-pub enum Mistake {
-    /// To clap, the help and the version are errors too.
-    Typed(clap::Error),
-    InFile(anyhow::Error),
-}
-
-impl From<clap::Error> for Mistake {
-    fn from(error: clap::Error) -> Self {
-        Mistake::Typed(error)
-    }
-}
-
-impl From<anyhow::Error> for Mistake {
-    fn from(error: anyhow::Error) -> Self {
-        Mistake::InFile(error)
-    }
-}
+use crate::report::ErrorReport;
+use crate::tasks::flag_rules_of;
 
 pub struct CommandLine {
     pub words: Vec<OsString>,
-    /// They say what the file added.
+    /// The notes that tell the user what the file has added.
     pub notes: Vec<String>,
 }
 
-/// `top` gives the command tree, which most runs need only once.
-pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, Mistake> {
+/// `top` builds the command tree. It is a function, so that a run without the file does not pay for that.
+pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, clap::Error> {
     let mut line = CommandLine { words, notes: Vec::new() };
     let Some(file) = settings::find(&paths::absolute(".")) else { return Ok(line) };
     let (top, is_ignored) = (&top(), line.words.contains(&"--no-settings".into()));
-    let settings = match Reading::of(top, line.words.clone()) {
+    let settings = match ParsedLine::of(top, line.words.clone()) {
         Err(error) if error.kind() == ErrorKind::InvalidSubcommand && !is_ignored => {
-            let settings = Settings::read(&file)?;
+            let settings = Settings::read(&file).map_err(as_usage_error)?;
             line.expand_alias(top, error, &settings)?;
             settings
         }
-        Err(error) => return Err(error.into()),
+        Err(error) => return Err(error),
         // A hidden command is the tool calling itself, and a shell asks for completions wherever it starts.
         Ok(typed)
             if typed.matches.get_flag("no_settings")
@@ -70,17 +40,24 @@ pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, 
         {
             return Ok(line);
         }
-        Ok(_) => Settings::read(&file)?,
+        Ok(_) => Settings::read(&file).map_err(as_usage_error)?,
     };
-    // Every entry is judged, so that a mistake is found by whoever makes it.
+    // The entries of other commands are checked too, so that whoever makes a mistake sees it at once.
     for alias in &settings.aliases {
-        read_alias(top, alias, &settings)?;
+        read_alias(top, alias, &settings).map_err(as_usage_error)?;
     }
     for entry in &settings.defaults {
-        let added = line.add_flags(top, &read_defaults(top, entry, &settings)?)?;
-        line.notes.extend((!added.is_empty()).then(|| format!("{FILE} adds: {}", shown(&added))));
+        let defaults = read_defaults(top, entry, &settings).map_err(as_usage_error)?;
+        let added = line.add_flags(top, &defaults)?;
+        if !added.is_empty() {
+            line.notes.push(format!("{FILE} adds: {}", shown(&added)));
+        }
     }
     Ok(line)
+}
+
+fn as_usage_error(error: anyhow::Error) -> clap::Error {
+    clap::Error::raw(ErrorKind::InvalidValue, ErrorReport::from(&error).lines().join("\n") + "\n")
 }
 
 fn shown(words: &[OsString]) -> String {
@@ -94,7 +71,7 @@ impl CommandLine {
         top: &Command,
         mut error: clap::Error,
         settings: &Settings,
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), clap::Error> {
         let unknown =
             error.get(ContextKind::InvalidSubcommand).map(ToString::to_string).unwrap_or_default();
         let at = self
@@ -112,9 +89,9 @@ impl CommandLine {
                 );
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
-            return Err(error.into());
+            return Err(error);
         };
-        let meaning = read_alias(top, alias, settings)?;
+        let meaning = read_alias(top, alias, settings).map_err(as_usage_error)?;
         let values = |is_last: bool| {
             let positionals =
                 meaning.given().filter(move |it| it.is_positional() && it.is_last_set() == is_last);
@@ -128,30 +105,28 @@ impl CommandLine {
             self.words.splice(replaced, std::iter::once("--".into()).chain(values(true)));
         }
         self.add_flags(top, &meaning)?;
-        self.notes.push(format!("in {FILE}, {unknown} is: {}", shown(&words_of(alias, settings)?)));
+        let words = words_of(alias, settings).map_err(as_usage_error)?;
+        self.notes.push(format!("in {FILE}, {unknown} is: {}", shown(&words)));
         Ok(())
     }
 
-    /// Adds those that are for this command and that the line leaves room for, and returns them.
+    /// Adds the `offered` flags if they are for this command and nothing typed contradicts them. Returns those added.
     fn add_flags(
         &mut self,
         top: &Command,
-        offered: &Reading,
+        offered: &ParsedLine,
     ) -> Result<Vec<OsString>, clap::Error> {
-        let typed = Reading::of(top, self.words.clone())?;
+        let typed = ParsedLine::of(top, self.words.clone())?;
         if typed.name != offered.name {
             return Ok(Vec::new());
         }
-        let mut at = 0;
-        for name in typed.name.split(' ') {
-            at +=
-                self.words[at..].iter().position(|word| word == name).map_or(0, |found| found + 1);
-        }
+        let at = NamedCommand::find(top, &self.words).end;
         let with = |flags: &[OsString]| [&self.words[..at], flags, &self.words[at..]].concat();
         let wanted = offered.given().filter(|flag| !flag.is_positional() && !typed.overrules(flag));
         let flags: Vec<Vec<OsString>> = wanted.map(|flag| offered.spell(flag)).collect();
         let mut added = flags.concat();
         if needs_another_flag(top, with(&added)) {
+            // A flag stays if it is valid by itself, or together with one other flag.
             let stands = |flag: &&Vec<OsString>| {
                 flags
                     .iter()
@@ -164,9 +139,9 @@ impl CommandLine {
     }
 }
 
-fn read_alias(top: &Command, alias: &Setting, settings: &Settings) -> Result<Reading> {
-    let (refusal, name) =
-        (|problem: String, cure: &str| settings.refusal(alias.line, &problem, cure), &alias.key);
+fn read_alias(top: &Command, alias: &Setting, settings: &Settings) -> Result<ParsedLine> {
+    let refusal = |problem: String, cure: &str| settings.refusal(alias.line, &problem, cure);
+    let name = &alias.key;
     let words = words_of(alias, settings)?;
     if name == "help" || top.find_subcommand(name).is_some() {
         Err(refusal(format!("{name} is a command"), "give the alias another name"))
@@ -181,11 +156,11 @@ fn read_alias(top: &Command, alias: &Setting, settings: &Settings) -> Result<Rea
     }) {
         Err(refusal("an alias cannot call an alias".to_owned(), "write out the command"))
     } else {
-        Reading::of(top, words).map_err(|error| rejected(alias, &error, settings))
+        ParsedLine::of(top, words).map_err(|error| rejected(alias, &error, settings))
     }
 }
 
-fn read_defaults(top: &Command, entry: &Setting, settings: &Settings) -> Result<Reading> {
+fn read_defaults(top: &Command, entry: &Setting, settings: &Settings) -> Result<ParsedLine> {
     let refusal = |problem: String, cure: &str| settings.refusal(entry.line, &problem, cure);
     let commands = names_under(top);
     if !commands.contains(&entry.key) {
@@ -197,29 +172,21 @@ fn read_defaults(top: &Command, entry: &Setting, settings: &Settings) -> Result<
     }
     let words = entry.key.split(' ').map(OsString::from).chain(words_of(entry, settings)?);
     let defaults =
-        Reading::of(top, words.collect()).map_err(|error| rejected(entry, &error, settings))?;
+        ParsedLine::of(top, words.collect()).map_err(|error| rejected(entry, &error, settings))?;
     if defaults.name != entry.key || defaults.given().any(Arg::is_positional) {
         return Err(refusal(
             "a default must be a flag".to_owned(),
             "put a whole command line under [aliases]",
         ));
     }
-    if entry.key == "build rccl" && defaults.given().any(|flag| name_of(flag) == "prefix") {
-        return Err(refusal(
-            "--prefix cannot be a default, since it installs".to_owned(),
-            "type it when you mean it",
-        ));
+    let rules = flag_rules_of(&entry.key);
+    for name in defaults.given().map(name_of) {
+        if let Some(why) = rules.why_no_default(&name) {
+            let problem = format!("--{name} cannot be a default, since it {why}");
+            return Err(refusal(problem, "type it when you mean it"));
+        }
     }
-    let forbidden = defaults
-        .given()
-        .find_map(|flag| NO_DEFAULTS.iter().find(|(name, _)| *name == name_of(flag)));
-    match forbidden {
-        Some((name, why)) => Err(refusal(
-            format!("--{name} cannot be a default, since it {why}"),
-            "type it when you mean it",
-        )),
-        None => Ok(defaults),
-    }
+    Ok(defaults)
 }
 
 fn words_of(entry: &Setting, settings: &Settings) -> Result<Vec<OsString>> {
@@ -249,11 +216,13 @@ fn rejected(entry: &Setting, error: &clap::Error, settings: &Settings) -> anyhow
     )
 }
 
-/// `build rccl` and all the others that can run.
+/// The whole names, such as `build rccl`, of all the commands that can run.
 fn names_under(command: &Command) -> Vec<String> {
     let mut names = Vec::new();
     for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
-        names.extend((!inner.is_subcommand_required_set()).then(|| inner.get_name().to_owned()));
+        if !inner.is_subcommand_required_set() {
+            names.push(inner.get_name().to_owned());
+        }
         names
             .extend(names_under(inner).iter().map(|below| format!("{} {below}", inner.get_name())));
     }

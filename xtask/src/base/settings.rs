@@ -175,9 +175,10 @@ impl Value {
     }
 }
 
-/// Only as many numbers are compared as a bound has, so `==0.2` takes 0.2.5. `None` for no range.
+/// Only as many numbers are compared as a bound has, so `==0.2` takes 0.2.5. A pre-release counts
+/// as the release that it leads to. Returns `None` if `range` is malformed.
 fn allows(range: &str, version: &str) -> Option<bool> {
-    let version: Version = version.parse().ok()?;
+    let version = Version::find(version)?;
     let holds = |bound: &str| {
         let (operator, number) = bound.split_at(bound.find(|c: char| c.is_ascii_digit())?);
         let bound: Version = number.trim().trim_end_matches(".*").parse().ok()?;
@@ -210,6 +211,17 @@ mod tests {
         }
         for range in ["", "latest", "=>0.2", "~0.2", "0.2.5.1", ">=0.2,"] {
             assert_eq!(allows(range, "0.2.5"), None, "{range}");
+        }
+    }
+
+    #[test]
+    fn a_pre_release_counts_as_its_release() {
+        for version in ["0.3.0-rc.1", "0.3.0-1", "0.3.0+local.7"] {
+            for (range, is_allowed) in
+                [(">=0.2", true), ("==0.3.0", true), ("<0.3", false), (">0.3.0", false)]
+            {
+                assert_eq!(allows(range, version), Some(is_allowed), "{version} {range}");
+            }
         }
     }
 

@@ -104,10 +104,12 @@ fn every_refusal_names_its_cause_and_changes_nothing() {
         .write("notes/release/plan.txt", "mine")
         .write("other/release/CMakeCache.txt", "CMAKE_HOME_DIRECTORY:INTERNAL=/another/project\n")
         .write("build/release/maps/mine.cmake", "")
+        .write("lt/CMakeLists.txt", "project(rocfftlt CXX)")
         .write("file", "");
     let before = rocfft.snapshot();
     for (arguments, cause) in [
         ("--source library", "is not rocFFT"),
+        ("--source lt", "is not rocFFT"),
         ("--build-dir notes", "holds files, and is no build tree"),
         ("--build-dir other", "no build tree of this checkout"),
         ("--build-dir file", "choose another --build-dir"),

@@ -132,7 +132,7 @@ fn is_read(variable: &str, source: &Path) -> Result<bool> {
     let (code, name) = (CmakeCode::read(source, &patterns)?, variable.to_lowercase());
     let package = name.strip_suffix("_dir").or(name.strip_suffix("_root"));
     Ok(code.has(&format!("env{{{name}}}"))
-        || package.is_some_and(|package| code.has(&format!("find_package({package}"))))
+        || package.is_some_and(|package| code.has_call("find_package", &[package])))
 }
 
 /// Whatever may be a path in a value, a list or a row of flags.

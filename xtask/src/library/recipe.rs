@@ -32,11 +32,9 @@ impl Library {
     }
 
     pub fn find_in(&self, dir: &Path) -> Result<Option<PathBuf>> {
-        let declaration = format!("project({}", self.project);
         for root in [dir.to_owned(), dir.join(self.in_monorepo)] {
             let code = CmakeCode::read(&root, &["CMakeLists.txt"])?;
-            // `rccl-tests` and `rccl_plugin` are other projects.
-            if code.arguments_after(&declaration).any(|rest| !rest.starts_with(['-', '_'])) {
+            if code.has_call("project", &[self.project]) {
                 return Ok(Some(root));
             }
         }

@@ -49,27 +49,26 @@ impl Checkout {
         let toolchain = CmakeCode::read(&self.root, &[TOOLCHAIN_FILE])?;
         Ok(CompilerRule::ToolchainFile {
             names: ["amdclang++", "hipcc"].into_iter().find(|name| toolchain.has(name)),
-            exports_rocm_path: self.code.has("set(env{rocm_path}"),
+            exports_rocm_path: self.code.has_call("set", &["ENV{ROCM_PATH}"]),
         })
     }
 
     /// Through 2024 the input is `AMDGPU_TARGETS`, and `GPU_TARGETS` is derived from it or ignored.
     pub fn targets_variable(&self) -> &'static str {
         let [new, old] = TARGET_VARIABLES;
-        let is_old = self.settings_of_old_variable().any(|setting| setting.contains("cache"))
+        let is_old = self.code.calls("set", &[old]).concat().iter().any(|word| word == "CACHE")
             || (self.code.mentions(old) && !self.code.mentions(new));
         let by_script = TARGET_VARIABLES.into_iter().find(|name| self.script.defines(name));
         by_script.unwrap_or(if is_old { old } else { new })
     }
 
-    /// ROCm 5.7 and 6.0 do. The sanitizer's list is forced too, but is made from the one given.
+    /// Whether it overwrites the user's list of GPUs, as the checkouts of ROCm 5.7 and 6.0 do.
+    /// The sanitizer's list is forced too, but does not count, since it is made from the user's.
     pub fn forces_its_targets(&self) -> bool {
-        self.settings_of_old_variable()
-            .any(|setting| setting.ends_with("force") && !setting.starts_with("${amdgpu_targets}"))
-    }
-
-    fn settings_of_old_variable(&self) -> impl Iterator<Item = &str> {
-        self.code.arguments_after("set(amdgpu_targets")
+        self.code.calls("set", &["AMDGPU_TARGETS"]).iter().any(|rest| {
+            matches!(rest, [value, .., last]
+                if last == "FORCE" && !value.to_lowercase().starts_with("${amdgpu_targets}"))
+        })
     }
 
     pub fn adds_xnack_for_sanitizer(&self) -> bool {

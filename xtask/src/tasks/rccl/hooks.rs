@@ -30,7 +30,7 @@ pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<H
         let is_users = |value: &str| {
             !crate::reuse::scripts::is_launcher_script(value) && !value.ends_with("-NOTFOUND")
         };
-        checkout.code.has(&format!("find_program({}", option.to_lowercase()))
+        checkout.code.has_call("find_program", &[option])
             && !remembered.is_some_and(is_users)
             && draft.options.value(option).is_none()
             && !users_files.iter().any(|text| text.contains(option))
@@ -44,7 +44,7 @@ pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<H
     let (given_dirs, inherited_dirs) = listed("CMAKE_PROGRAM_PATH");
     let root = &hip.rocm.root;
     // CMake searches its own variables before those of the environment, to which the tool adds the ROCm.
-    if checkout.code.has("list(appendcmake_prefix_path${rocm_path}") {
+    if checkout.code.has("list(append cmake_prefix_path ${rocm_path}") {
         given.extend([root.clone(), root.join("hip"), root.join("llvm")]);
     }
     inherited.extend((!hip.rocm.is_system()).then(|| root.clone()));

@@ -128,7 +128,7 @@ impl Survey<'_> {
     }
 
     fn hipify(&self) -> Option<Lack> {
-        let is_wanted = self.checkout.code.has("find_program(hipify-perl_executable");
+        let is_wanted = self.checkout.code.has_call("find_program", &["hipify-perl_executable"]);
         let is_there = (self.is_set)("hipify-perl_executable") || self.finds("hipify-perl");
         (is_wanted && !is_there).then(|| Lack {
             name: "hipify-perl",
@@ -139,7 +139,7 @@ impl Survey<'_> {
     }
 
     fn python(&self) -> Option<Lack> {
-        let is_wanted = self.checkout.code.has("find_package(python3");
+        let is_wanted = self.checkout.code.has_call("find_package", &["Python3"]);
         let is_there = (self.is_set)("Python3_EXECUTABLE") || self.finds("python3");
         (is_wanted && !is_there).then(|| Lack {
             name: "Python",
@@ -162,7 +162,7 @@ impl Survey<'_> {
     }
 
     fn parallel_jobs(&self, exec: &Executor) -> Result<Option<Lack>> {
-        let is_always_passed = self.checkout.code.has("(rcclprivate-parallel-jobs=")
+        let is_always_passed = self.checkout.code.has("(rccl private -parallel-jobs=")
             && !self.checkout.code.mentions("HAVE_PARALLEL_JOBS");
         let is_lacking = is_always_passed && self.hip.rejects(exec, "-parallel-jobs=1")?;
         Ok(is_lacking.then(|| Lack {
@@ -175,7 +175,7 @@ impl Survey<'_> {
 
     fn packages(&self) -> impl Iterator<Item = Lack> {
         let is_lacking = |(name, _): &(&str, &str)| {
-            self.checkout.code.has(&format!("find_package({name}"))
+            self.checkout.code.has_call("find_package", &[name])
                 && !self.hip.rocm.sees_package(name)
         };
         PACKAGES.into_iter().filter(is_lacking).map(|(name, cure)| Lack {

@@ -70,8 +70,8 @@ fn settings_and_flags_state_what_the_build_gives_and_turn_rules_off_or_down() {
     assert_eq!(places(&repo, "").len(), 3);
     assert_eq!(places(&repo, "-I /opt/rocm/include/hipblas -Ideps/net -D MODERN"), NONE);
     for (settings, expected) in [
-        ("include-dirs = $ROCM_PATH/include/hipblas/, deps/net\r\ndefines = -DMODERN=1", &NONE[..]),
-        ("own-headers = hipblas.h gen/rccl.h\noff = Removed_Name", &NONE),
+        ("include-dirs = $ROCM_PATH/include/hipblas/, deps/net\r\ndefines = MODERN=1", &NONE[..]),
+        ("own-headers = [\"hipblas.h\", 'gen/rccl.h'] # ours\noff = \"removed-name\"", &NONE),
         (
             "warn = old-path, removed-name",
             &["src/a.hip:1 warning", "src/a.hip:2 warning", "src/a.hip:4 warning"],
@@ -79,10 +79,22 @@ fn settings_and_flags_state_what_the_build_gives_and_turn_rules_off_or_down() {
     ] {
         assert_eq!(places(repo.write(".rocm-headers", settings), ""), expected, "{settings}");
     }
-    repo.write(".rocm-headers", "\noff = old-paths")
-        .xtask("check headers")
-        .refuses(":2: \"old-paths\" is no rule");
-    repo.write(".rocm-headers", "defines = A-B").xtask("check headers").refuses("NAME=VALUE");
+    for (settings, said) in [
+        ("\noff = old-paths", ":2: \"old-paths\" is no rule"),
+        ("off = OLD_PATH", "did you mean old-path?"),
+        ("MIN_ROCM = 5.6", "did you mean min-rocm?"),
+        ("min-rocm: 5.6", "each line is KEY = VALUE"),
+        ("# ours\rmin-rocm = 5.6", "with LF or CRLF"),
+        ("defines = A-B", "NAME=VALUE"),
+        ("defines = -DA", "NAME=VALUE"),
+        ("defines = [A, B]", "write a list as"),
+        ("exclude = [a, b]", "write a list as"),
+        ("exclude = ./a", "drop the dot"),
+        ("include-dirs = -Ia", "drop the -I"),
+        ("own-headers = <a.h>", "drop the <>"),
+    ] {
+        repo.write(".rocm-headers", settings).xtask("check headers").refuses(said);
+    }
 }
 
 #[test]

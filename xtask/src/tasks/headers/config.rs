@@ -24,8 +24,9 @@ const KEYS: [&str; 9] = [
     "off",
     "warn",
 ];
+const LIST_CURE: &str = r#"write a list as a, b or as ["a", "b"]"#;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Config {
     pub oldest: Option<Series>,
     pub newest: Option<Series>,
@@ -40,28 +41,18 @@ pub struct Config {
     pub warn: Vec<Rule>,
 }
 
-/// `-D` may be left on it.
 pub fn define(text: &str) -> Result<String, String> {
-    let define = text.trim().trim_start_matches("-D");
-    let name = define.split('=').next().unwrap_or_default();
+    let name = text.split('=').next().unwrap_or_default();
     if name.is_empty() || !name.bytes().all(is_word) {
         return Err(format!("{text:?} is no macro; write NAME or NAME=VALUE, with no spaces"));
     }
-    Ok(define.to_owned())
-}
-
-fn header(text: &str) -> Result<String, String> {
-    if text.contains(['*', '?']) {
-        return Err(format!("{text:?} is a pattern; name each header as it is included"));
-    }
-    Ok(text.trim_matches(['<', '>']).to_owned())
+    Ok(text.to_owned())
 }
 
 fn rule(text: &str) -> Result<Rule, String> {
-    let id = text.to_lowercase().replace('_', "-");
-    let known = Rule::ALL.into_iter().find(|rule| rule.id() == id);
-    known.ok_or_else(|| {
-        format!("{text:?} is no rule; did you mean {}?", nearest(&id, Rule::ALL.map(Rule::id)))
+    Rule::ALL.into_iter().find(|rule| rule.id() == text).ok_or_else(|| {
+        let nearest = nearest(&text.to_lowercase(), Rule::ALL.map(Rule::id));
+        format!("{text:?} is no rule; did you mean {nearest}?")
     })
 }
 
@@ -85,12 +76,8 @@ impl Config {
     pub fn add_shared(&mut self, file: &Path) -> Result<Vec<String>> {
         let settings = Settings::read(file)?;
         for Setting { line, key, value } in &settings.headers {
-            let outcome = match value {
-                Value::One(text) => self.set(key, text, &items(text)),
-                Value::List(list) => self.set(key, &list.join(", "), list),
-            };
             let cure = format!("[headers] takes {}", KEYS.join(", "));
-            outcome.map_err(|problem| settings.refusal(*line, &problem, &cure))?;
+            self.set(key, value).map_err(|problem| settings.refusal(*line, &problem, &cure))?;
         }
         Ok(settings.headers.into_iter().map(|entry| entry.key).collect())
     }
@@ -106,124 +93,80 @@ impl Config {
             }
             Ok(text) => text,
         };
-        Config::parse(&text).map_err(|(line, problem)| {
-            refusal!(
-                "{}:{line}: {problem}", file.display();
-                "each line is KEY = VALUE, with one of these keys: {}", KEYS.join(", ")
-            )
-        })
-    }
-
-    /// An error is a line's number and what is wrong with it.
-    fn parse(text: &str) -> Result<Config, (usize, String)> {
         let mut config = Config::default();
-        for (line, number) in
-            text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']).zip(1..)
-        {
-            let line = line.replace(char::is_whitespace, " ");
-            let line = line.split(" #").next().unwrap_or_default().trim();
-            if line.is_empty() || line.starts_with('#') {
-                continue;
-            }
-            let Some((key, value)) = line.split_once(['=', ':']) else {
-                return Err((number, format!("{line:?} has no =")));
-            };
-            // Only in a pattern do brackets mean something.
-            let brackets: &[char] =
-                if key.trim().eq_ignore_ascii_case("exclude") { &[] } else { &['[', ']'] };
-            let value = value.trim().trim_matches(brackets);
-            config
-                .set(key, value.trim_matches(['"', '\'']), &items(value))
-                .map_err(|problem| (number, problem))?;
+        for (line, number) in text.lines().zip(1..) {
+            config.add_line(line).map_err(|problem| {
+                refusal!(
+                    "{}:{number}: {problem}", file.display();
+                    "each line is KEY = VALUE, with one of these keys: {}", KEYS.join(", ")
+                )
+            })?;
         }
         Ok(config)
     }
 
-    /// A key takes either the `whole` value, or its `items`, which add to earlier ones.
-    fn set(&mut self, key: &str, whole: &str, items: &[String]) -> Result<(), String> {
-        let each = || items.iter().map(String::as_str);
-        match key.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
-            "min-rocm" => self.oldest = Some(release(whole)?),
-            "max-rocm" => self.newest = Some(release(whole)?),
-            "exclude" => self.exclude.extend(each().map(anchored)),
-            "include-dirs" => {
-                self.include_dirs.extend(each().map(|dir| dir.trim_start_matches("-I").into()))
+    fn add_line(&mut self, line: &str) -> Result<(), String> {
+        if line.trim_end().contains('\r') {
+            return Err("a line ends in a lone CR; save the file with LF or CRLF".to_owned());
+        }
+        let line = line.replace('\t', " ");
+        let line = line.split(" #").next().unwrap_or_default().trim();
+        if line.is_empty() || line.starts_with('#') {
+            return Ok(());
+        }
+        let (key, text) = line.split_once('=').ok_or_else(|| format!("{line:?} has no ="))?;
+        let (key, text) = (key.trim(), text.trim());
+        let is_bare_pattern = key == "exclude" && !text.contains(['"', '\'']);
+        let value = if is_bare_pattern || !text.starts_with(['"', '\'', '[']) {
+            Some(Value::One(text.to_owned()))
+        } else {
+            match text.parse() {
+                Ok(toml::Value::String(text)) => Some(Value::One(text)),
+                parsed => parsed.ok().and_then(|list| list.try_into().ok()).map(Value::List),
             }
-            "defines" => self.defines.extend(
-                each().filter(|item| *item != "-D").map(define).collect::<Result<Vec<_>, _>>()?,
-            ),
-            "own-headers" => {
-                self.own_headers.extend(each().map(header).collect::<Result<Vec<_>, _>>()?)
-            }
+        };
+        self.set(key, &value.ok_or_else(|| format!("{text} is no value; {LIST_CURE}"))?)
+    }
+
+    /// A list adds to what earlier settings gave, and any other value replaces it.
+    fn set(&mut self, key: &str, value: &Value) -> Result<(), String> {
+        let (whole, items): (String, Vec<&str>) = match value {
+            Value::One(text) => (text.clone(), list_items(text).collect()),
+            Value::List(list) => (list.join(", "), list.iter().map(String::as_str).collect()),
+        };
+        match key {
+            "min-rocm" => self.oldest = Some(release(&whole)?),
+            "max-rocm" => self.newest = Some(release(&whole)?),
             "compile-commands" => self.compile_commands = Some(whole.into()),
-            "off" => self.off.extend(each().map(rule).collect::<Result<Vec<_>, _>>()?),
-            "warn" => self.warn.extend(each().map(rule).collect::<Result<Vec<_>, _>>()?),
-            other => {
-                return Err(format!(
-                    "{other:?} is no setting; did you mean {}?",
-                    nearest(other, KEYS)
-                ));
+            _ if KEYS.contains(&key) => items.iter().try_for_each(|item| self.add(key, item))?,
+            _ => {
+                let nearest = nearest(&key.to_lowercase(), KEYS);
+                return Err(format!("{key:?} is no setting; did you mean {nearest}?"));
             }
         }
         Ok(())
     }
-}
 
-/// `./a` means what `/a` means to git.
-fn anchored(pattern: &str) -> String {
-    pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern).to_owned()
-}
-
-/// Separated by commas, and outside quotes by spaces too. People also write them as a TOML array.
-fn items(value: &str) -> Vec<String> {
-    let is_array = value.starts_with('[')
-        && value.ends_with(']')
-        && (value == "[]" || value.contains(['"', '\'']));
-    let list = if is_array { &value[1..value.len() - 1] } else { value };
-    let pieces = list.split(['"', '\'']).zip([false, true].into_iter().cycle());
-    let items = pieces.flat_map(|(piece, is_quoted)| {
-        if is_quoted {
-            piece.split(',').map(str::trim).collect::<Vec<_>>()
-        } else {
-            list_items(piece).collect()
+    /// An item that could never match is refused, since it would otherwise be lost in silence.
+    fn add(&mut self, key: &str, item: &str) -> Result<(), String> {
+        let wrong = |problem: &str| Err(format!("{item:?} {problem}"));
+        match key {
+            "exclude" if item.starts_with("./") => return wrong("matches nothing; drop the dot"),
+            "exclude" if item.starts_with('[') && !item.contains(']') => {
+                return wrong(&format!("is no pattern; {LIST_CURE}"));
+            }
+            "exclude" => self.exclude.push(item.to_owned()),
+            "include-dirs" if item.starts_with("-I") => return wrong("is a flag; drop the -I"),
+            "include-dirs" => self.include_dirs.push(item.into()),
+            "defines" => self.defines.push(define(item)?),
+            "own-headers" if item.contains(['*', '?']) => {
+                return wrong("is a pattern; name each header as it is included");
+            }
+            "own-headers" if item.starts_with('<') => return wrong("is no name; drop the <>"),
+            "own-headers" => self.own_headers.push(item.to_owned()),
+            "off" => self.off.push(rule(item)?),
+            _ => self.warn.push(rule(item)?),
         }
-    });
-    items.map(str::to_owned).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn spacing_case_quotes_and_line_ends_change_nothing() {
-        let expected = Config {
-            oldest: Some(Series(5, 6)),
-            newest: Some(Series(7, 12)),
-            exclude: ["/a/", "b c", "*.cu"].map(str::to_owned).into(),
-            defines: vec!["A".to_owned(), "B=2".to_owned()],
-            off: vec![Rule::OldPath],
-            ..Config::default()
-        };
-        for gap in crate::base::random::texts(&["\n", "\r\n", "\r", " # note\n", "\t", "\u{a0}"], 4)
-        {
-            let lines = [
-                "\u{feff}MIN_ROCM=\"5.6\"",
-                "max-rocm: 7.12.0",
-                "exclude = ./a/",
-                "Defines = [-D A, B=2]",
-                "off: OLD_PATH",
-                "Exclude = ['b c, *.cu']",
-            ];
-            assert_eq!(
-                Config::parse(&lines.join(&format!("{gap}\n"))).as_ref(),
-                Ok(&expected),
-                "{gap:?}"
-            );
-        }
-        assert_eq!(
-            Config::parse("\nmin-rcom = 5.6").unwrap_err(),
-            (2, "\"min-rcom\" is no setting; did you mean min-rocm?".to_owned())
-        );
+        Ok(())
     }
 }

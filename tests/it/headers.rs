@@ -169,6 +169,23 @@ fn in_a_checkout_git_says_which_files_count() {
 }
 
 #[test]
+fn a_walk_honours_the_excludes_file_that_git_would() {
+    let repo = Sandbox::new();
+    let config = repo.top.join("gitconfig");
+    let repo = repo.with("GIT_CONFIG_GLOBAL", config);
+    repo.write("build/a.c", OLD).write("build/b.c", OLD);
+    repo.write("../users", "/build/a.c\n").write("../checkouts", "b.c\n");
+    repo.sh("git init -q; git config --global core.excludesFile $PWD/../users");
+    assert_eq!(repo.sh("git ls-files --others --exclude-standard"), "build/b.c");
+    let without_git = repo.bash("cd build; PATH=/nowhere $XTASK check headers").exits(1);
+    without_git.says("b.c:1: error").never_says("a.c:1");
+
+    // Git lists nothing in an ignored directory, so that is walked too.
+    repo.write(".gitignore", "build/").sh("git config core.excludesFile ../checkouts");
+    assert_eq!(places(&repo, "build"), ["build/a.c:1 error"]);
+}
+
+#[test]
 fn submodules_and_other_nested_repositories_are_checked() {
     let repo = Sandbox::new();
     for dir in ["module", "copied", "gone", "excluded", "untracked"] {

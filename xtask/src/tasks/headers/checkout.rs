@@ -77,6 +77,12 @@ pub fn ignores(exec: &Executor, dir: &Path) -> Result<bool> {
     Ok(exec.ask(check)?.is_some())
 }
 
+/// Finds `core.excludesFile`, or its default. Only git itself reads the checkout's own configuration.
+pub fn excludes_file(exec: &Executor, top: &Path) -> Result<Option<PathBuf>> {
+    let configured = exec.try_read(git(top, ["config", "--path", "core.excludesFile"]))?;
+    Ok(configured.map(|file| top.join(file)).or_else(ignore::gitignore::gitconfig_excludes_path))
+}
+
 /// The output and the lines of stderr. `Executor::read` would mangle names that are not UTF-8.
 fn read_bytes(exec: &Executor, mut command: Command) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut reader, writer) = std::io::pipe()?;

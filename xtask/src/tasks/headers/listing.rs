@@ -1,12 +1,13 @@
 //! The files to check under a directory: git's in a checkout, and elsewhere those of a walk.
 
+use std::fs::FileType;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::checkout::{self, Contents};
 use super::language::Language;
-use super::patterns::{Entry, Patterns};
+use super::patterns::Exclusions;
 use super::walk::walk;
 use crate::base::failure::is_interruption;
 use crate::base::{files, paths};
@@ -20,7 +21,7 @@ pub struct Listing {
 }
 
 /// The only error is an interruption.
-pub fn list(exec: &Executor, dir: &Path, excluded: &Patterns) -> Result<Listing> {
+pub fn list(exec: &Executor, dir: &Path, excluded: &Exclusions) -> Result<Listing> {
     let mut lister = Lister { exec, excluded, listing: Listing::default() };
     lister.add(dir)?;
     let mut listing = lister.listing;
@@ -32,7 +33,7 @@ pub fn list(exec: &Executor, dir: &Path, excluded: &Patterns) -> Result<Listing>
 
 struct Lister<'a> {
     exec: &'a Executor,
-    excluded: &'a Patterns,
+    excluded: &'a Exclusions,
     listing: Listing,
 }
 
@@ -75,19 +76,19 @@ impl Lister<'_> {
                 self.exec.report.warn(format!("git: {}", warning.trim_start_matches("warning: ")));
             }
             // The walk tells whether what git could not read matters, or is excluded anyway.
-            self.listing.unreadable.extend(walk(self.exec, dir, self.excluded).unreadable);
+            self.listing.unreadable.extend(walk(self.exec, dir, self.excluded)?.unreadable);
         }
         for file in contents.files {
             if Language::of(&file).is_some()
-                && !self.excluded.covers(&file, Entry::File)
-                && self.kind_of(&file) == Some(Entry::File)
+                && !self.excluded.covers(&file, false)
+                && self.type_of(&file).is_some_and(|it| it.is_file())
             {
                 self.listing.files.push(file);
             }
         }
         for nested in contents.repositories {
-            if self.excluded.covers(&nested, Entry::Directory)
-                || self.kind_of(&nested) != Some(Entry::Directory)
+            if self.excluded.covers(&nested, true)
+                || !self.type_of(&nested).is_some_and(|it| it.is_dir())
             {
                 continue;
             }
@@ -102,18 +103,16 @@ impl Lister<'_> {
     }
 
     fn add_by_walking(&mut self, dir: &Path) -> Result<()> {
-        let walked = walk(self.exec, dir, self.excluded);
+        let walked = walk(self.exec, dir, self.excluded)?;
         self.listing.files.extend(walked.files);
         self.listing.unreadable.extend(walked.unreadable);
         walked.repositories.iter().try_for_each(|nested| self.add(nested))
     }
 
-    /// `None` for a link, and for what is tracked but deleted.
-    fn kind_of(&mut self, path: &Path) -> Option<Entry> {
+    /// A path that is tracked but deleted has no type.
+    fn type_of(&mut self, path: &Path) -> Option<FileType> {
         match path.symlink_metadata() {
-            Ok(metadata) if metadata.is_file() => Some(Entry::File),
-            Ok(metadata) if metadata.is_dir() => Some(Entry::Directory),
-            Ok(_) => None,
+            Ok(metadata) => Some(metadata.file_type()),
             Err(error) if files::is_absence(&error) => None,
             Err(error) => {
                 let context = format!("cannot read {}", path.display());

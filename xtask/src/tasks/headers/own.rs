@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 use super::language::Language;
-use super::patterns::Patterns;
+use super::patterns::Exclusions;
 use super::sources::OwnHeader;
 use super::{build_files, declarations, listing, quick_look, scanner};
 use crate::base::{parallel, paths};
@@ -135,7 +135,7 @@ impl Own {
 
     fn files(&self, exec: &Executor) -> Result<Arc<Vec<PathBuf>>> {
         self.files.get(|| {
-            let listing = listing::list(exec, &self.root, &Patterns::default())?;
+            let listing = listing::list(exec, &self.root, &Exclusions::new(&self.root, &[])?)?;
             for error in listing.unreadable {
                 warn_of_a_gap(exec, &format!("{error:#}"));
             }

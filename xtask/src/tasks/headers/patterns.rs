@@ -1,70 +1,32 @@
-//! Patterns as `.gitignore` has them, for where git cannot be asked.
+//! The `exclude` setting, whose patterns are written as in `.gitignore`.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use gix_ignore::Search;
-use gix_ignore::glob::pattern::Case;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::base::files;
+#[derive(Clone)]
+pub struct Exclusions(Gitignore);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Entry {
-    File,
-    Directory,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Ignored,
-    /// By a pattern that starts with `!`.
-    Kept,
-}
-
-#[derive(Default)]
-pub struct Patterns {
-    base: PathBuf,
-    search: Search,
-}
-
-impl Patterns {
-    pub fn new<'a>(base: &Path, lines: impl IntoIterator<Item = &'a str>) -> Patterns {
-        let search = Search::from_overrides(lines, gix_ignore::search::Ignore::default());
-        Patterns { base: base.to_owned(), search }
-    }
-
-    /// A missing file has no patterns.
-    pub fn read(base: &Path, file: &Path) -> Result<Patterns> {
-        Ok(Patterns::new(base, files::read_or_empty(file)?.lines()))
-    }
-
-    /// What the last pattern that matches `path` says. Its directories are not looked at.
-    pub fn verdict(&self, path: &Path, entry: Entry) -> Option<Verdict> {
-        if self.is_empty() {
-            return None;
+impl Exclusions {
+    pub fn new(root: &Path, patterns: &[String]) -> Result<Exclusions> {
+        let mut builder = GitignoreBuilder::new(root);
+        for pattern in patterns {
+            // The crate reads braces as alternatives, which git does not.
+            let pattern = ["{", "}"].iter().fold(pattern.clone(), |pattern, brace| {
+                let escaped = format!("\\{brace}");
+                pattern.replace(&escaped, brace).replace(brace, &escaped)
+            });
+            // To git, a malformed pattern is no error and matches nothing.
+            let _ = builder.add_line(None, &pattern);
         }
-        let relative = path.strip_prefix(&self.base).ok()?.as_os_str().as_bytes();
-        let is_dir = Some(entry == Entry::Directory);
-        let found =
-            self.search.pattern_matching_relative_path(relative.into(), is_dir, Case::Sensitive)?;
-        Some(if found.pattern.is_negative() { Verdict::Kept } else { Verdict::Ignored })
+        Ok(Exclusions(builder.build()?))
     }
 
-    pub fn ignores(&self, path: &Path, entry: Entry) -> bool {
-        self.verdict(path, entry) == Some(Verdict::Ignored)
-    }
-
-    /// Whether `path` is ignored, or lies in a directory that is.
-    pub fn covers(&self, path: &Path, entry: Entry) -> bool {
-        if self.is_empty() || path == self.base {
-            return false;
-        }
-        let mut parents = path.ancestors().skip(1).take_while(|dir| *dir != self.base);
-        self.ignores(path, entry) || parents.any(|dir| self.ignores(dir, Entry::Directory))
-    }
-
-    fn is_empty(&self) -> bool {
-        self.search.patterns.iter().all(|list| list.patterns.is_empty())
+    /// Tells whether `path` is excluded or lies in an excluded directory, from which no `!` brings it back.
+    pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
+        let mut below_root = path.ancestors().take_while(|part| *part != self.0.path());
+        !self.0.is_empty()
+            && below_root.any(|part| self.0.matched(part, is_dir || part != path).is_ignore())
     }
 }

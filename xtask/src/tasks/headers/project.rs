@@ -11,7 +11,7 @@ use super::finding::{Finding, LineCounter};
 use super::fix::Include;
 use super::language::Language;
 use super::own::Own;
-use super::patterns::{Entry, Patterns};
+use super::patterns::Exclusions;
 use super::releases::{DEFAULT_OLDEST, Range};
 use super::search_path::SearchPath;
 use super::sources::{Build, OwnHeader, SourceFile};
@@ -44,7 +44,7 @@ pub struct Project {
     root: PathBuf,
     config: Config,
     pub range: Range,
-    excluded: Patterns,
+    excluded: Exclusions,
     search_path: SearchPath,
     macros: Macros,
     pub own: Own,
@@ -93,7 +93,7 @@ impl Project {
         Ok(Project {
             root: root.to_owned(),
             range: Range::new(config.oldest.unwrap_or(default_oldest), config.newest)?,
-            excluded: Patterns::new(root, config.exclude.iter().map(String::as_str)),
+            excluded: Exclusions::new(root, &config.exclude)?,
             search_path,
             macros,
             own: Own::under(root),
@@ -103,10 +103,10 @@ impl Project {
 
     /// The files to check for a path that the user named. Git is not asked about a file.
     pub fn files_at(&self, exec: &Executor, path: &Path) -> Result<Vec<PathBuf>> {
-        let entry = if path.is_dir() { Entry::Directory } else { Entry::File };
-        let why_not = if self.excluded.covers(path, entry) {
+        let is_dir = path.is_dir();
+        let why_not = if self.excluded.covers(path, is_dir) {
             "the project's settings exclude it"
-        } else if entry == Entry::Directory {
+        } else if is_dir {
             let listing = listing::list(exec, path, &self.excluded)?;
             if let Some(error) = listing.unreadable.into_iter().next() {
                 return Err(error);

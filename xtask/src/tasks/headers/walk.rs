@@ -1,103 +1,87 @@
-//! Finding files without git.
+//! Finding files where git cannot list them.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
+use ignore::WalkBuilder;
 
 use super::checkout;
 use super::language::Language;
-use super::patterns::{Entry, Patterns, Verdict};
-use crate::base::{dirs, parallel};
+use super::patterns::Exclusions;
+use crate::base::{files, paths};
 use crate::exec::Executor;
-use crate::host;
 
 #[derive(Default)]
 pub struct Walked {
-    /// Only those that can be checked.
     pub files: Vec<PathBuf>,
-    /// The checkouts below, which were not entered.
+    /// The walk does not enter these nested checkouts, since git can list them.
     pub repositories: Vec<PathBuf>,
     pub unreadable: Vec<anyhow::Error>,
 }
 
-/// The ignore files in force, outermost first.
-type Ignores = Vec<Arc<Patterns>>;
-
-/// Honours ignore files, and follows no links. Each level of directories is read in parallel.
-pub fn walk(exec: &Executor, start: &Path, excluded: &Patterns) -> Walked {
+/// Finds the files that can be checked. It honours ignore files, follows no links, and fails only if interrupted.
+pub fn walk(exec: &Executor, start: &Path, excluded: &Exclusions) -> Result<Walked> {
     let mut walked = Walked::default();
-    let mut level = Vec::new();
-    match ignores_above(exec, start) {
-        Ok(ignores) => level.push((start.to_owned(), ignores)),
-        Err(error) => walked.unreadable.push(error),
-    }
-    let workers = host::usable_cores();
-    while !level.is_empty() {
-        let visits = parallel::map(&level, workers, |_, (dir, ignores)| {
-            if dir != start && checkout::is_top(dir) {
-                return Ok(Visit::Repository(dir.clone()));
+    let real = paths::resolve(start);
+    let top = checkout::top_of(&real);
+    let mut builder = WalkBuilder::new(start);
+    builder.hidden(false).ignore(false).git_global(false);
+    builder.require_git(top.is_some()).parents(top.is_some());
+    if let Some(top) = top {
+        if let Some(file) = checkout::excludes_file(exec, top)? {
+            // In a container, the home directory often belongs to another user.
+            if let Err(error) = files::read(&file) {
+                exec.report.warn(format!("{error:#}"));
             }
-            visit(dir, ignores.clone(), excluded)
-        });
-        level.clear();
-        for visit in visits {
-            match visit {
-                Ok(Visit::Plain { ignores, dirs, files }) => {
-                    walked.files.extend(files);
-                    level.extend(dirs.into_iter().map(|dir| (dir, ignores.clone())));
+            builder.current_dir(top).add_ignore(file);
+        }
+        let above = real.ancestors().skip(1).take_while(|dir| dir.starts_with(top));
+        walked.unreadable.extend(above.filter_map(|dir| read_error(&dir.join(".gitignore"))));
+        walked.unreadable.extend(read_error(&top.join(".git/info/exclude")));
+    }
+    let (excluded, (sender, nested)) = (excluded.clone(), std::sync::mpsc::channel());
+    builder.filter_entry(move |entry| {
+        let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
+        if entry.file_name() == ".git" || excluded.covers(entry.path(), is_dir) {
+            false
+        } else if is_dir && checkout::is_top(entry.path()) {
+            let _ = sender.send(entry.path().to_owned());
+            false
+        } else {
+            true
+        }
+    });
+    // The crate's parallel walk would panic where no thread can be made.
+    for entry in builder.build() {
+        match entry {
+            Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
+                if Language::of(entry.path()).is_some() {
+                    walked.files.push(entry.into_path());
                 }
-                Ok(Visit::Repository(dir)) => walked.repositories.push(dir),
-                Err(error) => walked.unreadable.push(error),
             }
+            Ok(entry) if entry.depth() > 0 && entry.path_is_symlink() => {}
+            Ok(dir) => walked.unreadable.extend(read_error(&dir.path().join(".gitignore"))),
+            Err(error) => walked.unreadable.extend(listing_error(&error)),
         }
     }
-    walked
+    walked.repositories.extend(nested.try_iter());
+    Ok(walked)
 }
 
-/// What one directory turned out to be.
-enum Visit {
-    Plain { ignores: Ignores, dirs: Vec<PathBuf>, files: Vec<PathBuf> },
-    Repository(PathBuf),
+/// The crate passes over an ignore file that it cannot read, so each one is tried here.
+fn read_error(ignore_file: &Path) -> Option<anyhow::Error> {
+    ignore_file.symlink_metadata().ok()?;
+    files::read(ignore_file).err()
 }
 
-fn visit(dir: &Path, mut ignores: Ignores, excluded: &Patterns) -> Result<Visit> {
-    let cannot_read = || format!("cannot read {}", dir.display());
-    let (mut dirs, mut files) = (Vec::new(), Vec::new());
-    for entry in dir.read_dir().with_context(cannot_read)? {
-        let entry = entry.with_context(cannot_read)?;
-        let (name, kind) = (entry.file_name(), entry.file_type().with_context(cannot_read)?);
-        if name == ".gitignore" {
-            ignores.push(Arc::new(Patterns::read(dir, &entry.path())?));
-        } else if kind.is_dir() && name != ".git" {
-            dirs.push(entry.path());
-        } else if kind.is_file() && Language::of(name.as_ref()).is_some() {
-            files.push(entry.path());
+/// Only an error in listing a directory has a depth. The others are of malformed patterns, which git allows.
+fn listing_error(error: &ignore::Error) -> Option<anyhow::Error> {
+    error.depth()?;
+    Some(match (error, error.io_error().and_then(Error::source)) {
+        (ignore::Error::WithPath { path, .. }, Some(cause)) => {
+            anyhow!("cannot read {}: {cause}", path.display())
         }
-    }
-    let is_wanted = |path: &Path, entry| {
-        let innermost = ignores.iter().rev().find_map(|patterns| patterns.verdict(path, entry));
-        innermost != Some(Verdict::Ignored) && !excluded.ignores(path, entry)
-    };
-    dirs.retain(|dir| is_wanted(dir, Entry::Directory));
-    files.retain(|file| is_wanted(file, Entry::File));
-    Ok(Visit::Plain { ignores, dirs, files })
-}
-
-/// What a checkout round `dir` would hand down to it.
-fn ignores_above(exec: &Executor, dir: &Path) -> Result<Ignores> {
-    let Some(top) = checkout::top_of(dir) else { return Ok(Vec::new()) };
-    let mut ignores = Vec::new();
-    match Patterns::read(top, &dirs::config_home().join("git/ignore")) {
-        Ok(personal) => ignores.push(personal),
-        // In a container, home often belongs to somebody else.
-        Err(error) => exec.report.warn(format!("{error:#}")),
-    }
-    ignores.push(Patterns::read(top, &top.join(".git/info/exclude"))?);
-    let parents: Vec<&Path> =
-        dir.ancestors().skip(1).take_while(|parent| parent.starts_with(top)).collect();
-    for parent in parents.into_iter().rev() {
-        ignores.push(Patterns::read(parent, &parent.join(".gitignore"))?);
-    }
-    Ok(ignores.into_iter().map(Arc::new).collect())
+        _ => error.clone().into(),
+    })
 }

@@ -1,48 +1,29 @@
 //! `check headers`: includes and names that break on some ROCm of a range, found with no ROCm installed.
 
-mod branches;
-mod build_files;
-mod checkout;
-mod compile_commands;
-mod condition;
-mod config;
-mod declarations;
-mod diff;
-mod finding;
-mod fix;
-mod includes;
+mod checked;
+mod discover;
 mod language;
-mod listing;
-mod names;
+mod lines;
 mod output;
-mod own;
-mod patterns;
-mod platform_macros;
+mod preprocessor;
 mod project;
-mod quick_look;
 mod releases;
-mod scanner;
-mod search_path;
-mod source_rules;
-mod sources;
-mod walk;
+mod rules;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use self::config::Config;
-use self::finding::{Finding, Fix, LineCounter};
+use self::checked::{Checked, Located, check, mend};
 use self::language::Language;
-use self::output::{Format, Located};
+use self::output::formats::{self, Format};
+use self::project::config::{self, Config};
 use self::project::{Project, root_of, shown};
-use crate::base::annotation::Level;
+use self::rules::prefilter;
 use crate::base::failure::{Failure, Kind, is_interruption};
-use crate::base::format::count;
 use crate::base::{parallel, paths, text};
 use crate::diagnose::header_moves::Series;
-use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::host;
 
@@ -92,39 +73,6 @@ pub struct Options {
     format: Format,
 }
 
-/// A file with findings.
-struct Checked<'a> {
-    project: &'a Project,
-    path: &'a Path,
-    /// From the current directory, where it is below that.
-    shown: String,
-    source: Vec<u8>,
-    findings: Vec<Finding>,
-}
-
-impl Checked<'_> {
-    fn fixable(&self, with_unsafe: bool) -> impl Iterator<Item = &Fix> {
-        let fixes = self.findings.iter().filter_map(|finding| finding.fix.as_ref());
-        fixes.filter(move |fix| fix.is_safe || with_unsafe)
-    }
-
-    /// `None` if there is nothing to fix.
-    fn fixed(&self, with_unsafe: bool) -> Option<Vec<u8>> {
-        let edits: Vec<_> = self.fixable(with_unsafe).flat_map(|fix| &fix.edits).collect();
-        (!edits.is_empty()).then(|| fix::apply(&self.source, edits))
-    }
-
-    fn located(&self) -> impl Iterator<Item = Located<'_>> {
-        let mut lines = LineCounter::new(&self.source);
-        self.findings.iter().map(move |finding| Located {
-            file: &self.shown,
-            path: self.path,
-            line: lines.line_at(finding.offset),
-            finding,
-        })
-    }
-}
-
 pub fn run(options: &Options, exec: &Executor, reads_xtask_toml: bool) -> Result<()> {
     if options.unsafe_fixes && !options.fix && !options.diff {
         refuse!("--unsafe-fixes does nothing alone"; "add --diff to see the changes, or --fix to make them");
@@ -162,43 +110,11 @@ pub fn run(options: &Options, exec: &Executor, reads_xtask_toml: bool) -> Result
     }
     let findings: Vec<Located> = checked.iter().flat_map(Checked::located).collect();
     if options.diff {
-        show_diff(exec, &checked, &findings, options.unsafe_fixes);
+        output::diff::show(exec, &checked, &findings, options.unsafe_fixes);
     } else {
-        output::show(exec, options.format, &findings, files);
+        formats::show(exec, options.format, &findings, files);
     }
-    conclude(exec, &findings, files)
-}
-
-fn show_diff(exec: &Executor, checked: &[Checked], findings: &[Located], with_unsafe: bool) {
-    let here = paths::absolute(".");
-    let mut patch = Vec::new();
-    let mut patched = BTreeSet::new();
-    for file in checked {
-        let Some(fixed) = file.fixed(with_unsafe) else { continue };
-        // Neither git nor patch goes through a link, or out of the directory that it runs in.
-        let real = paths::resolve(file.path);
-        let top = if real.starts_with(&here) { here.clone() } else { top_for(&real) };
-        if top != here {
-            exec.report
-                .warn(format!("apply the diff of the files under {0} in {0}", top.display()));
-        }
-        if patched.insert(real.clone()) {
-            let name = real.strip_prefix(&top).unwrap_or(&real);
-            patch.extend(diff::unified(name, &file.source, &fixed));
-        }
-    }
-    exec.report.document(patch);
-    for Located { file, line, finding, .. } in findings {
-        if !finding.fix.as_ref().is_some_and(|fix| fix.is_safe || with_unsafe) {
-            exec.report.note(format!("not in the diff: {file}:{line}: {}", finding.message));
-        }
-    }
-}
-
-/// The directory that a diff names a file from, when that is not below the current one.
-fn top_for(file: &Path) -> PathBuf {
-    let dir = file.parent().unwrap_or(file);
-    root_of(dir, false).unwrap_or(dir).to_owned()
+    output::conclude(exec, &findings, files)
 }
 
 /// The files to check, by the project that they belong to.
@@ -264,7 +180,7 @@ fn read_suspects(
             ));
         }
         let is_suspect = Language::of(path) != Some(Language::Cpp)
-            || quick_look::may_have_findings(&source, &project.range);
+            || prefilter::may_have_findings(&source, &project.range);
         anyhow::Ok(is_suspect.then_some(source))
     });
     let mut suspects = Vec::new();
@@ -275,63 +191,4 @@ fn read_suspects(
         }
     }
     Ok(suspects)
-}
-
-fn check<'a>(
-    exec: &Executor,
-    project: &'a Project,
-    path: &'a Path,
-    source: Vec<u8>,
-) -> Result<Option<Checked<'a>>> {
-    let findings = project.findings_in(exec, path, &source)?;
-    Ok((!findings.is_empty()).then(|| Checked {
-        project,
-        path,
-        shown: shown(path),
-        source,
-        findings,
-    }))
-}
-
-/// Returns what is still wrong with the file.
-fn mend<'a>(exec: &Executor, file: Checked<'a>, with_unsafe: bool) -> Result<Option<Checked<'a>>> {
-    let Some(fixed) = file.fixed(with_unsafe) else { return Ok(Some(file)) };
-    exec.write_users_file(file.path, &fixed)?;
-    if exec.is_dry_run() {
-        return Ok(Some(file));
-    }
-    exec.report.note(format!(
-        "fixed {} in {}",
-        count(file.fixable(with_unsafe).count(), "finding"),
-        file.shown
-    ));
-    check(exec, file.project, file.path, fixed)
-}
-
-fn conclude(exec: &Executor, findings: &[Located], files: usize) -> Result<()> {
-    let number = |is_counted: fn(&Finding) -> bool| {
-        findings.iter().filter(|located| is_counted(located.finding)).count()
-    };
-    let errors = number(|finding| finding.level == Level::Error);
-    let (safe, any) = (number(Finding::has_safe_fix), number(|finding| finding.fix.is_some()));
-    let tally = format!(
-        "{} and {} in {}",
-        count(errors, "error"),
-        count(findings.len() - errors, "warning"),
-        count(files, "file")
-    );
-    exec.report.note(format!("the table follows ROCm's headers up to {HEADERS_REACH}, and its release notes up to {LOGS_REACH}"));
-    let offers = [
-        (safe > 0).then(|| format!("--fix mends {safe} of them")),
-        (any > safe)
-            .then(|| format!("--diff --unsafe-fixes shows likely changes for {}", any - safe)),
-        (errors > 0 && safe == 0)
-            .then(|| format!("a comment with `{}` silences a line", finding::SILENCER)),
-    ];
-    let offers = offers.into_iter().flatten();
-    if errors > 0 {
-        fail!("{tally}"; "{}", text::join(offers, "; "));
-    }
-    exec.report.note(text::join(std::iter::once(tally).chain(offers), "; "));
-    Ok(())
 }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::branches::Defines;
-use super::platform_macros::PLATFORMS;
-use super::releases::is_version_macro;
-use super::search_path::SearchPath;
 use crate::base::{files, paths};
+use crate::tasks::headers::preprocessor::branches::Defines;
+use crate::tasks::headers::releases::is_version_macro;
+use crate::tasks::headers::rules::platform_macros::PLATFORMS;
+use crate::tasks::headers::rules::search_path::SearchPath;
 
 const CURE: &str =
     "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and name the file that it writes";

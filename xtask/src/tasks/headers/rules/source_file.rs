@@ -5,12 +5,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::branches::{self, Defines, Reach, TooDeepAt};
-use super::finding::Silence;
-use super::fix::Include;
-use super::releases::{Range, Set};
-use super::scanner::{Directive, Token, scan};
 use super::search_path::SearchPath;
+use super::suppressions::Silence;
+use crate::tasks::headers::preprocessor::branches::{self, Defines, Reach, TooDeepAt};
+use crate::tasks::headers::preprocessor::include::Include;
+use crate::tasks::headers::preprocessor::scanner::{Directive, Token, scan};
+use crate::tasks::headers::releases::{Range, Set};
 
 /// Whether the project has or generates a header of an included name.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,22 @@
 //! Applying every rule to one source file.
 
+pub mod build_files;
+pub mod declarations;
+pub mod finding;
+pub mod fix;
+mod includes;
+mod names;
+pub mod platform_macros;
+pub mod prefilter;
+pub mod search_path;
+pub mod source_file;
+pub mod suppressions;
+
 use anyhow::Result;
 
-use super::finding::Finding;
-use super::platform_macros::PlatformTests;
-use super::sources::SourceFile;
-use super::{includes, names};
+use self::finding::Finding;
+use self::platform_macros::PlatformTests;
+use self::source_file::SourceFile;
 use crate::base::annotation::Level;
 
 pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
@@ -39,13 +50,13 @@ fn check_platform_tests(file: &SourceFile) -> Result<Vec<Finding>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::branches::Defines;
-    use super::super::quick_look::may_have_findings;
-    use super::super::releases::Range;
-    use super::super::search_path::SearchPath;
-    use super::super::sources::{Build, OwnHeader};
+    use super::prefilter::may_have_findings;
+    use super::search_path::SearchPath;
+    use super::source_file::{Build, OwnHeader};
     use super::*;
     use crate::diagnose::header_moves::Series;
+    use crate::tasks::headers::preprocessor::branches::Defines;
+    use crate::tasks::headers::releases::Range;
 
     fn findings(source: &str, oldest: Series, newest: Series) -> Vec<Finding> {
         let range = &Range::new(oldest, Some(newest)).unwrap();
@@ -77,11 +88,8 @@ mod tests {
         let findings = findings(source, oldest, Series(7, 2));
         let safe =
             findings.iter().filter_map(|finding| finding.fix.as_ref()).filter(|fix| fix.is_safe);
-        String::from_utf8(super::super::fix::apply(
-            source.as_bytes(),
-            safe.flat_map(|fix| &fix.edits).collect(),
-        ))
-        .unwrap()
+        String::from_utf8(fix::apply(source.as_bytes(), safe.flat_map(|fix| &fix.edits).collect()))
+            .unwrap()
     }
 
     #[test]

@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow};
 use ignore::WalkBuilder;
 
 use super::checkout;
-use super::language::Language;
-use super::patterns::Exclusions;
+use super::exclusions::Exclusions;
 use crate::base::{files, paths};
 use crate::exec::Executor;
+use crate::tasks::headers::language::Language;
 
 #[derive(Default)]
 pub struct Walked {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::releases::{Range, Set};
 use crate::base::paths;
 use crate::diagnose::header_moves::Header;
+use crate::tasks::headers::releases::{Range, Set};
 
 #[derive(Default)]
 pub struct SearchPath {

@@ -1,10 +1,10 @@
 //! Tests of the platform macros that ROCm 6.0 stopped defining.
 
 use super::finding::{Edit, Finding, Fix, Rule};
-use super::releases::{Range, Set};
-use super::scanner::{Directive, is_word, words_in};
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::Series;
+use crate::tasks::headers::preprocessor::scanner::{Directive, is_word, words_in};
+use crate::tasks::headers::releases::{Range, Set};
 
 pub struct Platform {
     pub old_macro: &'static str,

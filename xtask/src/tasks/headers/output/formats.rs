@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::finding::{Finding, Rule};
 use crate::base::annotation::Annotation;
 use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::report::{Event, inert_json, workflow_command};
+use crate::tasks::headers::checked::Located;
+use crate::tasks::headers::rules::finding::Rule;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -17,25 +18,6 @@ pub enum Format {
     Github,
     Json,
     Sarif,
-}
-
-pub struct Located<'a> {
-    pub file: &'a str,
-    pub path: &'a Path,
-    pub line: usize,
-    pub finding: &'a Finding,
-}
-
-impl Located<'_> {
-    fn annotation(&self) -> Annotation {
-        let Finding { level, message, cure, .. } = self.finding;
-        Annotation {
-            level: *level,
-            file: self.file.to_owned(),
-            line: self.line,
-            message: format!("{message}; {cure}"),
-        }
-    }
 }
 
 pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize) {

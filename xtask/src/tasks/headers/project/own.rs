@@ -7,14 +7,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::language::Language;
-use super::patterns::Exclusions;
-use super::sources::OwnHeader;
-use super::{build_files, declarations, listing, quick_look, scanner};
+use super::generated::generated_files;
 use crate::base::{parallel, paths};
 use crate::diagnose::header_moves::{Header, MOVES};
 use crate::exec::Executor;
 use crate::host;
+use crate::tasks::headers::discover::{self, exclusions::Exclusions};
+use crate::tasks::headers::language::Language;
+use crate::tasks::headers::preprocessor::scanner;
+use crate::tasks::headers::rules::source_file::OwnHeader;
+use crate::tasks::headers::rules::{build_files, declarations, prefilter};
 
 /// Where projects keep their headers, beside or above a source file.
 const HEADER_DIRS: [&str; 3] = ["", "include", "inc"];
@@ -115,7 +117,7 @@ impl Own {
             let names = parallel::map(&unread, host::usable_cores(), |_, file| {
                 let source = read(exec, file);
                 match Language::of(file) {
-                    Some(Language::Cpp) if quick_look::has_listed_names(&source) => {
+                    Some(Language::Cpp) if prefilter::has_listed_names(&source) => {
                         declarations::own_names(&scanner::scan(&source).1).into_iter().collect()
                     }
                     Some(Language::Cpp) | None => Vec::new(),
@@ -135,7 +137,7 @@ impl Own {
 
     fn files(&self, exec: &Executor) -> Result<Arc<Vec<PathBuf>>> {
         self.files.get(|| {
-            let listing = listing::list(exec, &self.root, &Exclusions::new(&self.root, &[])?)?;
+            let listing = discover::list(exec, &self.root, &Exclusions::new(&self.root, &[])?)?;
             for error in listing.unreadable {
                 warn_of_a_gap(exec, &format!("{error:#}"));
             }
@@ -158,9 +160,8 @@ impl Own {
             let Some(language @ (Language::Cmake | Language::Make)) = Language::of(script) else {
                 continue;
             };
-            let made = build_files::generated_files(&read(exec, script), language)
-                .into_iter()
-                .map(PathBuf::from);
+            let made =
+                generated_files(&read(exec, script), language).into_iter().map(PathBuf::from);
             generated.extend(made.filter(is_listed).map(|file| (file, script.with_file_name(""))));
         }
         Ok(Headers { present, generated })

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::finding::Rule;
-use super::scanner::is_word;
 use crate::base::files;
 use crate::base::settings::{Setting, Settings, Value};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
+use crate::tasks::headers::preprocessor::scanner::is_word;
+use crate::tasks::headers::rules::finding::Rule;
 
 pub const FILE: &str = ".rocm-headers";
 const KEYS: [&str; 9] = [

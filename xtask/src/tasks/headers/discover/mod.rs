@@ -1,17 +1,21 @@
 //! The files to check under a directory: git's in a checkout, and elsewhere those of a walk.
 
+pub mod checkout;
+pub mod exclusions;
+mod walk;
+
 use std::fs::FileType;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::checkout::{self, Contents};
-use super::language::Language;
-use super::patterns::Exclusions;
-use super::walk::walk;
+use self::checkout::Contents;
+use self::exclusions::Exclusions;
+use self::walk::walk;
 use crate::base::failure::is_interruption;
 use crate::base::{files, paths};
 use crate::exec::Executor;
+use crate::tasks::headers::language::Language;
 
 #[derive(Default)]
 pub struct Listing {

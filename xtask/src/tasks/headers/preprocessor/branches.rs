@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 use super::condition::{Context, DEEPEST, Macro, TooDeep, evaluate};
-use super::releases::{Range, Release, Set, is_version_macro};
 use super::scanner::{Directive, words_in};
 use crate::diagnose::header_moves::Header;
 use crate::diagnose::removed_names::{Kind, Removal};
+use crate::tasks::headers::releases::{Range, Release, Set, is_version_macro};
 
 /// Beside a test of ROCm's version, these only say that it is ROCm.
 const SIGNS_OF_ROCM: [&str; 5] =

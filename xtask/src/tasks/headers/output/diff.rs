@@ -1,19 +1,57 @@
 //! Unified diffs that `git apply` and `patch -p1` take.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use similar::algorithms::{Capture, Replace, diff_slices_deadline};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, group_diff_ops};
 
+use crate::base::paths;
+use crate::exec::Executor;
+use crate::tasks::headers::checked::{Checked, Located};
+use crate::tasks::headers::project::root_of;
+
 const CONTEXT_LINES: usize = 3;
 /// Thousands of changes in one file take quadratic time. Past this the diff is right, but longer.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+pub fn show(exec: &Executor, checked: &[Checked], findings: &[Located], with_unsafe: bool) {
+    let here = paths::absolute(".");
+    let mut patch = Vec::new();
+    let mut patched = BTreeSet::new();
+    for file in checked {
+        let Some(fixed) = file.fixed(with_unsafe) else { continue };
+        // Neither git nor patch goes through a link, or out of the directory that it runs in.
+        let real = paths::resolve(file.path);
+        let top = if real.starts_with(&here) { here.clone() } else { top_for(&real) };
+        if top != here {
+            exec.report
+                .warn(format!("apply the diff of the files under {0} in {0}", top.display()));
+        }
+        if patched.insert(real.clone()) {
+            let name = real.strip_prefix(&top).unwrap_or(&real);
+            patch.extend(unified(name, &file.source, &fixed));
+        }
+    }
+    exec.report.document(patch);
+    for Located { file, line, finding, .. } in findings {
+        if !finding.fix.as_ref().is_some_and(|fix| fix.is_safe || with_unsafe) {
+            exec.report.note(format!("not in the diff: {file}:{line}: {}", finding.message));
+        }
+    }
+}
+
+/// The directory that a diff names a file from, when that is not below the current one.
+fn top_for(file: &Path) -> PathBuf {
+    let dir = file.parent().unwrap_or(file);
+    root_of(dir, false).unwrap_or(dir).to_owned()
+}
+
 /// `similar`'s own writer ends a line at a lone `\r`, which git and patch do not.
-pub fn unified(name: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
+fn unified(name: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
     let (old, new) = (lines(old), lines(new));
     let deadline = Some(Instant::now() + PATIENCE);
     // `capture_diff_slices` also slides changes about, and then miscounts a hunk's lines.

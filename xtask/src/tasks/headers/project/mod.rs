@@ -1,25 +1,33 @@
 //! A repository: its settings, its files, and the findings in one of them.
 
+mod compile_commands;
+pub mod config;
+mod generated;
+mod own;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::branches::{Defines, TooDeepAt};
-use super::compile_commands::{self, Macros, name_and_value};
-use super::config::{self, Config};
-use super::finding::{Finding, LineCounter};
-use super::fix::Include;
-use super::language::Language;
-use super::own::Own;
-use super::patterns::Exclusions;
-use super::releases::{DEFAULT_OLDEST, Range};
-use super::search_path::SearchPath;
-use super::sources::{Build, OwnHeader, SourceFile};
-use super::{build_files, checkout, condition, listing, source_rules};
+use self::compile_commands::{Macros, name_and_value};
+use self::config::Config;
+use self::own::Own;
 use crate::base::annotation::Level;
 use crate::base::paths;
 use crate::base::settings::{self, Settings};
 use crate::exec::Executor;
+use crate::tasks::headers::discover::exclusions::Exclusions;
+use crate::tasks::headers::discover::{self, checkout};
+use crate::tasks::headers::language::Language;
+use crate::tasks::headers::lines::LineCounter;
+use crate::tasks::headers::preprocessor::branches::{Defines, TooDeepAt};
+use crate::tasks::headers::preprocessor::condition;
+use crate::tasks::headers::preprocessor::include::Include;
+use crate::tasks::headers::releases::{DEFAULT_OLDEST, Range};
+use crate::tasks::headers::rules::finding::Finding;
+use crate::tasks::headers::rules::search_path::SearchPath;
+use crate::tasks::headers::rules::source_file::{Build, OwnHeader, SourceFile};
+use crate::tasks::headers::rules::{self, build_files};
 
 /// The nearest directory with settings or a `.git`.
 pub fn root_of(dir: &Path, reads_xtask_toml: bool) -> Option<&Path> {
@@ -107,7 +115,7 @@ impl Project {
         let why_not = if self.excluded.covers(path, is_dir) {
             "the project's settings exclude it"
         } else if is_dir {
-            let listing = listing::list(exec, path, &self.excluded)?;
+            let listing = discover::list(exec, path, &self.excluded)?;
             if let Some(error) = listing.unreadable.into_iter().next() {
                 return Err(error);
             } else if !listing.files.is_empty() {
@@ -171,6 +179,6 @@ impl Project {
                 "simplify them, or exclude the file in {}", config::FILE
             )
         })?;
-        source_rules::check(&file)
+        rules::check(&file)
     }
 }

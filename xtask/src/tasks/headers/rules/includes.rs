@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::branches::{self, Reach};
 use super::finding::{Edit, Finding, Fix, Rule};
-use super::fix::{self, Include};
-use super::releases::Set;
-use super::sources::{OwnHeader, SourceFile};
+use super::fix;
+use super::source_file::{OwnHeader, SourceFile};
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Header, Kind};
+use crate::tasks::headers::preprocessor::branches::{self, Reach};
+use crate::tasks::headers::preprocessor::include::Include;
+use crate::tasks::headers::releases::Set;
 
 pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     let corrections = version_header_reaches(file);

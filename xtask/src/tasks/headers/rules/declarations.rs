@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::platform_macros::PLATFORMS;
-use super::scanner::{END, Token, is_word};
 use crate::diagnose::removed_names::Removal;
+use crate::tasks::headers::preprocessor::scanner::{END, Token, is_word};
 
 /// Words that can stand before a name without being its type.
 const NO_TYPES: &str = "return co_return else do case throw new delete sizeof typename using typedef const volatile \

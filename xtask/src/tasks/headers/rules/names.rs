@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::declarations::{Cursor, is_name, own_names};
 use super::finding::{Edit, Finding, Fix, Rule};
-use super::fix::Include;
-use super::releases::{Range, Set};
-use super::scanner::{END, Token, starts_condition};
-use super::sources::SourceFile;
+use super::source_file::SourceFile;
 use crate::base::annotation::Level;
 use crate::diagnose::removed_names::{Kind, REMOVALS, Removal, Rename};
+use crate::tasks::headers::preprocessor::include::Include;
+use crate::tasks::headers::preprocessor::scanner::{END, Token, starts_condition};
+use crate::tasks::headers::releases::{Range, Set};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Certainty {

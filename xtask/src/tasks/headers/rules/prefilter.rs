@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::platform_macros::PLATFORMS;
-use super::releases::Range;
-use super::scanner::is_word;
 use crate::diagnose::header_moves::Header;
 use crate::diagnose::removed_names::{REMOVALS, Removal};
+use crate::tasks::headers::preprocessor::scanner::is_word;
+use crate::tasks::headers::releases::Range;
 
 /// When in doubt, it says yes.
 pub fn may_have_findings(source: &[u8], range: &Range) -> bool {

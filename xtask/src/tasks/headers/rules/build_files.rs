@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Finding, Rule, Silence};
-use super::language::Language;
+use super::finding::{Finding, Rule};
 use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORMS};
-use super::releases::Range;
-use super::scanner::words_in;
+use super::suppressions::Silence;
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Kind, MOVES, Series};
 use crate::diagnose::removed_names::Removal;
+use crate::tasks::headers::language::Language;
+use crate::tasks::headers::preprocessor::scanner::words_in;
+use crate::tasks::headers::releases::Range;
 
 /// How the names of variables that hold ROCm's root end.
 const ROOT_VARIABLES: &[&str] = &[
@@ -172,61 +173,6 @@ fn words(code: &[u8]) -> Vec<Word<'_>> {
     words
 }
 
-/// The headers that a build file makes, less any variable at the start of their paths.
-pub fn generated_files(source: &[u8], language: Language) -> Vec<String> {
-    let code = without_comments(source, language);
-    let code = String::from_utf8_lossy(&code);
-    let paths = if language == Language::Make { make_targets(&code) } else { cmake_outputs(&code) };
-    let mut files = Vec::new();
-    for path in paths.into_iter().filter(|path| path.ends_with(".h") || path.ends_with(".hpp")) {
-        let end = path.rsplit(['}', ')']).next().unwrap_or(path);
-        if end.starts_with(['-', '_']) {
-            // `${PROJECT_NAME}-export.h` may be any header that ends so.
-            files.extend(
-                MOVES
-                    .iter()
-                    .filter(|moved| moved.old.ends_with(end))
-                    .map(|moved| moved.new.to_owned()),
-            );
-        } else {
-            files.push(end.trim_start_matches('/').to_owned());
-        }
-    }
-    files
-}
-
-fn make_targets(code: &str) -> Vec<&str> {
-    let rules = code
-        .lines()
-        .filter_map(|line| line.split_once(':'))
-        .filter(|(_, rest)| !rest.starts_with('='));
-    rules
-        .filter(|(targets, _)| !targets.starts_with('\t'))
-        .flat_map(|(targets, _)| targets.split(' '))
-        .collect()
-}
-
-fn cmake_outputs(code: &str) -> Vec<&str> {
-    const COMMANDS: [&str; 3] = ["generate_export_header", "add_custom_command", "file"];
-    const WRITING: [&str; 4] = ["WRITE", "GENERATE", "CONFIGURE", "CREATE_LINK"];
-    let mut files = Vec::new();
-    for call in code.split(')') {
-        let Some((command, arguments)) = call.split_once('(') else { continue };
-        let command = command.trim().to_lowercase();
-        let arguments: Vec<&str> =
-            arguments.split([' ', '\t', '\r', '\n', '"']).filter(|word| !word.is_empty()).collect();
-        let outputs = match command.as_str() {
-            "file" if !arguments.first().is_some_and(|verb| WRITING.contains(verb)) => continue,
-            // What it reads may be ROCm's.
-            "configure_file" => arguments.get(1..).unwrap_or_default(),
-            _ if COMMANDS.contains(&command.as_str()) => &arguments,
-            _ => continue,
-        };
-        files.extend(outputs);
-    }
-    files
-}
-
 /// The removed macros that it defines, and the old platform macros that it keeps beside their successors.
 pub fn kept_macros(source: &[u8], language: Language) -> Vec<String> {
     let code = without_comments(source, language);
@@ -244,7 +190,7 @@ fn has(text: &[u8], part: &str) -> bool {
 }
 
 /// The same length, with comments blanked.
-fn without_comments(source: &[u8], language: Language) -> Vec<u8> {
+pub fn without_comments(source: &[u8], language: Language) -> Vec<u8> {
     let is_cmake = language == Language::Cmake;
     let mut code = source.to_vec();
     let (mut at, mut quote) = (0, None);

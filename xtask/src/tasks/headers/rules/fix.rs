@@ -1,41 +1,9 @@
 //! Rewriting an include, and applying edits.
 
-use std::ops::Range;
-
-use super::finding::{Edit, line_start};
-use super::scanner::Directive;
-
-pub struct Include<'a> {
-    pub directive: &'a Directive,
-    pub name: &'a str,
-    pub is_quoted: bool,
-    /// In the file, with its brackets or quotes.
-    span: Range<usize>,
-}
-
-impl<'a> Include<'a> {
-    pub fn of(directive: &'a Directive) -> Option<Self> {
-        let (b"include" | b"include_next", open) = directive.keyword() else { return None };
-        let closer = match directive.text.get(open)? {
-            b'<' => b'>',
-            b'"' => b'"',
-            _ => return None,
-        };
-        let close = open + 1 + memchr::memchr(closer, &directive.text[open + 1..])?;
-        let name = std::str::from_utf8(&directive.text[open + 1..close]).ok()?;
-        Some(Include {
-            directive,
-            name,
-            is_quoted: closer == b'"',
-            span: directive.offsets[open]..directive.offsets[close] + 1,
-        })
-    }
-
-    /// `name` between this include's own kind of delimiters.
-    pub fn spell(&self, name: &str) -> String {
-        if self.is_quoted { format!("\"{name}\"") } else { format!("<{name}>") }
-    }
-}
+use super::finding::Edit;
+use crate::tasks::headers::lines::line_start;
+use crate::tasks::headers::preprocessor::include::Include;
+use crate::tasks::headers::preprocessor::scanner::Directive;
 
 pub fn rename(include: &Include, new: &str) -> Edit {
     Edit { span: include.span.clone(), text: include.spell(new).into_bytes() }

@@ -49,6 +49,7 @@ fn a_note_names_what_cost_the_tree_and_variables_for_running_cost_none() {
             "MINE=secret-word",
             "the variable MINE is new, the variable NCCL_READ_BY_CMAKE is gone\n".to_owned(),
         ),
+        ("MINE=secret-word RCCL_ROOT=/a", "the variable RCCL_ROOT is new\n".to_owned()),
     ] {
         let run = project.run(&format!("{change} {BUILD}")).says(&format!("{EMPTIED}{cause}"));
         assert_eq!(run.compiles(), 0, "{change}");

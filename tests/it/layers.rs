@@ -1,4 +1,5 @@
 //! Imports point one way: down the layers, and without a cycle among the modules of any directory.
+//! Only `tasks/` knows a particular library.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +14,7 @@ const LAYERS: [&str; 13] = [
 type ModulePath = Vec<String>;
 
 /// Each module with its code, less its comments and unit tests.
-fn modules() -> BTreeMap<ModulePath, String> {
+fn all_modules() -> BTreeMap<ModulePath, String> {
     let top = format!("{PROJECT}/xtask/src/");
     let files = glob::glob(&format!("{}**/*.rs", glob::Pattern::escape(&top))).unwrap().flatten();
     let read = |file: std::path::PathBuf| {
@@ -28,10 +29,14 @@ fn modules() -> BTreeMap<ModulePath, String> {
             .filter(|line| !line.trim().starts_with("//"));
         (path.filter(|part| part != "mod").collect(), code.collect::<Vec<_>>().join("\n"))
     };
-    files
-        .map(read)
-        .filter(|(path, _): &(ModulePath, _)| !["bin", "lib"].contains(&path[0].as_str()))
-        .collect()
+    files.map(read).collect()
+}
+
+/// The modules without the entry points, which are above all layers.
+fn modules() -> BTreeMap<ModulePath, String> {
+    let mut modules = all_modules();
+    modules.retain(|path, _| !["bin", "lib"].contains(&path[0].as_str()));
+    modules
 }
 
 /// The paths in a `use` tree that starts `text`, each after `prefix`.
@@ -124,6 +129,30 @@ fn imports_point_down_the_layers() {
     for (from, to) in pairs.iter().filter(|(from, _)| from.len() == 1) {
         assert!(depth(&from[0]) < depth(&to[0]), "{} uses {}, which is above it", from[0], to[0]);
     }
+}
+
+#[test]
+fn only_the_tasks_name_a_library() {
+    let is_allowed = |module: &str, line: &str| match module {
+        // The help has examples.
+        "cli" => line.starts_with("cargo xtask "),
+        // This whole file is a unit test.
+        "cli/documented" => true,
+        // The names of ROCm's packages start with these words.
+        _ if module.starts_with("diagnose") => line.contains(r#""amd", "rccl", "miopen""#),
+        _ => false,
+    };
+    let mut found = Vec::new();
+    for (path, code) in all_modules().iter().filter(|(path, _)| path[0] != "tasks") {
+        let module = path.join("/");
+        for line in code.lines().map(str::trim).filter(|line| !is_allowed(&module, line)) {
+            let lower = line.to_lowercase();
+            if ["rccl", "nccl", "rocfft", "fbgemm"].iter().any(|name| lower.contains(name)) {
+                found.push(format!("{module}: {line}"));
+            }
+        }
+    }
+    assert!(found.is_empty(), "{found:#?}");
 }
 
 #[test]

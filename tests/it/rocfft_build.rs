@@ -37,6 +37,10 @@ fn a_clean_rebuild_comes_from_the_cache_and_incremental_forgets_a_dropped_option
     build("--incremental");
     assert!(rocfft.read("build/release/CMakeCache.txt").contains("FAST_MATH:BOOL=OFF"));
     build("--incremental").never_says("Configuring done").never_says("Building");
+    rocfft
+        .bash("ROCFFT_LAYER=1 $XTASK build rocfft --gpu-targets gfx90a --incremental")
+        .succeeds()
+        .never_says("Configuring done");
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! Building a library: every decision about a build is made here, once for all commands.
 
 mod compiler;
+mod context;
+mod description;
 mod flags;
 mod protected;
-mod recipe;
 mod target_check;
 mod timings;
 mod toolchain;
@@ -12,11 +13,12 @@ mod wanted_targets;
 mod working_tree;
 
 pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
+pub use self::context::{BuildContext, BuildDir, Inherit};
+pub use self::description::{Library, LibraryVariables};
 pub use self::flags::{BuildFlags, TreeFlags};
-pub use self::recipe::Library;
 pub use self::target_check::{Fit, Strictness, TargetCheck};
 pub use self::timings::Measured;
 pub use self::toolchain::Toolchain;
 pub use self::tree::{BuildRequest, BuildTree, Keep};
 pub use self::wanted_targets::{Origin, Unnamed, WantedTargets, for_sanitizer};
-pub use self::working_tree::{BuildDir, Draft, WorkingTree};
+pub use self::working_tree::{Recipe, WorkingTree};

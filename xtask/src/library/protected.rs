@@ -24,7 +24,6 @@ const READ_VARIABLES: &[&str] = &[
     "HIP*",
     "DEVICE_LIB_PATH",
     "ROCM_*",
-    "ROCSHMEM_*",
     "MPI_*",
     "CCACHE_*",
     "SCCACHE_*",
@@ -100,10 +99,7 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Inp
         let name = name.to_string_lossy();
         let mut found = inside(&value.to_string_lossy());
         found.retain(|path| !is_installed(path));
-        if !found.is_empty()
-            && !is_among(&name, OUTPUTS.iter().copied())
-            && is_read(&name, &tree.source)?
-        {
+        if !found.is_empty() && !is_among(&name, OUTPUTS.iter().copied()) && is_read(&name, tree)? {
             add(&format!("which {name} names"), found);
         }
     }
@@ -124,12 +120,13 @@ fn is_inside(dir: &Path, path: &Path) -> bool {
     named.ancestors().chain(real.ancestors()).any(is_entry)
 }
 
-fn is_read(variable: &str, source: &Path) -> Result<bool> {
-    if is_among(variable, READ_VARIABLES.iter().copied()) {
+fn is_read(variable: &str, tree: &BuildTree) -> Result<bool> {
+    let own = tree.toolchain.library_variables.naming_inputs.split_whitespace();
+    if is_among(variable, READ_VARIABLES.iter().copied().chain(own)) {
         return Ok(true);
     }
     let patterns = ["CMakeLists.txt", "*.cmake", "*/CMakeLists.txt", "cmake/**/*.cmake"];
-    let (code, name) = (CmakeCode::read(source, &patterns)?, variable.to_lowercase());
+    let (code, name) = (CmakeCode::read(&tree.source, &patterns)?, variable.to_lowercase());
     let package = name.strip_suffix("_dir").or(name.strip_suffix("_root"));
     Ok(code.has(&format!("env{{{name}}}"))
         || package.is_some_and(|package| code.has_call("find_package", &[package])))

@@ -8,7 +8,7 @@ use crate::base::variables::variable;
 use crate::cmake::{LAUNCHER_VARIABLES, is_compiler_cache};
 use crate::exec::{Executor, Variables};
 use crate::host;
-use crate::library::BuildFlags;
+use crate::library::{BuildFlags, LibraryVariables};
 use crate::python::Environment;
 use crate::reuse::caches;
 use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
@@ -22,6 +22,7 @@ pub struct Toolchain {
     pub store: Option<Store>,
     /// The library's own steps that can be reused.
     pub hooks: Vec<Hook>,
+    pub library_variables: LibraryVariables,
     /// Whether the steps must note what they read even without a store, for a tree that is to be kept.
     pub notes_inputs: bool,
     /// Whether the project's own settings choose its compilers and its ccache.

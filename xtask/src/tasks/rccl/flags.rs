@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::script::Script;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
-use crate::library::TreeFlags;
+use crate::library::{Inherit, TreeFlags};
 
 const AFTER_HELP: &str = "\
 Environment:
@@ -88,6 +88,17 @@ impl Flags {
 
     pub fn runs_tests(&self) -> bool {
         self.run_tests_quick || self.run_tests_all
+    }
+
+    /// Running the tests without `-t` means the tests of the last build, so its options stay.
+    pub fn inherits(&self) -> Inherit {
+        if self.no_clean {
+            Inherit::Everything
+        } else if self.runs_tests() && !self.tests_build && !self.tree.incremental {
+            Inherit::Options { cure: "give the options again, with -t" }
+        } else {
+            Inherit::Nothing
+        }
     }
 
     pub fn refuse_conflicts(&self, script: &Script) -> Result<()> {

@@ -6,9 +6,10 @@ use super::checkout::Checkout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::text::join;
+use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 use crate::library::{
-    Draft, Fit, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer,
+    BuildContext, Fit, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer,
 };
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
@@ -21,10 +22,10 @@ pub fn define(
     exec: &Executor,
     flags: &Flags,
     checkout: &Checkout,
-    draft: &mut Draft,
+    context: &BuildContext,
+    options: &mut CmakeOptions,
 ) -> Result<TargetCheck> {
-    let is_cache_kept = draft.kept_cache()?.is_some();
-    let Draft { options, rocm, .. } = draft;
+    let is_cache_kept = context.kept_cache().is_some();
     let variable = checkout.targets_variable();
     let has_local_switch = checkout.has_toolchain_file() || checkout.code.mentions(LOCAL_SWITCH);
     options.on_if(LOCAL_SWITCH, flags.is_local_only() && has_local_switch);
@@ -39,7 +40,7 @@ pub fn define(
     let unnamed =
         if flags.is_local_only() { Unnamed::LocalGpus(FLAG) } else { Unnamed::ProjectsList };
     let WantedTargets { list: mut asked, origin } =
-        WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, unnamed)?;
+        WantedTargets::choose(exec, named.as_ref(), options.users(), context.rocm(), unnamed)?;
     let are_local = origin == Origin::LocalGpus;
     if let Some(named) = named {
         options.asked(variable, join(named.0, ";"), FLAG);

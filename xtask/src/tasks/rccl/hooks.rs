@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-
 use super::checkout::Checkout;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::host;
-use crate::library::Draft;
+use crate::library::BuildContext;
 use crate::reuse::launcher::ActionKind;
 use crate::reuse::scripts::Hook;
 use crate::rocm::HipCompiler;
@@ -17,26 +15,26 @@ const HIPIFY: &str = "hipify-perl_executable";
 const KERNEL_COMPILER: &str = "DL_CLANG";
 
 /// Each program is the one that the checkout's `find_program` would give.
-pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<Hook>> {
-    let kept = draft.kept_cache()?;
-    let users = draft.options.given();
+pub fn of(checkout: &Checkout, hip: &HipCompiler, context: &BuildContext) -> Vec<Hook> {
+    let options = context.options();
+    let users = options.given();
     let users_files: Vec<String> = (users.scripts().chain(users.toolchain_file()))
         .flat_map(|file| {
-            [&draft.dir, &checkout.root].map(|dir| files::read_best_effort(dir.join(file)))
+            [context.dir(), &checkout.root].map(|dir| files::read_best_effort(dir.join(file)))
         })
         .collect();
     let is_left_to_search = |option: &str| {
-        let remembered = kept.as_ref().and_then(|cache| cache.value(option));
+        let remembered = context.kept_cache().and_then(|cache| cache.value(option));
         let is_users = |value: &str| {
             !crate::reuse::scripts::is_launcher_script(value) && !value.ends_with("-NOTFOUND")
         };
         checkout.code.has_call("find_program", &[option])
             && !remembered.is_some_and(is_users)
-            && draft.options.value(option).is_none()
+            && options.value(option).is_none()
             && !users_files.iter().any(|text| text.contains(option))
     };
     let listed = |name: &str| {
-        let given = draft.options.value(name).unwrap_or_default().split(';').map(PathBuf::from);
+        let given = options.value(name).unwrap_or_default().split(';').map(PathBuf::from);
         let inherited = variable(name).unwrap_or_default();
         (given.collect::<Vec<_>>(), std::env::split_paths(&inherited).collect::<Vec<_>>())
     };
@@ -75,5 +73,5 @@ pub fn of(checkout: &Checkout, hip: &HipCompiler, draft: &Draft) -> Result<Vec<H
             kind: ActionKind::KernelCompiler,
         });
     }
-    Ok(hooks)
+    hooks
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::checkout::Checkout;
+use super::checkout::{Checkout, VARIABLES};
 use super::flags::Flags;
 use super::needs::Survey;
 use super::rocshmem::Rocshmem;
@@ -12,14 +12,13 @@ use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
 use super::{definitions, gpus, hooks, unit_tests};
 use crate::base::paths;
 use crate::base::variables::variable;
-use crate::cmake::{GeneratorWish, UserOptions};
+use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
-use crate::host::Jobs;
-use crate::library::{BuildDir, Draft, Keep, WorkingTree};
+use crate::library::{BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::testing::gtest;
 
-/// What `--limit-nprocs` meant.
+/// The number of jobs that `--limit-nprocs` stands for in the old scripts.
 const LIMITED_JOBS: usize = 16;
 
 pub struct Plan {
@@ -37,53 +36,50 @@ impl AsRef<WorkingTree> for Plan {
 pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Plan> {
     let script = &checkout.script;
     flags.refuse_conflicts(script)?;
-    let keeps_options =
-        flags.runs_tests() && !(flags.tests_build || flags.no_clean || flags.tree.incremental);
-    let dir =
-        BuildDir { parent: checkout.root.join("build"), is_debug: flags.is_debug(), keeps_options };
-    let mut draft =
-        Draft::start(exec, &flags.tree, &checkout.root, dir, last_cmake_options(exec, flags))?;
-    (draft.installs, draft.packages) = (flags.installs(), flags.package_build);
-    let has_tests = unit_tests::main_binary(&draft.dir).is_some();
-    if flags.no_clean {
-        draft.keep = Keep::Everything;
-    }
-    // While the device linker had to be asked for, it worked only with Ninja.
-    if flags.time_trace
-        || (flags.switches.turn_on(DEVICE_LINKER) && script.can_switch(DEVICE_LINKER, true))
-    {
-        draft.generator = GeneratorWish::Ninja;
-    }
-    if flags.limit_nprocs && flags.tree.build.jobs.is_none() {
-        draft.jobs = Jobs(draft.jobs.0.min(LIMITED_JOBS));
-    }
+    let dir = BuildDir {
+        parent: checkout.root.join("build"),
+        is_debug: flags.is_debug(),
+        inherits: flags.inherits(),
+    };
+    let user = last_cmake_options(exec, flags);
+    let context = BuildContext::resolve(exec, &flags.tree, &checkout.root, dir, user)?;
     if flags.runs_tests() {
-        gtest::warn_without_gpu(exec, &draft.rocm)?;
+        gtest::warn_without_gpu(exec, context.rocm())?;
     }
 
-    definitions::define(exec, flags, checkout, &draft.dir, &mut draft.options);
-    let keeps_tests = has_tests && draft.keep == Keep::Everything;
+    let mut options = context.options().clone();
+    definitions::define(exec, flags, checkout, context.dir(), &mut options);
+    let keeps_tests = flags.no_clean && unit_tests::main_binary(context.dir()).is_some();
     // Before ROCm 6.2 the script always names the prefix, and packages install there.
     let names_prefix = flags.installs()
         || (script.values_of("CMAKE_INSTALL_PREFIX").any(|value| value == "$ROCM_PATH")
-            && draft.options.value("CMAKE_INSTALL_PREFIX").is_none());
-    draft
-        .options
+            && options.value("CMAKE_INSTALL_PREFIX").is_none());
+    options
         .on_if("BUILD_TESTS", flags.tests_build || (flags.runs_tests() && !keeps_tests))
-        .path_if("CMAKE_INSTALL_PREFIX", names_prefix.then(|| prefix(flags, &draft.rocm)));
-    let targets = gpus::define(exec, flags, checkout, &mut draft)?;
-    let needs_rocshmem =
-        [ROCSHMEM, ROCSHMEM_GIN].iter().any(|option| draft.options.asker_of(option).is_some());
-    let rocshmem = needs_rocshmem.then(|| Rocshmem::resolve(exec, checkout)).transpose()?;
-    if let Some(rocshmem) = &rocshmem {
-        rocshmem.define(&mut draft.options);
+        .path_if("CMAKE_INSTALL_PREFIX", names_prefix.then(|| prefix(flags, context.rocm())));
+    let targets = gpus::define(exec, flags, checkout, &context, &mut options)?;
+    let mut rocshmem = None;
+    if [ROCSHMEM, ROCSHMEM_GIN].iter().any(|option| options.asker_of(option).is_some()) {
+        rocshmem.insert(Rocshmem::resolve(exec, checkout)?).define(&mut options);
     }
-
-    let hip = compiler(flags, checkout, &mut draft)?;
-    refuse_certain_lacks(exec, checkout, &hip, &draft)?;
-    draft.hooks = hooks::of(checkout, &hip, &draft)?;
+    let hip = compiler(flags, checkout, context.rocm(), &mut options)?;
+    refuse_certain_lacks(exec, checkout, &hip, &context)?;
     let time_trace = flags.time_trace.then(|| checkout.time_trace_script()).transpose()?;
-    Ok(Plan { working_tree: draft.finish(exec, hip, targets)?, rocshmem, time_trace })
+
+    let recipe = Recipe {
+        hooks: hooks::of(checkout, &hip, &context),
+        options,
+        hip,
+        targets,
+        variables: VARIABLES,
+        // In the checkouts where the device linker must be asked for, it works only with Ninja.
+        needs_ninja: flags.time_trace
+            || (flags.switches.turn_on(DEVICE_LINKER) && script.can_switch(DEVICE_LINKER, true)),
+        job_limit: flags.limit_nprocs.then_some(LIMITED_JOBS),
+        installs: flags.installs(),
+        packages: flags.package_build,
+    };
+    Ok(Plan { working_tree: WorkingTree::new(exec, &context, recipe)?, rocshmem, time_trace })
 }
 
 fn last_cmake_options(exec: &Executor, flags: &Flags) -> UserOptions {
@@ -105,31 +101,31 @@ fn prefix(flags: &Flags, rocm: &Rocm) -> PathBuf {
     }
 }
 
-fn compiler(flags: &Flags, checkout: &Checkout, draft: &mut Draft) -> Result<HipCompiler> {
+fn compiler(
+    flags: &Flags,
+    checkout: &Checkout,
+    rocm: &Rocm,
+    options: &mut CmakeOptions,
+) -> Result<HipCompiler> {
     if flags.hcc {
-        let Some(hcc) = draft.rocm.tool("hcc") else {
-            refuse!("--hcc needs bin/hcc, which {} lacks", draft.rocm.root.display(); "leave it out to use clang");
+        let Some(hcc) = rocm.tool("hcc") else {
+            refuse!("--hcc needs bin/hcc, which {} lacks", rocm.root.display(); "leave it out to use clang");
         };
-        draft.options.path("CMAKE_CXX_COMPILER", &hcc);
+        options.path("CMAKE_CXX_COMPILER", &hcc);
     }
-    crate::library::choose_compiler(
-        &mut draft.options,
-        draft.rocm.clone(),
-        checkout.compiler_rule()?,
-    )
+    choose_compiler(options, rocm.clone(), checkout.compiler_rule()?)
 }
 
 fn refuse_certain_lacks(
     exec: &Executor,
     checkout: &Checkout,
     hip: &HipCompiler,
-    draft: &Draft,
+    context: &BuildContext,
 ) -> Result<()> {
-    let kept = draft.kept_cache()?;
-    let given = draft.options.given();
+    let given = context.options().given();
     let is_set = |name: &str| {
         let remembered =
-            || kept.as_ref()?.value(name).filter(|value| !value.ends_with("-NOTFOUND"));
+            || context.kept_cache()?.value(name).filter(|value| !value.ends_with("-NOTFOUND"));
         given.value(name).or_else(remembered).is_some_and(|value| !value.is_empty())
     };
     Survey { checkout, hip, is_set: &is_set }.refuse_certain_lacks(exec)

@@ -11,7 +11,8 @@ use crate::base::variables::variable;
 use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
 use crate::library::{
-    BuildDir, CompilerRule, Draft, Fit, TreeFlags, Unnamed, WantedTargets, WorkingTree,
+    BuildContext, BuildDir, CompilerRule, Fit, Inherit, LibraryVariables, Recipe, TreeFlags,
+    Unnamed, WantedTargets, WorkingTree, choose_compiler, for_sanitizer,
 };
 use crate::testing::gtest;
 
@@ -21,6 +22,7 @@ Examples:
   cargo xtask build rocfft --incremental --test --test-filter 'pow2_1D*'
   cargo xtask build rocfft --source ~/rocm-libraries --clients --prefix ~/rocfft --package";
 
+const RUN_TIME_VARIABLES: &str = "ROCFFT_LAYER ROCFFT_LOG_*";
 const PATTERNS: &[&str] = &["none", "pow2", "pow3", "pow5", "pow7", "2D", "large", "small", "all"];
 const PRECISIONS: &[&str] = &["single", "double", "sp", "dp", "all"];
 
@@ -124,32 +126,43 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     let mut named = shared.gpu_targets.clone().filter(|named| !named.is_empty());
     if flags.address_sanitizer {
         // rocFFT adds `xnack+` only to its own list.
-        named = named.as_ref().map(crate::library::for_sanitizer).transpose()?;
+        named = named.as_ref().map(for_sanitizer).transpose()?;
     }
     let parent = flags.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
-    let dir = BuildDir { parent, is_debug: shared.debug, keeps_options: false };
-    let mut draft =
-        Draft::start(exec, shared, source, dir, UserOptions::joined(&shared.build.cmake_options))?;
-    let prefix = shared.prefix.as_ref().map_or(draft.dir.join("rocfft-install"), paths::absolute);
+    let dir = BuildDir { parent, is_debug: shared.debug, inherits: Inherit::Nothing };
+    let user = UserOptions::joined(&shared.build.cmake_options);
+    let context = BuildContext::resolve(exec, shared, source, dir, user)?;
+    let rocm = context.rocm();
     if flags.test {
-        gtest::warn_without_gpu(exec, &draft.rocm)?;
+        gtest::warn_without_gpu(exec, rocm)?;
     }
-    (draft.installs, draft.packages) = (true, flags.package);
-    draft.hooks = library::hooks(source)?;
 
-    let Draft { options, rocm, .. } = &mut draft;
+    let mut options = context.options().clone();
     let targets =
         WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, Unnamed::ProjectsList)?;
-    // Its toolchain file does only this, and cannot be told of a ROCm that has no amdclang++.
-    let hip = crate::library::choose_compiler(options, rocm.clone(), CompilerRule::Environment)?;
-    library::define(options, &targets.list, flags.clients.then_some("ON"));
-    define_switches(options, flags);
+    // rocFFT's toolchain file is not used: it only names the compiler, and fails on a ROCm that has no amdclang++.
+    let hip = choose_compiler(&mut options, rocm.clone(), CompilerRule::Environment)?;
+    library::define(&mut options, &targets.list, flags.clients.then_some("ON"));
+    define_switches(&mut options, flags);
     if flags.test && !options.is_on("BUILD_CLIENTS_TESTS") {
         refuse!("--test needs the tests, which --cmake-options turns off"; "leave BUILD_CLIENTS_TESTS out there");
     }
+    let prefix =
+        shared.prefix.as_ref().map_or(context.dir().join("rocfft-install"), paths::absolute);
     define_packaging(options.path("CMAKE_INSTALL_PREFIX", &prefix), flags, &rocm.root);
     let fit = if flags.address_sanitizer { Fit::Exact } else { Fit::EveryMode };
-    draft.finish(exec, hip, library::target_check(&targets.list, fit))
+    let recipe = Recipe {
+        options,
+        hip,
+        targets: library::target_check(&targets.list, fit),
+        hooks: library::hooks(source)?,
+        variables: LibraryVariables { at_run_time: RUN_TIME_VARIABLES, ..Default::default() },
+        needs_ninja: false,
+        job_limit: None,
+        installs: true,
+        packages: flags.package,
+    };
+    WorkingTree::new(exec, &context, recipe)
 }
 
 fn define_switches(options: &mut CmakeOptions, flags: &Flags) {

@@ -26,11 +26,10 @@ const PASSING: &str = "_ CLICOLOR* COLORTERM COLUMNS DISPLAY HOSTNAME LINES NO_C
     WINDOW* CARGO* *CCACHE_* DBUS_* GNOME_* ITERM_* KITTY_* KONSOLE_* SSH_* TERM* TMUX* VSCODE_* XDG_* XTASK_*";
 /// These are for programs that run, or name a job. Each counts only if CMake's files name it.
 const AT_RUN_TIME: &str = "AMD_LOG_* AMD_SERIALIZE_* BUILDBOT_* CI_* GITHUB_* GPU_DEVICE_ORDINAL GPU_MAX_* GTEST_* \
-    HIP_LAUNCH_BLOCKING HSA_* LLVM_PROFILE_FILE LSB_* NCCL_* OMP_* OMPI_MCA_* PBS_* PMI* RCCL_* ROCFFT_LAYER \
-    ROCFFT_LOG_* RUNNER_* SLURM* SRUN_* UCX_* UT_* *SAN_OPTIONS *_VISIBLE_DEVICES";
-/// `find_package` reads these without naming them.
-const PACKAGE_PLACES: &str =
-    "GTEST_ROOT GTEST_DIR HSA_PATH NCCL_ROOT NCCL_DIR RCCL_ROOT RCCL_DIR UCX_ROOT UCX_DIR";
+    HIP_LAUNCH_BLOCKING HSA_* LLVM_PROFILE_FILE LSB_* OMP_* OMPI_MCA_* PBS_* PMI* RUNNER_* SLURM* SRUN_* UCX_* \
+    *SAN_OPTIONS *_VISIBLE_DEVICES";
+/// These are exceptions to `AT_RUN_TIME`, since `find_package` reads them without naming them.
+const PACKAGE_PLACES: &str = "GTEST_ROOT GTEST_DIR HSA_PATH UCX_ROOT UCX_DIR";
 /// Under a prefix, these get a new entry when something is installed that CMake could find.
 const SEARCHED: [&str; 9] = [
     "bin",
@@ -86,13 +85,7 @@ impl BuildTree {
         inputs
             .arguments
             .insert("the source directory".to_owned(), self.source.display().to_string());
-        inputs.set_variables(|name| {
-            let is_in = |patterns: &str| is_among(name, patterns.split_whitespace());
-            !is_in(PASSING)
-                && (!is_in(AT_RUN_TIME)
-                    || is_in(PACKAGE_PLACES)
-                    || manifest.variables_read.contains(name))
-        });
+        inputs.set_variables(|name| self.may_affect_build(name, manifest));
         let Some(hip) = &self.toolchain.hip else { return Ok(inputs) };
 
         let surroundings = &mut inputs.surroundings;
@@ -123,6 +116,20 @@ impl BuildTree {
             local_gpus.or_else(|| manifest.inputs.surroundings.get(LOCAL_GPUS).cloned());
         surroundings.extend(local_gpus.map(|gpus| (LOCAL_GPUS.to_owned(), gpus)));
         Ok(inputs)
+    }
+
+    fn may_affect_build(&self, variable: &str, manifest: &Manifest) -> bool {
+        let own_places = self.toolchain.library_variables.package_places;
+        !is_in(variable, PASSING)
+            && (!self.is_for_run_time(variable)
+                || is_in(variable, PACKAGE_PLACES)
+                || is_in(variable, own_places)
+                || manifest.variables_read.contains(variable))
+    }
+
+    fn is_for_run_time(&self, variable: &str) -> bool {
+        is_in(variable, AT_RUN_TIME)
+            || is_in(variable, self.toolchain.library_variables.at_run_time)
     }
 
     /// The commit with its branches and tags, as a named input. What git will not tell us, it tells no project.
@@ -178,9 +185,7 @@ impl BuildTree {
                 text.split("ENV").skip(1).map(|rest| rest.trim_start_matches(['{', ' ', '\n']));
             let names = rests
                 .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
-            let names = unique(names)
-                .into_iter()
-                .filter(|name| is_among(name, AT_RUN_TIME.split_whitespace()));
+            let names = unique(names).into_iter().filter(|name| self.is_for_run_time(name));
             manifest.variables_read.extend(names.map(str::to_owned));
         }
         match trace {
@@ -246,6 +251,10 @@ impl BuildTree {
         );
         Ok(found)
     }
+}
+
+fn is_in(variable: &str, patterns: &str) -> bool {
+    is_among(variable, patterns.split_whitespace())
 }
 
 /// The build tool changes what is in `CMakeFiles`, and git what is in a download's `.git`.

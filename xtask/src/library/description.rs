@@ -1,4 +1,4 @@
-//! How a ROCm library's source is recognised, by itself or in a monorepo.
+//! What a library tells the build layer about itself: how to recognise its source, and which variables are its own.
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,17 @@ pub struct Library {
     /// As in its `project()`, in lower case.
     pub project: &'static str,
     pub in_monorepo: &'static str,
+}
+
+/// The environment variables that are a library's own. Each field holds glob patterns with spaces between them.
+#[derive(Clone, Copy, Default)]
+pub struct LibraryVariables {
+    /// The library reads these only when it runs, so a kept tree survives a change to them.
+    pub at_run_time: &'static str,
+    /// These are exceptions to `at_run_time`, since `find_package` reads them without naming them.
+    pub package_places: &'static str,
+    /// These may name an input of the build, which a clean build must not delete.
+    pub naming_inputs: &'static str,
 }
 
 impl Library {

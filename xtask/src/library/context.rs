@@ -1,0 +1,144 @@
+//! What is settled about a build before the library adds its own options: the directory, the ROCm and what is kept.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::{files, paths};
+use crate::cmake::{Cache, CmakeOptions, UserOptions, check_path};
+use crate::exec::Executor;
+use crate::host::{self, Jobs};
+use crate::library::tree::last_options;
+use crate::library::{Keep, TreeFlags, choose_rocm};
+use crate::report::has_hidden_password;
+use crate::reuse::manifest::Manifest;
+use crate::rocm::Rocm;
+
+pub struct BuildDir {
+    /// The directory that holds `release` and `debug`.
+    pub parent: PathBuf,
+    pub is_debug: bool,
+    pub inherits: Inherit,
+}
+
+/// Which settings a build takes over from the last one in its directory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Inherit {
+    Nothing,
+    /// The last build's options. `cure` tells the user what to do if they cannot be recovered.
+    Options {
+        cure: &'static str,
+    },
+    /// The whole tree, with whatever CMake's cache remembers.
+    Everything,
+}
+
+/// A library reads this to write its `Recipe`, and cannot change it.
+pub struct BuildContext<'a> {
+    pub(super) flags: &'a TreeFlags,
+    pub(super) source: &'a Path,
+    pub(super) dir: PathBuf,
+    rocm: Rocm,
+    pub(super) options: CmakeOptions,
+    pub(super) keep: Keep,
+    pub(super) jobs: Jobs,
+    /// The last build's CMake cache, if this build inherits anything from it.
+    pub(super) earlier_cache: Option<Cache>,
+}
+
+impl<'a> BuildContext<'a> {
+    pub fn resolve(
+        exec: &Executor,
+        flags: &'a TreeFlags,
+        source: &'a Path,
+        BuildDir { parent, is_debug, inherits }: BuildDir,
+        mut user: UserOptions,
+    ) -> Result<BuildContext<'a>> {
+        let build_type = if is_debug { "Debug" } else { "Release" };
+        let dir = parent.join(build_type.to_lowercase());
+        exec.protect(source);
+        check_build_dir(&dir, source)?;
+        let inherited = match inherits {
+            Inherit::Options { cure } => inherited_options(&dir, cure)?,
+            Inherit::Nothing | Inherit::Everything => UserOptions::default(),
+        };
+        let (keep, reads_cache) = match inherits {
+            Inherit::Everything => (Keep::Everything, Cache::file(&dir).exists()),
+            _ if !inherited.words().is_empty() => (Keep::WhatIsSafe, true),
+            _ if flags.incremental => (Keep::WhatIsSafe, false),
+            _ => (Keep::Nothing, false),
+        };
+        let earlier_cache = if reads_cache { Some(Cache::of(&dir)?) } else { None };
+        if let (None, Some(root)) = (user.value("ROCM_PATH"), inherited.value("ROCM_PATH")) {
+            user.0.insert(0, format!("-DROCM_PATH={root}"));
+        }
+        let rocm = choose_rocm(exec, &mut user)?;
+        let mut options = CmakeOptions::new();
+        options.inherit(inherited).user(&user).default_value("CMAKE_BUILD_TYPE", build_type);
+        let jobs = host::compile_jobs(exec, flags.build.jobs)?;
+        Ok(BuildContext { flags, source, dir, rocm, options, keep, jobs, earlier_cache })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn rocm(&self) -> &Rocm {
+        &self.rocm
+    }
+
+    /// The build type, the user's options and any inherited ones.
+    pub fn options(&self) -> &CmakeOptions {
+        &self.options
+    }
+
+    /// CMake's cache from an earlier run, if that is to stay as it is.
+    pub fn kept_cache(&self) -> Option<&Cache> {
+        if self.keep == Keep::Everything { self.earlier_cache.as_ref() } else { None }
+    }
+}
+
+fn check_build_dir(dir: &Path, source: &Path) -> Result<()> {
+    check_path("the build directory", dir)?;
+    // The replaced scripts own the checkout's `build`. Anywhere else, a folder may be called `release` by chance.
+    if dir.parent() == Some(&source.join("build")) {
+        return paths::require_writable_dir(
+            dir,
+            "the build directory",
+            "use a checkout that this user owns",
+        );
+    }
+    paths::require_writable_dir(dir, "the build directory", "choose another --build-dir")?;
+    if !may_replace(dir, source)? {
+        refuse!(
+            "will not build in {}: it holds files, and is no build tree of this checkout", dir.display();
+            "choose another --build-dir, or empty it yourself"
+        );
+    }
+    Ok(())
+}
+
+fn inherited_options(dir: &Path, cure: &str) -> Result<UserOptions> {
+    let words = last_options(dir, Manifest::of(dir)?.as_ref())?;
+    if let Some(word) = words.iter().find(|word| has_hidden_password(word)) {
+        refuse!(
+            "the last build in {} had {word}, and its password is no longer known", dir.display();
+            "{cure}"
+        );
+    }
+    Ok(UserOptions(words))
+}
+
+/// Whether `dir` is empty, or a tree that was configured from `source`.
+fn may_replace(dir: &Path, source: &Path) -> Result<bool> {
+    if files::entries(dir)?.is_empty() {
+        return Ok(true);
+    }
+    let configured_from = match Cache::of(dir)?.value("CMAKE_HOME_DIRECTORY") {
+        Some(home) => Some(PathBuf::from(home)),
+        None => Manifest::of(dir)?.map(|manifest| manifest.source),
+    };
+    let is_ours =
+        configured_from.is_some_and(|from| paths::resolve(&from) == paths::resolve(source));
+    Ok(is_ours && !dir.join(".git").exists())
+}

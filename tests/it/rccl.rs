@@ -107,7 +107,7 @@ fn a_failing_test_binary_fails_the_run_and_the_others_still_run() {
         .says("ran rccl-UnitTestsFixturesDebug [] HSA_XNACK=1")
         .says("rccl-UnitTests exited with status 1")
         .says("traced");
-    // The script fails here, on the generator of the tree that it keeps.
+    // install.sh fails here, since it runs Make in the kept Ninja tree.
     let run = rccl.xtask("build rccl --debug -r").succeeds();
     run.says("ran rccl-UnitTests [--gtest_filter=AllReduce.*] HSA_XNACK=\n").never_says("rm -rf");
 }

@@ -58,7 +58,7 @@ fn by_option<'a>(words: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, &'a 
     words.map(|word| word.split_once('=').unwrap_or((word, ""))).collect()
 }
 
-/// CMake's options, and the further targets that are built.
+/// Returns CMake's options, and the targets that are built after the default one.
 fn plan(rccl: &Sandbox, typed: &str) -> (String, String) {
     let run =
         rccl.xtask(&format!("build rccl --dry-run --reporter json --no-compiler-cache {typed}"));
@@ -119,7 +119,7 @@ fn a_flag_that_the_checkout_cannot_honour_says_so_and_one_that_only_its_script_l
         .says("--debug-fast has no effect: this checkout never read");
 }
 
-/// These scripts could be read, and not run.
+/// The scripts of 2026 could only be read, so no run of them is recorded.
 #[test]
 fn the_scripts_of_2026_have_other_defaults_and_more_flags() {
     let january = declaring(

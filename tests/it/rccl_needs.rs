@@ -4,7 +4,7 @@ use crate::support::Sandbox;
 
 const LIBRARY: &str = "build/release/librccl.so";
 
-/// Needs what RCCL of late 2024 needs, on a ROCm like a distribution's.
+/// A checkout that needs what RCCL of late 2024 needs, on a ROCm like a distribution's.
 fn demanding() -> Sandbox {
     let rccl = Sandbox::rccl().with_amd_layout().without(&["hipify-perl"]);
     rccl.append(
@@ -23,7 +23,7 @@ fn demanding() -> Sandbox {
     rccl
 }
 
-/// CMake finds one in /usr/bin whatever the PATH says.
+/// CMake finds a hipify-perl in /usr/bin whatever the PATH says.
 fn missing_hipify() -> &'static str {
     if std::path::Path::new("/usr/bin/hipify-perl").exists() { "" } else { "hipify-perl, " }
 }

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use crate::support::Sandbox;
 
-/// What the script leaves to CMake's defaults. Neither changes what is built.
+/// The tool passes these where the script relies on CMake's defaults. Neither changes what is built.
 const ADDED: [&str; 2] = ["-GUnix Makefiles", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"];
 
 fn words(command: &Value) -> Vec<&str> {
     command["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect()
 }
 
-/// Whether it is one of the tool's own, which change nothing that is built.
+/// Whether an argument is one of the tool's own, which change nothing that is built.
 pub fn is_added(word: &str) -> bool {
     ADDED.contains(&word) || word.starts_with("--trace-")
 }

@@ -25,7 +25,7 @@ pub struct Settings {
 
 pub struct Setting {
     pub line: usize,
-    /// In small letters, with hyphens and single spaces.
+    /// The key in lower case, with hyphens for underscores and single spaces.
     pub key: String,
     pub value: Value,
 }
@@ -73,7 +73,7 @@ impl Settings {
             )
         })?;
         let mut sections: Vec<_> = table.get_ref().iter().collect();
-        // A newer release's keys are no mistake, so its version is judged first.
+        // The version is checked first, so that a key of a newer release is not reported as a mistake.
         sections.sort_by_key(|(key, _)| plain_key(key.get_ref()) != KEYS[0]);
         for (key, value) in sections {
             let (line, name) = (line_at(key.span().start), plain_key(key.get_ref()));
@@ -93,7 +93,7 @@ impl Settings {
                 ("defaults" | "aliases" | "headers", DeValue::Table(table)) => {
                     let mut entries = table.iter().map(entry).collect::<Result<Vec<_>>>()?;
                     entries.sort_by_key(|entry| entry.line);
-                    settings.require_own_keys(&entries)?;
+                    settings.check_keys(&entries)?;
                     match name.as_str() {
                         "defaults" => settings.defaults.extend(entries),
                         "aliases" => settings.aliases.extend(entries),
@@ -116,7 +116,7 @@ impl Settings {
         Ok(settings)
     }
 
-    fn require_own_keys(&self, entries: &[Setting]) -> Result<()> {
+    fn check_keys(&self, entries: &[Setting]) -> Result<()> {
         let mut seen = std::collections::BTreeSet::new();
         for Setting { line, key, .. } in entries {
             if key == KEYS[0] {
@@ -199,6 +199,7 @@ fn allows(range: &str, version: &str) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn a_range_allows_the_versions_that_it_reads_as() {
@@ -238,26 +239,22 @@ mod tests {
             "[x]\n",
         ];
         let mut read = 0;
-        for text in crate::base::random::texts(PIECES, 4) {
-            match Settings::parse("f".as_ref(), &text) {
-                Ok(settings) => {
-                    for entry in settings.aliases.iter().chain(&settings.headers) {
-                        assert!(
-                            text.lines().nth(entry.line - 1).unwrap().starts_with("a = "),
-                            "{text}"
-                        );
-                        assert!(
-                            matches!(&entry.value, Value::List(items) if items == &["b", "7.10"])
-                        );
-                        read += 1;
-                    }
-                }
-                Err(error) => {
-                    let line: usize = error.to_string().split(':').nth(1).unwrap().parse().unwrap();
-                    assert!((1..=text.lines().count() + 1).contains(&line), "{text}");
+        check(texts(PIECES, 4), |text| match Settings::parse("f".as_ref(), &text) {
+            Ok(settings) => {
+                for entry in settings.aliases.iter().chain(&settings.headers) {
+                    assert!(
+                        text.lines().nth(entry.line - 1).unwrap().starts_with("a = "),
+                        "{text}"
+                    );
+                    assert!(matches!(&entry.value, Value::List(items) if items == &["b", "7.10"]));
+                    read += 1;
                 }
             }
-        }
+            Err(error) => {
+                let line: usize = error.to_string().split(':').nth(1).unwrap().parse().unwrap();
+                assert!((1..=text.lines().count() + 1).contains(&line), "{text}");
+            }
+        });
         assert!(read > 10);
     }
 }

@@ -13,7 +13,7 @@ impl Cache {
         build_dir.join("CMakeCache.txt")
     }
 
-    /// Empty for a tree that was never configured.
+    /// A tree that was never configured has an empty cache.
     pub fn of(build_dir: &Path) -> Result<Cache> {
         files::read_or_empty(Cache::file(build_dir)).map(Cache)
     }
@@ -26,7 +26,7 @@ impl Cache {
             .filter_map(|line| Some((line.split_once(':')?.0, line)))
     }
 
-    /// As definitions, the entries that a user may have set: those that `cmake -L` lists, and the compilers' flags.
+    /// The entries that a user may have set, as `-D` arguments: those that `cmake -L` lists, and the compilers' flags.
     pub fn settings(&self) -> impl Iterator<Item = String> {
         let may_be_set = |(name, line): &(&str, &str)| {
             let is_cmakes =
@@ -40,7 +40,7 @@ impl Cache {
             .map(|(_, line)| format!("-D{}", line.replacen(":UNINITIALIZED=", "=", 1)))
     }
 
-    /// Major and minor.
+    /// The major and minor version of the CMake that wrote the cache.
     pub fn cmake_version(&self) -> Option<(u32, u32)> {
         let part = |name| self.value(name)?.parse().ok();
         part("CMAKE_CACHE_MAJOR_VERSION").zip(part("CMAKE_CACHE_MINOR_VERSION"))
@@ -50,7 +50,7 @@ impl Cache {
         self.lines().find(|(known, _)| *known == name)?.1.split_once('=').map(|(_, value)| value)
     }
 
-    /// Where the project found HIP, and the entry that says so.
+    /// The name and the value of the entry that says where the project found HIP.
     pub fn hip_package(&self) -> Option<(&'static str, &Path)> {
         let mut entries = ["hip_DIR", "HIP_DIR"]
             .into_iter()
@@ -62,7 +62,7 @@ impl Cache {
 /// A fact about a language's compiler, by CMake's name for it: `COMPILER` is its path.
 pub fn identified(build_dir: &Path, language: &str, fact: &str) -> Result<Option<String>> {
     let found = files::matching(build_dir, &format!("CMakeFiles/*/CMake{language}Compiler.cmake"));
-    // Each CMake that ever ran here has left one.
+    // Each version of CMake that has run here has left such a file.
     let newest =
         found.iter().max_by_key(|file| file.metadata().and_then(|file| file.modified()).ok());
     let Some(text) = newest.map(files::read_or_empty).transpose()? else { return Ok(None) };

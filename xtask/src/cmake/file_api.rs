@@ -9,13 +9,13 @@ use crate::exec::Executor;
 
 const API: &str = ".cmake/api/v1";
 
-/// The next run of CMake in `dir` answers it.
+/// Leaves a query for CMake's file API, which the next run of CMake in `dir` answers.
 pub fn ask(exec: &Executor, dir: &Path) -> Result<()> {
     let query = dir.join(API).join("query/client-xtask/cmakeFiles-v1");
     if query.exists() { Ok(()) } else { exec.write(&query, "") }
 }
 
-/// Those from outside the build directory. There are none before CMake has run.
+/// The files outside the build directory that CMake lists as its inputs. There are none before CMake has run.
 pub fn cmake_files(source: &Path, dir: &Path) -> Result<Vec<PathBuf>> {
     let replies = files::matching(&dir.join(API), "reply/cmakeFiles-v1-*.json");
     let Some(file) = replies.first() else { return Ok(Vec::new()) };

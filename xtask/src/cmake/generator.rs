@@ -1,4 +1,4 @@
-//! Make or Ninja.
+//! Choosing between Make and Ninja.
 
 use anyhow::Result;
 
@@ -17,9 +17,9 @@ pub enum Generator {
 pub enum GeneratorWish {
     /// Make, or whichever a kept tree has.
     Usual,
-    /// Ninja if it is there.
+    /// Ninja if it is there, and otherwise Make.
     Fastest,
-    /// The same, with a warning if it is not.
+    /// Ninja if it is there, and otherwise Make with a warning.
     NinjaIfThere,
     Ninja,
 }
@@ -47,7 +47,9 @@ impl Generator {
             (None, _) => None,
         };
         let kept = kept.and_then(|cache| Generator::named(cache.value("CMAKE_GENERATOR")?));
-        if let Some((asked, kept)) = asked.zip(kept).filter(|(asked, kept)| asked != kept) {
+        if let (Some(asked), Some(kept)) = (asked, kept)
+            && asked != kept
+        {
             let (asked, kept) = (asked.name(), kept.name());
             refuse!(
                 "the build directory was made for {kept}, and is to be kept, so it cannot use {asked}";

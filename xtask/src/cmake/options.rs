@@ -15,7 +15,7 @@ pub struct CmakeOptions {
     /// For a definition that the user asked for, the flag or variable that did.
     askers: BTreeMap<String, String>,
     user: UserOptions,
-    /// Those of the tree's last build. They override the defaults, and all else overrides them.
+    /// The options of the tree's last build. They override the defaults, and all else overrides them.
     inherited: UserOptions,
 }
 
@@ -33,12 +33,12 @@ impl CmakeOptions {
         self
     }
 
-    /// The same for a value that nobody asked for, which gives way to an inherited one.
+    /// Defines `name` unless the build inherits a value for it.
     pub fn default_value(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
         if self.inherited.value(name).is_some() { self } else { self.text(name, value) }
     }
 
-    /// The same for a flag or variable of the user's, which is told if the project never reads it.
+    /// Defines `name` for `asker`, a flag or variable of the user's, who is warned if the project never reads it.
     pub fn asked(&mut self, name: &str, value: impl Into<String>, asker: &str) -> &mut Self {
         self.askers.insert(name.to_owned(), asker.to_owned());
         self.text(name, value)
@@ -113,7 +113,7 @@ impl CmakeOptions {
         self.user.value(name).or_else(own).or_else(|| self.inherited.value(name))
     }
 
-    /// Whether CMake will take that value for true.
+    /// Whether CMake will take the value of `name` for true.
     pub fn is_on(&self, name: &str) -> bool {
         let is_off = |value: &str| {
             ["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str())
@@ -125,12 +125,12 @@ impl CmakeOptions {
         &self.user
     }
 
-    /// The user's own, and any that are inherited.
+    /// The options that the user gave, in this run or in the one that it inherits from.
     pub fn given(&self) -> UserOptions {
         UserOptions::joined(&[self.inherited.clone(), self.user.clone()])
     }
 
-    /// The arguments for a later run that keeps them. It chooses its ROCm and compilers anew, unless the user did.
+    /// The arguments that a later run may inherit. The ROCm and the compilers are left out unless the user named them.
     pub fn inheritable(&self) -> Vec<String> {
         let given = self.given();
         let is_the_tools = |word: &String| {

@@ -1,4 +1,4 @@
-//! Finding CMake.
+//! Finding the CMake program.
 
 use std::path::Path;
 

@@ -13,14 +13,14 @@ use crate::rocm::Rocm;
 
 const TOOLCHAIN_FILE: &str = "CMAKE_TOOLCHAIN_FILE";
 
-/// What each is called, its option, and the variable that CMake reads without that option.
+/// Each compiler has a name for messages, an option, and a variable that CMake reads without that option.
 const COMPILERS: [(&str, &str, &str); 3] = [
     ("the C compiler", "CMAKE_C_COMPILER", "CC"),
     ("the C++ compiler", "CMAKE_CXX_COMPILER", "CXX"),
     ("the HIP compiler", "CMAKE_HIP_COMPILER", "HIPCXX"),
 ];
 
-/// Each is an option and a variable.
+/// CMake reads each of these both as an option and as a variable.
 const LAUNCHERS: [&str; 5] = [
     "CMAKE_C_COMPILER_LAUNCHER",
     "CMAKE_CXX_COMPILER_LAUNCHER",
@@ -36,7 +36,7 @@ pub enum Start<'a> {
         source: &'a Path,
         dir: &'a Path,
     },
-    /// In a directory that is not yet known, such as one in the tool's cache.
+    /// CMake will run in a directory that is not yet known, such as one in the tool's cache.
     Unknown,
 }
 
@@ -48,7 +48,7 @@ impl Start<'_> {
         }
     }
 
-    /// Says where the search began, if that matters.
+    /// The end of a message, which for a relative name says where the search began.
     fn not_found(self, name: &str) -> String {
         match self {
             _ if name.starts_with('/') => "was not found".to_owned(),
@@ -74,7 +74,7 @@ pub fn required_files(options: &CmakeOptions, start: Start) -> Result<Vec<PathBu
     let Some((file, namer)) = toolchain_file(options) else { return Ok(found) };
     let in_source = match start {
         Start::Tree { source, .. } => Some(source.join(&file)),
-        // It may be among the sources.
+        // A relative file may be among the sources, which are not yet there to look at.
         Start::Unknown if !file.starts_with('/') => return Ok(found),
         Start::Unknown => None,
     };
@@ -83,7 +83,7 @@ pub fn required_files(options: &CmakeOptions, start: Start) -> Result<Vec<PathBu
     Ok(found)
 }
 
-/// With what names it.
+/// The toolchain file that the user named, and the option or variable that names it.
 fn toolchain_file(options: &CmakeOptions) -> Option<(String, &'static str)> {
     if let Some(file) = options.users().toolchain_file() {
         return (!file.is_empty()).then(|| (file.to_owned(), "--cmake-options"));
@@ -100,9 +100,12 @@ pub fn required_programs(
     rocm: Option<&Rocm>,
     start: Start,
 ) -> Result<Vec<PathBuf>> {
-    let find = |program: &str| match program.contains('/') {
-        true => start.locate(program).filter(|path| paths::is_executable(path)),
-        false => host::find(program),
+    let find = |program: &str| {
+        if program.contains('/') {
+            start.locate(program).filter(|path| paths::is_executable(path))
+        } else {
+            host::find(program)
+        }
     };
     let launchers = LAUNCHERS.map(|name| ("the launcher", name, name));
     let mut found = Vec::new();

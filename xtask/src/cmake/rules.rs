@@ -8,9 +8,9 @@ use crate::base::files;
 use crate::base::text::unique;
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
-/// Each takes whole targets, with their features.
+/// These flags of the compiler take whole targets, with their features.
 const COMPILER_FLAGS: [&str; 3] = ["--offload-arch=", "--amdgpu-target=", "--cuda-gpu-arch="];
-/// The assembler's, the linker's, and those of RCCL's own kernel driver, which may name only the processor.
+/// These flags of assemblers, linkers and projects' own kernel drivers may name only the processor.
 const OTHER_FLAGS: [&str; 3] = ["mcpu=", "--arch=", "--arch "];
 
 /// The text of a build directory's rules.
@@ -38,16 +38,16 @@ impl Rules {
         self.0.contains(&format!("{}/", dir.display()))
     }
 
-    /// Roughly split, so a path with a space in it is not among them.
+    /// The split ignores quoting, so a path with a space in it is not among the words.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         self.0.split([' ', '\n', '\t', '"', '=', ','])
     }
 }
 
-#[derive(Default)]
+/// The GPU targets that the rules build for.
 pub struct NamedInRules {
     pub whole: Vec<GpuTarget>,
-    /// Those that no compiler flag names.
+    /// The processors that only the flags of other tools name.
     pub processors: Vec<GpuTarget>,
 }
 
@@ -92,7 +92,7 @@ fn targets_after(flags: &[&str], rules: &str) -> Vec<GpuTarget> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
     use crate::base::text::join;
 
     #[test]
@@ -104,12 +104,12 @@ mod tests {
             " --offload-arch=native ",
             "é",
         ];
-        for rules in random::texts(WORDS, 5) {
+        check(texts(WORDS, 5), |rules| {
             let expected = [("gfx906 gfx908", WORDS[1]), ("gfx90a:xnack+", WORDS[0])];
             let expected = expected.iter().filter(|(_, word)| rules.contains(word));
             let mut found = targets_after(&COMPILER_FLAGS, &rules);
             found.sort();
             assert_eq!(join(found, " "), join(expected.map(|(names, _)| names), " "));
-        }
+        });
     }
 }

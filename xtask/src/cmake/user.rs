@@ -103,14 +103,14 @@ impl FromStr for UserOptions {
             if let Some(prefix) = word.strip_prefix("--install-prefix=") {
                 word = format!("-DCMAKE_INSTALL_PREFIX={prefix}");
             }
-            check(&word)?;
+            check_word(&word)?;
             joined.push(word);
         }
         Ok(UserOptions(joined))
     }
 }
 
-fn check(word: &str) -> Result<(), String> {
+fn check_word(word: &str) -> Result<(), String> {
     let misdirects = |flag: &&str| word == *flag || (flag.len() == 2 && word.starts_with(flag));
     if !word.starts_with('-') {
         Err(format!(
@@ -139,19 +139,19 @@ fn check(word: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
     use crate::base::text::quote;
 
     #[test]
     fn any_quoted_value_arrives_whole() {
-        for value in random::texts(&["a", " ", "'", "\"", ";", "$(x)", "\\", "=", "#", "-D"], 8) {
+        check(texts(&["a", " ", "'", "\"", ";", "$(x)", "\\", "=", "#", "-D"], 8), |value| {
             let options: UserOptions =
                 format!(" -D X:STRING={}\r\n-DY=1 ", quote(&value)).parse().unwrap();
             assert_eq!(
                 options.definitions().collect::<Vec<_>>(),
                 [("X", value.as_str()), ("Y", "1")]
             );
-        }
+        });
     }
 
     #[test]

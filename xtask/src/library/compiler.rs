@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::variables::variable;
-use crate::cmake::is_launcher;
-use crate::cmake::{CmakeOptions, UserOptions};
+use crate::cmake::{CmakeOptions, UserOptions, is_launcher};
 use crate::exec::Executor;
 use crate::host;
 use crate::rocm::{HipCompiler, Rocm};
 
-/// How the replaced script comes to its compiler. `--cmake-options` overrides each.
+/// How the replaced script chooses its compiler. `--cmake-options` overrides every rule.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CompilerRule {
     /// `amdclang++` or else `hipcc`, whatever `CXX` says.
@@ -20,8 +19,8 @@ pub enum CompilerRule {
     Hipcc,
     /// `CXX` and `CC`, or else ROCm's.
     Environment,
-    /// The same, by a toolchain file of the project's. It takes the program that it `names` from the
-    /// `bin` of the variable `ROCM_PATH`, and may hand that variable on.
+    /// The project's toolchain file takes `CXX` and `CC`, or else the program that it `names` from
+    /// `$ROCM_PATH/bin`. The project may also export `ROCM_PATH` to the programs that it runs.
     ToolchainFile { names: Option<&'static str>, exports_rocm_path: bool },
 }
 
@@ -38,7 +37,7 @@ pub fn choose_rocm(exec: &Executor, user: &mut UserOptions) -> Result<Rocm> {
     Ok(rocm)
 }
 
-/// Also defines `ROCM_PATH`, and the compilers where the project would not come to them by itself.
+/// Also defines `ROCM_PATH`, and the compilers where the project would not find them by itself.
 pub fn choose_compiler(
     options: &mut CmakeOptions,
     rocm: Rocm,
@@ -83,7 +82,7 @@ pub fn choose_compiler(
     Ok(hip)
 }
 
-/// Without any launcher before them.
+/// Splits a compiler's command into its program and its arguments, and drops any launcher before them.
 fn program_and_arguments(named: &str) -> Result<(PathBuf, Vec<String>)> {
     if let Some(program) = host::find(named) {
         return Ok((program, Vec::new()));

@@ -9,7 +9,7 @@ use crate::cmake::{CmakeCode, check_path};
 
 pub struct Library {
     pub name: &'static str,
-    /// As in its `project()`, in lower case.
+    /// The name in its `project()`, in lower case.
     pub project: &'static str,
     pub in_monorepo: &'static str,
 }
@@ -26,7 +26,7 @@ pub struct LibraryVariables {
 }
 
 impl Library {
-    /// Its top directory, given that or the monorepo's. `source` defaults to the current directory.
+    /// Returns the library's top directory, given that or the monorepo's. `source` defaults to the current directory.
     pub fn checkout(&self, source: Option<&Path>) -> Result<PathBuf> {
         let Library { name, project, .. } = self;
         let dir = paths::resolve(&paths::absolute(source.unwrap_or(Path::new("."))));

@@ -8,7 +8,7 @@ use crate::cmake::UserOptions;
 use crate::host::Jobs;
 use crate::rocm::gpu::GpuTargets;
 
-/// For any command that compiles.
+/// The flags of any command that compiles.
 #[derive(Args)]
 pub struct BuildFlags {
     /// Compilers to run at once [default: as many as the cores and memory allow]
@@ -24,7 +24,7 @@ pub struct BuildFlags {
     pub timings: Option<PathBuf>,
 }
 
-/// For a command that builds a library's working tree.
+/// The flags of a command that builds a library's working tree.
 #[derive(Args)]
 pub struct TreeFlags {
     /// The checkout, or the monorepo that holds it [default: the current directory]

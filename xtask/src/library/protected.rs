@@ -11,7 +11,7 @@ use crate::host;
 use crate::library::BuildTree;
 use crate::reuse::scripts::is_launcher_script;
 
-/// What CMake, the compilers and the caches read, as patterns. A project's own are looked up in its files.
+/// CMake, the compilers and the caches read these variables. A project's own are looked up in its files.
 const READ_VARIABLES: &[&str] = &[
     "CC",
     "CXX",
@@ -47,7 +47,7 @@ const OUTPUTS: &[&str] = &[
     "*PWD",
 ];
 
-/// The same among the flags of compilers and linkers.
+/// Flags of compilers and linkers whose value names an output, or where that is run from.
 const OUTPUT_FLAGS: &[&str] = &[
     "-rpath",
     "--rpath",
@@ -58,20 +58,20 @@ const OUTPUT_FLAGS: &[&str] = &[
     "-ftime-trace",
 ];
 
-pub struct Input {
+pub struct ProtectedInput {
     pub path: PathBuf,
-    /// The option or variable that names it, or what it is.
+    /// The words that follow the path in a refusal, such as "which CXX names".
     pub role: String,
 }
 
 /// `required` are the files and programs that the build is already known to need.
-pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Input>> {
+pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<ProtectedInput>> {
     let dir = &tree.dir;
     if !dir.is_dir() {
         return Ok(Vec::new());
     }
     let current = paths::absolute(".");
-    // An earlier run installed there, and a user's variables often name it for other projects.
+    // An install prefix inside the tree is output, although a user's variables often name it for other projects.
     let prefix = tree.options.value("CMAKE_INSTALL_PREFIX").map(|named| dir.join(named));
     let prefix = prefix.filter(|prefix| is_inside(dir, prefix));
     let is_installed = |path: &Path| {
@@ -87,7 +87,7 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Inp
     let mut inputs = Vec::new();
     let mut add = |role: &str, found: Vec<PathBuf>| {
         let held = found.into_iter().filter(|path| is_inside(dir, path));
-        inputs.extend(held.map(|path| Input { path, role: role.to_owned() }));
+        inputs.extend(held.map(|path| ProtectedInput { path, role: role.to_owned() }));
     };
     for word in tree.options.argv() {
         let Some((name, value)) = definition_in(&word) else { continue };
@@ -107,12 +107,12 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Inp
     let compiler = tree.toolchain.hip.iter().map(|hip| hip.cxx.clone());
     add("which the build needs", required.into_iter().chain(tools).chain(compiler).collect());
     if current.starts_with(paths::resolve(dir)) && !dir.is_symlink() {
-        inputs.push(Input { path: current, role: "the current directory".to_owned() });
+        inputs.push(ProtectedInput { path: current, role: "the current directory".to_owned() });
     }
     Ok(inputs)
 }
 
-/// Also by way of a link into `dir`, or as a link out of it. `dir` itself is output, and does not count.
+/// A path through a link into `dir` counts, and so does a link out of it. `dir` itself is output, and does not count.
 fn is_inside(dir: &Path, path: &Path) -> bool {
     let real_dir = paths::resolve(dir);
     let is_entry = |step: &Path| step.parent().is_some_and(|up| paths::resolve(up) == real_dir);
@@ -151,7 +151,7 @@ fn paths_in(value: &str) -> Vec<String> {
     found
 }
 
-/// `/x` of `-I/x`, `-isystem/x` or `@/x`.
+/// Returns `/x` for `-I/x`, `-isystem/x` or `@/x`.
 fn without_flag(piece: &str) -> &str {
     match piece.strip_prefix('-') {
         Some(flag) => flag.trim_start_matches(|c: char| c.is_ascii_alphabetic()),
@@ -162,12 +162,12 @@ fn without_flag(piece: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
     use crate::base::text::quote;
 
     #[test]
     fn a_path_is_found_in_any_list_or_flag_but_an_outputs() {
-        for name in random::texts(&["a", " ", "/", ".", "-", "é", "'"], 6) {
+        check(texts(&["a", " ", "/", ".", "-", "é", "'"], 6), |name| {
             let path = format!("/{name}");
             let quoted = quote(&path);
             for value in [
@@ -186,6 +186,6 @@ mod tests {
             {
                 assert!(!paths_in(&value).contains(&path), "{value}");
             }
-        }
+        });
     }
 }

@@ -14,9 +14,9 @@ use crate::rocm::gpu::{GpuTarget, GpuTargets};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strictness {
     FailsOnAny,
-    /// One list often serves several ROCm releases.
+    /// The build fails only if no target is left, since one list often serves several ROCm releases.
     FailsOnAll,
-    /// For a project with nested builds, whose rules show only a part. Rules that name no target say nothing.
+    /// This suits a project with nested builds, whose rules show only some of its targets, or none.
     NeverFails,
 }
 
@@ -35,7 +35,7 @@ pub struct TargetCheck {
     pub asked: GpuTargets,
     pub fit: Fit,
     pub strictness: Strictness,
-    /// Why the project would build other targets, unless the compiler is at fault; with the cure.
+    /// The likely cause and its cure, if the project and not the compiler has changed the targets.
     pub projects_reason: String,
 }
 
@@ -54,7 +54,7 @@ impl TargetCheck {
         GpuTargets(self.asked.0.iter().filter(|asked| !is_built(asked)).cloned().collect())
     }
 
-    /// rocFFT's clients always add portable code.
+    /// Portable code is never reported as extra, since some projects, such as rocFFT's clients, always add it.
     fn extra(&self, named: &NamedInRules) -> GpuTargets {
         let asked = || self.asked.0.iter();
         let whole = named.whole.iter().filter(|built| !asked().any(|it| self.serves(built, it)));

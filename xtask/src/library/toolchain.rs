@@ -17,7 +17,7 @@ use crate::rocm::HipCompiler;
 
 #[derive(Clone, Default)]
 pub struct Toolchain {
-    /// For a project that is built with ROCm.
+    /// This is `None` for a project that is not built with ROCm.
     pub hip: Option<HipCompiler>,
     pub store: Option<Store>,
     /// The library's own steps that can be reused.
@@ -27,11 +27,11 @@ pub struct Toolchain {
     pub notes_inputs: bool,
     /// Whether the project's own settings choose its compilers and its ccache.
     pub is_left_to_project: bool,
-    /// For CMake and the build tool alike. A command may add its own.
+    /// CMake and the build tool both get these variables. A command may add its own.
     pub environment: Variables,
-    /// For the build tool alone.
+    /// Only the build tool gets these variables.
     pub compile_environment: Variables,
-    /// Where timelines are wanted.
+    /// The directory for timelines, if the user wants them.
     pub timings_dir: Option<PathBuf>,
 }
 
@@ -60,13 +60,12 @@ impl Toolchain {
         }
         // A link or a script in the compiler's place may lead to ccache or sccache, which can return old GPU code.
         toolchain.environment.set("CCACHE_DISABLE", "1").set("SCCACHE_RECACHE", "1");
-        for name in LAUNCHER_VARIABLES
-            .into_iter()
-            .filter(|name| inherit(name).is_some_and(|it| is_compiler_cache(&it)))
-        {
-            toolchain.environment.unset(name);
+        for name in LAUNCHER_VARIABLES {
+            if inherit(name).is_some_and(|launcher| is_compiler_cache(&launcher)) {
+                toolchain.environment.unset(name);
+            }
         }
-        // RCCL's toolchain file would take the two words for one path.
+        // A toolchain file such as RCCL's would take the two words of `CXX='ccache hipcc'` for one path.
         for name in ["CC", "CXX"] {
             if let Some((cache, compiler)) =
                 inherit(name).as_deref().and_then(|it| it.trim().split_once(' '))
@@ -76,12 +75,12 @@ impl Toolchain {
                 toolchain.environment.set(name, compiler);
             }
         }
-        // A tree may still have the scripts of an earlier run.
+        // A tree may still have the launcher scripts of an earlier run, which this variable would turn on.
         toolchain.environment.unset(PROGRAM_VARIABLE);
         Ok(Toolchain { hip, ..toolchain })
     }
 
-    /// For a project whose own `settings` name its compilers and its launchers.
+    /// The toolchain of a project whose own `settings` name its compilers and its launchers.
     pub fn left_to_project(settings: &str, timings_dir: Option<PathBuf>) -> Result<Toolchain> {
         // CMake would not notice that a launcher is missing.
         for line in settings.lines().filter(|line| line.starts_with("set(")) {

@@ -12,21 +12,21 @@ use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
 #[derive(Clone, Copy)]
 pub enum Unnamed {
     ProjectsList,
-    /// Holds the flag that names GPUs, for the refusal where there is none.
+    /// This machine's GPUs. If it has none, the refusal suggests this flag.
     LocalGpus(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Flag,
-    /// This definition in `--cmake-options`.
+    /// `--cmake-options` defines the variable of this name.
     Definition(&'static str),
     LocalGpus,
     Project,
 }
 
 pub struct WantedTargets {
-    /// Empty where only the project can tell.
+    /// The list is empty if only the project knows its targets.
     pub list: GpuTargets,
     pub origin: Origin,
 }
@@ -68,7 +68,7 @@ impl WantedTargets {
     }
 }
 
-/// A list with words of CMake's own, such as `native`, is the project's to judge.
+/// A list with words of CMake's own, such as `native`, is left to the project, and counts as empty.
 fn parse_definition(name: &str, list: &str) -> Result<GpuTargets> {
     if list_items(list).any(|item| item.parse::<GpuTarget>().is_err()) {
         return Ok(GpuTargets::default());
@@ -76,7 +76,7 @@ fn parse_definition(name: &str, list: &str) -> Result<GpuTargets> {
     list.parse().map_err(|problem| refusal!("{name}: {problem}"; "correct it in --cmake-options"))
 }
 
-/// Each with `xnack+` where it can have that; without it the device code is not instrumented.
+/// Adds `xnack+` to each target that supports it, since device code without it is not instrumented.
 pub fn for_sanitizer(named: &GpuTargets) -> Result<GpuTargets> {
     if let Some(target) = named.0.iter().find(|target| target.forbids_xnack()) {
         refuse!("--address-sanitizer needs xnack, which {target} turns off"; "write {}", target.without_xnack());

@@ -12,7 +12,7 @@ use crate::cmake::{
 };
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::Jobs;
-use crate::library::protected::{Input, inputs_inside};
+use crate::library::protected::{ProtectedInput, inputs_inside};
 use crate::library::{
     BuildContext, BuildRequest, BuildTree, Fit, Keep, LibraryVariables, TargetCheck, Toolchain,
 };
@@ -187,9 +187,9 @@ fn protect_inputs(
 ) -> Result<()> {
     let dir = &tree.dir;
     let inputs = inputs_inside(tree, required)?;
-    for Input { path, .. } in &inputs {
+    for ProtectedInput { path, .. } in &inputs {
         exec.protect(path);
-        // A link out of the tree would go with it too.
+        // An input may be a link that leads out of the tree, and deleting the tree would delete the link.
         if !paths::resolve(path).starts_with(paths::resolve(dir)) {
             exec.protect(dir);
         }
@@ -199,7 +199,7 @@ fn protect_inputs(
     if may_stay {
         return Ok(());
     }
-    if let Some(Input { path, role }) = inputs.first() {
+    if let Some(ProtectedInput { path, role }) = inputs.first() {
         refuse!(
             "will not delete {} for a clean build: it holds {}, {role}", dir.display(), path.display();
             "use a place outside the build directory for that"

@@ -56,7 +56,7 @@ impl CachedDir {
         }
     }
 
-    /// Includes what is in the buckets of other releases. What lies behind a link may be anybody's, and is left out.
+    /// The buckets of other releases are included. What lies behind a link may be anybody's, and is left out.
     fn all() -> Vec<CachedDir> {
         let results = Bucket::Results.dir();
         let mut found = files::matching(&dirs::cache_dir(), "*/*");

@@ -23,7 +23,7 @@ impl BuildTree {
         targets.map_or(Ok(()), |targets| targets.run(exec, &self.dir, self.toolchain.hip.as_ref()))
     }
 
-    /// CMake only warns of these, which is how a renamed option goes unnoticed. What nobody asked for is no news.
+    /// CMake's own warning is easy to miss, so a renamed option goes unnoticed. The tool's defaults are not reported.
     fn warn_of_unused(&self, exec: &Executor, unused: &[String]) -> Result<()> {
         let cache = Cache::of(&self.dir)?;
         for name in unused {

@@ -1,8 +1,8 @@
 //! Running CMake and the build tool in one build directory.
 
-mod chosen;
 mod configure;
 mod keep;
+mod toolchain_check;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ use crate::reuse::scripts::LauncherScripts;
 use crate::reuse::summary::Stage;
 use crate::rocm::gpu::GpuTargets;
 
-/// In bytes. It leaves room for what was deleted since the disk filled up.
+/// A disk with fewer free bytes counts as full. Some files may have been deleted since it filled up.
 const NEARLY_NO_SPACE: u64 = 4 << 20;
 
 pub struct BuildTree {
@@ -32,7 +32,7 @@ pub struct BuildTree {
     pub generator: Generator,
     pub options: CmakeOptions,
     pub toolchain: Toolchain,
-    /// For a build that is for this machine's GPUs. CMake may look for them by itself, so no option need name them.
+    /// This machine's GPUs, if the build is for them. CMake may look for them by itself, so no option need name them.
     pub(super) local_gpus: Option<GpuTargets>,
     /// The arguments that a later run may inherit.
     pub(super) chosen_options: Vec<String>,
@@ -43,10 +43,10 @@ pub struct BuildTree {
 /// One run of the build tool.
 #[derive(Clone, Copy, Default)]
 pub struct BuildRequest<'a> {
-    /// Tells it from the command's other builds in the summary.
+    /// The summary tells a command's builds apart by this name.
     pub name: &'a str,
     pub target: Option<&'a str>,
-    /// Without it the tool decides.
+    /// Without a number, the build tool decides.
     pub jobs: Option<Jobs>,
     pub is_verbose: bool,
 }
@@ -63,9 +63,9 @@ impl BuildTree {
         let mut steps = None;
         if toolchain.store.is_some() || toolchain.notes_inputs {
             let steps = steps.insert(LauncherScripts::new(source, dir, toolchain.store.clone()));
-            LAUNCHER_VARIABLES
-                .into_iter()
-                .for_each(|name| steps.define_launcher(&mut options, name));
+            for name in LAUNCHER_VARIABLES {
+                steps.define_launcher(&mut options, name);
+            }
             steps.define_link_launcher(&mut options);
             toolchain.hooks.iter().try_for_each(|hook| steps.add_hook(hook, &mut options))?;
         } else if !toolchain.is_left_to_project {
@@ -138,7 +138,7 @@ impl BuildTree {
         measured.run(exec, |variables| self.run_tool(exec, compile, Stage::Compile, variables))
     }
 
-    /// For a target such as `install` or `package`, once everything is compiled.
+    /// Builds a target such as `install` or `package`, once everything is compiled.
     pub fn finish(&self, exec: &Executor, compile: BuildRequest) -> Result<()> {
         self.run_tool(exec, compile, Stage::Finish, &Variables::default())
     }
@@ -153,18 +153,15 @@ impl BuildTree {
     ) -> Result<()> {
         let BuildRequest { name, target, jobs, is_verbose } = compile;
         let program = self.generator.program();
-        let verbose = is_verbose.then_some(if self.generator == Generator::Ninja {
-            "-v"
-        } else {
-            "VERBOSE=1"
-        });
+        let verbose_flag = if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" };
+        let verbose = is_verbose.then_some(verbose_flag);
         let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
         let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
         for more in [&self.toolchain.environment, &self.toolchain.compile_environment, variables] {
             more.apply(&mut command).current_dir(&self.dir);
         }
         if self.generator == Generator::Make {
-            // Keeps each command's output in one piece. A Make too old for that does not read this variable.
+            // This keeps each command's output in one piece. A Make too old for the flag does not read this variable.
             let users = variable("GNUMAKEFLAGS").unwrap_or_default();
             command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
         }
@@ -187,7 +184,7 @@ impl BuildTree {
         self.build_tracked(exec, || self.through_steps(exec, (name, stage), build_whole))
     }
 
-    /// A failure's cures fit this build.
+    /// Turns a failed run into an error whose cures fit this build.
     fn checked(&self, ended: Ended, jobs: Option<Jobs>) -> Result<Ended> {
         if ended.succeeded() {
             return Ok(ended);

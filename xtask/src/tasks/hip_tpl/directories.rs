@@ -1,4 +1,4 @@
-//! The directories of a run, and the proof that emptying two of them loses nothing.
+//! The directories of a run, and the checks that emptying its build directories loses nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -33,7 +33,7 @@ impl Directories {
             );
         }
         let workdir = absolute(&options.workdir);
-        // The script reads these from the work directory, and people mean the current one.
+        // The script resolves a relative path from the work directory, but people usually mean the current one.
         let existing = |flag: &str, typed: &Path| {
             let found = [absolute_from(&workdir, typed), absolute(typed)]
                 .into_iter()
@@ -90,7 +90,7 @@ impl Directories {
         Ok(())
     }
 
-    /// The compilers and the toolchain file that variables name. One that is missing is refused.
+    /// Protects the compilers and the toolchain file that variables name. Refuses one that is missing.
     fn protect_inputs(&self, exec: &Executor) -> Result<()> {
         let start = Start::Tree { source: &self.llvm.join("llvm"), dir: &self.llvm_build };
         let options = CmakeOptions::new();
@@ -100,13 +100,13 @@ impl Directories {
         Ok(())
     }
 
-    /// Puts to the executor now what the steps will ask of it hours later.
+    /// Refuses now any deletion that a step would have to refuse hours later.
     fn check_deletions(&self, exec: &Executor, options: &Options) -> Result<()> {
         if options.cleans() {
             let entries = files::entries(&self.workdir)?;
-            entries
-                .iter()
-                .try_for_each(|entry| exec.check_deletable(entry, Ours::Listed(&self.workdir)))?;
+            for entry in &entries {
+                exec.check_deletable(entry, Ours::Listed(&self.workdir))?;
+            }
             let is_workdir = is_on_buildbot()
                 || self.workdir.ends_with(DEFAULT_WORKDIR)
                 || paths::is_present(&self.llvm_build);
@@ -121,7 +121,7 @@ impl Directories {
         } else if !options.incremental {
             exec.check_emptiable(&self.llvm_build)?;
         }
-        // The script owns its default. Any other directory may be named by mistake.
+        // The script owns its default build directory. Any other may have been named by mistake.
         let is_output = self.suite_build == self.suite.join(DEFAULT_SUITE_BUILD)
             || is_build_tree(&self.suite_build);
         if !is_output && let Some(file) = files::entries(&self.suite_build)?.first() {
@@ -191,7 +191,7 @@ fn find_llvm(source: Option<&Path>) -> Result<PathBuf> {
     })
 }
 
-/// Keeps the directory of a build tree, which may be a link, a mount point or the current directory.
+/// A build tree's own directory stays, since it may be a link, a mount point or the current directory.
 pub fn empty(exec: &Executor, dir: &Path) -> Result<()> {
     let is_plain = !dir.is_symlink() && std::env::current_dir()? != resolve(dir);
     if is_plain && !is_build_tree(dir) {

@@ -9,23 +9,23 @@ use crate::base::text::quote;
 use crate::exec::Executor;
 use crate::host::git::{self, git};
 
-pub struct Loss {
-    /// Words that follow the suite's name.
+pub struct LocalWork {
+    /// The words that follow the suite's path in a refusal.
     pub problem: String,
     pub cure: String,
 }
 
-/// Exists while the suite is being updated.
+/// The path of a file that exists while the suite is being updated.
 pub fn updating_mark(exec: &Executor, suite: &Path) -> Result<PathBuf> {
     Ok(Path::new(&exec.read(git(suite, ["rev-parse", "--absolute-git-dir"]))?)
         .join("xtask-updating"))
 }
 
-pub fn loss(exec: &Executor, suite: &Path) -> Result<Option<Loss>> {
+pub fn find(exec: &Executor, suite: &Path) -> Result<Option<LocalWork>> {
     let followed = exec.read(git(suite, ["rev-parse", "--symbolic-full-name", "@{upstream}"]))?;
     if followed != "refs/remotes/origin/main" {
         let branch = exec.read(git(suite, ["rev-parse", "--abbrev-ref", "HEAD"]))?;
-        return Ok(Some(Loss {
+        return Ok(Some(LocalWork {
             problem: format!(
                 "is on the branch {branch}, which the update would reset to origin/main"
             ),
@@ -34,7 +34,7 @@ pub fn loss(exec: &Executor, suite: &Path) -> Result<Option<Loss>> {
     }
     let discarded = |what: String| {
         let problem = format!("has {what}, which the update would discard");
-        Ok(Some(Loss { problem, cure: "save them elsewhere".to_owned() }))
+        Ok(Some(LocalWork { problem, cure: "save them elsewhere".to_owned() }))
     };
     let was_cut_short = updating_mark(exec, suite)?.exists();
     for (what, files) in [
@@ -66,11 +66,11 @@ fn in_the_way(exec: &Executor, suite: &Path) -> Result<Vec<String>> {
     let is_no_directory = |path: &Path| path.symlink_metadata().is_ok_and(|found| !found.is_dir());
     let mut taken: Vec<&Path> = Vec::new();
     for file in names(&added).map(Path::new) {
-        let is_taken = |path: &&Path| match *path == file {
-            true => paths::is_present(&suite.join(path)),
-            false => path.file_name().is_some() && is_no_directory(&suite.join(path)),
-        };
-        taken.extend(file.ancestors().filter(is_taken));
+        if paths::is_present(&suite.join(file)) {
+            taken.push(file);
+        }
+        let parents = file.ancestors().skip(1).filter(|dir| dir.file_name().is_some());
+        taken.extend(parents.filter(|dir| is_no_directory(&suite.join(dir))));
     }
     if taken.is_empty() {
         return Ok(Vec::new());
@@ -87,10 +87,7 @@ fn is_from_update(exec: &Executor, suite: &Path, file: &str) -> Result<bool> {
     if !path.try_exists()? || path.metadata()?.len() == 0 {
         return Ok(true);
     }
-    let wanted = git::ask(
-        exec,
-        suite,
-        ["rev-parse", "--quiet", "--verify", &format!("origin/main:{file}")],
-    )?;
+    let upstream = format!("origin/main:{file}");
+    let wanted = git::ask(exec, suite, ["rev-parse", "--quiet", "--verify", &upstream])?;
     Ok(path.is_file() && wanted == Some(exec.read(git(suite, ["hash-object", "--", file]))?))
 }

@@ -81,10 +81,10 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         non_halting_step("clean", &|| dirs.clean(exec))?;
     } else if !options.incremental {
         non_halting_step("clobber", &|| {
-            // The script's own copies, which a bot that has just switched over still has.
-            ["prevscript.py", "prevcache.cmake"].iter().try_for_each(|name| {
-                exec.delete(&dirs.workdir.join(name), Ours::Listed(&dirs.workdir))
-            })?;
+            // A bot that has just switched over from the script still has these files of the script's.
+            for name in ["prevscript.py", "prevcache.cmake"] {
+                exec.delete(&dirs.workdir.join(name), Ours::Listed(&dirs.workdir))?;
+            }
             empty(exec, &dirs.llvm_build)
         })?;
     }
@@ -107,9 +107,9 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 }
 
 fn require_tools() -> Result<()> {
-    ["ninja", "git", cmake::program()?]
-        .into_iter()
-        .try_for_each(|program| host::require(program).map(drop))?;
+    for program in ["ninja", "git", cmake::program()?] {
+        host::require(program)?;
+    }
     if variable("CXX").is_none() && host::find_any(&["c++", "g++", "clang++"]).is_none() {
         host::require("c++")?;
     }
@@ -161,12 +161,12 @@ fn configure_suite(
     };
     let tests =
         BuildTree::new(&dirs.suite, &dirs.suite_build, Generator::Ninja, options, toolchain)?;
-    // The step before has emptied the directory.
+    // The previous step has emptied the directory, so there is nothing to check or delete.
     tests.configure(exec, Keep::Everything, Some(&targets))?;
     suite::require_kokkos(exec, &tests.dir).map(|()| tests)
 }
 
-/// Through CMake, as the script does. `arguments` end with the target.
+/// The suite is built through `cmake --build`, as the script does it. `arguments` end with the target.
 fn cmake_build(tests: &BuildTree, arguments: &[&str], jobs: Option<Jobs>) -> Command {
     let BuildTree { cmake, dir, toolchain, .. } = tests;
     let mut command = cmd!("{cmake} --build {dir} {arguments...}");
@@ -196,7 +196,7 @@ fn run_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result<(
     let ended = exec
         .attempt(cmake_build(tests, &["--target", "test-kokkos"], jobs), Default::default())?
         .checked()?;
-    // CTest exits with 0 here.
+    // CTest exits with 0 when it finds no test.
     if ["No tests were found", "No test configuration file found"]
         .iter()
         .any(|sign| ended.digest.tail().contains(sign))

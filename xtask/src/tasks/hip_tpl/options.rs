@@ -73,7 +73,7 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Architectures {
     pub named: GpuTargets,
-    /// The compiler also looks for this machine's.
+    /// Whether the compiler should also look for this machine's GPUs.
     pub has_native: bool,
 }
 

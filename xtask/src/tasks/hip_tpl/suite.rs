@@ -5,12 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::local_work;
+use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::quote;
 use crate::base::{files, paths};
 use crate::exec::{Executor, Ours};
 use crate::host::git::{self, git};
 
-/// The switch, and its earlier name.
+/// The option that turns on the Kokkos tests, and its earlier name.
 pub const KOKKOS_SWITCHES: [&str; 2] = ["ENABLE_HIP_KOKKOS_TESTS", "EXTERNAL_HIP_TESTS_KOKKOS"];
 const NO_KOKKOS_CURE: &str =
     "the suite needs a ROCm in the externals' hip/ directory, such as a link hip/rocm-6.2.0";
@@ -33,20 +34,20 @@ pub fn check_updatable(exec: &Executor, suite: &Path, may_discard: bool) -> Resu
             "run `git -C {shown} checkout main`"
         );
     }
-    if !may_discard && let Some(loss) = local_work::loss(exec, suite)? {
-        refuse!("{shown} {}", loss.problem; "{}, or add --discard-local-changes", loss.cure);
+    if !may_discard && let Some(work) = local_work::find(exec, suite)? {
+        refuse!("{shown} {}", work.problem; "{}, or add --discard-local-changes", work.cure);
     }
     Ok(())
 }
 
 pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
     // LLVM took hours, in which somebody may have started to edit.
-    check_updatable(exec, suite, may_discard).map_err(crate::base::failure::no_longer_a_refusal)?;
-    // A master ends a build with SIGKILL, and git's lock files would then stop every later one.
+    check_updatable(exec, suite, may_discard).map_err(no_longer_a_refusal)?;
+    // A buildbot master ends a build with SIGKILL, and git's lock files would then stop every later one.
     let mark = local_work::updating_mark(exec, suite)?;
     if mark.exists() {
         let git_dir = mark.parent().unwrap_or(&mark);
-        // The last three are those of the maintenance that a pull starts.
+        // The maintenance that a pull starts takes the locks under logs/ and objects/.
         let locks = [
             "*.lock",
             "refs/**/*.lock",
@@ -69,7 +70,7 @@ pub fn update(exec: &Executor, suite: &Path, may_discard: bool) -> Result<()> {
 
 pub fn mentions(exec: &Executor, suite: &Path, name: &str) -> Result<bool> {
     let search = ["grep", "--quiet", "--fixed-strings", name, "--", "*CMakeLists.txt", "*.cmake"];
-    Ok(git::ask(exec, suite, search).map_err(crate::base::failure::no_longer_a_refusal)?.is_some())
+    Ok(git::ask(exec, suite, search).map_err(no_longer_a_refusal)?.is_some())
 }
 
 /// Fails unless `test-kokkos` exists and does more than build.
@@ -103,9 +104,11 @@ pub fn remove_core_dumps(exec: &Executor, externals: &Path) -> Result<()> {
         name.strip_prefix("gpucore.")
             .is_some_and(|pid| !pid.is_empty() && pid.bytes().all(|byte| byte.is_ascii_digit()))
     };
-    let files = files::files_under(&externals.join("hip/managed/kokkos"))?;
-    files
-        .iter()
-        .filter(|file| !file.is_dir() && is_dump(paths::name_of(file)))
-        .try_for_each(|file| exec.delete(file, Ours::Listed(&externals.join("hip/managed/kokkos"))))
+    let kokkos = externals.join("hip/managed/kokkos");
+    for file in files::files_under(&kokkos)? {
+        if !file.is_dir() && is_dump(paths::name_of(&file)) {
+            exec.delete(&file, Ours::Listed(&kokkos))?;
+        }
+    }
+    Ok(())
 }

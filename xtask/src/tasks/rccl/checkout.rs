@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::script::Script;
+use super::script::InstallScript;
 use crate::base::{files, paths};
 use crate::cmake::CmakeCode;
 use crate::library::{CompilerRule, Library, LibraryVariables};
@@ -25,28 +25,28 @@ const CMAKE_FILES: &[&str] = &[
     TOOLCHAIN_FILE,
 ];
 
-pub struct Checkout {
+pub struct RcclCheckout {
     pub root: PathBuf,
-    pub script: Script,
+    pub script: InstallScript,
     pub code: CmakeCode,
 }
 
-impl Checkout {
-    pub fn open(source: Option<&Path>) -> Result<Checkout> {
+impl RcclCheckout {
+    pub fn open(source: Option<&Path>) -> Result<RcclCheckout> {
         let root = RCCL.checkout(source)?;
-        Ok(Checkout {
-            script: Script::of(&root)?,
+        Ok(RcclCheckout {
+            script: InstallScript::of(&root)?,
             code: CmakeCode::read(&root, CMAKE_FILES)?,
             root,
         })
     }
 
-    /// Checkouts before ROCm 6.2 have none.
+    /// Checkouts before ROCm 6.2 have no toolchain file.
     pub fn has_toolchain_file(&self) -> bool {
         self.root.join(TOOLCHAIN_FILE).is_file()
     }
 
-    /// The older scripts set `CXX` to `hipcc` themselves. The toolchain file of ROCm 6.2 takes that too.
+    /// The older scripts set `CXX` to `hipcc` themselves. ROCm 6.2's toolchain file also chooses `hipcc`.
     pub fn compiler_rule(&self) -> Result<CompilerRule> {
         if !self.has_toolchain_file() {
             return Ok(CompilerRule::Hipcc);
@@ -81,19 +81,16 @@ impl Checkout {
     }
 
     pub fn time_trace_script(&self) -> Result<PathBuf> {
-        let script =
-            files::matching(&self.root, "tools/**/time-trace/rccl-TimeTrace.sh").into_iter().next();
-        match script {
-            Some(script) if paths::is_executable(&script) => Ok(script),
-            Some(script) => {
-                refuse!("--time-trace cannot run {}", script.display(); "chmod +x that file")
-            }
-            None => {
-                refuse!(
-                    "--time-trace needs tools/time-trace/rccl-TimeTrace.sh, which this checkout lacks";
-                    "leave out --time-trace"
-                )
-            }
+        let found = files::matching(&self.root, "tools/**/time-trace/rccl-TimeTrace.sh");
+        let Some(script) = found.into_iter().next() else {
+            refuse!(
+                "--time-trace needs tools/time-trace/rccl-TimeTrace.sh, which this checkout lacks";
+                "leave out --time-trace"
+            );
+        };
+        if !paths::is_executable(&script) {
+            refuse!("--time-trace cannot run {}", script.display(); "chmod +x that file");
         }
+        Ok(script)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::checkout::{Checkout, TOOLCHAIN_FILE};
+use super::checkout::{RcclCheckout, TOOLCHAIN_FILE};
 use super::flags::Flags;
 use super::switches::{LEGACY_HEADERS, NPKIT, ROCSHMEM, ROCSHMEM_GIN};
 use crate::base::variables::variable;
@@ -23,7 +23,7 @@ const DEFAULTS: [(&str, &str); 6] = [
 pub fn define(
     exec: &Executor,
     flags: &Flags,
-    checkout: &Checkout,
+    checkout: &RcclCheckout,
     dir: &Path,
     options: &mut CmakeOptions,
 ) {
@@ -38,7 +38,7 @@ pub fn define(
         options.default_value("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir));
     }
     let mut checked = CheckedOptions { exec, checkout, options };
-    for (option, Wish { is_on, flag }) in wishes(flags, checkout) {
+    for (option, SwitchValue { is_on, flag }) in switch_values(flags, checkout) {
         if let Some(flag) = flag {
             checked.switch(option, is_on, &format!("--{flag}"));
         } else if script.can_switch(option, is_on) {
@@ -56,14 +56,14 @@ pub fn define(
 /// Takes a definition only if the checkout has its option.
 struct CheckedOptions<'a> {
     exec: &'a Executor,
-    checkout: &'a Checkout,
+    checkout: &'a RcclCheckout,
     options: &'a mut CmakeOptions,
 }
 
 impl CheckedOptions<'_> {
     fn switch(&mut self, option: &str, is_on: bool, flag: &str) {
-        let Checkout { script, code, .. } = self.checkout;
-        // A script that can only switch the other way gets this way by saying nothing.
+        let RcclCheckout { script, code, .. } = self.checkout;
+        // If the script can only pass the opposite value, it gets this one by leaving the option at its default.
         let is_default = !script.can_switch(option, is_on)
             && script.can_switch(option, !is_on)
             && code.default_of(option) != Some(!is_on);
@@ -90,32 +90,32 @@ impl CheckedOptions<'_> {
     }
 }
 
-struct Wish {
+struct SwitchValue {
     is_on: bool,
-    /// Absent for a default.
+    /// The flag that asked for this value, or `None` for a default of the script's.
     flag: Option<&'static str>,
 }
 
-fn wishes(flags: &Flags, checkout: &Checkout) -> BTreeMap<&'static str, Wish> {
+fn switch_values(flags: &Flags, checkout: &RcclCheckout) -> BTreeMap<&'static str, SwitchValue> {
     let script = &checkout.script;
-    let mut wishes = BTreeMap::new();
+    let mut switch_values = BTreeMap::new();
     for (option, variable) in DEFAULTS {
         if let Some(default) = script.default_of(variable) {
-            wishes.insert(option, Wish { is_on: default == "true", flag: None });
+            switch_values.insert(option, SwitchValue { is_on: default == "true", flag: None });
         }
     }
     for switch in &flags.switches.0 {
         for &(option, is_on) in switch.sets {
             // What --fast leaves out differs by era: it is whatever the script can leave out.
             if switch.long != "fast" || script.can_switch(option, is_on) {
-                wishes.insert(option, Wish { is_on, flag: Some(switch.long) });
+                switch_values.insert(option, SwitchValue { is_on, flag: Some(switch.long) });
             }
         }
     }
-    wishes
+    switch_values
 }
 
-/// Packaging resolves the test binaries' dependencies through this. The quotes are part of the value.
+/// Packaging resolves the test binaries' dependencies through this run path. The quotes are part of the value.
 fn rpath_flags(dir: &Path) -> String {
     match dir.to_string_lossy() {
         dir if dir.contains(',') => format!("-Xlinker -rpath -Xlinker \"{dir}\""),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::script::Script;
+use super::script::InstallScript;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
 use crate::library::{Inherit, TreeFlags};
 
@@ -101,7 +101,7 @@ impl Flags {
         }
     }
 
-    pub fn refuse_conflicts(&self, script: &Script) -> Result<()> {
+    pub fn refuse_conflicts(&self, script: &InstallScript) -> Result<()> {
         let switches = &self.switches;
         if self.tree.incremental && self.no_clean {
             refuse!("--incremental forgets dropped options, and --no_clean remembers them"; "give one of the two");

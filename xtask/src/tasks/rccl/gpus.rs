@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::checkout::Checkout;
+use super::checkout::RcclCheckout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::text::join;
@@ -14,14 +14,13 @@ use crate::library::{
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
 const LOCAL_SWITCH: &str = "BUILD_LOCAL_GPU_TARGET_ONLY";
-
 const FLAG: &str = "--amdgpu_targets";
 
 /// Defines the targets, and returns what the build rules must then name.
 pub fn define(
     exec: &Executor,
     flags: &Flags,
-    checkout: &Checkout,
+    checkout: &RcclCheckout,
     context: &BuildContext,
     options: &mut CmakeOptions,
 ) -> Result<TargetCheck> {
@@ -48,7 +47,7 @@ pub fn define(
         options.list(variable, &asked.0);
     }
     if is_cache_kept && !asked.is_empty() {
-        // The checkout and HIP derive these from the list, and would keep them from the last one.
+        // The checkout and HIP derive these entries from the list, and a kept cache would hold the old values.
         for derived in
             ["GPU_TARGETS", "GPU_BUILD_TARGETS"].into_iter().filter(|name| *name != variable)
         {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::checkout::Checkout;
+use super::checkout::RcclCheckout;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::host;
@@ -15,7 +15,7 @@ const HIPIFY: &str = "hipify-perl_executable";
 const KERNEL_COMPILER: &str = "DL_CLANG";
 
 /// Each program is the one that the checkout's `find_program` would give.
-pub fn of(checkout: &Checkout, hip: &HipCompiler, context: &BuildContext) -> Vec<Hook> {
+pub fn of(checkout: &RcclCheckout, hip: &HipCompiler, context: &BuildContext) -> Vec<Hook> {
     let options = context.options();
     let users = options.given();
     let users_files: Vec<String> = (users.scripts().chain(users.toolchain_file()))

@@ -15,16 +15,16 @@ mod unit_tests;
 
 use anyhow::Result;
 
-use self::checkout::{Checkout, RCCL};
+use self::checkout::{RCCL, RcclCheckout};
 pub use self::flags::Flags;
 pub use self::needs::Lack;
-use self::needs::Survey;
+use self::needs::Prerequisites;
 use self::rocshmem::Rocshmem;
 use crate::base::failure::is_interruption;
 use crate::base::paths;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
-use crate::library::WorkingTree;
+use crate::library::{WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::flag_rules::FlagRules;
 
@@ -46,7 +46,7 @@ pub const FLAG_RULES: FlagRules = FlagRules {
 };
 
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
-    let checkout = Checkout::open(flags.tree.source.as_deref())?;
+    let checkout = RcclCheckout::open(flags.tree.source.as_deref())?;
     let (plan, _lock) = WorkingTree::enter(exec, || plan::resolve(exec, flags, &checkout))?;
 
     if let Some(Rocshmem::Worktree(worktree)) = &plan.rocshmem {
@@ -69,16 +69,11 @@ pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     }
 }
 
-/// For the checkout in the current directory, if there is one: the compiler that a plain build
-/// would use, and what it would miss.
+/// Returns the compiler that a plain build would use, and what it would miss, if the current directory is a checkout.
 pub fn survey(exec: &Executor, rocm: &Rocm) -> Result<Option<(HipCompiler, Vec<Lack>)>> {
     let Some(root) = RCCL.find_in(&paths::absolute("."))? else { return Ok(None) };
-    let checkout = Checkout::open(Some(&root))?;
-    let hip = crate::library::choose_compiler(
-        &mut CmakeOptions::new(),
-        rocm.clone(),
-        checkout.compiler_rule()?,
-    )?;
-    let lacks = Survey { checkout: &checkout, hip: &hip, is_set: &|_| false }.lacks(exec)?;
+    let checkout = RcclCheckout::open(Some(&root))?;
+    let hip = choose_compiler(&mut CmakeOptions::new(), rocm.clone(), checkout.compiler_rule()?)?;
+    let lacks = Prerequisites { checkout: &checkout, hip: &hip, is_set: &|_| false }.lacks(exec)?;
     Ok(Some((hip, lacks)))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::checkout::Checkout;
+use super::checkout::RcclCheckout;
 use crate::base::failure::{Failure, Kind};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
@@ -14,7 +14,7 @@ use crate::exec::Executor;
 use crate::host::{self, git};
 use crate::rocm::HipCompiler;
 
-/// Each CMake package, with its cure.
+/// The CMake packages that a checkout may look for, each with the cure for its absence.
 const PACKAGES: [(&str, &str); 4] = [
     ("hip", "install it: AMD's package is hip-dev, and Debian's is libamdhip64-dev"),
     (
@@ -37,14 +37,14 @@ pub struct Lack {
     is_certain: bool,
 }
 
-pub struct Survey<'a> {
-    pub checkout: &'a Checkout,
+pub struct Prerequisites<'a> {
+    pub checkout: &'a RcclCheckout,
     pub hip: &'a HipCompiler,
     /// Whether CMake will have a value for an option, from the user or from a kept cache.
     pub is_set: &'a dyn Fn(&str) -> bool,
 }
 
-impl Survey<'_> {
+impl Prerequisites<'_> {
     pub fn lacks(&self, exec: &Executor) -> Result<Vec<Lack>> {
         let includer =
             files::read_or_empty(self.checkout.root.join("src/include/hip_rocm_version_info.h"))?;
@@ -59,7 +59,7 @@ impl Survey<'_> {
         Ok(lacks.into_iter().flatten().chain(self.packages()).collect())
     }
 
-    /// Names them all at once, so that one round of installing is enough.
+    /// Names all that is missing at once, so that one round of installing is enough.
     pub fn refuse_certain_lacks(&self, exec: &Executor) -> Result<()> {
         let certain: Vec<Lack> =
             self.lacks(exec)?.into_iter().filter(|lack| lack.is_certain).collect();
@@ -73,7 +73,7 @@ impl Survey<'_> {
     }
 
     fn version_file(&self) -> Option<Lack> {
-        let Survey { checkout, hip, is_set } = self;
+        let Prerequisites { checkout, hip, is_set } = self;
         let file = hip.rocm.root.join(".info/version");
         let is_given = is_set("EXPLICIT_ROCM_VERSION") || is_set("ROCMCORE_PATH");
         if !checkout.code.mentions(".info/version") || file.exists() || is_given {
@@ -103,9 +103,9 @@ impl Survey<'_> {
         })
     }
 
-    /// `includer` is the text of the file that would include it.
+    /// `includer` is the text of the file that would include the version header.
     fn version_header(&self, includer: &str) -> Option<Lack> {
-        let Survey { hip, is_set, .. } = self;
+        let Prerequisites { hip, is_set, .. } = self;
         let version = hip.rocm.version()?.0.series();
         let header = if version >= (6, 0) { "rocm-core/rocm_version.h" } else { "rocm_version.h" };
         let listed = INCLUDE_VARIABLES[..2].iter().filter_map(|name| variable(name));
@@ -150,7 +150,7 @@ impl Survey<'_> {
         })
     }
 
-    /// Only MSCCL++ needs them, and in a git checkout CMake fetches them by itself.
+    /// Only MSCCL++ needs the submodules, and in a git checkout CMake fetches them by itself.
     fn submodules(&self) -> Option<Lack> {
         let empty = git::empty_submodules(&self.checkout.root);
         (!empty.is_empty()).then(|| Lack {
@@ -186,7 +186,7 @@ impl Survey<'_> {
         })
     }
 
-    /// As CMake's `find_program` would.
+    /// Whether CMake's `find_program` may find `program`.
     fn finds(&self, program: &str) -> bool {
         let is_in = |prefix: &Path| paths::is_executable(&prefix.join("bin").join(program));
         let is_steered = ["CMAKE_PREFIX_PATH", "CMAKE_PROGRAM_PATH"].into_iter().any(self.is_set);

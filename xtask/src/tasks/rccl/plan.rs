@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::checkout::{Checkout, VARIABLES};
+use super::checkout::{RcclCheckout, VARIABLES};
 use super::flags::Flags;
-use super::needs::Survey;
+use super::needs::Prerequisites;
 use super::rocshmem::Rocshmem;
 use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
 use super::{definitions, gpus, hooks, unit_tests};
@@ -21,19 +21,19 @@ use crate::testing::gtest;
 /// The number of jobs that `--limit-nprocs` stands for in the old scripts.
 const LIMITED_JOBS: usize = 16;
 
-pub struct Plan {
+pub struct RcclBuild {
     pub working_tree: WorkingTree,
     pub rocshmem: Option<Rocshmem>,
     pub time_trace: Option<PathBuf>,
 }
 
-impl AsRef<WorkingTree> for Plan {
+impl AsRef<WorkingTree> for RcclBuild {
     fn as_ref(&self) -> &WorkingTree {
         &self.working_tree
     }
 }
 
-pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Plan> {
+pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Result<RcclBuild> {
     let script = &checkout.script;
     flags.refuse_conflicts(script)?;
     let dir = BuildDir {
@@ -79,7 +79,7 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &Checkout) -> Result<Pl
         installs: flags.installs(),
         packages: flags.package_build,
     };
-    Ok(Plan { working_tree: WorkingTree::new(exec, &context, recipe)?, rocshmem, time_trace })
+    Ok(RcclBuild { working_tree: WorkingTree::new(exec, &context, recipe)?, rocshmem, time_trace })
 }
 
 fn last_cmake_options(exec: &Executor, flags: &Flags) -> UserOptions {
@@ -103,7 +103,7 @@ fn prefix(flags: &Flags, rocm: &Rocm) -> PathBuf {
 
 fn compiler(
     flags: &Flags,
-    checkout: &Checkout,
+    checkout: &RcclCheckout,
     rocm: &Rocm,
     options: &mut CmakeOptions,
 ) -> Result<HipCompiler> {
@@ -118,7 +118,7 @@ fn compiler(
 
 fn refuse_certain_lacks(
     exec: &Executor,
-    checkout: &Checkout,
+    checkout: &RcclCheckout,
     hip: &HipCompiler,
     context: &BuildContext,
 ) -> Result<()> {
@@ -128,5 +128,5 @@ fn refuse_certain_lacks(
             || context.kept_cache()?.value(name).filter(|value| !value.ends_with("-NOTFOUND"));
         given.value(name).or_else(remembered).is_some_and(|value| !value.is_empty())
     };
-    Survey { checkout, hip, is_set: &is_set }.refuse_certain_lacks(exec)
+    Prerequisites { checkout, hip, is_set: &is_set }.refuse_certain_lacks(exec)
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::checkout::Checkout;
+use super::checkout::RcclCheckout;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
@@ -32,7 +32,7 @@ pub struct Worktree {
 impl Rocshmem {
     pub fn resolve(
         exec: &Executor,
-        Checkout { root: checkout, script, .. }: &Checkout,
+        RcclCheckout { root: checkout, script, .. }: &RcclCheckout,
     ) -> Result<Rocshmem> {
         const CURE: &str = "set ROCSHMEM_INSTALL_DIR to a built rocSHMEM";
         if let Some(value) = variable("ROCSHMEM_INSTALL_DIR") {
@@ -69,13 +69,8 @@ impl Rocshmem {
                 "run `git fetch origin {pin}`, or {CURE}"
             );
         };
-        if git::ask(
-            exec,
-            &monorepo,
-            ["rev-parse", "--quiet", "--verify", &format!("{commit}:{PROJECT}")],
-        )?
-        .is_none()
-        {
+        let project = format!("{commit}:{PROJECT}");
+        if git::ask(exec, &monorepo, ["rev-parse", "--quiet", "--verify", &project])?.is_none() {
             refuse!("commit {pin} has no {PROJECT}"; "{CURE}");
         }
         let worktree = Worktree { dir: monorepo.join(".rocshmem-worktree"), monorepo, commit };
@@ -137,7 +132,7 @@ impl Worktree {
         Ok(())
     }
 
-    /// Finds its records by their name, since the path in its `.git` is wrong once the monorepo has moved.
+    /// Finds the worktree's git directory by its name, since the path in its `.git` is wrong once the monorepo has moved.
     fn as_worktree(&self, exec: &Executor) -> Result<Option<Repository>> {
         let Some(found) = repositories::at(&self.dir)? else { return Ok(None) };
         let all = exec.read(git(&self.monorepo, ["rev-parse", "--git-path", "worktrees"]))?;
@@ -156,12 +151,12 @@ impl Worktree {
         }
         self.check_replaceable(exec).map_err(no_longer_a_refusal)?;
         if paths::is_present(dir) {
-            // Moved aside first, since half a worktree could not be told from a directory of the user's.
+            // The worktree is moved aside first, since half a worktree could not be told from a directory of the user's.
             exec.report.note(format!("replacing {}", dir.display()));
             exec.rename(dir, &aside)?;
             exec.discard(&aside, Ours::Named)?;
         }
-        // Twice, because git still lists a worktree that was deleted, and locks one that it was killed adding.
+        // --force is given twice, because git still lists a worktree that was deleted, and locks one that it was killed adding.
         exec.run(
             git(monorepo, ["worktree", "add", "--force", "--force", "--no-checkout"])
                 .arg(dir)

@@ -23,7 +23,7 @@ rocshmem_mono_hash=0e2998b11f99e8302c72f1ac2ce9f2b8c1816587
 -DINSTALL_DEPENDENCIES=ON -DOPENMP_TESTS_ENABLED=ON -DQUIET_WARNINGS=ON -DREPORT_KERNEL_RESOURCE_USE=ON
 -DCMAKE_BUILD_SUBTYPE=DebugFast -DCMAKE_EXE_LINKER_FLAGS= -DONLY_FUNCS=";
 
-pub struct Script {
+pub struct InstallScript {
     text: String,
     /// The long options that it gives to getopt.
     pub flags: Vec<String>,
@@ -35,18 +35,18 @@ pub struct Script {
     pub npkit_macros: Vec<String>,
 }
 
-impl Script {
-    pub fn of(checkout: &Path) -> Result<Script> {
-        let own = Script::read(&files::read_or_empty(checkout.join("install.sh"))?);
-        Ok(if own.flags.is_empty() { Script::assumed(&own.text) } else { own })
+impl InstallScript {
+    pub fn of(checkout: &Path) -> Result<InstallScript> {
+        let own = InstallScript::read(&files::read_or_empty(checkout.join("install.sh"))?);
+        Ok(if own.flags.is_empty() { InstallScript::assumed(&own.text) } else { own })
     }
 
     /// A variable that `own_text` sets, such as the pin of rocSHMEM, wins over the assumed one.
-    pub fn assumed(own_text: &str) -> Script {
-        Script::read(&format!("{own_text}\n{ASSUMED}"))
+    pub fn assumed(own_text: &str) -> InstallScript {
+        InstallScript::read(&format!("{own_text}\n{ASSUMED}"))
     }
 
-    fn read(text: &str) -> Script {
+    fn read(text: &str) -> InstallScript {
         // The help text names options that the script itself never passes.
         let is_code = |line: &&str| !line.starts_with('#') && !line.starts_with("echo ");
         let lines: Vec<&str> = text.lines().map(str::trim).filter(is_code).collect();
@@ -62,7 +62,7 @@ impl Script {
             let (name, value) = line.split([' ', '\t', ';']).next()?.split_once('=')?;
             Some((name.to_owned(), value.trim_matches(['"', '\'']).to_owned()))
         });
-        Script {
+        InstallScript {
             text: text.to_owned(),
             flags: flags.map(|flag| flag.trim_end_matches(':').to_owned()).collect(),
             defaults: assignments.collect(),
@@ -101,7 +101,7 @@ impl Script {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn only_code_declares_anything_whatever_the_line_ends() {
@@ -114,12 +114,12 @@ mod tests {
             "x=$(getopt --options f --longoptions fast,jobs: -- \"$@\")\r\n",
             "é=\\\n",
         ];
-        for text in random::texts(LINES, 6) {
-            let script = Script::read(&text);
+        check(texts(LINES, 6), |text| {
+            let script = InstallScript::read(&text);
             assert_eq!(script.can_switch("ROCTX", true), text.contains(LINES[0]));
             assert!(!script.can_switch("ROCTX", false));
             assert_eq!(script.default_of("fast"), text.contains(LINES[3]).then_some("true"));
             assert_eq!(script.flags == ["fast", "jobs"], text.contains(LINES[5]));
-        }
+        });
     }
 }

@@ -7,7 +7,7 @@ use clap::{Args, Command};
 
 use super::checkout::RCCL;
 use super::flags::Flags;
-use super::script::Script;
+use super::script::InstallScript;
 
 /// Spells out each abbreviation that the checkout's getopt accepts. Only the script's flags count,
 /// so `--in` is `--install` although the tool also has `--incremental`.
@@ -74,6 +74,6 @@ fn flags_of_checkout(words: &[OsString]) -> Vec<String> {
         let ("source", value) = long_option(word)? else { return None };
         value.strip_prefix('=').map(Path::new).or(words.get(at + 1).map(Path::new))
     });
-    let script = RCCL.checkout(source).and_then(|root| Script::of(&root));
-    script.unwrap_or_else(|_| Script::assumed("")).flags
+    let script = RCCL.checkout(source).and_then(|root| InstallScript::of(&root));
+    script.unwrap_or_else(|_| InstallScript::assumed("")).flags
 }

@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 pub struct Switch {
     pub long: &'static str,
     short: Option<char>,
-    /// Each option, with whether it is turned on.
+    /// The CMake options that the flag sets, each with its value.
     pub sets: &'static [(&'static str, bool)],
     help: &'static str,
 }
@@ -211,7 +211,7 @@ const SWITCHES: &[Switch] = &[
     switch("static", Some('s'), &[("BUILD_SHARED_LIBS", OFF)], "Make a static library"),
 ];
 
-/// Those that were given, in the order typed: as in the scripts, the later one wins.
+/// The switches that were given, in the order typed. As in the scripts, the later one wins.
 pub struct Switches(pub Vec<&'static Switch>);
 
 impl Switches {
@@ -219,7 +219,7 @@ impl Switches {
         self.0.iter().any(|switch| switch.long == long)
     }
 
-    /// The last word on a CMake option, if any flag has one.
+    /// The value that the last flag to set a CMake option gives it.
     pub fn value(&self, option: &str) -> Option<bool> {
         let mut settings = self.0.iter().flat_map(|switch| switch.sets);
         settings.rfind(|(name, _)| *name == option).map(|(_, on)| *on)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::checkout::Checkout;
+use super::checkout::RcclCheckout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::paths;
@@ -12,7 +12,7 @@ use crate::exec::Executor;
 use crate::testing::gtest;
 
 const MAIN: &str = "rccl-UnitTests";
-/// Its name before ROCm 5.5.
+/// The main binary had this name before ROCm 5.5.
 const OLD_MAIN: &str = "UnitTests";
 const FIXTURES: &str = "rccl-UnitTestsFixtures";
 const DEBUG_FIXTURES: &str = "rccl-UnitTestsFixturesDebug";
@@ -24,7 +24,12 @@ pub fn main_binary(build_dir: &Path) -> Option<PathBuf> {
         .find(|path| paths::is_executable(path))
 }
 
-pub fn run(exec: &Executor, flags: &Flags, checkout: &Checkout, build_dir: &Path) -> Result<()> {
+pub fn run(
+    exec: &Executor,
+    flags: &Flags,
+    checkout: &RcclCheckout,
+    build_dir: &Path,
+) -> Result<()> {
     const CURE: &str = "add -t, and do not turn BUILD_TESTS off in --cmake-options";
     let dir = build_dir.join("test");
     let mut binaries = vec![main_binary(build_dir).unwrap_or_else(|| dir.join(MAIN))];
@@ -33,13 +38,9 @@ pub fn run(exec: &Executor, flags: &Flags, checkout: &Checkout, build_dir: &Path
         gtest::require_built(exec, &dir.join(DEBUG_FIXTURES), CURE)?;
     }
     if flags.run_tests_all {
-        let others =
-            [Some(FIXTURES), flags.is_debug().then_some(DEBUG_FIXTURES)].into_iter().flatten();
-        binaries.extend(
-            others
-                .map(|name| dir.join(name))
-                .filter(|other| exec.is_dry_run() || paths::is_executable(other)),
-        );
+        let others = if flags.is_debug() { &[FIXTURES, DEBUG_FIXTURES][..] } else { &[FIXTURES] };
+        let others = others.iter().map(|name| dir.join(name));
+        binaries.extend(others.filter(|other| exec.is_dry_run() || paths::is_executable(other)));
     }
     let filter = (!flags.run_tests_all).then_some("--gtest_filter=AllReduce.*");
     let command = |binary: PathBuf| {

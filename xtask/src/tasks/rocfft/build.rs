@@ -89,7 +89,7 @@ pub struct Flags {
     solmap_folder: Option<PathBuf>,
 }
 
-/// Each item as the generator spells it, with commas between.
+/// Checks a typed list against the `known` words, and spells it as rocFFT's kernel generator expects.
 fn words(typed: &str, known: &[&str]) -> Result<String, String> {
     let spell = |item: &str| {
         let word = known.iter().find(|word| word.eq_ignore_ascii_case(item));

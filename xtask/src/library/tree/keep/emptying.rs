@@ -28,8 +28,8 @@ impl BuildTree {
         // After a kill, or with no manifest, any name may be that of an output.
         let is_known = last.is_some() && before_kill.is_none();
         let is_output = |name: &str| {
-            let (path, is_new) =
-                (self.dir.join(name), last.is_some_and(|last| !last.outputs.contains(name)));
+            let path = self.dir.join(name);
+            let is_new = last.is_some_and(|last| !last.outputs.contains(name));
             if before_kill.iter().flat_map(|names| names.split('\0')).any(|users| users == name) {
                 return false;
             }
@@ -54,7 +54,7 @@ impl BuildTree {
         Ok(names)
     }
 
-    /// `next` has the user's entries that are to stay.
+    /// Empties the tree of all but the good downloads and the user's entries, which `next` lists.
     pub(super) fn empty(
         &self,
         exec: &Executor,
@@ -70,7 +70,7 @@ impl BuildTree {
         let mut kept: Vec<PathBuf> = names.map(|name| self.dir.join(name)).collect();
         if let Some(last) = last {
             kept.extend(self.good_downloads(last, changes)?);
-            // Should CMake fail, the next run still needs these to judge the downloads.
+            // Should CMake fail, the next run still needs this list to decide whether the downloads can stay.
             next.manifest.read_by_cmake = last.read_by_cmake.clone();
         }
         self.mark_dirty(exec, &next.users_entries)?;
@@ -98,7 +98,7 @@ impl BuildTree {
         Ok(files::entries(&dir)?.into_iter().filter(|entry| is_download(entry)).collect())
     }
 
-    /// Without the tool's and Ninja's own files.
+    /// The names at the top of the tree, without the tool's and Ninja's own files.
     pub(super) fn top_names(&self) -> Result<BTreeSet<String>> {
         let is_ours = |name: &String| {
             ["xtask-", ".xtask-", ".ninja_"].iter().any(|start| name.starts_with(start))

@@ -18,34 +18,26 @@ use crate::library::BuildTree;
 use crate::reuse::Sources;
 use crate::reuse::manifest::{Doubt, Inputs, Manifest};
 use crate::reuse::scripts::is_launcher_script;
+use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
 
 const LOCAL_GPUS: &str = "the list of local GPUs";
-/// Any variable may reach a program that CMake runs. These tell only of the shell, the terminal or the caches.
-const PASSING: &str = "_ CLICOLOR* COLORTERM COLUMNS DISPLAY HOSTNAME LINES NO_COLOR OLDPWD PWD SHLVL STY TMPDIR \
+/// Any variable may reach a program that CMake runs, so all count but these, which describe the session or the caches.
+const IRRELEVANT: &str = "_ CLICOLOR* COLORTERM COLUMNS DISPLAY HOSTNAME LINES NO_COLOR OLDPWD PWD SHLVL STY TMPDIR \
     WINDOW* CARGO* *CCACHE_* DBUS_* GNOME_* ITERM_* KITTY_* KONSOLE_* SSH_* TERM* TMUX* VSCODE_* XDG_* XTASK_*";
-/// These are for programs that run, or name a job. Each counts only if CMake's files name it.
+/// These variables steer a running program or name a CI job. Each counts only if CMake's files name it.
 const AT_RUN_TIME: &str = "AMD_LOG_* AMD_SERIALIZE_* BUILDBOT_* CI_* GITHUB_* GPU_DEVICE_ORDINAL GPU_MAX_* GTEST_* \
     HIP_LAUNCH_BLOCKING HSA_* LLVM_PROFILE_FILE LSB_* OMP_* OMPI_MCA_* PBS_* PMI* RUNNER_* SLURM* SRUN_* UCX_* \
     *SAN_OPTIONS *_VISIBLE_DEVICES";
 /// These are exceptions to `AT_RUN_TIME`, since `find_package` reads them without naming them.
 const PACKAGE_PLACES: &str = "GTEST_ROOT GTEST_DIR HSA_PATH UCX_ROOT UCX_DIR";
 /// Under a prefix, these get a new entry when something is installed that CMake could find.
-const SEARCHED: [&str; 9] = [
-    "bin",
-    "include",
-    "lib",
-    "lib64",
-    "lib/cmake",
-    "lib/*-linux-*",
-    "lib/*-linux-*/cmake",
-    "share",
-    "share/cmake",
-];
+const SEARCHED: &str =
+    "bin include lib lib64 lib/cmake lib/*-linux-* lib/*-linux-*/cmake share share/cmake";
 
 impl BuildTree {
-    /// LLVM has no HIP: its dependency files are whole, and its sources too many to list.
-    pub(super) fn survey(&self) -> Sources {
+    /// A project without HIP, such as LLVM, gets no list: its depfiles are complete, and its sources may be too many.
+    pub(super) fn list_sources(&self) -> Sources {
         if self.toolchain.hip.is_none() {
             return Sources::default();
         }
@@ -71,20 +63,18 @@ impl BuildTree {
     /// The inputs that are no files. `manifest` says which variables, and what of git, this project looks at.
     pub(super) fn named_inputs(&self, exec: &Executor, manifest: &Manifest) -> Result<Inputs> {
         let mut inputs = Inputs::default();
+        let arguments = &mut inputs.arguments;
         let mut other_words = Vec::new();
-        for word in as_stored(&self.options.argv())?.iter().filter(|word| !word.starts_with("-G")) {
-            match definition_in(word) {
-                Some((name, value)) => {
-                    _ = inputs.arguments.insert(format!("the option {name}"), value.to_owned())
-                }
-                None => other_words.push(word.clone()),
+        for word in as_stored(&self.options.argv())? {
+            if let Some((name, value)) = definition_in(&word) {
+                arguments.insert(format!("the option {name}"), value.to_owned());
+            } else if !word.starts_with("-G") {
+                other_words.push(word);
             }
         }
-        inputs.arguments.insert("one of CMake's arguments".to_owned(), other_words.join(" "));
-        inputs.arguments.insert("the generator".to_owned(), self.generator.name().to_owned());
-        inputs
-            .arguments
-            .insert("the source directory".to_owned(), self.source.display().to_string());
+        arguments.insert("one of CMake's arguments".to_owned(), other_words.join(" "));
+        arguments.insert("the generator".to_owned(), self.generator.name().to_owned());
+        arguments.insert("the source directory".to_owned(), self.source.display().to_string());
         inputs.set_variables(|name| self.may_affect_build(name, manifest));
         let Some(hip) = &self.toolchain.hip else { return Ok(inputs) };
 
@@ -120,7 +110,7 @@ impl BuildTree {
 
     fn may_affect_build(&self, variable: &str, manifest: &Manifest) -> bool {
         let own_places = self.toolchain.library_variables.package_places;
-        !is_in(variable, PASSING)
+        !is_in(variable, IRRELEVANT)
             && (!self.is_for_run_time(variable)
                 || is_in(variable, PACKAGE_PLACES)
                 || is_in(variable, own_places)
@@ -132,22 +122,14 @@ impl BuildTree {
             || is_in(variable, self.toolchain.library_variables.at_run_time)
     }
 
-    /// The commit with its branches and tags, as a named input. What git will not tell us, it tells no project.
+    /// The commit with its branches and tags. If git fails here it fails for the project too, so that is no error.
     pub(super) fn commit(&self, exec: &Executor) -> Result<Option<(String, String)>> {
         if self.toolchain.hip.is_none() {
             return Ok(None);
         }
-        let log = [
-            "log",
-            "-1",
-            "--no-show-signature",
-            "--format=%H %D",
-            "--decorate-refs-exclude=refs/remotes",
-        ];
-        Ok(Some((
-            "the commit".to_owned(),
-            exec.try_read(git(&self.source, log))?.unwrap_or_default(),
-        )))
+        let mut log = git(&self.source, ["log", "-1", "--no-show-signature", "--format=%H %D"]);
+        log.arg("--decorate-refs-exclude=refs/remotes");
+        Ok(Some(("the commit".to_owned(), exec.try_read(log)?.unwrap_or_default())))
     }
 
     /// The commands in which a launcher of the user's, or a script from outside ROCm, stands for a compiler.
@@ -164,7 +146,9 @@ impl BuildTree {
             let is_rocms = self.toolchain.hip.iter().any(|hip| hip.rocm.holds(compiler.as_ref()));
             let is_script = !is_rocms && !host::elf::is_whole(compiler.as_ref()).unwrap_or(false);
             let command: Vec<String> = users.map(str::to_owned).chain([compiler]).collect();
-            commands.extend((command.len() > 1 || is_script).then_some(command));
+            if command.len() > 1 || is_script {
+                commands.push(command);
+            }
         }
         Ok(commands)
     }
@@ -181,27 +165,20 @@ impl BuildTree {
             file_api::cmake_files(&self.source, &self.dir)?.into_iter().chain(named).collect();
         for file in manifest.read_by_cmake.iter().filter(|file| file.is_file()) {
             let text = files::read_or_empty(file)?;
-            let rests =
-                text.split("ENV").skip(1).map(|rest| rest.trim_start_matches(['{', ' ', '\n']));
-            let names = rests
-                .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
-            let names = unique(names).into_iter().filter(|name| self.is_for_run_time(name));
-            manifest.variables_read.extend(names.map(str::to_owned));
+            let names = unique(variables_named_in(&text));
+            let for_run_time = names.into_iter().filter(|name| self.is_for_run_time(name));
+            manifest.variables_read.extend(for_run_time.map(str::to_owned));
         }
-        match trace {
-            Some(trace) => {
-                manifest.read_by_cmake.extend(trace.files);
-                manifest.asks_for_uncommitted_changes = trace.asks_for_uncommitted_changes;
-            }
-            None if self.toolchain.hip.is_some() => {
-                _ = manifest.doubt.get_or_insert(Doubt::Untraced)
-            }
-            None => {}
+        if let Some(trace) = trace {
+            manifest.read_by_cmake.extend(trace.files);
+            manifest.asks_for_uncommitted_changes = trace.asks_for_uncommitted_changes;
+        } else if self.toolchain.hip.is_some() {
+            manifest.doubt.get_or_insert(Doubt::Untraced);
         }
         Ok(())
     }
 
-    /// Besides CMake's own inputs: what it has made, what it has found, and where it has looked.
+    /// The files that CMake has generated or found, and the directories in which it has searched.
     pub(super) fn configured_files(
         &self,
         users_entries: &BTreeSet<String>,
@@ -228,28 +205,26 @@ impl BuildTree {
         let named = BTreeSet::from_iter(named).into_iter().map(Path::new).filter(is_outside);
         found.extend(named.filter(|file| file.is_file()).map(Path::to_owned));
 
-        let defined = self
-            .options
-            .value("CMAKE_PREFIX_PATH")
-            .unwrap_or_default()
-            .split(';')
-            .map(PathBuf::from);
-        for prefix in
-            hip.rocm.prefixes().into_iter().chain(defined).filter(|prefix| prefix.is_absolute())
-        {
-            for place in SEARCHED {
-                found.extend(if place.contains('*') {
-                    files::matching(&prefix, place)
+        found.extend(self.searched_dirs(&hip.rocm));
+        Ok(found)
+    }
+
+    fn searched_dirs(&self, rocm: &Rocm) -> Vec<PathBuf> {
+        let defined = self.options.value("CMAKE_PREFIX_PATH").unwrap_or_default();
+        let mut dirs = Vec::from_iter(std::env::split_paths(&variable("PATH").unwrap_or_default()));
+        let prefixes = rocm.prefixes().into_iter().chain(defined.split(';').map(PathBuf::from));
+        for prefix in prefixes.filter(|prefix| prefix.is_absolute()) {
+            for place in SEARCHED.split_whitespace() {
+                if place.contains('*') {
+                    dirs.extend(files::matching(&prefix, place));
                 } else {
-                    vec![prefix.join(place)]
-                });
+                    // A directory that is missing is watched too, since a package may create it.
+                    dirs.push(prefix.join(place));
+                }
             }
         }
-        found.extend(
-            std::env::split_paths(&variable("PATH").unwrap_or_default())
-                .filter(|dir| dir.is_absolute()),
-        );
-        Ok(found)
+        dirs.retain(|dir| dir.is_absolute());
+        dirs
     }
 }
 
@@ -257,7 +232,13 @@ fn is_in(variable: &str, patterns: &str) -> bool {
     is_among(variable, patterns.split_whitespace())
 }
 
-/// The build tool changes what is in `CMakeFiles`, and git what is in a download's `.git`.
+/// Finds both `$ENV{NAME}` and the `ENV NAME` of commands such as `find_path`.
+fn variables_named_in(code: &str) -> impl Iterator<Item = &str> {
+    let rests = code.split("ENV").skip(1).map(|rest| rest.trim_start_matches(['{', ' ', '\n']));
+    rests.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next())
+}
+
+/// Skips `CMakeFiles`, which the build tool changes, and hidden entries such as a download's `.git`.
 fn add_generated(
     entries: impl IntoIterator<Item = PathBuf>,
     found: &mut BTreeSet<PathBuf>,

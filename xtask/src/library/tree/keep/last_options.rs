@@ -10,10 +10,10 @@ use crate::exec::record::as_stored;
 use crate::reuse::manifest::Manifest;
 use crate::reuse::scripts::is_launcher_script;
 
-/// CMake copies these into its cache, where the script would find them again.
+/// CMake copies these into its cache, so they outlive the environment that set them.
 const FLAG_VARIABLES: [&str; 3] = ["CFLAGS", "CXXFLAGS", "LDFLAGS"];
 
-/// CMake's arguments. The cache stands in for what the `manifest` cannot know.
+/// Returns CMake's arguments. Its cache supplies them where the `manifest` is missing or out of date.
 pub fn last_options(dir: &Path, manifest: Option<&Manifest>) -> Result<Vec<String>> {
     let cache = Cache::of(dir)?;
     // A record holds no password, but CMake's cache does.

@@ -1,4 +1,4 @@
-//! Keeping of a build directory what its manifest allows.
+//! Deciding from a build directory's manifest how much of it can stay.
 
 mod emptying;
 mod inputs;
@@ -24,13 +24,13 @@ const CHANGES_SHOWN: usize = 3;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     Nothing,
-    /// What FetchContent has downloaded, while it would download the same.
+    /// What FetchContent has downloaded stays, as long as it would download the same.
     Downloads,
-    /// The whole tree if only source files were edited, and otherwise the downloads and the user's files.
+    /// The whole tree stays if only source files were edited, and otherwise the downloads and the user's files.
     WhatIsSafe,
-    /// The objects, whatever happened: Ninja compiles again what a new cache changes the command of.
+    /// The objects always stay. A change drops CMake's cache, and Ninja then recompiles where a command differs.
     Objects,
-    /// Also whatever CMake's cache remembers.
+    /// The whole tree stays unchecked, with whatever CMake's cache remembers.
     Everything,
 }
 
@@ -41,8 +41,8 @@ impl BuildTree {
         exec: &Executor,
         keep: Keep,
     ) -> Result<Vec<String>> {
-        // The survey comes before CMake runs, so that an edit made meanwhile counts as a change next time.
-        let sources = self.survey();
+        // The sources are listed before CMake runs, so that an edit made meanwhile counts as a change next time.
+        let sources = self.list_sources();
         let last = if keep == Keep::Nothing { None } else { Manifest::of(&self.dir)? };
         let changes = || self.unsafe_changes(exec, last.as_ref(), &sources);
         let mut next = Tracked::new(self);
@@ -73,9 +73,9 @@ impl BuildTree {
                 next.users_entries = self.users_entries(exec, last.as_ref())?;
                 next.manifest.doubt = Some(Doubt::Unchecked);
                 let remembered = last_options(&self.dir, last.as_ref())?;
+                // Of two equal words the later one must stay, since the later definition wins.
                 next.manifest.options =
                     unique(remembered.into_iter().chain(next.manifest.options).rev());
-                // Of two equal words the later one must stay, since the later definition wins.
                 next.manifest.options.reverse();
             }
             Keep::Everything => {}

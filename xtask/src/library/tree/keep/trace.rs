@@ -17,24 +17,27 @@ use crate::library::BuildTree;
 const FILE: &str = "xtask-trace.json";
 /// The first CMake that traces as JSON.
 const CMAKE_WITH_TRACE: (u32, u32) = (3, 17);
+/// These commands read a file, or may hand one to a program.
 const READERS: [&str; 3] = ["file", "execute_process", "fetchcontent_declare"];
+/// These forms of `file()` read nothing.
+const NOT_READING: [&str; 5] = ["RELATIVE_PATH", "REAL_PATH", "TO_CMAKE_PATH", "WRITE", "APPEND"];
 
 #[derive(Default)]
 pub struct Trace {
-    /// Any word of those commands may name a file.
+    /// Every file that a word of one of the `READERS` may name.
     pub files: BTreeSet<PathBuf>,
     /// Whether git was asked something that an uncommitted edit changes.
     pub asks_for_uncommitted_changes: bool,
 }
 
 #[derive(Deserialize)]
-struct Call {
+struct TracedCommand {
     args: Vec<String>,
     file: PathBuf,
 }
 
 impl Trace {
-    /// There are none for LLVM, whose trace would be huge.
+    /// The arguments that make CMake trace. A project without HIP, such as LLVM, gets none: its trace would be huge.
     pub fn arguments(exec: &Executor, tree: &BuildTree) -> Result<Vec<String>> {
         let is_taken = tree.options.argv().iter().any(|word| word.starts_with("--trace"));
         if is_taken || tree.toolchain.hip.is_none() {
@@ -42,20 +45,18 @@ impl Trace {
         }
         let version =
             host::version_line(exec, tree.cmake.as_ref())?.and_then(|line| Version::find(&line));
+        if version.is_none_or(|version| version.series() < CMAKE_WITH_TRACE) {
+            return Ok(Vec::new());
+        }
         let redirect = format!("--trace-redirect={}", tree.dir.join(FILE).display());
-        let arguments =
-            vec!["--trace-expand".to_owned(), "--trace-format=json-v1".to_owned(), redirect];
-        Ok(if version.is_some_and(|it| it.series() >= CMAKE_WITH_TRACE) {
-            arguments
-        } else {
-            Vec::new()
-        })
+        Ok(vec!["--trace-expand".to_owned(), "--trace-format=json-v1".to_owned(), redirect])
     }
 
-    /// `None` if the run of CMake that began at `started` left no trace.
+    /// Reads and deletes the trace. Returns `None` if the run of CMake that began at `started` left no trace.
     pub fn take(exec: &Executor, tree: &BuildTree, started: SystemTime) -> Result<Option<Trace>> {
         let text = files::read(tree.dir.join(FILE))?;
         exec.discard(&tree.dir.join(FILE), Ours::Named)?;
+        let Some(text) = text else { return Ok(None) };
         // A file that is newer than the run is a command's output, and one in /proc changes all the time.
         let is_input = |file: &PathBuf| {
             let is_older = file
@@ -63,9 +64,9 @@ impl Trace {
                 .is_ok_and(|it| it.is_file() && Stamp::of(&it).changed_at() < started);
             is_older && !file.starts_with("/proc") && !file.starts_with("/sys")
         };
-        let mut trace = text.map(|text| Trace::read(&text, &tree.source));
-        trace.iter_mut().for_each(|trace| trace.files.retain(is_input));
-        Ok(trace)
+        let mut trace = Trace::read(&text, &tree.source);
+        trace.files.retain(is_input);
+        Ok(Some(trace))
     }
 
     fn read(text: &str, source: &Path) -> Trace {
@@ -76,15 +77,10 @@ impl Trace {
                 line.rsplit_once("\"cmd\":\"").and_then(|(_, rest)| rest.split('"').next());
             command.is_some_and(|command| READERS.iter().any(|it| command.eq_ignore_ascii_case(it)))
         };
-        for call in text
-            .lines()
-            .filter(is_reader)
-            .filter_map(|line| serde_json::from_str::<Call>(line).ok())
-        {
+        for line in text.lines().filter(is_reader) {
+            let Ok(call) = serde_json::from_str::<TracedCommand>(line) else { continue };
             let args: Vec<&str> = call.args.iter().flat_map(|arg| arg.split(';')).collect();
-            if args.first().is_some_and(|verb| {
-                ["RELATIVE_PATH", "REAL_PATH", "TO_CMAKE_PATH", "WRITE", "APPEND"].contains(verb)
-            }) {
+            if args.first().is_some_and(|verb| NOT_READING.contains(verb)) {
                 continue;
             }
             // An argument may be a path with spaces in it, or a line for a shell.
@@ -112,6 +108,7 @@ impl Trace {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn a_file_counts_exactly_where_a_command_reads_it() {
@@ -129,12 +126,12 @@ mod tests {
             ("out", ""),
         ]);
         let top = dir.path().canonicalize().unwrap();
-        for text in crate::base::random::texts(LINES, 4) {
+        check(texts(LINES, 4), |text| {
             let trace = Trace::read(&text.replace("TOP", top.to_str().unwrap()), "/".as_ref());
             let is_read = |name: &str| trace.files.contains(&top.join(name));
             let found = [is_read("a b"), is_read("in"), trace.asks_for_uncommitted_changes];
             assert_eq!(found, [0, 1, 2].map(|at| text.contains(LINES[at])), "{text}");
             assert!(!is_read("out"));
-        }
+        });
     }
 }

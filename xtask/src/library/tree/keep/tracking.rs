@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use rustix::process::Signal;
 
 use super::trace::Trace;
 use crate::base::failure::{Kind, kind_of};
@@ -17,9 +18,9 @@ use crate::reuse::launcher::is_source;
 use crate::reuse::launcher::journal::Journal;
 use crate::reuse::manifest::{Doubt, MANIFEST, Manifest};
 
-/// The checkout as it was when the tree was last built.
+/// This file lists the checkout's files as they were when the tree was last built.
 const SOURCES: &str = "xtask-sources";
-/// Exists while the tree changes, and lists the user's entries in it.
+/// This file exists while the tree changes, and lists the user's entries in it.
 pub(super) const DIRTY: &str = "xtask-dirty";
 
 /// A tree's manifest while this run works on it.
@@ -100,28 +101,26 @@ impl BuildTree {
             let manifest = &mut self.tracked.borrow_mut().manifest;
             let has_changed_files = manifest.restamp(&self.dir);
             manifest.add_steps(&journal, &self.dir, started);
-            // Make deletes the file that it was making on any other signal, and Ninja trusts only its log.
-            let killed = Some(Kind::Tool(128 + libc::SIGKILL as u8));
+            // SIGKILL can leave Make with a half-written file that looks current. Ninja trusts only its log.
+            let killed = Some(Kind::Tool(128 + Signal::KILL.as_raw() as u8));
             if self.generator == Generator::Make
                 && built.as_ref().is_err_and(|error| kind_of(error) == killed)
             {
                 manifest.doubt.get_or_insert(Doubt::Killed);
             }
-            anyhow::Ok(
-                built.is_ok()
-                    && journal.lines.is_empty()
-                    && !has_changed_files
-                    && manifest.outputs == outputs,
-            )
+            let was_idle = built.is_ok() && journal.lines.is_empty() && !has_changed_files;
+            anyhow::Ok(was_idle && manifest.outputs == outputs)
         };
-        let recorded = record().and_then(|was_idle| match was_idle {
-            true => exec.discard(&self.dir.join(DIRTY), Ours::Named),
-            false => self.finish_changing(exec),
-        });
+        let recorded = match record() {
+            // The stored manifest is still true.
+            Ok(true) => exec.discard(&self.dir.join(DIRTY), Ours::Named),
+            Ok(false) => self.finish_changing(exec),
+            Err(error) => Err(error),
+        };
         built.and(recorded)
     }
 
-    /// Ninja looks at its inputs only when it starts, and RCCL rewrites the source of its version later.
+    /// Ninja looks at its inputs only when it starts, so it misses a source that the build rewrites, such as RCCL's version.
     pub(in crate::library) fn must_run_ninja_again(&self) -> bool {
         let Tracked { manifest, is_kept, .. } = &*self.tracked.borrow();
         let is_rewritten = |file: &PathBuf| manifest.has_changed(file);
@@ -166,7 +165,7 @@ impl BuildTree {
         Ok(&self.top_names()? - &self.tracked.borrow().users_entries)
     }
 
-    /// The manifest's own time is that of the build's end.
+    /// Stores the manifest, whose modification time then says when the build ended.
     fn finish_changing(&self, exec: &Executor) -> Result<()> {
         let outputs = self.outputs()?;
         let manifest = &mut self.tracked.borrow_mut().manifest;

@@ -8,6 +8,7 @@ use crate::base::paths;
 use crate::base::variables::variable;
 use crate::cmake::{Cache, identified, is_launcher};
 use crate::exec::Executor;
+use crate::host;
 use crate::library::BuildTree;
 use crate::rocm::HipCompiler;
 
@@ -30,7 +31,7 @@ impl BuildTree {
                 let behind = arguments
                     .split_whitespace()
                     .find(|word| !is_launcher(word))
-                    .and_then(crate::host::find);
+                    .and_then(host::find);
                 chosen = behind.map_or(chosen, |compiler| compiler.display().to_string());
             }
             let path = Path::new(&chosen);
@@ -41,7 +42,7 @@ impl BuildTree {
                 "CMake chose the compiler {chosen}, which is not part of the ROCm at {}",
                 hip.rocm.root.display()
             );
-            let is_named = variable(naming_variable).and_then(|name| crate::host::find(&name));
+            let is_named = variable(naming_variable).and_then(|name| host::find(&name));
             let option = format!("CMAKE_{language}_COMPILER");
             if is_named.as_deref() != Some(path) && !self.user_steers(&[&option]) {
                 fail!("{problem}"; "{KEPT_TREE}; or if you mean that compiler, name it in {naming_variable}");
@@ -74,7 +75,7 @@ impl BuildTree {
         Ok(())
     }
 
-    /// A file of the user's may set anything.
+    /// Whether the user may have set one of `options`. A script or a toolchain file of theirs may set any.
     fn user_steers(&self, options: &[&str]) -> bool {
         let user = self.options.given();
         let mut options = options.iter().chain(&["CMAKE_TOOLCHAIN_FILE"]);

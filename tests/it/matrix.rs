@@ -191,6 +191,16 @@ fn what_cannot_be_asked_or_read_is_not_taken_for_absent() {
 }
 
 #[test]
+fn the_stored_cells_of_an_earlier_release_merge_into_junit_with_totals() {
+    let sandbox = Sandbox::new().with_fixture("stored-v1", ".");
+    sandbox.xtask("matrix merge matrix --out all").exits(1);
+    let read = "import xml.etree.ElementTree as t; r = t.parse('all/junit.xml').getroot(); \
+        print(len(r), int(r.get('tests')) == len(r.findall('*/testcase')), \
+        int(r.get('failures')) == len(r.findall('*/*/failure[@type]')) > 0)";
+    assert_eq!(sandbox.sh(&format!("python3 -c \"{read}\"")), "3 True True");
+}
+
+#[test]
 fn a_merge_stops_at_what_it_cannot_read_or_delete() {
     let sandbox = Sandbox::new().with_fixture("stored-v1", ".");
     let cell = sandbox.sh("cd matrix; ls -d cells/* | head -1");

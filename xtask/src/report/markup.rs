@@ -1,25 +1,16 @@
-//! Keeping text as text inside XML, HTML and Markdown, and passwords out of them.
+//! Preparing text for HTML, XML and Markdown reports.
 
 use super::redact_text;
-use crate::base::text::without_colour;
+use crate::base::text::{join, without_colour};
 
-/// For element content and quoted attributes. XML cannot hold most control characters at all.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in redact_text(&without_colour(text)).chars() {
-        match character {
-            '<' | '>' | '&' | '"' | '\'' | '\r' => {
-                escaped += &format!("&#{};", u32::from(character))
-            }
-            '\n' | '\t' => escaped.push(character),
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
-            _ => escaped.push(character),
-        }
-    }
-    escaped
+/// Removes passwords and colour codes, and replaces the characters that XML cannot hold.
+pub fn printable(text: &str) -> String {
+    let is_forbidden =
+        |c| matches!(c, '\0'..' ' | '\u{fffe}' | '\u{ffff}') && !"\t\n\r".contains(c);
+    redact_text(&without_colour(text)).replace(is_forbidden, "\u{fffd}")
 }
 
-/// For a line or a table cell of GitHub's Markdown.
+/// Escapes text for one line or one table cell of GitHub's Markdown.
 pub fn escape_markdown(text: &str) -> String {
     let escape = |character: char| match character {
         _ if character.is_control() => " ".to_owned(),
@@ -32,37 +23,31 @@ pub fn escape_markdown(text: &str) -> String {
 /// The first row is the heading.
 pub fn markdown_table(rows: &[Vec<String>]) -> String {
     let line = |row: &Vec<String>| {
-        format!(
-            "| {} |\n",
-            crate::base::text::join(row.iter().map(|cell| escape_markdown(cell)), " | ")
-        )
+        format!("| {} |\n", join(row.iter().map(|cell| escape_markdown(cell)), " | "))
     };
     let Some((heading, body)) = rows.split_first() else { return String::new() };
     format!(
         "{}|{}\n{}",
         line(heading),
         " --- |".repeat(heading.len()),
-        body.iter().map(line).collect::<String>()
+        join(body.iter().map(line), "")
     )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
-    fn no_text_becomes_markup() {
-        for text in crate::base::random::texts(
-            &["<", "b>", "&", "\"", "\0", "\x1b", "[", "|", "\n", "\\", "é"],
-            8,
-        ) {
-            assert!(!escape(&text).contains(['<', '>', '"', '\0', '\x1b']));
+    fn no_text_becomes_markdown() {
+        check(texts(&["<", "b>", "&", "\"", "\0", "\x1b", "[", "|", "\n", "\\", "é"], 8), |text| {
             let unescaped = escape_markdown(&text)
                 .replace("\\\\", "")
                 .replace("\\|", "")
                 .replace("\\<", "")
                 .replace("\\[", "");
-            assert!(!unescaped.contains(['|', '<', '[', '\n']), "{text:?}");
-        }
+            assert!(!unescaped.contains(['|', '<', '[', '\n']));
+        });
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use maud::{Markup, html};
 use serde_json::json;
 
 use super::Profile;
 use super::log::Edge;
-use crate::base::format::duration;
-use crate::report::markup::escape;
+use crate::base::format::{count, duration};
 
 const ROW_HEIGHT: usize = 24;
 const TABLE_ROWS: usize = 25;
@@ -37,77 +37,67 @@ fn rows(edges: &[Edge]) -> Vec<usize> {
     edges.iter().map(place).collect()
 }
 
-/// It has no script: zooming is a radio button, and searching is the browser's own.
+/// The page needs no script: radio buttons zoom it, and the browser searches it.
 pub fn page(title: &str, profile: &Profile) -> String {
+    let body = html! {
+        table { @for (label, value) in &profile.facts { tr { th { (label) } td { (value) } } } }
+        h2 { "Timeline" }
+        p {
+            "One row for each job, and one bar for each of " (count(profile.edges.len(), "command"))
+            ". " mark { "The longest chain" } " is marked."
+        }
+        div {
+            "Zoom "
+            @for zoom in ZOOMS {
+                input type="radio" name="zoom" id={ "zoom" (zoom) } checked[zoom == 1];
+                label for={ "zoom" (zoom) } { (zoom) "×" }
+            }
+            div id="view" { (bars(profile)) }
+        }
+        h2 { "The longest chain" }
+        (table(profile.chain.iter().map(|index| &profile.edges[*index])))
+        h2 { "The slowest commands" }
+        (table(profile.slowest().into_iter().take(TABLE_ROWS)))
+    };
+    let zoom_rules =
+        ZOOMS.map(|zoom| format!("#zoom{zoom}:checked ~ #view #bars {{ width: {zoom}00%; }}\n"));
+    crate::report::page::render(title, &format!("{STYLE}{}", zoom_rules.concat()), body)
+}
+
+fn bars(profile: &Profile) -> Markup {
     let (rows, span) = (rows(&profile.edges), profile.span() as f64);
     let on_chain: HashSet<usize> = profile.chain.iter().copied().collect();
-    let bar = |(index, (edge, row)): (usize, (&Edge, &usize))| {
-        let class = if on_chain.contains(&index) { " class=\"chain\"" } else { "" };
-        let (left, width) =
-            (100.0 * edge.start as f64 / span, 100.0 * edge.milliseconds() as f64 / span);
-        format!(
-            "<div{class} style=\"left:{left:.4}%;width:{width:.4}%;top:{}px\" title=\"{}, {}\">{}</div>\n",
-            (row + 1) * ROW_HEIGHT,
-            escape(edge.name()),
-            duration(edge.seconds()),
-            escape(&edge.short_name())
-        )
-    };
-    let ticks: String = (0..10)
-        .map(|tenth| {
-            format!(
-                "<span style=\"left:{}%\">{}</span>",
-                tenth * 10,
-                duration(span * f64::from(tenth) / 10_000.0)
-            )
-        })
-        .collect();
-    let bars: String = profile.edges.iter().zip(&rows).enumerate().map(bar).collect();
     let height = (rows.iter().max().unwrap_or(&0) + 2) * ROW_HEIGHT;
-    let zoom_rules = ZOOMS
-        .map(|zoom| format!("#zoom{zoom}:checked ~ #view #bars {{ width: {zoom}00%; }}\n"))
-        .concat();
-    let zoom_buttons = ZOOMS.map(zoom_button).concat();
-
-    let facts: String = profile
-        .facts
-        .iter()
-        .map(|(label, value)| format!("<tr><th>{label}</th><td>{}</td></tr>", escape(value)))
-        .collect();
-    let chain = table(profile.chain.iter().map(|index| &profile.edges[*index]));
-    let slowest = table(profile.slowest().into_iter().take(TABLE_ROWS));
-    let body = format!(
-        "<style>\n{STYLE}{zoom_rules}</style>\n<table>{facts}</table>\n<h2>Timeline</h2>\n\
-         <p>One row for each job, and one bar for each of {}. <mark>The longest chain</mark> is marked.</p>\n\
-         <div>Zoom {zoom_buttons}\
-         <div id=\"view\"><div id=\"bars\" style=\"height:{height}px\">{ticks}\n{bars}</div></div></div>\n\
-         <h2>The longest chain</h2>\n{chain}<h2>The slowest commands</h2>\n{slowest}",
-        crate::base::format::count(profile.edges.len(), "command")
-    );
-    crate::report::page::render(title, &body)
+    let share = |milliseconds: u64| format!("{:.4}%", 100.0 * milliseconds as f64 / span);
+    html! {
+        div id="bars" style={ "height:" (height) "px" } {
+            @for tenth in 0..10 {
+                span style={ "left:" (tenth * 10) "%" } { (duration(span * f64::from(tenth) / 10_000.0)) }
+            }
+            @for (index, edge) in profile.edges.iter().enumerate() {
+                @let (left, width) = (share(edge.start), share(edge.milliseconds()));
+                @let top = (rows[index] + 1) * ROW_HEIGHT;
+                div class=[on_chain.contains(&index).then_some("chain")]
+                    style=(format!("left:{left};width:{width};top:{top}px"))
+                    title={ (edge.name()) ", " (duration(edge.seconds())) } { (edge.short_name()) }
+            }
+        }
+    }
 }
 
-fn zoom_button(zoom: usize) -> String {
-    let checked = if zoom == 1 { " checked" } else { "" };
-    format!(
-        "<input type=\"radio\" name=\"zoom\" id=\"zoom{zoom}\"{checked}>\
-         <label for=\"zoom{zoom}\">{zoom}&times;</label>"
-    )
-}
-
-fn table<'a>(edges: impl Iterator<Item = &'a Edge>) -> String {
-    let row = |edge: &Edge| {
-        format!(
-            "<tr><td>{}</td><td>{}</td><td>{}</td></tr>\n",
-            duration(edge.seconds()),
-            duration(edge.start as f64 / 1000.0),
-            escape(edge.name())
-        )
-    };
-    format!(
-        "<table><tr><th>Took</th><th>From</th><th>Output</th></tr>\n{}</table>\n",
-        edges.map(row).collect::<String>()
-    )
+fn table<'a>(edges: impl Iterator<Item = &'a Edge>) -> Markup {
+    html! {
+        table {
+            tr { th { "Took" } th { "From" } th { "Output" } }
+            @for edge in edges {
+                tr {
+                    td { (duration(edge.seconds())) }
+                    td { (duration(edge.start as f64 / 1000.0)) }
+                    td { (edge.name()) }
+                }
+            }
+        }
+    }
 }
 
 /// Chrome's trace event format, in microseconds.

@@ -17,7 +17,7 @@ use crate::exec::Executor;
 use crate::report::markup::{escape_markdown, markdown_table};
 use crate::tasks::fbgemm::environment::enter_command;
 use crate::tasks::fbgemm::testing::{Counts, flaky_tests, junit_suite, some_of};
-use crate::testing::junit::{self, Case, Remark, Suite, Verdict};
+use crate::testing::junit::{self, Case, CaseStatus, JunitSuite, Remark};
 
 pub struct Results<'a> {
     pub matrix: &'a Matrix,
@@ -41,7 +41,7 @@ impl Results<'_> {
         exec.write(&page_file, page::render(self.matrix, self.out, &self.cells, &self.tally()))?;
         exec.write(&self.out.0.join("summary.md"), markdown)?;
         let suites: Vec<_> = self.cells.iter().map(|(cell, result)| suite(cell, result)).collect();
-        let xml = junit::render(&suites);
+        let xml = junit::render(&suites)?;
         exec.write(&self.out.0.join("junit.xml"), &xml)?;
         if let Some(file) = junit_file {
             exec.write_users_file(file, &xml)?;
@@ -142,22 +142,22 @@ impl Results<'_> {
     }
 }
 
-fn suite(cell: &Cell, result: &CellResult) -> Suite {
+fn suite(cell: &Cell, result: &CellResult) -> JunitSuite {
     let mut suite = junit_suite(&cell.name(), &result.files, result.facts());
     // A cell can go wrong with no test file to blame.
     if result.status != Status::Passed && !result.files.iter().any(|file| file.outcome.is_failure())
     {
-        let verdict = match result.status {
-            Status::Unavailable => Verdict::Skipped,
-            Status::Failed => Verdict::Failed,
-            _ => Verdict::Broken,
+        let status = match result.status {
+            Status::Unavailable => CaseStatus::Skipped,
+            Status::Failed => CaseStatus::Failed,
+            _ => CaseStatus::Broken,
         };
         let remark =
             Remark { message: result.status.word().to_lowercase(), output: result.detail.clone() };
         suite.cases.push(Case {
             class: cell.name(),
             name: "cell".to_owned(),
-            verdict,
+            status,
             seconds: result.seconds,
             remarks: vec![remark],
         });

@@ -10,7 +10,7 @@ use super::results::{Counts, FailedTry, FileResult, Outcome, TestResult, flaky_t
 use crate::base::format::{count, duration, table};
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::testing::junit::{self, Case, Remark, Suite, Verdict};
+use crate::testing::junit::{self, Case, CaseStatus, JunitSuite, Remark};
 
 const NAMES_SHOWN: usize = 10;
 
@@ -73,13 +73,17 @@ pub fn conclude(
     }
     if let Some(file) = junit_file {
         let suite = junit_suite("fbgemm", results, provenance.facts());
-        exec.write_users_file(file, junit::render(&[suite]))?;
+        exec.write_users_file(file, junit::render(&[suite])?)?;
     }
     verdict(results)
 }
 
 /// A case for each test, and one for a file whose tests do not tell how it ended.
-pub fn junit_suite(name: &str, files: &[FileResult], facts: Vec<(&'static str, String)>) -> Suite {
+pub fn junit_suite(
+    name: &str,
+    files: &[FileResult],
+    facts: Vec<(&'static str, String)>,
+) -> JunitSuite {
     let mut cases = Vec::new();
     for file in files {
         cases.extend(file.tests.iter().map(|test| case(name, file, test)));
@@ -93,7 +97,7 @@ pub fn junit_suite(name: &str, files: &[FileResult], facts: Vec<(&'static str, S
             cases.push(case(name, file, &whole));
         }
     }
-    Suite { name: name.to_owned(), properties: facts, cases }
+    JunitSuite { name: name.to_owned(), properties: facts, cases }
 }
 
 fn case(suite: &str, file: &FileResult, test: &TestResult) -> Case {
@@ -102,12 +106,12 @@ fn case(suite: &str, file: &FileResult, test: &TestResult) -> Case {
         output: output.to_owned(),
     };
     let failures = test.failures.iter().map(|failure| remark(&failure.message, &failure.output));
-    let (verdict, remarks) = match test.outcome {
-        Outcome::Passed => (Verdict::Passed, Vec::new()),
-        Outcome::Skipped => (Verdict::Skipped, vec![remark(&test.reason, "")]),
-        Outcome::Flaky => (Verdict::Flaky, failures.collect()),
-        Outcome::Failed => (Verdict::Failed, failures.collect()),
-        Outcome::Crashed | Outcome::TimedOut => (Verdict::Broken, failures.collect()),
+    let (status, remarks) = match test.outcome {
+        Outcome::Passed => (CaseStatus::Passed, Vec::new()),
+        Outcome::Skipped => (CaseStatus::Skipped, vec![remark(&test.reason, "")]),
+        Outcome::Flaky => (CaseStatus::Flaky, failures.collect()),
+        Outcome::Failed => (CaseStatus::Failed, failures.collect()),
+        Outcome::Crashed | Outcome::TimedOut => (CaseStatus::Broken, failures.collect()),
     };
     let (class, name) = if test.name.is_empty() {
         (suite.to_owned(), file.name.clone())
@@ -119,5 +123,5 @@ fn case(suite: &str, file: &FileResult, test: &TestResult) -> Case {
         let parts = [suite].into_iter().chain(module).chain(classes.split("::"));
         (join(parts.filter(|part| !part.is_empty()), "."), name.to_owned())
     };
-    Case { class, name, verdict, seconds: test.seconds, remarks }
+    Case { class, name, status, seconds: test.seconds, remarks }
 }

@@ -1,11 +1,13 @@
 //! Writing to the standard streams, and remembering a result that did not arrive.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Write};
-use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, RawFd};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::stdio::{raw_stdout, stderr, stdout};
 
 use crate::base::failure::{Failure, Kind};
 
@@ -18,9 +20,7 @@ static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static LOOK_AT_STDOUT: extern "C" fn() = {
     extern "C" fn look() {
-        // SAFETY: this `fcntl` takes no pointers and changes nothing.
-        let is_closed = unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } == -1;
-        STDOUT_WAS_CLOSED.store(is_closed, Ordering::Relaxed);
+        STDOUT_WAS_CLOSED.store(rustix::io::fcntl_getfd(stdout()).is_err(), Ordering::Relaxed);
     }
     look
 };
@@ -46,7 +46,7 @@ pub fn to_stdout(bytes: &[u8]) {
     let written = if STDOUT_WAS_CLOSED.load(Ordering::Relaxed) {
         Err(io::Error::other("it is closed"))
     } else {
-        write_whole(libc::STDOUT_FILENO, bytes)
+        write_whole(stdout(), bytes)
     };
     // A reader such as `head` has all that it wanted, and the exit code stays the command's own.
     if let Err(error) = written
@@ -63,30 +63,28 @@ pub fn has_stdout_failed() -> bool {
 
 /// Progress is no result, and there is nowhere to complain of its loss.
 pub fn to_stderr(bytes: &[u8]) {
-    let _ = write_whole(libc::STDERR_FILENO, bytes);
+    let _ = write_whole(stderr(), bytes);
 }
 
 /// `std`'s handles call a bad descriptor a success, and give up on a pipe that does not block.
-fn write_whole(descriptor: RawFd, mut bytes: &[u8]) -> io::Result<()> {
-    // SAFETY: the standard streams stay open, and this handle never closes one.
-    let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+fn write_whole(stream: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
-        match stream.write(bytes) {
+        match rustix::io::write(stream, bytes) {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),
             Ok(written) => bytes = &bytes[written..],
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => _ = is_stalled(descriptor),
-            Err(error) => return Err(error),
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => _ = is_stalled(stream),
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(())
 }
 
-/// Whether its reader takes nothing for a second.
-pub fn is_stalled(descriptor: RawFd) -> bool {
-    let mut request = libc::pollfd { fd: descriptor, events: libc::POLLOUT, revents: 0 };
-    // SAFETY: `request` is one valid entry.
-    unsafe { libc::poll(&mut request, 1, 1000) == 0 }
+/// Waits up to a second for room in stdout or stderr, and returns true if its reader made none.
+pub fn is_stalled(stream: impl AsRawFd) -> bool {
+    let stream = if stream.as_raw_fd() == raw_stdout() { stdout() } else { stderr() };
+    let second = Timespec { tv_sec: 1, tv_nsec: 0 };
+    poll(&mut [PollFd::new(&stream, PollFlags::OUT)], Some(&second)) == Ok(0)
 }
 
 /// Standard error, remembering whether a child left a line unfinished.

@@ -144,11 +144,8 @@ fn progress(line: &[u8]) -> Option<String> {
 }
 
 fn columns() -> usize {
-    // SAFETY: all-zero is a valid `winsize`, and the call writes only to it.
-    let size = unsafe {
-        let mut size: libc::winsize = std::mem::zeroed();
-        libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &mut size);
-        size
-    };
-    if size.ws_col == 0 { 80 } else { size.ws_col.into() }
+    match rustix::termios::tcgetwinsize(std::io::stderr()) {
+        Ok(size) if size.ws_col > 0 => size.ws_col.into(),
+        _ => 80,
+    }
 }

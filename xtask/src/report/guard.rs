@@ -35,29 +35,23 @@ impl Guard {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn no_command_gets_through_and_nothing_else_is_lost() {
-        let mut rng = fastrand::Rng::with_seed(6);
-        for text in crate::base::random::texts(
-            &["@", "@@@", ":", "::", "#", "##[", "\n", "\r", " ", "\u{a0}", "a"],
-            12,
-        ) {
+        const PIECES: &[&str] =
+            &["@", "@@@", ":", "::", "#", "##[", "\n", "\r", " ", "\u{a0}", "a"];
+        check((texts(PIECES, 12), 1..5_usize), |(text, size)| {
             let mut guard = Guard::default();
-            let safe = String::from_utf8(
-                text.as_bytes()
-                    .chunks(rng.usize(1..5))
-                    .flat_map(|piece| guard.defuse(piece))
-                    .collect(),
-            )
-            .unwrap();
+            let safe = text.as_bytes().chunks(size).flat_map(|piece| guard.defuse(piece));
+            let safe = String::from_utf8(safe.collect()).unwrap();
             assert!(!safe.contains("@@@") && !safe.contains("##["), "{safe:?}");
             assert!(
                 !safe.split(['\n', '\r']).any(|line| line.trim_start().starts_with("::")),
                 "{safe:?}"
             );
             assert_eq!(safe.replace(' ', ""), text.replace(' ', ""));
-        }
+        });
         assert_eq!(Guard::default().defuse(b"std::vector"), b"std::vector");
     }
 }

@@ -114,7 +114,7 @@ impl Redactor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
     use crate::base::text::quote;
 
     const URLS: &[&str] = &[
@@ -148,28 +148,27 @@ mod tests {
     fn no_spelling_of_a_password_survives() {
         const PIECES: &[&str] =
             &["'", "\"", "!", "@", "/", "%40", "\\", ":", "#", "?", "é", "$", ",", "s3cret"];
-        for password in random::texts(PIECES, 6) {
+        check(texts(PIECES, 6), |password| {
             // Only a password that spells out a host or a second URL cannot be told from one.
             if password.contains("://") || password.contains(":\\/\\/") {
-                continue;
+                return;
             }
             let url = format!("Git+SSH://me:s3cret{password}@host.example/a@b");
             let json = serde_json::json!([url, "a@b"]).to_string();
             assert_eq!(redact_text(&url), "Git+SSH://****@host.example/a@b", "{url}");
             assert!(!redact_text(&quote(&url)).contains("s3cret"), "{url}");
             assert_eq!(redact_json(&json), r#"["Git+SSH://****@host.example/a@b","a@b"]"#);
-        }
+        });
     }
 
     #[test]
     fn a_stream_is_redacted_alike_however_it_is_cut() {
-        let mut rng = fastrand::Rng::with_seed(3);
-        for text in random::texts(URLS, 6) {
+        check((texts(URLS, 6), 1..30_usize), |(text, size)| {
             let clean = redact_text(&text);
             assert!(!clean.contains("s3cret"), "{text}");
             assert_eq!(redact_text(&clean), clean);
-            assert_eq!(streamed(text.as_bytes().chunks(rng.usize(1..30))), clean);
-        }
+            assert_eq!(streamed(text.as_bytes().chunks(size)), clean);
+        });
         assert_eq!(streamed([&b"get https://me:s3c"[..]]), "get https://****");
     }
 

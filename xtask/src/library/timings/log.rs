@@ -69,6 +69,7 @@ pub fn new_edges(log: &str, earlier: &HashSet<Entry>) -> Vec<Edge> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn only_whole_new_lines_count_and_an_edge_counts_once() {
@@ -81,10 +82,10 @@ mod tests {
             "7\t8\n",
         ];
         let earlier = entries(LINES[1]).collect();
-        for log in crate::base::random::texts(LINES, 6) {
+        check(texts(LINES, 6), |log| {
             let names: Vec<String> =
                 new_edges(&log, &earlier).iter().map(Edge::short_name).collect();
             assert_eq!(names.concat(), if log.contains("a b.h") { "a b.h" } else { "" });
-        }
+        });
     }
 }

@@ -127,7 +127,7 @@ impl fmt::Display for Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
 
     const WHOLE: &str = "real_inverse_len_8_6_double_op_batch_3_istride_4_1_HI_ostride_6_1_R_idist_32_odist_48_\
         ioffset_0_0_ooffset_0_0_CB";
@@ -166,11 +166,13 @@ mod tests {
     fn whatever_is_accepted_is_the_same_problem_when_printed() {
         const PIECES: &[&str] =
             &["_8", "_Single_IP_batch_2", "_half_op_batch_1", "_istride", "_ci", "_", "é"];
-        let tokens = random::texts(PIECES, 4).map(|end| format!("complex_forward_len_4{end}"));
-        let accepted: Vec<Problem> = tokens.filter_map(|token| token.parse().ok()).collect();
-        assert!(accepted.len() > 100);
-        for problem in accepted {
-            assert_eq!(problem.to_string().parse(), Ok(problem));
-        }
+        let mut accepted = 0;
+        check(texts(PIECES, 4), |end| {
+            if let Ok(problem) = format!("complex_forward_len_4{end}").parse::<Problem>() {
+                accepted += 1;
+                assert_eq!(problem.to_string().parse(), Ok(problem));
+            }
+        });
+        assert!(accepted > 100);
     }
 }

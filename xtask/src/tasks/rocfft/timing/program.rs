@@ -175,7 +175,7 @@ fn times_in(output: &str) -> Option<Vec<Vec<f64>>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn each_library_has_a_line_of_times() {
@@ -186,10 +186,14 @@ mod tests {
     #[test]
     fn whatever_is_read_as_times_can_be_divided_by() {
         const PIECES: &[&str] = &[" 1.5", " 0", " -1", " nan", " inf", " ms", " ms\n", "e9", "é"];
-        let read: Vec<_> =
-            random::texts(PIECES, 4).filter_map(|end| times_in(&format!("{TIMES}{end}"))).collect();
-        assert!(read.len() > 20);
-        assert!(read.concat().iter().all(|times| median(times).ln().is_finite()));
+        let mut read = 0;
+        check(texts(PIECES, 4), |end| {
+            for times in times_in(&format!("{TIMES}{end}")).unwrap_or_default() {
+                read += 1;
+                assert!(median(&times).ln().is_finite());
+            }
+        });
+        assert!(read > 20);
     }
 
     #[test]

@@ -35,16 +35,19 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
     use super::*;
+    use crate::base::property::check;
 
     #[test]
     fn the_range_ends_as_narrow_as_the_broken_commits_allow() {
-        let mut rng = fastrand::Rng::with_seed(16);
-        for _ in 0..2000 {
-            let (length, share) = (rng.usize(2..200), [0.0, 0.1, 0.6][rng.usize(..3)]);
-            let first_slow = rng.usize(1..length);
-            let broken: Vec<bool> =
-                (0..length).map(|at| at > 0 && at < length - 1 && rng.f64() < share).collect();
+        let histories = select(&[0.0, 0.1, 0.6][..])
+            .prop_flat_map(|share| prop::collection::vec(prop::bool::weighted(share), ..198));
+        check((histories, any::<Index>()), |(inner, first_slow)| {
+            let broken = [&[false], &inner[..], &[false]].concat();
+            let (length, first_slow) = (broken.len(), 1 + first_slow.index(broken.len() - 1));
             let (mut search, mut builds) = (Search::new(length), 0);
             while let Some(at) = search.next() {
                 builds += 1;
@@ -56,7 +59,7 @@ mod tests {
             }
             assert_eq!(Some(search.fast), (0..first_slow).rfind(|at| !broken[*at]));
             assert_eq!(Some(search.slow), (first_slow..length).find(|at| !broken[*at]));
-            assert!(share > 0.0 || builds <= length.ilog2() + 1);
-        }
+            assert!(broken.contains(&true) || builds <= length.ilog2() + 1);
+        });
     }
 }

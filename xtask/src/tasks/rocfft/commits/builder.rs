@@ -7,15 +7,15 @@ use anyhow::Result;
 use super::destination::{Destination, Published};
 use super::outcome::{Outcome, Provided};
 use super::record::BuildRecord;
-use super::repository::{Commit, Repository};
 use super::settings::Settings;
-use super::snapshot;
+use super::source;
 use super::workspace::{Built, Workspace};
 use crate::base::failure::{is_interruption, no_longer_a_refusal};
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::{bucket, dirs, paths};
 use crate::exec::{Executor, Lock};
-use crate::host::{self, git};
+use crate::host;
+use crate::host::git::{Commit, SourceRepository};
 use crate::library::BuildFlags;
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
@@ -38,7 +38,7 @@ pub struct Builder<'a> {
     command: &'a str,
     flags: &'a BuildFlags,
     settings: Settings,
-    pub repository: Repository,
+    pub repository: SourceRepository,
     in_use: Lock,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Builder<'a>> {
         let BuildOptions { repo, gpu_targets, rebuild, flags } = options;
         let settings = Settings::resolve(exec, flags, gpu_targets.as_ref(), *rebuild)?;
-        let repository = Repository::open(exec, repo.trim())?;
+        let repository = source::open(exec, repo)?;
         Ok(Builder { command, flags, settings, repository, in_use: Lock::default() })
     }
 
@@ -80,11 +80,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn resolve(&mut self, exec: &Executor, typed: &[String]) -> Result<Vec<Commit>> {
-        let names = checked_names(typed)?;
-        self.in_use = self.repository.mark_in_use(exec)?;
-        exec.log_as(self.command);
-        let commits = self.repository.resolve(exec, &names)?;
-        check_local_edits(exec, &self.repository, &commits)?;
+        let (commits, in_use) = source::resolve(exec, &mut self.repository, self.command, typed)?;
+        self.in_use = in_use;
         Ok(commits)
     }
 
@@ -111,20 +108,18 @@ impl<'a> Builder<'a> {
         parent: Option<&Path>,
     ) -> Result<Plan<'b>> {
         let inputs = serde_json::to_string(&self.settings.inputs)?;
-        let destination = |commit: &Commit| match parent {
-            Some(parent) => self.destination(&parent.join(format!("build-{}", commit.name))),
-            None => {
-                let name = format!("{:.21}-{}", commit.id(), stored_fingerprint([&inputs]));
-                Ok(Destination { dir: self.repository.home.join("builds").join(name) })
-            }
-        };
-        self.plan(
-            exec,
-            commits
-                .iter()
-                .map(|commit| Ok((commit, destination(commit)?)))
-                .collect::<Result<_>>()?,
-        )
+        let mut wanted = Vec::new();
+        for commit in commits {
+            let destination = match parent {
+                Some(parent) => self.destination(&parent.join(format!("build-{}", commit.name)))?,
+                None => {
+                    let name = format!("{:.21}-{}", commit.id(), stored_fingerprint([&inputs]));
+                    Destination { dir: self.repository.home.join("builds").join(name) }
+                }
+            };
+            wanted.push((commit, destination));
+        }
+        self.plan(exec, wanted)
     }
 
     pub(super) fn plan<'b>(
@@ -183,7 +178,7 @@ fn timing_lock_file() -> PathBuf {
 /// Makes `destination` hold `commit`. Only a build can tell whether it does already.
 fn provide(
     exec: &Executor,
-    repository: &Repository,
+    repository: &SourceRepository,
     settings: &Settings,
     workspace: &Workspace,
     commit: &Commit,
@@ -191,7 +186,9 @@ fn provide(
 ) -> Result<Outcome> {
     let _lock = destination.lock(exec)?;
     let _no_timing = exec.lock_shared(&timing_lock_file())?;
-    let staged = workspace.build(exec, commit)?.and_then(|built| {
+    // A failure before the build has begun leaves the destination as it is.
+    let tree = workspace.prepare(exec, commit)?;
+    let staged = workspace.build(exec, &tree, &commit.name).and_then(|built| {
         destination.stage_built(exec, &built, &repository.home, settings.wants_bench)?;
         Ok(built)
     });
@@ -213,50 +210,4 @@ fn provide(
     };
     let is_unchanged = destination.publish(exec, record)? == Published::Unchanged;
     Ok(if is_unchanged { Outcome::UpToDate } else { Outcome::Built })
-}
-
-fn checked_names(typed: &[String]) -> Result<Vec<String>> {
-    // git allows commas and semicolons in a ref, but no white space.
-    let names: Vec<String> =
-        typed.iter().flat_map(|typed| typed.split_whitespace()).map(str::to_owned).collect();
-    if names.is_empty() {
-        refuse!("the commit's name is empty"; "give a branch, a tag, a hash or a range");
-    }
-    match names.iter().find(|name| {
-        name.contains("...") || name.contains([':', '*']) || name.starts_with(['-', '^'])
-    }) {
-        Some(name) => {
-            refuse!("{name:?} is not a commit or a range"; "give a branch, a tag, a hash, or OLD..NEW with two dots")
-        }
-        None => Ok(names),
-    }
-}
-
-/// Only commits are built, so edits in the user's checkout would silently not be measured.
-fn check_local_edits(exec: &Executor, repository: &Repository, commits: &[Commit]) -> Result<()> {
-    let Some(checkout) = repository.local_checkout() else { return Ok(()) };
-    let head = git::commit_of(exec, checkout, "HEAD")?;
-    let at_head: Vec<&str> = commits
-        .iter()
-        .filter(|commit| Some(&commit.hash) == head.as_ref())
-        .map(|commit| commit.name.as_str())
-        .collect();
-    // A bare repository has no files to edit.
-    if at_head.is_empty()
-        || commits.iter().any(Commit::is_working_tree)
-        || git::top_level(exec, checkout)?.is_none()
-        || git::edited_files(exec, checkout, &["--ignore-submodules"])?.is_empty()
-    {
-        return Ok(());
-    }
-    let problem = format!(
-        "{} is dirty, and its uncommitted changes are not part of {}",
-        checkout.display(),
-        at_head[0]
-    );
-    if at_head.contains(&"HEAD") || at_head.contains(&"@") {
-        refuse!("{problem}"; "build them as {}, commit or stash them, or name the commit by its hash", snapshot::NAME);
-    }
-    exec.report.warn(problem);
-    Ok(())
 }

@@ -1,21 +1,14 @@
 //! `perf-build rocfft`, in place of rocFFT's `build.py`.
 
 mod builder;
-mod cached;
-mod clone;
 mod code;
-mod contents;
 mod destination;
 mod finished;
-mod history;
 mod occupant;
 mod outcome;
-mod partial;
 mod record;
-mod repository;
 mod settings;
-mod snapshot;
-mod submodules;
+mod source;
 mod unrecorded;
 mod workspace;
 
@@ -25,8 +18,6 @@ use anyhow::Result;
 
 pub use self::builder::{BuildOptions, Builder};
 pub use self::finished::Build;
-pub use self::history::History;
-pub use self::repository::{Commit, Repository};
 use crate::exec::Executor;
 
 const EXAMPLES: &str = "\

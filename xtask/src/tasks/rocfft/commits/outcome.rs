@@ -6,10 +6,10 @@ use serde_json::json;
 use super::destination::Destination;
 use super::finished::Build;
 use super::record::BuildRecord;
-use super::repository::Commit;
 use crate::base::format::{count, table};
 use crate::base::text::join;
 use crate::exec::Executor;
+use crate::host::git::Commit;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outcome {

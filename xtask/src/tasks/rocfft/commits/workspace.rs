@@ -6,20 +6,20 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::repository::{Commit, Repository};
 use super::settings::Settings;
 use crate::base::failure::is_interruption;
 use crate::base::paths;
 use crate::base::text::{join, quote};
 use crate::cmake::{self, CmakeCode, Start};
 use crate::exec::{Executor, Lock, Ours};
+use crate::host::git::{Commit, SourceRepository};
 use crate::library::{BuildFlags, BuildRequest, BuildTree, Fit, Keep, Toolchain};
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
 
 const IN_MONOREPO: &str = ROCFFT.in_monorepo;
 
 pub struct Workspace<'a> {
-    repository: &'a Repository,
+    repository: &'a SourceRepository,
     settings: &'a Settings,
     toolchain: Toolchain,
     pub lock: Lock,
@@ -35,7 +35,7 @@ pub struct Built {
 impl<'a> Workspace<'a> {
     pub fn enter(
         exec: &Executor,
-        repository: &'a Repository,
+        repository: &'a SourceRepository,
         settings: &'a Settings,
         flags: &BuildFlags,
     ) -> Result<Self> {
@@ -62,30 +62,32 @@ impl<'a> Workspace<'a> {
         self.repository.home.join("unsettled")
     }
 
-    /// The outer error comes before the build has begun, and the inner one is the build's own.
-    pub fn build(&self, exec: &Executor, commit: &Commit) -> Result<Result<Built>> {
-        let mark = self.unsettled_mark();
-        exec.write(&mark, "")?;
-        let project = self.check_out(exec, commit)?;
-        let tree = self.tree(project)?;
+    /// Checks out the commit, and returns its tree for `build`.
+    pub fn prepare(&self, exec: &Executor, commit: &Commit) -> Result<BuildTree> {
+        exec.write(&self.unsettled_mark(), "")?;
+        let tree = self.tree(self.check_out(exec, commit)?)?;
         cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
-        let built = self.compile(exec, &tree, &commit.name);
-        if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
-            if self.repository.clone.edited_file(exec)?.is_some() {
-                exec.report
-                    .warn(format!("tracked files changed while {} was being built", commit.name));
-                // The mark stays, so the next run takes them for the build's edits and undoes them.
-                return Ok(built);
-            }
-            exec.discard(&mark, Ours::Cached)?;
+        Ok(tree)
+    }
+
+    pub fn build(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
+        let built = self.compile(exec, tree, name);
+        if built.as_ref().is_err_and(is_interruption) || exec.is_dry_run() {
+            return built;
         }
-        Ok(built)
+        if self.repository.clone.edited_file(exec)?.is_some() {
+            // The marker stays, so that the next run takes these edits for the build's own and undoes them.
+            exec.report.warn(format!("tracked files changed while {name} was being built"));
+        } else {
+            exec.discard(&self.unsettled_mark(), Ours::Cached)?;
+        }
+        built
     }
 
     /// Returns rocFFT's directory in the commit.
     fn check_out(&self, exec: &Executor, commit: &Commit) -> Result<&'static str> {
         let repository = self.repository;
-        let clone = repository.clone_dir();
+        let clone = &repository.clone.dir;
         repository.check_out(exec, commit, &self.lock)?;
         let project =
             if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
@@ -106,8 +108,7 @@ impl<'a> Workspace<'a> {
     }
 
     fn tree(&self, project: &str) -> Result<BuildTree> {
-        let Settings { generator, .. } = self.settings;
-        let (home, clone) = (&self.repository.home, self.repository.clone_dir());
+        let (home, clone) = (&self.repository.home, &self.repository.clone.dir);
         let mut toolchain = self.toolchain.clone();
         // These would install somewhere else, or as links into the cache.
         toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
@@ -120,9 +121,9 @@ impl<'a> Workspace<'a> {
         options
             .path("CMAKE_INSTALL_PREFIX", &self.installed_dir())
             .path("CMAKE_INSTALL_RPATH", &self.installed_dir().join("lib"));
-        let source = paths::absolute_from(&clone, project.as_ref());
+        let source = paths::absolute_from(clone, project.as_ref());
         toolchain.hooks = library::hooks(&source)?;
-        BuildTree::new(&source, &home.join("build"), *generator, options, toolchain)
+        BuildTree::new(&source, &home.join("build"), self.settings.generator, options, toolchain)
     }
 
     fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::comparison::{Comparison, Finding, Side};
+use super::history::History;
 use super::lab::Lab;
 use super::measure::Question;
 use super::options::{SharedOptions, one_commit};
@@ -13,7 +14,7 @@ use super::verdict::Rule;
 use crate::base::format::count;
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::tasks::rocfft::commits::{Build, Commit, History};
+use crate::tasks::rocfft::commits::Build;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -106,7 +107,7 @@ impl Hunt<'_, '_> {
 
     fn halve(&mut self, exec: &Executor) -> Result<()> {
         while let Some(at) = self.search.next() {
-            let commit: &Commit = &self.history.commits[at];
+            let commit = &self.history.commits[at];
             let left = self.search.between().len() + 1;
             let (steps, problems) =
                 (left.next_power_of_two().ilog2() as usize, self.symptom.problems.len());

@@ -20,7 +20,8 @@ use crate::base::{files, paths};
 use crate::cmake::UserOptions;
 use crate::exec::{Executor, Ours};
 use crate::host;
-use crate::tasks::rocfft::commits::{Build, Builder, Commit};
+use crate::host::git::Commit;
+use crate::tasks::rocfft::commits::{Build, Builder};
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 

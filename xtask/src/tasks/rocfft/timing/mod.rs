@@ -5,6 +5,7 @@ pub mod compare;
 mod comparison;
 mod dat;
 mod gpu;
+mod history;
 mod lab;
 mod measure;
 mod options;

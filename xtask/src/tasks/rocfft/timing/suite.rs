@@ -12,7 +12,8 @@ use crate::base::text::{join, list_items, nearest, quote};
 use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::host;
-use crate::tasks::rocfft::commits::{Commit, Repository};
+use crate::host::git::{Commit, SourceRepository};
+use crate::tasks::rocfft::library::ROCFFT;
 
 const READER: &str = include_str!("suite.py");
 const SCRIPTS: &str = "scripts/perf";
@@ -68,7 +69,7 @@ struct Listed {
 
 /// Where the suites that have a name come from.
 pub struct Checkout<'a> {
-    pub repository: &'a Repository,
+    pub repository: &'a SourceRepository,
     /// For a repository that has no files of its own.
     pub commit: &'a Commit,
 }
@@ -200,13 +201,24 @@ impl Checkout<'_> {
     /// rocFFT's `scripts/perf`, or an archive of it in `scratch`. A dry run may not have fetched it.
     fn scripts(&self, exec: &Executor, scratch: &Path) -> Result<Option<PathBuf>> {
         let Checkout { repository, commit } = self;
-        let own = repository.working_tree(exec)?.map(|project| project.join(SCRIPTS));
-        if let Some(dir) = own.filter(|dir| dir.join(SUITES).exists()) {
-            return Ok(Some(dir));
+        let places = [format!("{}/{SCRIPTS}", ROCFFT.in_monorepo), SCRIPTS.to_owned()];
+        if let Some(top) = repository.checkout_top(exec)? {
+            let dir = top.join(if top.join(ROCFFT.in_monorepo).exists() {
+                &places[0]
+            } else {
+                &places[1]
+            });
+            if dir.join(SUITES).exists() {
+                return Ok(Some(dir));
+            }
         }
-        let archive = scratch.join("perf.zip");
-        if repository.archive(exec, commit, SCRIPTS, SUITES, &archive)? {
-            return Ok(Some(archive));
+        for tree in places.map(|dir| format!("{}:{dir}", repository.committed(commit))) {
+            if commit.is_known() && repository.object(exec, &format!("{tree}/{SUITES}"))?.is_some()
+            {
+                let archive = scratch.join("perf.zip");
+                repository.archive(exec, &tree, &archive)?;
+                return Ok(Some(archive));
+            }
         }
         if exec.is_dry_run() && repository.local_checkout().is_none() {
             exec.report.note(format!("not yet known: the suites of {}", commit.name));

@@ -1,10 +1,20 @@
-//! Calling git.
+//! Running git, and getting any commit of a repository into a clone in the cache.
+
+mod clone;
+mod history;
+mod names;
+mod partial;
+mod repository;
+mod snapshot;
+mod submodules;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
+pub use self::repository::{Commit, SourceRepository};
+pub use self::snapshot::WORKING_TREE;
 use crate::base::failure::{Failure, Kind};
 use crate::base::files;
 use crate::base::text::{quote, unique};

@@ -1,20 +1,16 @@
 //! The user's working tree as a commit, made without writing to their repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::record::RECORD;
 use crate::base::paths;
 use crate::exec::Executor;
 use crate::host::git::{self, git};
 
 /// No ref can start with a dot.
-pub const NAME: &str = ".worktree";
-
-/// Each shows an untracked directory to be a build.
-const SIGNS_OF_OUTPUT: [&str; 2] = [RECORD, "CMakeCache.txt"];
+pub const WORKING_TREE: &str = ".worktree";
 
 /// The same files on the same commit must give the same hash.
 const SIGNATURE: [(&str, &str); 6] = [
@@ -27,7 +23,7 @@ const SIGNATURE: [(&str, &str); 6] = [
 ];
 
 /// With these git writes no more than the index that it is given, and takes files outside a sparse checkout's cone.
-const CAREFUL: [&str; 4] = [
+const INDEX_SETTINGS: [&str; 4] = [
     "core.splitIndex=false",
     "core.safecrlf=false",
     "core.hooksPath=/dev/null",
@@ -42,11 +38,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Takes every file that git tracks or would track.
-    pub fn take(exec: &Executor, checkout: Option<&Path>) -> Result<Snapshot> {
-        let top = checkout.map(|dir| git::top_level(exec, dir)).transpose()?.flatten();
+    /// Takes every file that git tracks or would track in the checkout at `top`. An untracked directory is left
+    /// out if it holds one of the files `build_signs`.
+    pub fn take(exec: &Executor, top: Option<PathBuf>, build_signs: &[&str]) -> Result<Snapshot> {
         let Some(top) = top else {
-            refuse!("{NAME} needs a checkout, and --repo names none"; "give --repo the checkout that has your edits");
+            refuse!("{WORKING_TREE} needs a checkout, and --repo names none"; "give --repo the checkout that has your edits");
         };
         let Some(parent) = git::commit_of(exec, &top, "HEAD")? else {
             refuse!("{} has no commit yet", top.display(); "make a first commit");
@@ -71,30 +67,26 @@ impl Snapshot {
             command.env("GIT_INDEX_FILE", dir.join("index")).envs(SIGNATURE);
             exec.read(command.env("GIT_OBJECT_DIRECTORY", dir.join("objects")))
         };
-        let careful = || {
+        let on_index = |words: &[&str]| {
             let mut command = git(&top, []);
-            for setting in CAREFUL {
-                command.args(["-c", setting]);
-            }
+            command.args(INDEX_SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(words);
             command
         };
-        let overlooked = overlooked_files(exec, &top)?;
+        let assumed_unchanged = assumed_unchanged_files(exec, &top)?;
         for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
-            for some in overlooked.chunks(1000) {
-                let mut look = careful();
-                look.args(["update-index", flag, "--"]).args(some);
-                in_store(look)?;
+            for some in assumed_unchanged.chunks(1000) {
+                let mut unmark = on_index(&["update-index", flag, "--"]);
+                unmark.args(some);
+                in_store(unmark)?;
             }
         }
-        let mut add = careful();
-        add.args(["add", "--all", "--", "."]).args(exclusions(exec, &top)?);
+        let mut add = on_index(&["add", "--all", "--", "."]);
+        add.args(exclusions(exec, &top, build_signs)?);
         in_store(add)?;
-        let mut write = careful();
-        write.arg("write-tree");
-        let tree = in_store(write)?;
+        let tree = in_store(on_index(&["write-tree"]))?;
         let hash = in_store(git(
             &top,
-            ["commit-tree", "--no-gpg-sign", "-m", NAME, "-p", &parent, &tree],
+            ["commit-tree", "--no-gpg-sign", "-m", WORKING_TREE, "-p", &parent, &tree],
         ))?;
         exec.read(cmd!("git -c core.hooksPath=/dev/null --git-dir={dir} update-ref HEAD {hash}"))?;
         Ok(Snapshot { store, parent, hash })
@@ -113,13 +105,13 @@ fn refuse_edited_submodule(exec: &Executor, top: &Path) -> Result<()> {
     let apart_from_edits = git::edited_files(exec, top, &["--ignore-submodules=dirty"])?;
     let all = git::edited_files(exec, top, &["--ignore-submodules=untracked"])?;
     if let Some(submodule) = all.iter().find(|path| !apart_from_edits.contains(path)) {
-        refuse!("{NAME} cannot take the edits in the submodule {submodule}"; "commit or stash them there");
+        refuse!("{WORKING_TREE} cannot take the edits in the submodule {submodule}"; "commit or stash them there");
     }
     Ok(())
 }
 
 /// Those that are there, and whose edits git has been told to ignore.
-fn overlooked_files(exec: &Executor, top: &Path) -> Result<Vec<String>> {
+fn assumed_unchanged_files(exec: &Executor, top: &Path) -> Result<Vec<String>> {
     let listed = exec.read(git(top, ["ls-files", "-v", "-z"]))?;
     let entries = listed.split_terminator('\0').filter_map(|entry| entry.split_once(' '));
     let marked =
@@ -128,12 +120,12 @@ fn overlooked_files(exec: &Executor, top: &Path) -> Result<Vec<String>> {
 }
 
 /// Pathspecs that leave out untracked builds and repositories.
-fn exclusions(exec: &Executor, top: &Path) -> Result<Vec<String>> {
+fn exclusions(exec: &Executor, top: &Path, build_signs: &[&str]) -> Result<Vec<String>> {
     let untracked = exec.read(git(top, ["ls-files", "--others", "--exclude-standard", "-z"]))?;
     let dirs = untracked.split_terminator('\0').filter_map(|path| {
         let (dir, name) = path.rsplit_once('/')?;
         let is_build =
-            SIGNS_OF_OUTPUT.contains(&name) && !top.join(dir).join("CMakeLists.txt").exists();
+            build_signs.contains(&name) && !top.join(dir).join("CMakeLists.txt").exists();
         (is_build || name.is_empty()).then_some(dir)
     });
     Ok(dirs.map(|dir| format!(":(exclude,literal){dir}")).collect())

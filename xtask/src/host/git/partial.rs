@@ -10,15 +10,15 @@ use crate::base::{files, paths};
 use crate::exec::{Executor, Ours};
 use crate::host::git;
 
-pub struct Partial {
+pub struct PartialClone {
     git_dir: PathBuf,
     /// The URLs that have promised what it lacks.
     promisors: Vec<String>,
 }
 
-impl Partial {
+impl PartialClone {
     /// `None` for a whole repository.
-    pub fn of(exec: &Executor, repository: &Path) -> Result<Option<Partial>> {
+    pub fn of(exec: &Executor, repository: &Path) -> Result<Option<PartialClone>> {
         let pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$";
         let settings = git::ask(exec, repository, ["config", "--get-regexp", pattern])?;
         let mut promisors = Vec::new();
@@ -33,7 +33,10 @@ impl Partial {
             return Ok(None);
         }
         let git_dir = exec.read(git::git(repository, ["rev-parse", "--git-common-dir"]))?;
-        Ok(Some(Partial { git_dir: paths::absolute_from(repository, git_dir.as_ref()), promisors }))
+        Ok(Some(PartialClone {
+            git_dir: paths::absolute_from(repository, git_dir.as_ref()),
+            promisors,
+        }))
     }
 
     /// On the command line, since a URL may hold a password.

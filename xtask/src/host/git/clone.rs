@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::partial::Partial;
+use super::partial::PartialClone;
 use crate::base::bucket::address_file_in;
 use crate::base::files;
 use crate::base::text::{join, unique};
@@ -51,11 +51,11 @@ pub struct CachedClone {
     pub address: String,
     home: PathBuf,
     pub dir: PathBuf,
-    partial: Option<Partial>,
+    partial: Option<PartialClone>,
 }
 
 impl CachedClone {
-    pub fn new(address: String, home: &Path, partial: Option<Partial>) -> CachedClone {
+    pub fn new(address: String, home: &Path, partial: Option<PartialClone>) -> CachedClone {
         CachedClone { address, home: home.to_owned(), dir: home.join("source"), partial }
     }
 
@@ -77,7 +77,7 @@ impl CachedClone {
     /// For a command that reads a commit's files, which a partial clone may have to fetch.
     fn git_with_files<const N: usize>(&self, words: [&str; N]) -> Command {
         let mut command = self.git([]);
-        command.args(self.partial.iter().flat_map(Partial::git_options)).args(words);
+        command.args(self.partial.iter().flat_map(PartialClone::git_options)).args(words);
         command
     }
 
@@ -150,7 +150,7 @@ impl CachedClone {
             "--update-shallow",
             "--no-recurse-submodules",
         ]);
-        // rocFFT's version header comes from `git describe`, so tags are always wanted.
+        // A project may take its version from `git describe`, so tags are always fetched.
         exec.run(fetch.arg(&self.address).arg("+refs/tags/*:refs/tags/*").args(refspecs))
     }
 

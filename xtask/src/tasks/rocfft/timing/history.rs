@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::repository::{Commit, Repository};
 use crate::base::text::quote;
 use crate::exec::Executor;
+use crate::host::git::{Commit, SourceRepository};
 use crate::tasks::rocfft::library::ROCFFT;
 
 pub struct History {
@@ -19,7 +19,7 @@ pub struct History {
 impl History {
     pub fn between(
         exec: &Executor,
-        repository: &Repository,
+        repository: &SourceRepository,
         fast: &Commit,
         slow: &Commit,
     ) -> Result<History> {
@@ -34,17 +34,8 @@ impl History {
             return Ok(history);
         }
         let tip = repository.committed(slow);
-        let list = |paths: &[&str]| -> Result<Vec<String>> {
-            let mut command = repository.reader([
-                "rev-list",
-                "--first-parent",
-                "--reverse",
-                &format!("{}..{tip}", fast.hash),
-                "--",
-            ]);
-            Ok(exec.read(command.args(paths))?.lines().map(str::to_owned).collect())
-        };
-        let mut hashes = list(&[])?;
+        let range = format!("{}..{tip}", fast.hash);
+        let mut hashes = repository.first_parents(exec, &range, &[])?;
         let has_only_edits = slow.is_working_tree() && tip == fast.hash;
         if hashes.is_empty() && !has_only_edits {
             refuse!(
@@ -53,23 +44,20 @@ impl History {
             );
         }
         if let Some(oldest) = hashes.first() {
-            let Some(parent) = exec.ask(repository.reader([
-                "rev-parse",
-                "--quiet",
-                "--verify",
-                &format!("{oldest}^"),
-            ]))?
-            else {
+            let Some(parent) = repository.object(exec, &format!("{oldest}^"))? else {
                 refuse!(
                     "the history of {} does not reach back to {}", slow.name, fast.name;
                     "in a shallow clone, run `git -C {} fetch --unshallow`", quote(repository.local_checkout().unwrap_or(".".as_ref()))
                 );
             };
             history.has_fork = parent != fast.hash;
-            history.commits.extend(history.has_fork.then(|| Commit::of_hash(&parent)));
+            if history.has_fork {
+                history.commits.push(Commit::of_hash(&parent));
+            }
         }
-        if repository.has(exec, tip, ROCFFT.in_monorepo)? {
-            hashes = list(&[&format!(":/{}", ROCFFT.in_monorepo)])?;
+        if repository.object(exec, &format!("{tip}:{}", ROCFFT.in_monorepo))?.is_some() {
+            hashes =
+                repository.first_parents(exec, &range, &[&format!(":/{}", ROCFFT.in_monorepo)])?;
             history.ends_elsewhere = !slow.is_working_tree() && hashes.last() != Some(&slow.hash);
         }
         history.commits.extend(

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::cached;
 use super::clone::CachedClone;
-use super::partial::Partial;
-use super::snapshot::{self, Snapshot};
+use super::names::{is_full_hash, meanings_in_clone, range_ends, without_suffix};
+use super::partial::PartialClone;
+use super::snapshot::{Snapshot, WORKING_TREE};
 use super::submodules;
-use crate::base::bucket::use_lock_of;
+use crate::base::bucket::Bucket;
 use crate::base::failure::is_interruption;
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::paths;
@@ -17,9 +17,8 @@ use crate::base::text::{join, unique};
 use crate::exec::{Executor, Lock};
 use crate::host::git::{self, git};
 use crate::report::redact_text;
-use crate::tasks::rocfft::library::ROCFFT;
 
-pub struct Repository {
+pub struct SourceRepository {
     pub clone: CachedClone,
     /// The user's own repository, which is only ever read.
     local: Option<PathBuf>,
@@ -47,7 +46,7 @@ impl Commit {
     }
 
     pub fn is_working_tree(&self) -> bool {
-        self.name == snapshot::NAME
+        self.name == WORKING_TREE
     }
 
     /// For records and results. A snapshot's hash is in no repository of the user's, so it must not look like one.
@@ -56,8 +55,9 @@ impl Commit {
     }
 }
 
-impl Repository {
-    pub fn open(exec: &Executor, given: &str) -> Result<Repository> {
+impl SourceRepository {
+    /// `given` is a URL or a path. `label` starts the name of the directory in the cache.
+    pub fn open(exec: &Executor, label: &str, given: &str) -> Result<SourceRepository> {
         crate::host::require("git")?;
         let path = paths::absolute(given);
         let is_url =
@@ -71,14 +71,13 @@ impl Repository {
                     "give --repo a URL or a checkout"
                 );
             };
-            check_is_meant(exec, &path)?;
             (git_dir, Some(path))
         };
-        let home = cached::home_of(&stored_fingerprint([redact_text(&address)]));
-        crate::cmake::check_path("the cache", &home)?;
+        let key = stored_fingerprint([redact_text(&address)]);
+        let home = Bucket::Repositories.dir().join(format!("{label}-{key}"));
         let on_disk = local.as_deref().or(address.strip_prefix("file://").map(Path::new));
-        let partial = on_disk.map(|dir| Partial::of(exec, dir)).transpose()?.flatten();
-        Ok(Repository {
+        let partial = on_disk.map_or(Ok(None), |dir| PartialClone::of(exec, dir))?;
+        Ok(SourceRepository {
             clone: CachedClone::new(address, &home, partial),
             local,
             home,
@@ -94,42 +93,38 @@ impl Repository {
         self.local.as_deref()
     }
 
-    pub fn clone_dir(&self) -> PathBuf {
-        self.clone.dir.clone()
-    }
-
-    /// A git command in the clone.
-    pub fn git<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
-        self.clone.git(words)
+    /// Returns `None` for a URL or a bare repository.
+    pub fn checkout_top(&self, exec: &Executor) -> Result<Option<PathBuf>> {
+        self.local.as_ref().map_or(Ok(None), |local| git::top_level(exec, local))
     }
 
     /// A git command where the named commits are, which for a local repository is not the clone.
     pub(super) fn reader<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
         match &self.local {
             Some(local) => git(local, words),
-            None => self.git(words),
+            None => self.clone.git(words),
         }
     }
 
     /// The commit's hash, or for the working tree, that of the commit under it.
-    pub(super) fn committed<'a>(&'a self, commit: &'a Commit) -> &'a str {
+    pub fn committed<'a>(&'a self, commit: &'a Commit) -> &'a str {
         match &self.snapshot {
             Some(snapshot) if commit.is_working_tree() => &snapshot.parent,
             _ => &commit.hash,
         }
     }
 
-    /// Keeps `cache prune` away for as long as it is held.
-    pub fn mark_in_use(&self, exec: &Executor) -> Result<Lock> {
-        cached::make_usable(exec, &self.home)?;
-        exec.lock_shared(&use_lock_of(&self.home))
-    }
-
     /// Turns every name and range into commits, or refuses by naming all that are unknown.
-    pub fn resolve(&mut self, exec: &Executor, names: &[String]) -> Result<Vec<Commit>> {
-        let is_working_tree = |name: &String| name.eq_ignore_ascii_case(snapshot::NAME);
+    /// `build_signs` are the files by which a snapshot recognises a build directory, to leave it out.
+    pub fn resolve(
+        &mut self,
+        exec: &Executor,
+        names: &[String],
+        build_signs: &[&str],
+    ) -> Result<Vec<Commit>> {
+        let is_working_tree = |name: &String| name.eq_ignore_ascii_case(WORKING_TREE);
         if names.iter().any(is_working_tree) {
-            self.snapshot = Some(Snapshot::take(exec, self.local.as_deref())?);
+            self.snapshot = Some(Snapshot::take(exec, self.checkout_top(exec)?, build_signs)?);
         }
         if self.local.is_none() {
             self.fetch_what_is_named(exec, names)?;
@@ -137,8 +132,10 @@ impl Repository {
         let mut commits = Vec::new();
         let mut unknown = Vec::new();
         for name in names {
-            if let (true, Some(Snapshot { hash, .. })) = (is_working_tree(name), &self.snapshot) {
-                commits.push(Commit { name: snapshot::NAME.to_owned(), hash: hash.clone() });
+            if is_working_tree(name)
+                && let Some(Snapshot { hash, .. }) = &self.snapshot
+            {
+                commits.push(Commit { name: WORKING_TREE.to_owned(), hash: hash.clone() });
                 continue;
             }
             let ends: Vec<&str> = range_ends(name);
@@ -186,7 +183,8 @@ impl Repository {
         let commit_of = |meaning: &String| match &self.local {
             Some(local) => git::commit_of(exec, local, meaning),
             None => {
-                let mut parse = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+                let mut parse =
+                    self.clone.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
                 // A damaged clone has no commit, and the fetch that follows finds that out.
                 exec.try_read(parse.arg(format!("{meaning}^{{commit}}")))
             }
@@ -248,12 +246,12 @@ impl Repository {
         if self.local.is_none() {
             return Ok(());
         }
-        let fetch = || self.fetch_local(exec, commits);
         exec.step("fetch", || {
             let was_there = self.clone.exists();
-            match fetch() {
+            match self.fetch_local(exec, commits) {
                 Err(error) if was_there && !is_interruption(&error) => {
-                    self.clone.give_up(exec, files).and_then(|()| fetch())
+                    self.clone.give_up(exec, files)?;
+                    self.fetch_local(exec, commits)
                 }
                 fetched => fetched,
             }
@@ -304,52 +302,7 @@ impl Repository {
     }
 }
 
-/// git answers for any repository round a plain folder, such as a home directory's.
-fn check_is_meant(exec: &Executor, path: &Path) -> Result<()> {
-    let Some(top) = git::top_level(exec, path)? else { return Ok(()) };
-    if top == paths::resolve(path) || ROCFFT.find_in(&top)?.is_some() {
-        return Ok(());
-    }
-    // A sparse checkout of the monorepo may leave rocFFT out.
-    let in_monorepo = format!("HEAD:{}", ROCFFT.in_monorepo);
-    if git::ask(exec, &top, ["rev-parse", "--quiet", "--verify", &in_monorepo])?.is_none() {
-        refuse!(
-            "{} is only a folder in the repository {}, which is not rocFFT", path.display(), top.display();
-            "give --repo a URL or the top of a checkout"
-        );
-    }
-    Ok(())
-}
-
-/// A bare name must never mean the clone's own HEAD, which is whatever was built last.
-fn meanings_in_clone(name: &str) -> Vec<String> {
-    let branch = name.strip_prefix("refs/heads/").or(name.strip_prefix("origin/")).unwrap_or(name);
-    let mut meanings = vec![
-        format!("refs/tags/{}", name.trim_start_matches("refs/tags/")),
-        format!("refs/remotes/origin/{name}"),
-        format!("refs/remotes/origin/{branch}"),
-    ];
-    meanings.dedup();
-    if without_suffix(name).bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        meanings.push(name.to_owned());
-    }
-    meanings
-}
-
+/// A refspec that fetches a commit and keeps it under a ref of its own.
 fn keeping(hash: &str) -> String {
     format!("+{hash}:refs/kept/{hash}")
-}
-
-fn is_full_hash(name: &str) -> bool {
-    name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// `develop` of `develop~2`.
-pub fn without_suffix(name: &str) -> &str {
-    name.split(['~', '^']).next().unwrap_or(name)
-}
-
-/// One name, or the two ends of a range, where an empty end is HEAD.
-fn range_ends(name: &str) -> Vec<&str> {
-    name.splitn(2, "..").map(|end| if end.is_empty() { "HEAD" } else { end }).collect()
 }

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use memchr::memmem;
+use object::elf::SHF_ALLOC;
+use object::read::elf::{ElfFile64, SectionHeader};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::paths;
-use crate::base::sections::{self, Section, number};
 
 /// The compiler may put the version, which names the commit, into its instructions.
 const VERSION_FUNCTION: &[u8] = b"rocfft_get_version_string";
 const SHORTEST_HASH: usize = 7;
-const SYMBOL_SIZE: usize = 24;
 /// These only tell other projects where the library is.
 const DESCRIPTIONS: [&str; 2] = ["cmake", "pkgconfig"];
 
@@ -41,13 +42,17 @@ pub fn digest<'a>(
 }
 
 fn of_file(mut bytes: Vec<u8>, hash: &str) -> String {
-    let Some(all) = sections::of(&bytes) else { return stored_fingerprint([bytes]) };
-    let mut version = mentions(&bytes, hash);
-    version.extend(version_function(&bytes, &all));
-    version.into_iter().for_each(|range| bytes[range].fill(0));
-    let loaded =
-        all.into_iter().filter(|it| it.address.is_some() && it.name != ".note.gnu.build-id");
-    stored_fingerprint(loaded.map(|section| &bytes[section.range]))
+    let Ok(elf) = <ElfFile64>::parse(&bytes[..]) else { return stored_fingerprint([bytes]) };
+    let loaded = elf.sections().filter(|section| {
+        section.elf_section_header().sh_flags(elf.endian()).contains(SHF_ALLOC)
+            && section.name() != Ok(".note.gnu.build-id")
+    });
+    let loaded: Vec<_> = loaded.map(|section| section.file_range().unwrap_or_default()).collect();
+    for range in mentions(&bytes, hash).into_iter().chain(version_function(&elf)) {
+        bytes.get_mut(range).unwrap_or_default().fill(0);
+    }
+    let contents = |(start, size): (u64, u64)| bytes.get(start as usize..)?.get(..size as usize);
+    stored_fingerprint(loaded.into_iter().map(|range| contents(range).unwrap_or(&bytes)))
 }
 
 /// Of the hash, at whatever length git has cut it.
@@ -58,14 +63,13 @@ fn mentions(bytes: &[u8], hash: &str) -> Vec<Range<usize>> {
     memmem::find_iter(bytes, start).map(|at| at..at + length(at)).collect()
 }
 
-fn version_function(bytes: &[u8], all: &[Section]) -> Option<Range<usize>> {
-    let named = |name: &str| all.iter().find(|section| section.name == name);
-    let (names, text) = (&bytes[named(".dynstr")?.range.clone()], named(".text")?);
-    let name_of =
-        |symbol: &[u8]| names.get(number(symbol, 0..4)?..)?.split(|byte| *byte == 0).next();
-    let mut symbols = bytes[named(".dynsym")?.range.clone()].chunks(SYMBOL_SIZE);
-    let symbol = symbols.find(|symbol| name_of(symbol) == Some(VERSION_FUNCTION))?;
-    let start = text.range.start.checked_add(number(symbol, 8..16)?.checked_sub(text.address?)?)?;
-    let end = start.checked_add(number(symbol, 16..24)?)?;
-    (end <= text.range.end).then_some(start..end)
+fn version_function(elf: &ElfFile64) -> Option<Range<usize>> {
+    let symbol =
+        elf.dynamic_symbols().find(|symbol| symbol.name_bytes() == Ok(VERSION_FUNCTION))?;
+    let text = elf.section_by_name(".text")?;
+    let offset = symbol.address().checked_sub(text.address())?;
+    let (text_start, text_size) = text.file_range()?;
+    let start = text_start.checked_add(offset)?;
+    let end = start.checked_add(symbol.size())?;
+    (end - text_start <= text_size).then_some(start as usize..end as usize)
 }

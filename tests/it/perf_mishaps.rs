@@ -101,10 +101,27 @@ fn what_build_py_and_the_first_release_left_is_taken_over() {
     let mut record: serde_json::Map<_, _> =
         serde_json::from_str(&rocfft.read("dest/xtask-build.json")).unwrap();
     record.remove("digests").unwrap();
+    record.remove("code").unwrap();
     rocfft.write("dest/xtask-build.json", serde_json::to_string(&record).unwrap());
-    rocfft.sh(&format!("rm {CACHED}gitconfig"));
+    rocfft.write("dest/share/word", "longer");
+    refuses_untouched(&rocfft, &format!("{BUILD} two"), "changed after its build");
+    rocfft.write("dest/share/word", "one").sh(&format!("rm {CACHED}gitconfig"));
     build(&rocfft, "two").succeeds().never_says("damaged");
     assert_eq!(rocfft.read("dest/share/word"), "two");
+}
+
+#[test]
+fn a_failure_spares_the_same_build_whatever_the_order_of_its_recorded_options() {
+    let rocfft = two_commits();
+    let work = format!("test ! -e {}/offline", rocfft.work.display());
+    commit(rocfft.write("repo/work.sh", work), "three");
+    built(&rocfft, "three");
+    let mut record: serde_json::Value =
+        serde_json::from_str(&rocfft.read("dest/xtask-build.json")).unwrap();
+    record["options"].as_array_mut().unwrap().reverse();
+    rocfft.write("dest/xtask-build.json", record.to_string()).write("offline", "");
+    build(&rocfft, "three").exits(1);
+    assert_eq!(rocfft.read("dest/rocfft-bench"), "two");
 }
 
 #[test]

@@ -107,7 +107,7 @@ impl<'a> Builder<'a> {
         commits: &'b [Commit],
         parent: Option<&Path>,
     ) -> Result<Plan<'b>> {
-        let inputs = serde_json::to_string(&self.settings.inputs)?;
+        let inputs = serde_json::to_string(&self.settings.inputs.sorted())?;
         let mut wanted = Vec::new();
         for commit in commits {
             let destination = match parent {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::code;
 use super::occupant::{LIBRARY, Occupant};
 use super::record::{BuildRecord, RECORD};
 use super::settings::Inputs;
@@ -36,7 +37,8 @@ impl Destination {
     /// Whether its record says that it has this commit, built with these options.
     pub fn holds(&self, commit: &str, inputs: &Inputs) -> bool {
         let is_this_build = |record: BuildRecord| {
-            record.commit == commit && as_stored(inputs).is_ok_and(|it| it == record.inputs)
+            record.commit == commit
+                && as_stored(inputs).is_ok_and(|it| it.sorted() == record.inputs.sorted())
         };
         BuildRecord::of(&self.dir).ok().flatten().is_some_and(is_this_build)
     }
@@ -135,7 +137,8 @@ impl Destination {
         let mut names: Vec<_> =
             files::files_under(&stage)?.into_iter().filter_map(relative).collect();
         record.list(&stage, &names)?;
-        record.code = record.code_in(&stage)?;
+        let hash = record.commit.rsplit('-').next().unwrap_or_default();
+        record.code = code::digest(&stage, record.files.keys(), hash)?;
         if let Some(earlier) = BuildRecord::of(&self.dir)?
             && earlier.digests == record.digests
             && earlier.is_intact_in(&self.dir)

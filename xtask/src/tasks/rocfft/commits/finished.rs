@@ -15,7 +15,6 @@ pub struct Build {
     pub id: String,
     /// The same for as long as its files are.
     pub contents: String,
-    code: Option<String>,
     dir: PathBuf,
     record: BuildRecord,
 }
@@ -25,20 +24,17 @@ impl Build {
         let Some(record) = BuildRecord::of(&dir)? else {
             fail!("the build in {} has just been removed", dir.display(); "run this again");
         };
-        let files =
-            record.digests.values().chain(record.digests.is_empty().then_some(&record.commit));
         Ok(Build {
             name: name.to_owned(),
             id: record.commit.clone(),
-            contents: stored_fingerprint(files),
-            code: record.code_in(&dir)?,
+            contents: stored_fingerprint(record.digests.values()),
             dir,
             record,
         })
     }
 
     pub fn has_code_of(&self, other: &Build) -> bool {
-        self.code.is_some() && self.code == other.code
+        self.record.code.is_some() && self.record.code == other.record.code
     }
 
     pub fn require_unchanged(&self) -> Result<()> {

@@ -38,14 +38,17 @@ pub struct Provided<'a> {
 impl Provided<'_> {
     /// `None` if it failed, and in a dry run.
     pub fn build(&self, exec: &Executor) -> Result<Option<Build>> {
-        let is_there = self.outcome != Outcome::Failed && !exec.is_dry_run();
-        is_there.then(|| Build::at(self.destination.dir.clone(), &self.commit.name)).transpose()
+        if self.outcome == Outcome::Failed || exec.is_dry_run() {
+            return Ok(None);
+        }
+        Build::at(self.destination.dir.clone(), &self.commit.name).map(Some)
     }
 
     fn code(&self) -> Result<Option<String>> {
-        let dir = &self.destination.dir;
-        let record = if self.outcome == Outcome::Failed { None } else { BuildRecord::of(dir)? };
-        record.map_or(Ok(None), |record| record.code_in(dir))
+        if self.outcome == Outcome::Failed {
+            return Ok(None);
+        }
+        Ok(BuildRecord::of(&self.destination.dir)?.and_then(|record| record.code))
     }
 }
 
@@ -67,10 +70,7 @@ pub fn conclude(exec: &Executor, all: &[Provided]) -> Result<()> {
 }
 
 fn show(exec: &Executor, all: &[Provided]) -> Result<()> {
-    let codes = match all {
-        [_] => vec![None],
-        _ => all.iter().map(Provided::code).collect::<Result<_>>()?,
-    };
+    let codes = all.iter().map(Provided::code).collect::<Result<Vec<_>>>()?;
     let (mut rows, mut data) = (Vec::new(), Vec::new());
     for (at, Provided { commit, destination, outcome }) in all.iter().enumerate() {
         let twin = codes[..at].iter().position(|code| code.is_some() && *code == codes[at]);

@@ -6,7 +6,6 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::code;
 use super::settings::Inputs;
 use crate::base::files;
 use crate::base::fingerprint::stored_file_fingerprint;
@@ -24,11 +23,10 @@ pub struct BuildRecord {
     pub inputs: Inputs,
     /// The files that are ours, each with its size and time. All others are the user's.
     pub files: BTreeMap<PathBuf, String>,
-    /// Their contents, which a copy of the directory keeps. Earlier releases stored none.
+    /// Their contents, which a copy of the directory keeps.
     #[serde(default)]
     pub digests: BTreeMap<PathBuf, String>,
-    /// The same for two builds whose libraries have the same code. Earlier releases stored none.
-    #[serde(default)]
+    /// The same for two builds whose libraries have the same code.
     pub code: Option<String>,
 }
 
@@ -41,7 +39,23 @@ impl BuildRecord {
         let stays_inside =
             |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
         let record = BuildRecord::load(&dir.join(RECORD))?;
-        Ok(record.filter(|record| record.files.keys().all(stays_inside)))
+        match record {
+            Some(record) if record.files.keys().all(stays_inside) => record.migrated(dir).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The first release stored no digests. Each file that still has its recorded size gets its present one.
+    fn migrated(mut self, dir: &Path) -> Result<BuildRecord> {
+        if self.digests.is_empty() {
+            for (name, stamp) in &self.files {
+                let file = dir.join(name);
+                if stamp_of(&file).split('@').next() == stamp.split('@').next() {
+                    self.digests.insert(name.clone(), digest_of(&file)?);
+                }
+            }
+        }
+        Ok(self)
     }
 
     /// Makes these files of `dir` the build.
@@ -52,28 +66,15 @@ impl BuildRecord {
         Ok(())
     }
 
-    /// `dir` holds the listed files.
-    pub fn code_in(&self, dir: &Path) -> Result<Option<String>> {
-        let hash = self.commit.rsplit('-').next().unwrap_or_default();
-        match &self.code {
-            None => code::digest(dir, self.files.keys(), hash),
-            known => Ok(known.clone()),
-        }
-    }
-
     pub fn is_intact_in(&self, dir: &Path) -> bool {
         self.files.iter().all(|(name, stamp)| stamp_of(&dir.join(name)) == *stamp)
     }
 
     /// Whether a listed file still has the contents that it was listed with.
     pub fn is_unchanged(&self, dir: &Path, name: &Path) -> Result<bool> {
-        let (file, then) = (dir.join(name), &self.files[name]);
-        let now = stamp_of(&file);
-        Ok(match self.digests.get(name) {
-            _ if now == *then => true,
-            Some(digest) => digest_of(&file)? == *digest,
-            None => now.split('@').next() == then.split('@').next(),
-        })
+        let file = dir.join(name);
+        Ok(stamp_of(&file) == self.files[name]
+            || self.digests.get(name) == Some(&digest_of(&file)?))
     }
 }
 

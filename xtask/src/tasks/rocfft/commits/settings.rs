@@ -54,6 +54,15 @@ pub struct Inputs {
     pub toolchain: String,
 }
 
+impl Inputs {
+    /// Returns the form in which two are compared, since releases define the same options in different orders.
+    pub fn sorted(&self) -> Inputs {
+        let mut sorted = self.clone();
+        sorted.options.sort();
+        sorted
+    }
+}
+
 impl Settings {
     pub fn resolve(
         exec: &Executor,

@@ -15,7 +15,8 @@ const TIME_TO_OPEN_A_STEP: Duration = Duration::from_secs(8);
 #[derive(Default)]
 pub struct Buildbot {
     log: CiLog,
-    /// Held back until all is said: the master may kill us on reading it.
+    /// The verdict is held back until the step's output is complete, since the master may kill the process on reading
+    /// it.
     verdict: Option<&'static str>,
     step_started: Option<Instant>,
 }

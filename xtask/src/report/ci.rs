@@ -1,12 +1,12 @@
-//! What the CI renderers share: plain text that is inert, and commands on lines of their own.
+//! What the CI renderers share: text that cannot be taken for a command, and commands on lines of their own.
 
 use super::guard::Guard;
-use super::stream::{self, Progress};
+use super::stream::{self, StderrWriter};
 use super::{Event, plain, redact};
 
 #[derive(Default)]
 pub struct CiLog {
-    stream: Progress,
+    stream: StderrWriter,
     guard: Guard,
 }
 
@@ -23,8 +23,8 @@ impl CiLog {
         }
     }
 
-    /// On stderr, with the children's output: two pipes would not keep their order, and stdout may be
-    /// somebody's input.
+    /// Commands go to stderr with the children's output. Two pipes would not keep their order, and stdout may be
+    /// another program's input.
     pub fn command(&mut self, line: &str) {
         self.start_line();
         self.stream.write(format!("{line}\n").as_bytes());
@@ -36,7 +36,7 @@ impl CiLog {
     }
 }
 
-/// Text for the inside of a command.
+/// Makes text safe to put inside a command.
 pub fn inert(text: &str) -> String {
     String::from_utf8_lossy(&Guard::default().defuse(&redact(text.as_bytes()))).into_owned()
 }

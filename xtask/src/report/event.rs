@@ -28,7 +28,7 @@ pub enum Event<'a> {
         path: &'a str,
         dry_run: bool,
     },
-    /// It has been through a `Redactor`.
+    /// A child's output, which has already been through a `Redactor`.
     Output {
         #[serde(serialize_with = "lossy")]
         text: &'a [u8],
@@ -108,12 +108,10 @@ pub struct ErrorReport {
 
 impl ErrorReport {
     pub fn lines(&self) -> Vec<String> {
-        let cures = self.help.iter().map(|cure| format!("help: {cure}"));
-        [self.message.clone()]
-            .into_iter()
-            .chain(self.details.iter().cloned())
-            .chain(cures)
-            .collect()
+        let mut lines = vec![self.message.clone()];
+        lines.extend(self.details.iter().cloned());
+        lines.extend(self.help.iter().map(|cure| format!("help: {cure}")));
+        lines
     }
 }
 

@@ -92,26 +92,17 @@ fn append_job_summary(summary: &Summary) -> std::io::Result<()> {
         summary.markdown.clone(),
     ];
     if !summary.steps.is_empty() {
-        let steps = summary.steps.iter().map(|step| {
+        let mut rows = vec![["Step", "Result", "Time"].map(str::to_owned).to_vec()];
+        rows.extend(summary.steps.iter().map(|step| {
             vec![step.name.clone(), step.outcome.word().to_owned(), duration(step.seconds)]
-        });
-        parts.push(markdown_table(
-            &[["Step", "Result", "Time"].map(str::to_owned).to_vec()]
-                .into_iter()
-                .chain(steps)
-                .collect::<Vec<_>>(),
-        ));
+        }));
+        parts.push(markdown_table(&rows));
     }
     let facts = summary.facts.iter().map(|fact| format!("{}: {}", fact.label, fact.value));
     let warnings = summary.warnings.iter().map(|warning| format!("warning: {warning}"));
     let errors = summary.error.iter().flat_map(ErrorReport::lines);
-    parts.push(join(
-        facts
-            .chain(warnings)
-            .chain(errors)
-            .map(|line| format!("- {}", escape_markdown(line.trim()))),
-        "\n",
-    ));
+    let lines = facts.chain(warnings).chain(errors);
+    parts.push(join(lines.map(|line| format!("- {}", escape_markdown(line.trim()))), "\n"));
     std::fs::File::options()
         .create(true)
         .append(true)

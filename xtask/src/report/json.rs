@@ -10,7 +10,7 @@ const VERSION: u32 = 1;
 pub struct Json;
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct JsonLine<'a> {
     version: u32,
     #[serde(flatten)]
     event: &'a Event<'a>,
@@ -21,7 +21,7 @@ impl Renderer for Json {
         if stream::has_stdout_failed() && matches!(event, Event::Error(_) | Event::Finished(_)) {
             return stream::to_stderr(&plain::text(event, false));
         }
-        match serde_json::to_string(&Line { version: VERSION, event }) {
+        match serde_json::to_string(&JsonLine { version: VERSION, event }) {
             Ok(line) => stream::to_stdout((inert_json(&line) + "\n").as_bytes()),
             Err(error) => stream::lose(format!("cannot write an event as JSON: {error}")),
         }

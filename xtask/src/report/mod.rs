@@ -5,8 +5,8 @@ mod ci;
 mod event;
 mod github;
 mod guard;
+mod heartbeat;
 mod json;
-mod life;
 pub mod markup;
 pub mod page;
 mod plain;
@@ -24,8 +24,8 @@ use std::time::Instant;
 pub use self::event::{Action, ErrorReport, Event, Outcome};
 use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
+use self::heartbeat::Heartbeat;
 pub use self::json::inert_json;
-use self::life::Silence;
 pub use self::secrets::{Redactor, has_hidden_password, redact, redact_text, seal_json};
 use crate::base::annotation::Annotation;
 use crate::base::variables::variable;
@@ -40,7 +40,7 @@ pub enum Style {
     Json,
 }
 
-/// The master sets this for every script that it starts.
+/// The buildbot master sets this variable for every script that it starts.
 pub fn is_on_buildbot() -> bool {
     variable("BUILDBOT_BUILDERNAME").is_some()
 }
@@ -76,14 +76,14 @@ trait Renderer: Send {
 
 pub struct Reporter {
     started: Instant,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<ReporterState>>,
 }
 
-struct State {
+struct ReporterState {
     renderer: Box<dyn Renderer>,
     log: Log,
     summary: Summary,
-    silence: Silence,
+    heartbeat: Heartbeat,
     has_changed_a_file: bool,
 }
 
@@ -102,34 +102,34 @@ impl Reporter {
             Style::Buildbot => Box::new(buildbot::Buildbot::default()),
             Style::Json => Box::new(json::Json),
         };
-        let needs_lines_of_life = !renderer.has_status_line();
-        let state = Arc::new(Mutex::new(State {
+        let needs_heartbeat = !renderer.has_status_line();
+        let state = Arc::new(Mutex::new(ReporterState {
             renderer,
             log: Log::Waiting(Vec::new()),
             summary: Summary::default(),
-            silence: Silence::new(),
+            heartbeat: Heartbeat::new(),
             has_changed_a_file: false,
         }));
         let reporter = Reporter { started: Instant::now(), state };
-        if needs_lines_of_life {
+        if needs_heartbeat {
             let shared = Reporter { started: reporter.started, state: Arc::clone(&reporter.state) };
-            parallel::in_background(move || shared.break_long_silences());
+            parallel::in_background(move || shared.send_heartbeats());
         }
         reporter
     }
 
-    fn break_long_silences(&self) {
+    fn send_heartbeats(&self) {
         loop {
-            let patience = self.state().silence.patience();
-            std::thread::sleep(patience);
-            let line_of_life = self.state().silence.line_of_life();
-            if let Some(line) = line_of_life {
+            let time_left = self.state().heartbeat.time_left();
+            std::thread::sleep(time_left);
+            let due_line = self.state().heartbeat.due_line();
+            if let Some(line) = due_line {
                 self.note(line);
             }
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ReporterState> {
         self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
@@ -145,11 +145,11 @@ impl Reporter {
         }
         state.renderer.render(event);
         let text = plain::text(event, false);
-        state.silence.hear(event, &text);
+        state.heartbeat.observe(event, &text);
         self.log(state, &text);
     }
 
-    fn log(&self, mut state: MutexGuard<'_, State>, text: &[u8]) {
+    fn log(&self, mut state: MutexGuard<'_, ReporterState>, text: &[u8]) {
         let logged = state.log.write(text);
         drop(state);
         if let Err(error) = logged {
@@ -161,29 +161,29 @@ impl Reporter {
         self.emit(&Event::Note { message: message.as_ref() });
     }
 
-    /// Shown now, and again in the summary, since hours of output may lie between.
+    /// A warning is shown now and again in the summary, since hours of output may lie between.
     pub fn warn(&self, message: impl AsRef<str>) {
         if !self.state().summary.warnings.iter().any(|said| said == message.as_ref()) {
             self.emit(&Event::Warning { message: message.as_ref() });
         }
     }
 
-    /// An error that the run goes on after.
+    /// Shows an error that does not end the run.
     pub fn error(&self, error: &anyhow::Error) {
         self.emit(&Event::Error(&error.into()));
     }
 
-    /// A result that could not be written. The work goes on, and the run fails at its end.
+    /// Notes that a result could not be written. The work goes on, and the run fails at its end.
     pub fn lose(&self, error: &anyhow::Error) {
         stream::lose(format!("{error:#}"));
     }
 
-    /// A line for the summary.
+    /// Adds a line to the summary.
     pub fn fact(&self, label: impl Into<String>, value: impl ToString) {
         self.state().summary.facts.push(Fact { label: label.into(), value: value.to_string() });
     }
 
-    /// More for GitHub's job summary.
+    /// Adds Markdown to GitHub's job summary.
     pub fn markdown(&self, text: &str) {
         self.state().summary.markdown += text;
     }

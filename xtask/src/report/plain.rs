@@ -32,11 +32,11 @@ pub fn is_result(event: &Event) -> bool {
 pub fn text<'a>(event: &Event<'a>, colour: bool) -> Cow<'a, [u8]> {
     match *event {
         Event::Output { text } | Event::Document { text } => text.into(),
-        _ => redact(own_words(event, colour).as_bytes()).into_owned().into(),
+        _ => redact(describe(event, colour).as_bytes()).into_owned().into(),
     }
 }
 
-fn own_words(event: &Event, colour: bool) -> String {
+fn describe(event: &Event, colour: bool) -> String {
     let line = match *event {
         Event::Result { text, .. } => return text.to_owned(),
         Event::StepStarted { name, .. } => paint(colour, BOLD, &format!("==> {name}")),

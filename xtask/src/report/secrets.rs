@@ -8,7 +8,7 @@ use super::urls;
 use crate::base::fingerprint::stored_fingerprint;
 
 const MASK: &str = "****";
-/// Enough to see a URL's scheme and its `://` again.
+/// This many bytes are enough to recognise a URL's scheme and its `://` again.
 const CONTEXT: usize = 16;
 
 pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
@@ -23,24 +23,24 @@ pub fn redact_json(json: &str) -> String {
     replace_in_json(json, |_| MASK.into())
 }
 
-/// Whether a password in `text` has given way to the mask.
+/// Whether a password in `text` has been replaced by the mask.
 pub fn has_hidden_password(text: &str) -> bool {
     let secrets = urls::find(text.as_bytes()).into_iter().flat_map(|url| url.secrets());
     secrets.into_iter().any(|secret| text.as_bytes()[secret].starts_with(MASK.as_bytes()))
 }
 
-/// For records: a hash follows the mask, so that one password still differs from another.
+/// Redacts a record. A hash follows the mask, so that one password still differs from another.
 pub fn seal_json(json: &str) -> String {
     replace_in_json(json, |secret| {
         if secret.starts_with(MASK.as_bytes()) {
             return secret.to_vec();
         }
-        // Short, so that many strong passwords share it. A weak one can still be guessed.
+        // The hash is short, so that many strong passwords share it. A weak one can still be guessed.
         format!("{MASK}{:.8}", stored_fingerprint([secret])).into_bytes()
     })
 }
 
-/// `text` from `from` on, with a stand-in for each secret.
+/// Returns `text[from..]` with a stand-in for each secret.
 fn replace(text: &[u8], from: usize, stand_in: fn(&[u8]) -> Vec<u8>) -> Cow<'_, [u8]> {
     let mut clean = Vec::new();
     let mut copied = from;
@@ -57,7 +57,7 @@ fn replace(text: &[u8], from: usize, stand_in: fn(&[u8]) -> Vec<u8>) -> Cow<'_, 
     clean.into()
 }
 
-/// String by string, so that no URL reaches into the next one and the rest stays as it is written.
+/// Works on each string by itself, so that no URL reaches into the next and the rest stays as it is written.
 fn replace_in_json(json: &str, stand_in: fn(&[u8]) -> Vec<u8>) -> String {
     if urls::find(json.as_bytes()).is_empty() {
         return json.to_owned();

@@ -15,10 +15,10 @@ static LOSSES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static STDOUT_HAS_FAILED: AtomicBool = AtomicBool::new(false);
 static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// Runs before Rust's runtime, which puts /dev/null in the place of a closed stream.
+/// This runs before Rust's runtime, which puts /dev/null in the place of a closed stream.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static LOOK_AT_STDOUT: extern "C" fn() = {
+static CHECK_STDOUT: extern "C" fn() = {
     extern "C" fn look() {
         STDOUT_WAS_CLOSED.store(rustix::io::fcntl_getfd(stdout()).is_err(), Ordering::Relaxed);
     }
@@ -30,7 +30,7 @@ pub fn lose(problem: String) {
     LOSSES.lock().unwrap_or_else(PoisonError::into_inner).push(problem);
 }
 
-/// What was lost since the last call.
+/// Returns an error for the results that were lost since the last call.
 pub fn take_loss() -> Option<anyhow::Error> {
     let losses = std::mem::take(&mut *LOSSES.lock().unwrap_or_else(PoisonError::into_inner));
     let mut losses = losses.into_iter();
@@ -39,7 +39,7 @@ pub fn take_loss() -> Option<anyhow::Error> {
 }
 
 pub fn to_stdout(bytes: &[u8]) {
-    // Nothing follows a failure, or the result would have a hole in it.
+    // Nothing is written after a failure, or the result would have a hole in it.
     if bytes.is_empty() || has_stdout_failed() {
         return;
     }
@@ -61,12 +61,12 @@ pub fn has_stdout_failed() -> bool {
     STDOUT_HAS_FAILED.load(Ordering::Relaxed)
 }
 
-/// Progress is no result, and there is nowhere to complain of its loss.
+/// A failure is ignored, since stderr holds only progress and there is nowhere else to report it.
 pub fn to_stderr(bytes: &[u8]) {
     let _ = write_whole(stderr(), bytes);
 }
 
-/// `std`'s handles call a bad descriptor a success, and give up on a pipe that does not block.
+/// `std`'s handles report success for a bad descriptor, and give up on a non-blocking pipe.
 fn write_whole(stream: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match rustix::io::write(stream, bytes) {
@@ -89,11 +89,11 @@ pub fn is_stalled(stream: impl AsRawFd) -> bool {
 
 /// Standard error, remembering whether a child left a line unfinished.
 #[derive(Default)]
-pub struct Progress {
+pub struct StderrWriter {
     mid_line: bool,
 }
 
-impl Progress {
+impl StderrWriter {
     pub fn write(&mut self, bytes: &[u8]) {
         if let Some(last) = bytes.last() {
             self.mid_line = *last != b'\n';

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::stream::{self, Progress};
+use super::stream::{self, StderrWriter};
 use super::{Color, Event, Renderer, plain, redact_text};
 use crate::base::format::duration;
 use crate::base::text::{join, quote, without_colour};
@@ -21,7 +21,7 @@ pub struct Terminal {
 
 #[derive(Default)]
 struct Screen {
-    stream: Progress,
+    stream: StderrWriter,
     step: Option<(String, Instant)>,
     /// The build tool's latest progress line.
     activity: String,

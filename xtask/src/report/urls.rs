@@ -7,17 +7,17 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-/// Bounds what a stream holds back. Tokens reach a few KiB.
+/// This bounds what a stream holds back. Access tokens reach a few KiB.
 const LONGEST: usize = 64 * 1024;
-/// How the names of the parameters that hold a secret end.
+/// A query parameter holds a secret if its name ends in one of these.
 const SECRET_PARAMETERS: &[&str] = &["password", "passwd", "pwd", "secret", "token"];
 /// A URL that was taken for a path has lost a slash. Any scheme would also match lists such as `/a:/b`.
 const SCHEMES_IN_PATHS: &[&str] = &["ftp", "http", "https", "ssh"];
 
 pub struct Url<'a> {
-    /// Of what follows the `://`.
+    /// The offset of what follows the `://`.
     pub start: usize,
-    /// From there to the end of the line or to the next URL.
+    /// The text from `start` to the end of the line or to the next URL.
     rest: &'a [u8],
     reaches_end_of_text: bool,
     is_ssh: bool,
@@ -61,7 +61,7 @@ fn has_scheme(before_mark: &[u8], scheme: &str) -> bool {
 }
 
 impl Url<'_> {
-    /// In order, as places in the text.
+    /// Returns the secrets' ranges in the whole text, in order.
     pub fn secrets(&self) -> Vec<Range<usize>> {
         let credentials = self.credentials_end();
         let host = credentials.unwrap_or(0);
@@ -144,7 +144,7 @@ fn before(text: &[u8], end: u8) -> &[u8] {
     &text[..memchr::memchr(end, text).unwrap_or(text.len())]
 }
 
-/// A sentence's punctuation may follow it.
+/// A port may be followed by a sentence's punctuation.
 fn is_port(text: &[u8]) -> bool {
     let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     (1..=5).contains(&digits) && text[digits..].iter().all(u8::is_ascii_punctuation)

@@ -13,20 +13,20 @@ use crate::exec::{Ended, Executor, Watch};
 use crate::rocm::Rocm;
 use crate::rocm::gpu::LocalGpus;
 
-/// Starts both the line that opens a run and its summary.
+/// This starts both the line that opens a run and its summary.
 const BANNER: &str = "[==========]";
 const PASSED: &str = "[  PASSED  ]";
 const FAILED: &str = "[  FAILED  ]";
-/// In the last line of a summary with failures.
+/// This appears in the last line of a summary with failures.
 const FAILURE_COUNT: &str = " FAILED TEST";
 const MARKS: &[&str] = &[BANNER, PASSED, FAILED, FAILURE_COUNT];
-/// With these GoogleTest may exit with 0, and with no word of a run.
+/// With these variables GoogleTest may exit with 0 and print nothing about a run.
 const SILENCING_VARIABLES: &[&str] = &["GTEST_REPEAT", "GTEST_FLAGFILE", "GTEST_LIST_TESTS"];
-/// With these it may run no test.
+/// With these variables GoogleTest may select no test.
 const SELECTING_VARIABLES: &[&str] =
     &["GTEST_FILTER", "GTEST_TOTAL_SHARDS", "TESTBRIDGE_TEST_ONLY"];
 
-/// Said before the build, which may take hours.
+/// Call this before the build, which may take hours.
 pub fn warn_without_gpu(exec: &Executor, rocm: &Rocm) -> Result<()> {
     let gpus = LocalGpus::detect(exec, Some(rocm))?;
     if gpus.devices.is_empty() || gpus.is_blocked {
@@ -43,7 +43,7 @@ pub fn require_built(exec: &Executor, program: &Path, cure: &str) -> Result<()> 
     Ok(())
 }
 
-/// Runs them all, whichever fail. One that runs no test fails too, with `cure_for_none`.
+/// Runs every program, even after one fails. A program that runs no test fails too, with `cure_for_none`.
 pub fn run(exec: &Executor, programs: Vec<Command>, cure_for_none: &str) -> Result<()> {
     let mut failure = Failure::new(Kind::Failed, "the unit tests did not pass");
     for mut program in programs {
@@ -57,11 +57,11 @@ pub fn run(exec: &Executor, programs: Vec<Command>, cure_for_none: &str) -> Resu
             failure.details.extend(lines.iter().map(|line| format!("  {line}")));
             failure.help.extend(ended.digest.hints(&Default::default()));
         } else if !exec.is_dry_run()
-            && let Some(objection) =
-                objection(exec, program.get_program().as_ref(), &ended, cure_for_none)
+            && let Some(false_pass) =
+                false_pass(exec, program.get_program().as_ref(), &ended, cure_for_none)
         {
-            failure.details.push(objection.message);
-            failure.help.extend(objection.help);
+            failure.details.push(false_pass.message);
+            failure.help.extend(false_pass.help);
         }
     }
     if failure.details.is_empty() {
@@ -70,8 +70,8 @@ pub fn run(exec: &Executor, programs: Vec<Command>, cure_for_none: &str) -> Resu
     Err(Failure { help: unique(failure.help), ..failure }.into())
 }
 
-/// Why status 0 is no pass.
-fn objection(
+/// Returns the reason why a program that exited with status 0 has not passed, if there is one.
+fn false_pass(
     exec: &Executor,
     program: &Path,
     ended: &Ended,
@@ -115,7 +115,7 @@ fn objection(
     }
 }
 
-/// Linked in, or as a shared library. One that cannot be read may.
+/// Whether the program links GoogleTest, statically or not. An unreadable program is assumed to.
 fn holds_googletest(program: &Path) -> bool {
     let Ok(bytes) = std::fs::read(program) else { return true };
     ["InitGoogleTest", "list_tests"]

@@ -1,4 +1,4 @@
-//! A repository's clone in the cache. Whatever is wrong with it, a new one can take its place.
+//! A repository's clone in the cache. A damaged one is replaced, never repaired.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,7 +13,7 @@ use crate::exec::{Executor, Lock, Ours};
 use crate::host::git;
 use crate::report::redact_text;
 
-/// These beat the user's settings, also in submodules. Those that reach a server are left alone.
+/// These override the user's settings, also in submodules. The settings for reaching a server are left alone.
 const SETTINGS: &str = "\
 [core]
 attributesFile = /dev/null
@@ -37,7 +37,7 @@ auto = 0
 auto = false
 ";
 
-/// What would beat `SETTINGS`, or keep a partial clone from getting its files.
+/// These variables would override `SETTINGS`, or keep a partial clone from fetching its files.
 const OVERRIDING_VARIABLES: [&str; 5] = [
     "GIT_TEMPLATE_DIR",
     "GIT_DEFAULT_HASH",
@@ -74,7 +74,7 @@ impl CachedClone {
         command
     }
 
-    /// For a command that reads a commit's files, which a partial clone may have to fetch.
+    /// Builds a command that reads a commit's files, which a partial clone may have to fetch.
     fn git_with_files<const N: usize>(&self, words: [&str; N]) -> Command {
         let mut command = self.git([]);
         command.args(self.partial.iter().flat_map(PartialClone::git_options)).args(words);
@@ -85,7 +85,7 @@ impl CachedClone {
         self.home.join("gitconfig")
     }
 
-    /// Turns off the user's filters too, such as LFS.
+    /// Writes `SETTINGS`, and turns off the user's filters, such as LFS.
     pub fn write_settings(&self, exec: &Executor) -> Result<()> {
         let listed = ["config", "--name-only", "--get-regexp", r"^filter\."];
         let keys = git::ask(exec, Path::new("/"), listed)?.unwrap_or_default();
@@ -100,26 +100,26 @@ impl CachedClone {
         exec.write(&self.settings_file(), settings)
     }
 
-    /// Whether it was made to the end, and is still a repository by itself.
+    /// Whether the clone was completed, and is still a repository of its own.
     pub fn exists(&self) -> bool {
         let git_dir = self.dir.join(".git");
         let is_real = |dir: &Path| dir.is_dir() && !dir.is_symlink();
         address_file_in(&self.home).is_file() && is_real(&self.dir) && is_real(&git_dir)
     }
 
-    /// Slow, so only for when something has failed.
+    /// This is slow, so call it only after something has failed.
     pub fn is_damaged(&self, exec: &Executor) -> Result<bool> {
         let check = self.git_with_files(["fsck", "--connectivity-only", "--no-dangling"]);
         Ok(!exec.is_dry_run() && self.exists() && exec.try_read(check)?.is_none())
     }
 
-    /// Held for as long as the files of the clone or its build tree are in use.
+    /// The caller holds this lock while it uses the files of the clone or of its build tree.
     pub fn lock_files(&self, exec: &Executor) -> Result<Lock> {
         exec.lock(&self.home.join("build.lock"))
     }
 
-    /// The next fetch makes a new one.
-    pub fn give_up(&self, exec: &Executor, _files: &Lock) -> Result<()> {
+    /// Marks the clone as incomplete, so that the next fetch replaces it.
+    pub fn invalidate(&self, exec: &Executor, _files: &Lock) -> Result<()> {
         exec.report.note("the cached clone is damaged, so a new one is made");
         let _lock = exec.lock(&self.home.join("fetch.lock"))?;
         exec.discard(&address_file_in(&self.home), Ours::Cached)
@@ -129,7 +129,7 @@ impl CachedClone {
         let _lock = exec.lock(&self.home.join("fetch.lock"))?;
         let git_dir = self.dir.join(".git");
         if self.exists() {
-            // Only we fetch here, so these were left by a git that was killed.
+            // Only the holder of `fetch.lock` fetches here, so these locks were left by a killed git.
             let locks = ["refs/**/*.lock", "packed-refs.lock", "shallow.lock"];
             git::remove_stale_locks(exec, &git_dir, &locks)?;
         } else {
@@ -141,20 +141,15 @@ impl CachedClone {
             exec.write(&address_file_in(&self.home), redact_text(&self.address))?;
         }
         if let Some(partial) = &self.partial {
-            partial.lend_to(exec, &git_dir)?;
+            partial.share_objects_with(exec, &git_dir)?;
         }
-        let mut fetch = self.git_with_files([
-            "fetch",
-            "--quiet",
-            "--prune",
-            "--update-shallow",
-            "--no-recurse-submodules",
-        ]);
+        let mut fetch = self.git_with_files(["fetch", "--quiet", "--prune"]);
+        fetch.args(["--update-shallow", "--no-recurse-submodules"]);
         // A project may take its version from `git describe`, so tags are always fetched.
         exec.run(fetch.arg(&self.address).arg("+refs/tags/*:refs/tags/*").args(refspecs))
     }
 
-    /// From another repository on this machine, which has only one commit more.
+    /// Fetches from a local repository that has one commit more than the clone.
     pub fn fetch_from(&self, exec: &Executor, repository: &Path, refspec: &str) -> Result<()> {
         let _lock = exec.lock(&self.home.join("fetch.lock"))?;
         let fetch =
@@ -162,20 +157,13 @@ impl CachedClone {
         exec.run(self.git_with_files(fetch).arg(repository).arg(refspec))
     }
 
-    /// Leaves the commit's files and no others. The caller holds `lock_files`.
+    /// Checks out the commit and removes all other files. The caller holds `lock_files`.
     pub fn check_out(&self, exec: &Executor, hash: &str) -> Result<()> {
         anyhow::ensure!(self.exists() || exec.is_dry_run(), "{} is gone", self.dir.display());
         let git_dir = self.dir.join(".git");
         git::remove_stale_locks(exec, &git_dir, &["index.lock", "HEAD.lock", "config.lock"])?;
-        let attributes = self.git_with_files([
-            "diff-tree",
-            "-r",
-            "--quiet",
-            "HEAD",
-            hash,
-            "--",
-            "*.gitattributes",
-        ]);
+        let mut attributes = self.git_with_files(["diff-tree", "-r", "--quiet", "HEAD", hash]);
+        attributes.args(["--", "*.gitattributes"]);
         // git leaves an unchanged file as it is, though other attributes may give it other line ends.
         if !exec.is_dry_run() && exec.try_read(attributes)?.is_none() {
             exec.discard(&git_dir.join("index"), Ours::Cached)?;
@@ -195,8 +183,8 @@ impl CachedClone {
         Ok(paths.map(|(_, path)| dir.join(path)).collect())
     }
 
-    /// A tracked file that holds something of a user's. One that is gone, empty or different only
-    /// in its line ends does not, and what git cannot compare is damage, which a checkout mends.
+    /// Finds a tracked file that a user has edited. A file that is missing, empty or different only in its line ends
+    /// does not count. A repository that git cannot compare is damaged, and the next checkout repairs it.
     pub fn edited_file(&self, exec: &Executor) -> Result<Option<PathBuf>> {
         let mut repositories = if self.exists() { vec![self.dir.clone()] } else { Vec::new() };
         while let Some(dir) = repositories.pop() {
@@ -214,7 +202,7 @@ impl CachedClone {
         Ok(None)
     }
 
-    /// git lists any binary file whose time has changed.
+    /// Compares contents, because `git diff-files` lists any binary file whose time has changed.
     fn holds_an_edit(&self, exec: &Executor, dir: &Path, name: &str) -> Result<bool> {
         if !dir.join(name).metadata().is_ok_and(|file| file.len() > 0) {
             return Ok(false);

@@ -25,14 +25,14 @@ pub fn git<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
     cmd!("git -C {dir} {words...}")
 }
 
-/// The same in a repository of ours. If `dir` has lost its `.git`, git fails, and does not look for
-/// a repository around it.
+/// Like `git`, for a repository that the tool made. If `dir` has lost its `.git`, git fails instead of looking for a
+/// repository around it.
 pub fn git_in_own<const N: usize>(dir: &Path, words: [&str; N]) -> Command {
     cmd!("git -C {dir} --git-dir=.git {words...}")
 }
 
-/// What git prints in `dir`; `None` if it answers no, or `dir` is in no repository. That git cannot
-/// read a repository, such as another user's, is no answer, and is refused.
+/// Returns what git prints in `dir`, or `None` if it answers no or `dir` is in no repository. A repository that git
+/// cannot read, such as another user's, is refused.
 pub fn ask<const N: usize>(
     exec: &Executor,
     dir: &Path,
@@ -41,7 +41,7 @@ pub fn ask<const N: usize>(
     answer(exec, dir, words[0], git(dir, words))
 }
 
-/// `ask` by way of `git_in_own`: `None` too if `dir` is not itself a repository.
+/// Like `ask`, but also returns `None` if `dir` is not itself the top of a repository.
 pub fn ask_own<const N: usize>(
     exec: &Executor,
     dir: &Path,
@@ -78,11 +78,8 @@ pub fn top_level(exec: &Executor, dir: &Path) -> Result<Option<PathBuf>> {
 
 /// The full hash of the commit that `name` means in `repository`.
 pub fn commit_of(exec: &Executor, repository: &Path, name: &str) -> Result<Option<String>> {
-    ask(
-        exec,
-        repository,
-        ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
-    )
+    let commit = format!("{name}^{{commit}}");
+    ask(exec, repository, ["rev-parse", "--quiet", "--verify", "--end-of-options", &commit])
 }
 
 /// The tracked files with changes that are not committed, as paths from the top. `options` are `git status`'s.
@@ -101,7 +98,7 @@ pub fn edited_files(exec: &Executor, checkout: &Path, options: &[&str]) -> Resul
     Ok(edited)
 }
 
-/// The submodules under `dir` that hold nothing, as paths from it. `dir` may be a monorepo's project.
+/// Lists the empty submodules under `dir`, as paths from it. `dir` may be a project inside a monorepo.
 pub fn empty_submodules(dir: &Path) -> Vec<String> {
     let listed_in = |top: &Path| {
         let settings = files::read_best_effort(top.join(".gitmodules"));
@@ -118,18 +115,15 @@ pub fn empty_submodules(dir: &Path) -> Vec<String> {
 }
 
 pub fn submodule_cure(dir: &Path) -> String {
-    if dir
-        .ancestors()
-        .take(3)
-        .any(|top| top.join(".git").exists() && top.join(".gitmodules").exists())
-    {
+    let has_submodules = |top: &Path| top.join(".git").exists() && top.join(".gitmodules").exists();
+    if dir.ancestors().take(3).any(has_submodules) {
         format!("run `git -C {} submodule update --init --recursive`", quote(dir))
     } else {
         "an archive comes without its submodules; get the source with `git clone --recurse-submodules`".to_owned()
     }
 }
 
-/// Removes what a killed git left in `git_dir`. Only for a caller who knows that no git runs there.
+/// Removes the lock files that a killed git left. The caller must know that no git runs in `git_dir`.
 pub fn remove_stale_locks(exec: &Executor, git_dir: &Path, patterns: &[&str]) -> Result<()> {
     patterns
         .iter()

@@ -19,12 +19,12 @@ pub fn is_full_hash(name: &str) -> bool {
     name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// `develop` of `develop~2`.
+/// Turns `develop~2` into `develop`.
 pub fn without_suffix(name: &str) -> &str {
     name.split(['~', '^']).next().unwrap_or(name)
 }
 
-/// One name, or the two ends of a range, where an empty end is HEAD.
+/// Returns the name itself, or the two ends of a range. An empty end means HEAD.
 pub fn range_ends(name: &str) -> Vec<&str> {
     name.splitn(2, "..").map(|end| if end.is_empty() { "HEAD" } else { end }).collect()
 }

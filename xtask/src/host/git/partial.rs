@@ -1,6 +1,6 @@
-//! A partial clone of the user's, which cannot be fetched from, as it lacks files of its own commits.
+//! A user's partial clone, which cannot be fetched from because it lacks files of its own commits.
 //!
-//! The cached clone reads its objects in place, and gets the rest from where it would itself.
+//! The cached clone reads its objects in place, and fetches the missing ones from its promisor remotes.
 
 use std::path::{Path, PathBuf};
 
@@ -12,12 +12,12 @@ use crate::host::git;
 
 pub struct PartialClone {
     git_dir: PathBuf,
-    /// The URLs that have promised what it lacks.
+    /// The URLs of the remotes that have the missing objects.
     promisors: Vec<String>,
 }
 
 impl PartialClone {
-    /// `None` for a whole repository.
+    /// Returns `None` if the repository is no partial clone.
     pub fn of(exec: &Executor, repository: &Path) -> Result<Option<PartialClone>> {
         let pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$";
         let settings = git::ask(exec, repository, ["config", "--get-regexp", pattern])?;
@@ -39,7 +39,7 @@ impl PartialClone {
         }))
     }
 
-    /// On the command line, since a URL may hold a password.
+    /// The remotes go on the command line and not into a file, since a URL may hold a password.
     pub fn git_options(&self) -> Vec<String> {
         let settings = self.promisors.iter().enumerate().flat_map(|(number, url)| {
             [format!("url={url}"), "promisor=true".to_owned()]
@@ -48,7 +48,7 @@ impl PartialClone {
         settings.flat_map(|setting| ["-c".to_owned(), setting]).collect()
     }
 
-    pub fn lend_to(&self, exec: &Executor, borrower: &Path) -> Result<()> {
+    pub fn share_objects_with(&self, exec: &Executor, borrower: &Path) -> Result<()> {
         let objects = format!("{}\n", self.git_dir.join("objects").display());
         exec.write(&borrower.join("objects/info/alternates"), objects)?;
         match files::read(self.git_dir.join("shallow"))? {

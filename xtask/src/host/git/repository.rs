@@ -22,15 +22,15 @@ pub struct SourceRepository {
     pub clone: CachedClone,
     /// The user's own repository, which is only ever read.
     local: Option<PathBuf>,
-    /// In the cache; holds the clone and its build tree.
+    /// The directory in the cache that holds the clone and its build tree.
     pub home: PathBuf,
-    /// Of the working tree, once that has been named.
+    /// The snapshot of the working tree, if `resolve` was asked for it.
     snapshot: Option<Snapshot>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Commit {
-    /// As typed, or a short hash for a member of a range.
+    /// The name as typed, or a short hash for a member of a range.
     pub name: String,
     pub hash: String,
 }
@@ -49,7 +49,8 @@ impl Commit {
         self.name == WORKING_TREE
     }
 
-    /// For records and results. A snapshot's hash is in no repository of the user's, so it must not look like one.
+    /// Names the commit in records and results. A snapshot's hash is in no repository of the user's, so it gets a
+    /// prefix.
     pub fn id(&self) -> String {
         if self.is_working_tree() { format!("worktree-{}", self.hash) } else { self.hash.clone() }
     }
@@ -98,7 +99,7 @@ impl SourceRepository {
         self.local.as_ref().map_or(Ok(None), |local| git::top_level(exec, local))
     }
 
-    /// A git command where the named commits are, which for a local repository is not the clone.
+    /// Builds a git command that runs in the user's repository if that is local, and otherwise in the clone.
     pub(super) fn reader<const N: usize>(&self, words: [&str; N]) -> std::process::Command {
         match &self.local {
             Some(local) => git(local, words),
@@ -106,7 +107,7 @@ impl SourceRepository {
         }
     }
 
-    /// The commit's hash, or for the working tree, that of the commit under it.
+    /// Returns the commit's hash. For the working tree, that is the hash of the commit that it is based on.
     pub fn committed<'a>(&'a self, commit: &'a Commit) -> &'a str {
         match &self.snapshot {
             Some(snapshot) if commit.is_working_tree() => &snapshot.parent,
@@ -185,7 +186,7 @@ impl SourceRepository {
             None => {
                 let mut parse =
                     self.clone.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
-                // A damaged clone has no commit, and the fetch that follows finds that out.
+                // A damaged clone fails here as if it lacked the commit, and the next fetch detects the damage.
                 exec.try_read(parse.arg(format!("{meaning}^{{commit}}")))
             }
         };
@@ -202,7 +203,7 @@ impl SourceRepository {
             self.clone.write_settings(exec)?;
             match self.fetch_remote(exec, names) {
                 Err(error) if !is_interruption(&error) && self.clone.is_damaged(exec)? => {
-                    self.clone.give_up(exec, &self.clone.lock_files(exec)?)?;
+                    self.clone.invalidate(exec, &self.clone.lock_files(exec)?)?;
                     self.fetch_remote(exec, names)
                 }
                 fetched => fetched,
@@ -217,7 +218,7 @@ impl SourceRepository {
                 || (name.starts_with("refs/")
                     && !["refs/heads/", "refs/tags/"].iter().any(|usual| name.starts_with(usual)))
         };
-        // As a pattern, a ref that the repository lacks is no error here, and is refused by name later.
+        // git accepts a pattern that matches no ref, so a missing ref is refused by name later.
         let special = ends().filter(is_special).map(|name| match name {
             "HEAD" => "+HEAD:refs/remotes/origin/HEAD".to_owned(),
             _ => format!("+{name}*:refs/remotes/origin/{name}*"),
@@ -229,8 +230,8 @@ impl SourceRepository {
         // A commit that no branch reaches any more can often still be had by its hash.
         for hash in ends().filter(|name| is_full_hash(name)) {
             if self.find(exec, hash)?.is_none() {
-                // If not, it is refused by name later.
-                let _ = self.clone.fetch(exec, vec![keeping(hash)]);
+                // A hash that cannot be fetched is refused by name later.
+                let _ = self.clone.fetch(exec, vec![refspec_to_keep(hash)]);
             }
         }
         exec.check_interruption()
@@ -250,7 +251,7 @@ impl SourceRepository {
             let was_there = self.clone.exists();
             match self.fetch_local(exec, commits) {
                 Err(error) if was_there && !is_interruption(&error) => {
-                    self.clone.give_up(exec, files)?;
+                    self.clone.invalidate(exec, files)?;
                     self.fetch_local(exec, commits)
                 }
                 fetched => fetched,
@@ -264,22 +265,23 @@ impl SourceRepository {
         let snapshot = if edited.is_empty() { None } else { self.snapshot.as_ref() };
         let hashes =
             committed.iter().map(|commit| &commit.hash).chain(snapshot.map(|it| &it.parent));
-        self.clone.fetch(exec, unique(hashes).into_iter().map(|hash| keeping(hash)).collect())?;
+        self.clone
+            .fetch(exec, unique(hashes).into_iter().map(|hash| refspec_to_keep(hash)).collect())?;
         match snapshot {
             Some(snapshot) => {
-                self.clone.fetch_from(exec, snapshot.address(), &keeping(&snapshot.hash))
+                self.clone.fetch_from(exec, snapshot.address(), &refspec_to_keep(&snapshot.hash))
             }
             None => Ok(()),
         }
     }
 
-    /// Tries once more in a new clone if that fails. `files` is the clone's lock.
+    /// Checks out the commit, and tries once more in a new clone if that fails. `files` is the clone's lock.
     pub fn check_out(&self, exec: &Executor, commit: &Commit, files: &Lock) -> Result<()> {
         match self.clone.check_out(exec, &commit.hash) {
             Err(error) if !is_interruption(&error) => {}
             done => return done,
         }
-        self.clone.give_up(exec, files)?;
+        self.clone.invalidate(exec, files)?;
         match &self.local {
             Some(_) => self.fetch_local(exec, &[commit])?,
             None => self.fetch_remote(exec, &[commit.name.clone(), commit.hash.clone()])?,
@@ -303,6 +305,6 @@ impl SourceRepository {
 }
 
 /// A refspec that fetches a commit and keeps it under a ref of its own.
-fn keeping(hash: &str) -> String {
+fn refspec_to_keep(hash: &str) -> String {
     format!("+{hash}:refs/kept/{hash}")
 }

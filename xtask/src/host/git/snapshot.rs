@@ -9,7 +9,7 @@ use crate::base::paths;
 use crate::exec::Executor;
 use crate::host::git::{self, git};
 
-/// No ref can start with a dot.
+/// The name of the working tree among commits. It cannot clash, since no ref starts with a dot.
 pub const WORKING_TREE: &str = ".worktree";
 
 /// The same files on the same commit must give the same hash.
@@ -22,7 +22,7 @@ const SIGNATURE: [(&str, &str); 6] = [
     ("GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
 ];
 
-/// With these git writes no more than the index that it is given, and takes files outside a sparse checkout's cone.
+/// With these settings git writes only the index that it is given, and adds files outside a sparse checkout's cone.
 const INDEX_SETTINGS: [&str; 4] = [
     "core.splitIndex=false",
     "core.safecrlf=false",
@@ -92,7 +92,7 @@ impl Snapshot {
         Ok(Snapshot { store, parent, hash })
     }
 
-    /// To fetch it from, once its parent has been fetched.
+    /// The snapshot can be fetched from here once its parent has been fetched.
     pub fn address(&self) -> &Path {
         self.store.path()
     }
@@ -110,7 +110,7 @@ fn refuse_edited_submodule(exec: &Executor, top: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Those that are there, and whose edits git has been told to ignore.
+/// Lists the existing files that are marked `assume-unchanged` or `skip-worktree`.
 fn assumed_unchanged_files(exec: &Executor, top: &Path) -> Result<Vec<String>> {
     let listed = exec.read(git(top, ["ls-files", "-v", "-z"]))?;
     let entries = listed.split_terminator('\0').filter_map(|entry| entry.split_once(' '));

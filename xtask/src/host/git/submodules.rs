@@ -6,7 +6,7 @@ use super::clone::CachedClone;
 use crate::base::failure::is_interruption;
 use crate::exec::{Executor, Ours};
 
-/// Checks out those under `dir`. Their relative URLs start from `origin`.
+/// Checks out the submodules under `dir`. Their relative URLs start from `origin`.
 pub fn update(exec: &Executor, clone: &CachedClone, origin: &str, dir: &str) -> Result<()> {
     let stores = clone.dir.join(".git/modules");
     let submodules = clone.submodules_in(exec, &clone.dir)?;
@@ -30,18 +30,11 @@ fn check_out(exec: &Executor, clone: &CachedClone, origin: &str, dir: &str) -> R
     let origin_setting = format!("remote.origin.url={origin}");
     let is_on_disk = origin.starts_with('/') || origin.starts_with("file:");
     let files = if is_on_disk { "protocol.file.allow=always" } else { "protocol.file.allow=user" };
-    // Given to these two alone: `update` would pass it on to the submodules' own fetches.
+    // `update` does not get the origin, because it would pass it on to the submodules' own fetches.
     exec.run(clone.git(["-c", &origin_setting, "submodule", "--quiet", "init", "--", dir]))?;
     exec.run(clone.git(["-c", &origin_setting, "submodule", "--quiet", "sync", "--", dir]))?;
     let mut update = clone.git(["-c", files, "submodule", "--quiet", "update"]);
     exec.run(update.args(["--init", "--recursive", "--force", "--", dir]))?;
-    exec.run(clone.git([
-        "submodule",
-        "--quiet",
-        "foreach",
-        "--recursive",
-        "git",
-        "clean",
-        "-ffdxq",
-    ]))
+    let mut clean = clone.git(["submodule", "--quiet", "foreach", "--recursive"]);
+    exec.run(clean.args(["git", "clean", "-ffdxq"]))
 }

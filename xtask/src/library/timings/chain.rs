@@ -9,7 +9,7 @@ struct Node {
     edge: Option<usize>,
     users: Vec<usize>,
     inputs_left: usize,
-    /// Of the longest chain that ends here, and the node before this one on it.
+    /// The milliseconds of the longest chain that ends here. `before` is the previous node on it.
     length: u64,
     before: Option<usize>,
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 /// A line of the log. The file's time is left out, since CMake has Ninja rewrite it.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Entry<'a> {
+pub struct LogLine<'a> {
     start: u64,
     end: u64,
     output: &'a str,
@@ -31,7 +31,7 @@ impl Edge {
         &self.outputs[0]
     }
 
-    /// `kernel.cpp` for its object file.
+    /// Shortens `dir/kernel.cpp.o` to `kernel.cpp`.
     pub fn short_name(&self) -> String {
         self.name().rsplit('/').next().unwrap_or_default().trim_end_matches(".o").to_owned()
     }
@@ -44,7 +44,7 @@ impl Edge {
     }
 }
 
-pub fn entries(log: &str) -> impl Iterator<Item = Entry<'_>> {
+pub fn entries(log: &str) -> impl Iterator<Item = LogLine<'_>> {
     log.lines().filter_map(|line| {
         let [start, end, _, output, command_hash] = line.split('\t').collect::<Vec<_>>()[..] else {
             return None;
@@ -52,12 +52,13 @@ pub fn entries(log: &str) -> impl Iterator<Item = Entry<'_>> {
         // Ninja's times have 32 bits. A longer one is damage, and would overflow a sum.
         let time = |text: &str| text.parse::<u32>().ok().map(u64::from);
         let (start, end) = (time(start)?, time(end)?);
-        (start <= end).then_some(Entry { start, end, output, command_hash })
+        (start <= end).then_some(LogLine { start, end, output, command_hash })
     })
 }
 
-/// In order of starting. Ninja compacts its log now and then, so new lines are told by their content.
-pub fn new_edges(log: &str, earlier: &HashSet<Entry>) -> Vec<Edge> {
+/// Returns the new commands in order of starting. Ninja sometimes compacts its log, so new lines are recognised by
+/// their content.
+pub fn new_edges(log: &str, earlier: &HashSet<LogLine>) -> Vec<Edge> {
     let mut outputs: BTreeMap<_, Vec<String>> = BTreeMap::new();
     for entry in entries(log).filter(|entry| !earlier.contains(entry)) {
         let command = (entry.start, entry.end, entry.command_hash);

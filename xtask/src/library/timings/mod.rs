@@ -24,7 +24,7 @@ const SLOWEST_SHOWN: usize = 3;
 
 /// One build to watch.
 pub struct Measured<'a> {
-    /// Tells it from the run's other builds; empty if there is only one.
+    /// The name tells this build from the run's others. It is empty if there is only one.
     pub name: &'a str,
     /// Where Ninja's log may be, under `dir`, as glob patterns.
     pub logs: &'a [&'a str],
@@ -34,6 +34,7 @@ pub struct Measured<'a> {
     pub toolchain: &'a Toolchain,
 }
 
+#[derive(Default)]
 struct Profile {
     edges: Vec<Edge>,
     /// Indices into `edges`, from first to last.
@@ -48,15 +49,15 @@ impl Measured<'_> {
             return build(&Variables::default());
         }
         let earlier: Vec<String> = self.log_files().iter().map(files::read_best_effort).collect();
-        let counter = self
-            .toolchain
-            .is_left_to_project
-            .then(|| HitCounter::start(exec, self.dir))
-            .transpose()?;
+        let counter = if self.toolchain.is_left_to_project {
+            Some(HitCounter::start(exec, self.dir)?)
+        } else {
+            None
+        };
         let (started, cpu_before) = (Instant::now(), cpu_seconds());
         let built = build(&counter.as_ref().map(HitCounter::variables).unwrap_or_default());
         let busy = (cpu_seconds() - cpu_before) / started.elapsed().as_secs_f64();
-        // Also after a failure, but never in its place.
+        // A failed build gets its timings too, and an error in them never hides the build's.
         if let Err(error) = self.report(exec, &earlier, counter, busy) {
             exec.check_interruption()?;
             match self.toolchain.timings_dir {
@@ -78,22 +79,21 @@ impl Measured<'_> {
         counter: Option<HitCounter>,
         busy_cores: f64,
     ) -> Result<()> {
-        let hits = counter.map(|counter| counter.finish(exec)).transpose()?.flatten();
+        let hits = counter.map_or(Ok(None), |counter| counter.finish(exec))?;
         let earlier: HashSet<_> = earlier.iter().flat_map(|text| log::entries(text)).collect();
         // An external project has a log of its own, and that is where the work is.
         let logs = self
             .log_files()
             .into_iter()
             .map(|file| (log::new_edges(&files::read_best_effort(&file), &earlier), file));
-        let mut profile = Profile { edges: Vec::new(), chain: Vec::new(), facts: Vec::new() };
-        if let Some((edges, file)) = logs
-            .max_by_key(|(edges, _)| edges.len())
-            .filter(|(edges, _)| edges.iter().any(Edge::is_work))
+        let mut profile = Profile::default();
+        if let Some((edges, file)) = logs.max_by_key(|(edges, _)| edges.len())
+            && edges.iter().any(Edge::is_work)
         {
             let (ninja, dir) = (self.ninja, file.parent().unwrap_or(self.dir));
             let target = if dir == self.dir { self.target } else { None };
             let graph = || exec.read(cmd!("{ninja} -C {dir} -t graph {target...}"));
-            // RCCL checks its version in every build, so an idle one has one edge.
+            // An idle build may still have one edge, such as RCCL's version check, and that needs no graph.
             profile.chain =
                 if edges.len() == 1 { vec![0] } else { chain::longest(&graph()?, &edges) };
             profile.edges = edges;
@@ -129,7 +129,7 @@ impl Measured<'_> {
 impl Profile {
     fn slowest(&self) -> Vec<&Edge> {
         let mut edges: Vec<&Edge> = self.edges.iter().collect();
-        edges.sort_by_key(|edge| std::cmp::Reverse(edge.end - edge.start));
+        edges.sort_by_key(|edge| std::cmp::Reverse(edge.milliseconds()));
         edges
     }
 

@@ -96,12 +96,15 @@ impl Results<'_> {
         json!({"cells": self.cells.iter().map(entry).collect::<Vec<_>>()})
     }
 
-    /// The cells of which there is more to say, and what.
+    /// Lists the cells that have details or flaky tests, each with that text.
     fn notable(&self) -> impl Iterator<Item = (&Cell, &CellResult, String)> {
         self.cells.iter().filter_map(|(cell, result)| {
+            let mut lines: Vec<String> = result.detail.lines().map(str::to_owned).collect();
             let flaky = flaky_tests(&result.files);
-            let flaky = (!flaky.is_empty()).then(|| format!("flaky: {}", some_of(&flaky)));
-            let said = join(result.detail.lines().chain(flaky.as_deref()), "\n");
+            if !flaky.is_empty() {
+                lines.push(format!("flaky: {}", some_of(&flaky)));
+            }
+            let said = lines.join("\n");
             (!said.is_empty()).then_some((cell, result, said))
         })
     }

@@ -62,7 +62,7 @@ pub fn conclude(
 
     let lack = if provenance.lacks_gpu() { ", with no GPU" } else { "" };
     exec.report.fact("tests", format!("{}{lack}", counts.with_skipped()));
-    // Verifying has shown the others.
+    // The step that verifies the install has already shown the versions of FBGEMM and torch.
     for (label, value) in provenance.facts() {
         if !["FBGEMM", "torch"].contains(&label) {
             exec.report.fact(label, value);
@@ -78,7 +78,7 @@ pub fn conclude(
     verdict(results)
 }
 
-/// A case for each test, and one for a file whose tests do not tell how it ended.
+/// Makes a case for each test, and one more for a file whose tests do not explain its outcome.
 pub fn junit_suite(
     name: &str,
     files: &[FileResult],
@@ -87,8 +87,8 @@ pub fn junit_suite(
     let mut cases = Vec::new();
     for file in files {
         cases.extend(file.tests.iter().map(|test| case(name, file, test)));
-        let is_told = file.tests.iter().any(|test| test.outcome == file.outcome);
-        if !is_told {
+        let is_explained = file.tests.iter().any(|test| test.outcome == file.outcome);
+        if !is_explained {
             let FileResult { outcome, summary, output, .. } = file.clone();
             let seconds = if file.tests.is_empty() { file.seconds } else { 0.0 };
             let failures = vec![FailedTry { message: summary.clone(), output }];

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::destination::{Destination, Published};
-use super::outcome::{Outcome, Provided};
+use super::outcome::{CommitResult, CommitStatus};
 use super::record::BuildRecord;
-use super::settings::Settings;
+use super::settings::BuildSettings;
 use super::source;
-use super::workspace::{Built, Workspace};
+use super::workspace::{BuildOutput, Workspace};
 use crate::base::failure::{is_interruption, no_longer_a_refusal};
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::{bucket, dirs, paths};
@@ -37,13 +37,13 @@ pub struct BuildOptions {
 pub struct Builder<'a> {
     command: &'a str,
     flags: &'a BuildFlags,
-    settings: Settings,
+    settings: BuildSettings,
     pub repository: SourceRepository,
     in_use: Lock,
 }
 
-/// Builds that have passed every check which can be made beforehand.
-pub struct Plan<'a> {
+/// These builds have passed every check that can be made before compiling.
+pub struct BuildPlan<'a> {
     wanted: Vec<(&'a Commit, Destination)>,
     workspace: Workspace<'a>,
 }
@@ -55,7 +55,7 @@ impl<'a> Builder<'a> {
         options: &'a BuildOptions,
     ) -> Result<Builder<'a>> {
         let BuildOptions { repo, gpu_targets, rebuild, flags } = options;
-        let settings = Settings::resolve(exec, flags, gpu_targets.as_ref(), *rebuild)?;
+        let settings = BuildSettings::resolve(exec, flags, gpu_targets.as_ref(), *rebuild)?;
         let repository = source::open(exec, repo)?;
         Ok(Builder { command, flags, settings, repository, in_use: Lock::default() })
     }
@@ -85,7 +85,7 @@ impl<'a> Builder<'a> {
         Ok(commits)
     }
 
-    /// A directory that the user has chosen.
+    /// Checks a destination that the user has chosen.
     pub(super) fn destination(&self, dir: &Path) -> Result<Destination> {
         let dir = paths::resolve(&paths::absolute(dir));
         if dir == paths::resolve(&self.settings.hip.rocm.root) || dir.starts_with(dirs::cache_dir())
@@ -100,13 +100,13 @@ impl<'a> Builder<'a> {
         Ok(Destination { dir })
     }
 
-    /// Each commit goes to `build-NAME` in `parent`, or with none, to a place of its own in the cache.
+    /// Each commit goes to `build-NAME` in `parent`. Without a parent, it gets a directory in the cache.
     pub fn plan_under<'b>(
         &'b self,
         exec: &Executor,
         commits: &'b [Commit],
         parent: Option<&Path>,
-    ) -> Result<Plan<'b>> {
+    ) -> Result<BuildPlan<'b>> {
         let inputs = serde_json::to_string(&self.settings.inputs.sorted())?;
         let mut wanted = Vec::new();
         for commit in commits {
@@ -126,35 +126,42 @@ impl<'a> Builder<'a> {
         &'b self,
         exec: &Executor,
         wanted: Vec<(&'b Commit, Destination)>,
-    ) -> Result<Plan<'b>> {
+    ) -> Result<BuildPlan<'b>> {
         let Builder { settings, repository, .. } = self;
         for (_, destination) in &wanted {
             let _lock = destination.lock(exec)?;
             destination.check_room(settings.wants_bench)?;
         }
-        Ok(Plan { wanted, workspace: Workspace::enter(exec, repository, settings, self.flags)? })
+        Ok(BuildPlan {
+            wanted,
+            workspace: Workspace::enter(exec, repository, settings, self.flags)?,
+        })
     }
 
     /// A commit that fails does not stop the others.
-    pub fn carry_out<'b>(&self, exec: &Executor, plan: &'b Plan) -> Result<Vec<Provided<'b>>> {
-        let (Builder { settings, repository, .. }, Plan { wanted, workspace }) = (self, plan);
+    pub fn build_all<'b>(
+        &self,
+        exec: &Executor,
+        plan: &'b BuildPlan,
+    ) -> Result<Vec<CommitResult<'b>>> {
+        let (Builder { settings, repository, .. }, BuildPlan { wanted, workspace }) = (self, plan);
         let commits: Vec<&Commit> = wanted.iter().map(|(commit, _)| *commit).collect();
         repository.copy_local_commits(exec, &commits, &workspace.lock)?;
         let mut all = Vec::new();
         for (commit, destination) in wanted {
-            let provided = exec.step(&format!("build {}", commit.name), || {
-                provide(exec, repository, settings, workspace, commit, destination)
+            let result = exec.step(&format!("build {}", commit.name), || {
+                build_into(exec, repository, settings, workspace, commit, destination)
                     .map_err(no_longer_a_refusal)
             });
-            let outcome = match provided {
+            let outcome = match result {
                 Ok(outcome) => outcome,
                 Err(error) if is_interruption(&error) => return Err(error),
                 Err(error) => {
                     exec.report.error(&error);
-                    Outcome::Failed
+                    CommitStatus::Failed
                 }
             };
-            all.push(Provided { commit, destination, outcome });
+            all.push(CommitResult { commit, destination, outcome });
         }
         Ok(all)
     }
@@ -165,25 +172,25 @@ impl<'a> Builder<'a> {
     }
 
     /// While this is held, this user's other runs on this machine neither build a commit nor time one.
-    pub fn keep_others_waiting(exec: &Executor) -> Result<Lock> {
+    pub fn lock_for_timing(exec: &Executor) -> Result<Lock> {
         exec.lock(&timing_lock_file())
     }
 }
 
-/// Machines may share a cache.
+/// The lock is named after the host, because several machines may share a cache.
 fn timing_lock_file() -> PathBuf {
     bucket::lock_file_for(format!("timing on {}", host::name()).as_ref())
 }
 
-/// Makes `destination` hold `commit`. Only a build can tell whether it does already.
-fn provide(
+/// Makes `destination` hold `commit`. It always builds, since only that shows whether the destination is up to date.
+fn build_into(
     exec: &Executor,
     repository: &SourceRepository,
-    settings: &Settings,
+    settings: &BuildSettings,
     workspace: &Workspace,
     commit: &Commit,
     destination: &Destination,
-) -> Result<Outcome> {
+) -> Result<CommitStatus> {
     let _lock = destination.lock(exec)?;
     let _no_timing = exec.lock_shared(&timing_lock_file())?;
     // A failure before the build has begun leaves the destination as it is.
@@ -195,11 +202,11 @@ fn provide(
     if staged.as_ref().is_err_and(|error| !is_interruption(error))
         // A download that fails today does not spoil yesterday's build of the same commit.
         && !destination.holds(&commit.id(), &settings.inputs)
-        && let Err(error) = destination.retire(exec)
+        && let Err(error) = destination.remove_build(exec)
     {
         exec.report.error(&error);
     }
-    let Built { compiler_version, .. } = staged?;
+    let BuildOutput { compiler_version, .. } = staged?;
     let record = BuildRecord {
         commit: commit.id(),
         name: commit.name.clone(),
@@ -209,5 +216,5 @@ fn provide(
         ..BuildRecord::default()
     };
     let is_unchanged = destination.publish(exec, record)? == Published::Unchanged;
-    Ok(if is_unchanged { Outcome::UpToDate } else { Outcome::Built })
+    Ok(if is_unchanged { CommitStatus::UpToDate } else { CommitStatus::Built })
 }

@@ -15,17 +15,17 @@ use crate::base::paths;
 /// The compiler may put the version, which names the commit, into its instructions.
 const VERSION_FUNCTION: &[u8] = b"rocfft_get_version_string";
 const SHORTEST_HASH: usize = 7;
-/// These only tell other projects where the library is.
+/// These directories hold no code, only the library's location for other projects.
 const DESCRIPTIONS: [&str; 2] = ["cmake", "pkgconfig"];
 
-/// Of the libraries and compiled kernels among `files`, apart from their mention of the commit `hash`.
+/// Hashes the libraries and compiled kernels among `files`, ignoring their mentions of the commit `hash`. Returns
 /// `None` if rocFFT's library is not among them.
 pub fn digest<'a>(
     dir: &Path,
     files: impl Iterator<Item = &'a PathBuf>,
     hash: &str,
 ) -> Result<Option<String>> {
-    // Before March 2022 they are in `rocfft/lib`.
+    // Commits before March 2022 install the libraries in `rocfft/lib`, so `lib` may be at any depth.
     let is_code = |name: &&PathBuf| {
         let lies_in = |dirs: [&str; 2]| name.iter().any(|part| dirs.iter().any(|dir| part == *dir));
         lies_in(["lib", "lib64"]) && !lies_in(DESCRIPTIONS) && !dir.join(name).is_symlink()
@@ -55,7 +55,7 @@ fn of_file(mut bytes: Vec<u8>, hash: &str) -> String {
     stored_fingerprint(loaded.into_iter().map(|range| contents(range).unwrap_or(&bytes)))
 }
 
-/// Of the hash, at whatever length git has cut it.
+/// Finds the hash in `bytes`, at whatever length git has abbreviated it.
 fn mentions(bytes: &[u8], hash: &str) -> Vec<Range<usize>> {
     let Some(start) = hash.get(..SHORTEST_HASH) else { return Vec::new() };
     let length =

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::code;
-use super::occupant::{LIBRARY, Occupant};
+use super::previous::{LIBRARY, PreviousBuild};
 use super::record::{BuildRecord, RECORD};
-use super::settings::Inputs;
-use super::workspace::Built;
+use super::settings::RecordedInputs;
+use super::workspace::BuildOutput;
 use crate::base::text::{join, unique};
 use crate::base::{bucket, files, paths};
 use crate::exec::record::{Record, as_stored};
@@ -21,7 +21,7 @@ pub const DYNA_BENCH: &str = "dyna-rocfft-bench";
 #[derive(PartialEq)]
 pub enum Published {
     New,
-    /// The destination had these very files, and they were left alone.
+    /// The destination already had the same files, and they were left alone.
     Unchanged,
 }
 
@@ -35,7 +35,7 @@ impl Destination {
     }
 
     /// Whether its record says that it has this commit, built with these options.
-    pub fn holds(&self, commit: &str, inputs: &Inputs) -> bool {
+    pub fn holds(&self, commit: &str, inputs: &RecordedInputs) -> bool {
         let is_this_build = |record: BuildRecord| {
             record.commit == commit
                 && as_stored(inputs).is_ok_and(|it| it.sorted() == record.inputs.sorted())
@@ -43,17 +43,17 @@ impl Destination {
         BuildRecord::of(&self.dir).ok().flatten().is_some_and(is_this_build)
     }
 
-    /// Refuses what is certain to keep a new build out. The caller holds the lock.
+    /// Refuses a user's file that stands where every build puts one. The caller holds the lock.
     pub fn check_room(&self, wants_bench: bool) -> Result<()> {
-        let occupant = Occupant::of(&self.dir)?;
-        let mut certain = [LIBRARY].into_iter().chain(wants_bench.then_some(BENCH));
-        certain.try_for_each(|name| occupant.check_room_for(name.as_ref()))
+        let previous = PreviousBuild::of(&self.dir)?;
+        previous.check_room_for(LIBRARY.as_ref())?;
+        if wants_bench { previous.check_room_for(BENCH.as_ref()) } else { Ok(()) }
     }
 
-    /// Removes the build that is here, so that it cannot pass for one that has failed.
-    pub fn retire(&self, exec: &Executor) -> Result<()> {
+    /// Removes the build that is here, so that nobody times it in place of one that failed.
+    pub fn remove_build(&self, exec: &Executor) -> Result<()> {
         self.discard_stages(exec)?;
-        Occupant::of(&self.dir)?.remove(exec)
+        PreviousBuild::of(&self.dir)?.remove(exec)
     }
 
     fn discard_stages(&self, exec: &Executor) -> Result<()> {
@@ -67,21 +67,21 @@ impl Destination {
         ]
     }
 
-    /// Where the files gather: beside a new destination, inside one that has the user's files in it.
+    /// Files are staged beside a new destination, and inside one that exists.
     fn stage(&self) -> PathBuf {
         let [beside, inside] = self.stages();
         if self.dir.exists() { inside } else { beside }
     }
 
-    /// Gathers a build's files for `publish`. `cache` is the directory that none may point back to.
+    /// Stages a build's files for `publish`. No staged program may load a library from `cache`.
     pub fn stage_built(
         &self,
         exec: &Executor,
-        built: &Built,
+        built: &BuildOutput,
         cache: &Path,
         wants_bench: bool,
     ) -> Result<()> {
-        self.gather(exec, |stage| {
+        self.fill_stage(exec, |stage| {
             for dir in [&built.installed, &built.clients] {
                 for file in files::files_under(dir)? {
                     let relative = file.strip_prefix(dir)?;
@@ -111,7 +111,7 @@ impl Destination {
         })
     }
 
-    fn gather(&self, exec: &Executor, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    fn fill_stage(&self, exec: &Executor, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         self.discard_stages(exec)?;
         if exec.is_dry_run() {
             exec.report.note(format!("not yet known: the files for {}", self.dir.display()));
@@ -120,11 +120,11 @@ impl Destination {
         fill(&self.stage()).or_else(|error| self.discard_stages(exec).and(Err(error)))
     }
 
-    /// Puts the gathered files in place of the earlier build, unless that has the same bytes. If one of the user's
-    /// files is in the way, nothing changes.
+    /// Replaces the earlier build with the staged files, unless it has the same bytes. If one of the user's files is in
+    /// the way, nothing changes.
     pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<Published> {
         if exec.is_dry_run() {
-            return self.retire(exec).map(|()| Published::New);
+            return self.remove_build(exec).map(|()| Published::New);
         }
         let published = self.move_in(exec, record);
         self.discard_stages(exec).and(published)
@@ -150,22 +150,23 @@ impl Destination {
         if !self.dir.exists() {
             return exec.rename(&stage, &self.dir).map(|()| Published::New);
         }
-        let mut occupant = Occupant::of(&self.dir)?;
+        let mut previous = PreviousBuild::of(&self.dir)?;
         for name in &names {
-            occupant.claim_if_same(name, &stage.join(name))?;
-            occupant.check_room_for(name)?;
+            previous.claim_if_same(name, &stage.join(name))?;
+            previous.check_room_for(name)?;
         }
-        occupant.remove(exec)?;
-        // The record comes first: it names files to retire, and is not believed until all are there.
+        previous.remove(exec)?;
+        // The record moves first, so that a killed run leaves no unlisted file. The library moves last, because it
+        // marks the build as complete.
         names.sort_by_key(|name| (name == Path::new(LIBRARY), name.starts_with("lib")));
-        std::iter::once(PathBuf::from(RECORD))
-            .chain(names)
-            .try_for_each(|name| exec.rename(&stage.join(&name), &self.dir.join(&name)))?;
+        for name in std::iter::once(PathBuf::from(RECORD)).chain(names) {
+            exec.rename(&stage.join(&name), &self.dir.join(&name))?;
+        }
         Ok(Published::New)
     }
 }
 
-/// A program from the build tree would load whichever commit's library that tree holds later.
+/// Rewrites a program's search path, which would otherwise load whichever commit's library the build tree holds later.
 fn point_at_own_library(exec: &Executor, stage: &Path, file: &Path, cache: &Path) -> Result<()> {
     let path = stage.join(file);
     let Some(search) = SearchPath::of(&path)? else { return Ok(()) };

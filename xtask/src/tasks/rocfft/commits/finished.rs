@@ -1,30 +1,30 @@
-//! A commit's finished build, for those who run it.
+//! A commit's finished build, as the timing commands use it.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::destination::{BENCH, DYNA_BENCH};
-use super::occupant::LIBRARY;
+use super::previous::LIBRARY;
 use super::record::BuildRecord;
 use crate::base::fingerprint::stored_fingerprint;
 
 #[derive(Clone)]
-pub struct Build {
+pub struct CommitBuild {
     pub name: String,
     pub id: String,
-    /// The same for as long as its files are.
+    /// A digest of the build's files.
     pub contents: String,
     dir: PathBuf,
     record: BuildRecord,
 }
 
-impl Build {
-    pub(super) fn at(dir: PathBuf, name: &str) -> Result<Build> {
+impl CommitBuild {
+    pub(super) fn at(dir: PathBuf, name: &str) -> Result<CommitBuild> {
         let Some(record) = BuildRecord::of(&dir)? else {
             fail!("the build in {} has just been removed", dir.display(); "run this again");
         };
-        Ok(Build {
+        Ok(CommitBuild {
             name: name.to_owned(),
             id: record.commit.clone(),
             contents: stored_fingerprint(record.digests.values()),
@@ -33,7 +33,7 @@ impl Build {
         })
     }
 
-    pub fn has_code_of(&self, other: &Build) -> bool {
+    pub fn has_code_of(&self, other: &CommitBuild) -> bool {
         self.record.code.is_some() && self.record.code == other.record.code
     }
 

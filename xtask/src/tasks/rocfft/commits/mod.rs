@@ -4,8 +4,8 @@ mod builder;
 mod code;
 mod destination;
 mod finished;
-mod occupant;
 mod outcome;
+mod previous;
 mod record;
 mod settings;
 mod source;
@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::builder::{BuildOptions, Builder};
-pub use self::finished::Build;
+pub use self::finished::CommitBuild;
 use crate::exec::Executor;
 
 const EXAMPLES: &str = "\
@@ -53,7 +53,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             "leave it out, and each goes to build-COMMIT"
         ),
     };
-    let all = builder.carry_out(exec, &plan)?;
+    let all = builder.build_all(exec, &plan)?;
     builder.report(exec);
     outcome::conclude(exec, &all)
 }

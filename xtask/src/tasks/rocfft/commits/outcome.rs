@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::destination::Destination;
-use super::finished::Build;
+use super::finished::CommitBuild;
 use super::record::BuildRecord;
 use crate::base::format::{count, table};
 use crate::base::text::join;
@@ -12,52 +12,51 @@ use crate::exec::Executor;
 use crate::host::git::Commit;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
+pub enum CommitStatus {
     UpToDate,
     Built,
     Failed,
 }
 
-impl Outcome {
+impl CommitStatus {
     fn word(self) -> &'static str {
         match self {
-            Outcome::UpToDate => "up to date",
-            Outcome::Built => "built",
-            Outcome::Failed => "failed",
+            CommitStatus::UpToDate => "up to date",
+            CommitStatus::Built => "built",
+            CommitStatus::Failed => "failed",
         }
     }
 }
 
-/// What became of one commit.
-pub struct Provided<'a> {
+pub struct CommitResult<'a> {
     pub commit: &'a Commit,
     pub destination: &'a Destination,
-    pub outcome: Outcome,
+    pub outcome: CommitStatus,
 }
 
-impl Provided<'_> {
-    /// `None` if it failed, and in a dry run.
-    pub fn build(&self, exec: &Executor) -> Result<Option<Build>> {
-        if self.outcome == Outcome::Failed || exec.is_dry_run() {
+impl CommitResult<'_> {
+    /// Returns `None` if the build failed, and in a dry run.
+    pub fn build(&self, exec: &Executor) -> Result<Option<CommitBuild>> {
+        if self.outcome == CommitStatus::Failed || exec.is_dry_run() {
             return Ok(None);
         }
-        Build::at(self.destination.dir.clone(), &self.commit.name).map(Some)
+        CommitBuild::at(self.destination.dir.clone(), &self.commit.name).map(Some)
     }
 
     fn code(&self) -> Result<Option<String>> {
-        if self.outcome == Outcome::Failed {
+        if self.outcome == CommitStatus::Failed {
             return Ok(None);
         }
         Ok(BuildRecord::of(&self.destination.dir)?.and_then(|record| record.code))
     }
 }
 
-pub fn conclude(exec: &Executor, all: &[Provided]) -> Result<()> {
+pub fn conclude(exec: &Executor, all: &[CommitResult]) -> Result<()> {
     if !exec.is_dry_run() {
         show(exec, all)?;
     }
-    let failed = all.iter().filter(|provided| provided.outcome == Outcome::Failed);
-    let failed: Vec<&String> = failed.map(|provided| &provided.commit.name).collect();
+    let failed = all.iter().filter(|result| result.outcome == CommitStatus::Failed);
+    let failed: Vec<&String> = failed.map(|result| &result.commit.name).collect();
     if !failed.is_empty() {
         fail!(
             "{} of {} did not build: {}",
@@ -69,10 +68,10 @@ pub fn conclude(exec: &Executor, all: &[Provided]) -> Result<()> {
     Ok(())
 }
 
-fn show(exec: &Executor, all: &[Provided]) -> Result<()> {
-    let codes = all.iter().map(Provided::code).collect::<Result<Vec<_>>>()?;
+fn show(exec: &Executor, all: &[CommitResult]) -> Result<()> {
+    let codes = all.iter().map(CommitResult::code).collect::<Result<Vec<_>>>()?;
     let (mut rows, mut data) = (Vec::new(), Vec::new());
-    for (at, Provided { commit, destination, outcome }) in all.iter().enumerate() {
+    for (at, CommitResult { commit, destination, outcome }) in all.iter().enumerate() {
         let twin = codes[..at].iter().position(|code| code.is_some() && *code == codes[at]);
         let twin = twin.map(|first| &all[first].commit.name);
         let (name, id) = (&commit.name, commit.id());

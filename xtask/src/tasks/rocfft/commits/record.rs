@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::settings::Inputs;
+use super::settings::RecordedInputs;
 use crate::base::files;
 use crate::base::fingerprint::stored_file_fingerprint;
 use crate::exec::record::Record;
@@ -20,13 +20,13 @@ pub struct BuildRecord {
     pub repository: String,
     pub compiler_version: String,
     #[serde(flatten)]
-    pub inputs: Inputs,
-    /// The files that are ours, each with its size and time. All others are the user's.
+    pub inputs: RecordedInputs,
+    /// The build's files, each with its size and time. All other files are the user's.
     pub files: BTreeMap<PathBuf, String>,
-    /// Their contents, which a copy of the directory keeps.
+    /// The digest of each file, which still matches after the directory has been copied.
     #[serde(default)]
     pub digests: BTreeMap<PathBuf, String>,
-    /// The same for two builds whose libraries have the same code.
+    /// A digest that is equal for two builds whose libraries have the same code.
     pub code: Option<String>,
 }
 
@@ -58,7 +58,7 @@ impl BuildRecord {
         Ok(self)
     }
 
-    /// Makes these files of `dir` the build.
+    /// Records these files of `dir` as the build.
     pub fn list(&mut self, dir: &Path, names: &[PathBuf]) -> Result<()> {
         self.files = names.iter().map(|name| (name.clone(), stamp_of(&dir.join(name)))).collect();
         let digest = |name: &PathBuf| Ok((name.clone(), digest_of(&dir.join(name))?));

@@ -29,47 +29,47 @@ const RECORDED_VARIABLES: [&str; 8] = [
     "CMAKE_TOOLCHAIN_FILE",
 ];
 
-pub struct Settings {
+pub struct BuildSettings {
     pub generator: Generator,
     pub options: CmakeOptions,
     pub jobs: Jobs,
     pub targets: GpuTargets,
     pub wants_bench: bool,
-    /// No earlier result may be used.
+    /// Whether `--rebuild` forbids the use of earlier results.
     pub rebuilds: bool,
     pub hip: HipCompiler,
-    pub inputs: Inputs,
+    pub inputs: RecordedInputs,
 }
 
 /// What a build's record says of how it was made.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Inputs {
+pub struct RecordedInputs {
     pub compiler: PathBuf,
     pub rocm: PathBuf,
     pub rocm_version: Option<String>,
     pub targets: Vec<String>,
     pub options: Vec<String>,
     pub environment: BTreeMap<String, String>,
-    /// Of the compiler's size and time, and of the files that the options name.
+    /// A digest of the compiler's size and time, and of the files that the options name.
     pub toolchain: String,
 }
 
-impl Inputs {
+impl RecordedInputs {
     /// Returns the form in which two are compared, since releases define the same options in different orders.
-    pub fn sorted(&self) -> Inputs {
+    pub fn sorted(&self) -> RecordedInputs {
         let mut sorted = self.clone();
         sorted.options.sort();
         sorted
     }
 }
 
-impl Settings {
+impl BuildSettings {
     pub fn resolve(
         exec: &Executor,
         flags: &BuildFlags,
         named: Option<&GpuTargets>,
         rebuilds: bool,
-    ) -> Result<Settings> {
+    ) -> Result<BuildSettings> {
         let mut user = UserOptions::joined(&flags.cmake_options);
         if user.value("CMAKE_INSTALL_PREFIX").is_some() {
             refuse!("--cmake-options sets CMAKE_INSTALL_PREFIX"; "choose the destination with --dest");
@@ -90,7 +90,7 @@ impl Settings {
         let users_files = cmake::required_files(&options, Start::Unknown)?;
         let users_files =
             users_files.iter().map(files::read_or_empty).collect::<Result<Vec<_>>>()?;
-        let inputs = Inputs {
+        let inputs = RecordedInputs {
             toolchain: stored_fingerprint(users_files.into_iter().chain([files::stamp(&hip.cxx)])),
             compiler: hip.cxx.clone(),
             rocm: hip.rocm.root.clone(),
@@ -103,7 +103,7 @@ impl Settings {
                 .collect(),
         };
         cmake::program()?;
-        Ok(Settings {
+        Ok(BuildSettings {
             generator: Generator::choose(exec, &user, GeneratorWish::Fastest, None)?,
             wants_bench: options.is_on(BENCH[0]),
             rebuilds,
@@ -116,7 +116,7 @@ impl Settings {
     }
 }
 
-/// A build's record names its targets, and with none the compiler would take one of its own.
+/// A build needs a list of targets: its record names them, and without one the compiler would choose its own.
 fn require_list(wanted: WantedTargets) -> Result<GpuTargets> {
     match wanted.origin {
         _ if !wanted.list.is_empty() => Ok(wanted.list),

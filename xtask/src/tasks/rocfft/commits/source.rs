@@ -11,13 +11,13 @@ use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{self, Commit, SourceRepository, WORKING_TREE};
 use crate::tasks::rocfft::library::ROCFFT;
 
-/// What a repository's directory in the cache holds.
+/// A repository's directory in the cache holds these directories and files.
 const DIRECTORIES: [&str; 4] = ["source", "build", "builds", "samples"];
 const FILES: [&str; 3] = ["address", "gitconfig", "unsettled"];
 
 pub fn open(exec: &Executor, given: &str) -> Result<SourceRepository> {
     let repository = SourceRepository::open(exec, ROCFFT.name, given.trim())?;
-    check_is_meant(exec, &repository)?;
+    check_is_rocfft(exec, &repository)?;
     crate::cmake::check_path("the cache", &repository.home)?;
     Ok(repository)
 }
@@ -38,7 +38,8 @@ pub fn resolve(
     Ok((commits, in_use))
 }
 
-/// Clears away a file or a link where a directory belongs, and the reverse. Refuses what cannot be written.
+/// Removes a file or link that stands where a directory belongs, and the reverse. Refuses a cache that cannot be
+/// written.
 fn make_usable(exec: &Executor, home: &Path) -> Result<()> {
     let own = [home.to_owned()].into_iter().chain(DIRECTORIES.map(|name| home.join(name)));
     for dir in [Bucket::Repositories.dir()].into_iter().chain(own) {
@@ -50,7 +51,7 @@ fn make_usable(exec: &Executor, home: &Path) -> Result<()> {
         }
         if dir.is_symlink() || dir.is_file() {
             exec.discard(&dir, Ours::Cached)?;
-            // A dry run would now look through it.
+            // A dry run has not removed the link, and further checks would follow it.
             if exec.is_dry_run() {
                 return Ok(());
             }
@@ -65,8 +66,8 @@ fn make_usable(exec: &Executor, home: &Path) -> Result<()> {
     Ok(())
 }
 
-/// git answers for any repository round a plain folder, such as a home directory's.
-fn check_is_meant(exec: &Executor, repository: &SourceRepository) -> Result<()> {
+/// Refuses a plain folder inside another repository, such as a home directory's, which git would accept.
+fn check_is_rocfft(exec: &Executor, repository: &SourceRepository) -> Result<()> {
     let Some(path) = repository.local_checkout() else { return Ok(()) };
     let Some(top) = git::top_level(exec, path)? else { return Ok(()) };
     if top == paths::resolve(path) || ROCFFT.find_in(&top)?.is_some() {

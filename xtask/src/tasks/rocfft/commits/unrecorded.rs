@@ -7,11 +7,11 @@ use anyhow::Result;
 use crate::base::text::unique;
 use crate::base::{files, paths};
 
-/// Each is in `clients/staging`, which `build.py` copies to the top, and may be installed in `bin`.
+/// `build.py` copies these programs from `clients/staging` to the top, and CMake may install them in `bin`.
 const CLIENTS: [&str; 4] =
     ["rocfft-bench", "dyna-rocfft-bench", "rocfft-rider", "dyna-rocfft-rider"];
 
-/// What else rocFFT installs.
+/// rocFFT installs these files besides its libraries and clients.
 const INSTALLED: &[&str] = &[
     "bin/rocfft_rtc_helper",
     "include/rocfft/rocfft.h",
@@ -27,7 +27,7 @@ const INSTALLED: &[&str] = &[
     "share/doc/rocfft/LICENSE.md",
 ];
 
-/// As paths from `dir`. None unless it has both the library and a client, as each such build does.
+/// Lists the build's files as paths from `dir`. A directory without both the library and a client holds no such build.
 pub fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut found = files::matching(dir, "lib/librocfft.so");
     found.extend(files::matching(dir, "lib64/librocfft.so"));

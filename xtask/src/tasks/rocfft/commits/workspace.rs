@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::settings::Settings;
+use super::settings::BuildSettings;
 use crate::base::failure::is_interruption;
 use crate::base::paths;
 use crate::base::text::{join, quote};
@@ -20,13 +20,13 @@ const IN_MONOREPO: &str = ROCFFT.in_monorepo;
 
 pub struct Workspace<'a> {
     repository: &'a SourceRepository,
-    settings: &'a Settings,
+    settings: &'a BuildSettings,
     toolchain: Toolchain,
     pub lock: Lock,
 }
 
 /// A finished build, still in the cache.
-pub struct Built {
+pub struct BuildOutput {
     pub installed: PathBuf,
     pub clients: PathBuf,
     pub compiler_version: String,
@@ -36,7 +36,7 @@ impl<'a> Workspace<'a> {
     pub fn enter(
         exec: &Executor,
         repository: &'a SourceRepository,
-        settings: &'a Settings,
+        settings: &'a BuildSettings,
         flags: &BuildFlags,
     ) -> Result<Self> {
         let workspace = Workspace {
@@ -46,7 +46,7 @@ impl<'a> Workspace<'a> {
             lock: repository.clone.lock_files(exec)?,
         };
         repository.clone.write_settings(exec)?;
-        if !workspace.unsettled_mark().exists()
+        if !workspace.dirty_marker().exists()
             && let Some(file) = repository.clone.edited_file(exec)?
         {
             refuse!(
@@ -57,20 +57,21 @@ impl<'a> Workspace<'a> {
         Ok(workspace)
     }
 
-    /// Exists from before a checkout until its build has ended by itself.
-    fn unsettled_mark(&self) -> PathBuf {
+    /// This file exists from before a checkout until its build ends uninterrupted. Edits found meanwhile are not the
+    /// user's.
+    fn dirty_marker(&self) -> PathBuf {
         self.repository.home.join("unsettled")
     }
 
     /// Checks out the commit, and returns its tree for `build`.
     pub fn prepare(&self, exec: &Executor, commit: &Commit) -> Result<BuildTree> {
-        exec.write(&self.unsettled_mark(), "")?;
+        exec.write(&self.dirty_marker(), "")?;
         let tree = self.tree(self.check_out(exec, commit)?)?;
         cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
         Ok(tree)
     }
 
-    pub fn build(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
+    pub fn build(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<BuildOutput> {
         let built = self.compile(exec, tree, name);
         if built.as_ref().is_err_and(is_interruption) || exec.is_dry_run() {
             return built;
@@ -79,7 +80,7 @@ impl<'a> Workspace<'a> {
             // The marker stays, so that the next run takes these edits for the build's own and undoes them.
             exec.report.warn(format!("tracked files changed while {name} was being built"));
         } else {
-            exec.discard(&self.unsettled_mark(), Ours::Cached)?;
+            exec.discard(&self.dirty_marker(), Ours::Cached)?;
         }
         built
     }
@@ -110,7 +111,7 @@ impl<'a> Workspace<'a> {
     fn tree(&self, project: &str) -> Result<BuildTree> {
         let (home, clone) = (&self.repository.home, &self.repository.clone.dir);
         let mut toolchain = self.toolchain.clone();
-        // These would install somewhere else, or as links into the cache.
+        // These variables would make CMake install somewhere else, or install links into the cache.
         toolchain.environment.unset("DESTDIR").unset("CMAKE_INSTALL_MODE");
         if let Some(store) = &mut toolchain.store {
             store.reads &= !self.settings.rebuilds;
@@ -126,8 +127,8 @@ impl<'a> Workspace<'a> {
         BuildTree::new(&source, &home.join("build"), self.settings.generator, options, toolchain)
     }
 
-    fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<Built> {
-        let Settings { targets, jobs, rebuilds, .. } = self.settings;
+    fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<BuildOutput> {
+        let BuildSettings { targets, jobs, rebuilds, .. } = self.settings;
         let keep = if *rebuilds { Keep::Nothing } else { Keep::Downloads };
         tree.configure(exec, keep, Some(&library::target_check(targets, Fit::EveryMode)))?;
         let installed = self.installed_dir();
@@ -138,6 +139,6 @@ impl<'a> Workspace<'a> {
         let fact = |name| cmake::identified(&tree.dir, "CXX", name);
         let compiler_version =
             join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");
-        Ok(Built { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
+        Ok(BuildOutput { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
     }
 }

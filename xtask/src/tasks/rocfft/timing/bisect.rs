@@ -2,19 +2,19 @@
 
 use anyhow::Result;
 
-use super::comparison::{Comparison, Finding, Side};
+use super::comparison::{Comparison, ProblemResult, Side};
 use super::history::History;
-use super::lab::Lab;
-use super::measure::Question;
+use super::measure::TimingJob;
 use super::options::{SharedOptions, one_commit};
 use super::results::{Culprit, signed, tally};
 use super::search::Search;
+use super::session::TimingSession;
 use super::symptom::{Speed, Symptom};
-use super::verdict::Rule;
+use super::verdict::StoppingRule;
 use crate::base::format::count;
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::tasks::rocfft::commits::Build;
+use crate::tasks::rocfft::commits::CommitBuild;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,9 +35,9 @@ pub struct Options {
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let names = [one_commit(&options.fast, "FAST")?, one_commit(&options.slow, "SLOW")?];
-    let (mut lab, ends) = Lab::open(exec, "perf-bisect", &options.shared, &names)?;
-    let history = History::between(exec, &lab.builder.repository, &ends[0], &ends[1])?;
-    let builds = lab.build(exec, &ends)?;
+    let (mut session, ends) = TimingSession::open(exec, "perf-bisect", &options.shared, &names)?;
+    let history = History::between(exec, &session.builder.repository, &ends[0], &ends[1])?;
+    let builds = session.build(exec, &ends)?;
     if exec.is_dry_run() {
         exec.report.note(format!(
             "not yet known: which of {} is the first slow one",
@@ -48,37 +48,40 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let [Some(fast), Some(slow)] = &builds[..] else {
         fail!("both ends must build"; "name a commit beside the one that failed, or give it --cmake-options");
     };
-    let rule = Rule { threshold: options.shared.threshold, verdicts: lab.suite.problems.len() };
-    let questions = Question::about_each(&lab.suite.problems, rule);
-    let mut comparisons = vec![lab.compare(exec, [fast, slow], &questions)?];
+    let rule = StoppingRule {
+        threshold: options.shared.threshold,
+        verdicts: session.suite.problems.len(),
+    };
+    let jobs = TimingJob::for_each_of(&session.suite.problems, rule);
+    let mut comparisons = vec![session.compare(exec, [fast, slow], &jobs)?];
     let culprit = match Symptom::of(&comparisons[0]) {
         None => Culprit::None { reason: why_no_symptom(&comparisons[0]) },
         Some(symptom) => {
             let search = Search::new(history.commits.len());
-            let edges = [fast.clone(), slow.clone()];
-            let mut hunt = Hunt {
-                lab: &mut lab,
+            let bounds = [fast.clone(), slow.clone()];
+            let mut bisection = Bisection {
+                session: &mut session,
                 history: &history,
                 base: fast,
                 symptom,
                 search,
-                edges,
-                passed_over: Vec::new(),
+                bounds,
+                skipped: Vec::new(),
             };
-            hunt.halve(exec)?;
-            let step = hunt.compare(exec, hunt.edges.clone().each_ref())?;
-            let culprit = hunt.culprit(exec, &step)?;
+            bisection.halve(exec)?;
+            let step = bisection.compare(exec, bisection.bounds.clone().each_ref())?;
+            let culprit = bisection.culprit(exec, &step)?;
             if let Some(rest) = unexplained(&comparisons[0], &step) {
                 exec.report.warn(&rest);
-                hunt.lab.remarks.push(rest);
+                bisection.session.remarks.push(rest);
             }
-            if hunt.edges.iter().map(|build| &build.id).ne([&fast.id, &slow.id]) {
+            if bisection.bounds.iter().map(|build| &build.id).ne([&fast.id, &slow.id]) {
                 comparisons.push(step);
             }
             culprit
         }
     };
-    match lab.conclude(exec, comparisons, Some(culprit))?.bisection {
+    match session.conclude(exec, comparisons, Some(culprit))?.bisection {
         Some(Culprit::Range { .. }) => fail!("the first slow commit cannot be told"),
         Some(Culprit::None { reason }) => {
             fail!("{reason}"; "name the problems that you saw slow down, with --suite or --problem")
@@ -87,22 +90,22 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     }
 }
 
-struct Hunt<'a, 'b> {
-    lab: &'a mut Lab<'b>,
+struct Bisection<'a, 'b> {
+    session: &'a mut TimingSession<'b>,
     history: &'a History,
     /// Every commit is timed against this one.
-    base: &'a Build,
+    base: &'a CommitBuild,
     symptom: Symptom,
     search: Search,
-    /// The builds at the search's two ends.
-    edges: [Build; 2],
-    passed_over: Vec<(usize, &'static str)>,
+    /// The builds of the last commit known to be fast and of the first known to be slow.
+    bounds: [CommitBuild; 2],
+    skipped: Vec<(usize, &'static str)>,
 }
 
-impl Hunt<'_, '_> {
-    fn compare(&mut self, exec: &Executor, builds: [&Build; 2]) -> Result<Comparison> {
+impl Bisection<'_, '_> {
+    fn compare(&mut self, exec: &Executor, builds: [&CommitBuild; 2]) -> Result<Comparison> {
         let steps = self.history.commits.len().ilog2() as usize + 1;
-        self.lab.compare(exec, builds, &self.symptom.questions(steps))
+        self.session.compare(exec, builds, &self.symptom.jobs(steps))
     }
 
     fn halve(&mut self, exec: &Executor) -> Result<()> {
@@ -117,12 +120,12 @@ impl Hunt<'_, '_> {
                 count(steps, "step"),
                 count(problems, "problem")
             ));
-            let said = match self.judge(exec, at)? {
+            let said = match self.classify(exec, at)? {
                 Speed::Fast => "is fast".to_owned(),
                 Speed::Slow => "is slow".to_owned(),
                 Speed::Unknown(why) => {
-                    self.search.pass_over(at);
-                    self.passed_over.push((at, why));
+                    self.search.skip(at);
+                    self.skipped.push((at, why));
                     format!("{why}, so it is passed over")
                 }
             };
@@ -132,23 +135,23 @@ impl Hunt<'_, '_> {
     }
 
     /// Moves one of the search's ends to the commit, unless its speed is unknown.
-    fn judge(&mut self, exec: &Executor, at: usize) -> Result<Speed> {
-        let Some(build) = self.lab.build(exec, &self.history.commits[at..=at])?.pop().flatten()
+    fn classify(&mut self, exec: &Executor, at: usize) -> Result<Speed> {
+        let Some(build) = self.session.build(exec, &self.history.commits[at..=at])?.pop().flatten()
         else {
             return Ok(Speed::Unknown("does not build"));
         };
-        let speed = if build.has_code_of(&self.edges[0]) {
+        let speed = if build.has_code_of(&self.bounds[0]) {
             Speed::Fast
-        } else if build.has_code_of(&self.edges[1]) {
+        } else if build.has_code_of(&self.bounds[1]) {
             Speed::Slow
         } else {
             let comparison = self.compare(exec, [self.base, &build])?;
             exec.report.note(tally(&comparison));
-            self.symptom.judge(&comparison)
+            self.symptom.classify(&comparison)
         };
         match speed {
-            Speed::Fast => (self.search.fast, self.edges[0]) = (at, build),
-            Speed::Slow => (self.search.slow, self.edges[1]) = (at, build),
+            Speed::Fast => (self.search.fast, self.bounds[0]) = (at, build),
+            Speed::Slow => (self.search.slow, self.bounds[1]) = (at, build),
             Speed::Unknown(_) => {}
         }
         Ok(speed)
@@ -157,10 +160,8 @@ impl Hunt<'_, '_> {
     /// `step` compares the two ends that are left.
     fn culprit(&self, exec: &Executor, step: &Comparison) -> Result<Culprit> {
         let (History { commits, .. }, at) = (self.history, self.search.slow);
-        let passed_over =
-            self.passed_over.iter().filter(|(at, _)| self.search.between().contains(at));
-        let passed_over =
-            join(passed_over.map(|(at, why)| format!("{} {why}", commits[*at].name)), ", ");
+        let skipped = self.skipped.iter().filter(|(at, _)| self.search.between().contains(at));
+        let skipped = join(skipped.map(|(at, why)| format!("{} {why}", commits[*at].name)), ", ");
         let mut fast = step.base.clone();
         let reason = if self.symptom.shown_in(step).is_empty() {
             fast = Side { name: self.base.name.clone(), commit: self.base.id.clone() };
@@ -168,12 +169,12 @@ impl Hunt<'_, '_> {
                 "{} is slow, but not clearly slower than {}, so the time may have grown bit by bit",
                 step.new.name, step.base.name
             )
-        } else if !passed_over.is_empty() {
-            passed_over
+        } else if !skipped.is_empty() {
+            skipped
         } else if let Some(doubt) = self.history.doubt_about(at) {
             doubt
         } else {
-            let subject = self.lab.builder.repository.subject(exec, &commits[at])?;
+            let subject = self.session.builder.repository.subject(exec, &commits[at])?;
             return Ok(Culprit::Found { commit: commits[at].id(), subject });
         };
         Ok(Culprit::Range { fast, slow: step.new.clone(), reason })
@@ -191,16 +192,20 @@ fn why_no_symptom(ends: &Comparison) -> String {
     }
 }
 
-/// Later commits may be at fault too.
+/// Describes the regressions that the culprit does not explain, for which later commits may be at fault.
 fn unexplained(ends: &Comparison, step: &Comparison) -> Option<String> {
-    let is_explained = |whole: &&Finding| {
+    let is_explained = |whole: &&ProblemResult| {
         let part = step.regressions().find(|part| part.problem == whole.problem);
-        let left =
-            |part: &Finding| 100.0 * (whole.percent() - part.percent()) / (100.0 + part.percent());
+        let left = |part: &ProblemResult| {
+            100.0 * (whole.percent() - part.percent()) / (100.0 + part.percent())
+        };
         part.is_some_and(|part| left(part) <= ends.threshold_percent.max(whole.percent() / 4.0))
     };
-    let rest: Vec<&Finding> = ends.regressions().filter(|whole| !is_explained(whole)).collect();
-    let (first, _) = rest.first().zip(step.regressions().next())?;
+    let rest: Vec<&ProblemResult> =
+        ends.regressions().filter(|whole| !is_explained(whole)).collect();
+    // A step with no regression is already reported as a range.
+    step.regressions().next()?;
+    let first = rest.first()?;
     let whole = first
         .change
         .map_or("fails".to_owned(), |change| format!("is at {}", signed(change.percent)));

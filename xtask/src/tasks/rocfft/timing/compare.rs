@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::comparison::Comparison;
-use super::lab::Lab;
-use super::measure::Question;
+use super::measure::TimingJob;
 use super::options::{SharedOptions, one_commit};
-use super::verdict::{Rule, Verdict};
+use super::session::TimingSession;
+use super::verdict::{SpeedVerdict, StoppingRule};
 use crate::base::format::count;
 use crate::base::text::join;
 use crate::exec::Executor;
@@ -32,18 +32,19 @@ pub struct Options {
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let names = [&[one_commit(&options.base, "BASE")?], &options.new[..]].concat();
-    let (mut lab, commits) = Lab::open(exec, "perf-compare", &options.shared, &names)?;
+    let (mut session, commits) =
+        TimingSession::open(exec, "perf-compare", &options.shared, &names)?;
     if commits.iter().all(|commit| commit.hash == commits[0].hash) {
         refuse!(
             "{} are one commit", join(commits.iter().map(|commit| &commit.name), " and ");
             "name the base first, and then another; .worktree has your uncommitted edits"
         );
     }
-    let builds = lab.build(exec, &commits)?;
+    let builds = session.build(exec, &commits)?;
     if exec.is_dry_run() {
         exec.report.note(format!(
             "not yet known: the times of {}",
-            count(lab.suite.problems.len(), "problem")
+            count(session.suite.problems.len(), "problem")
         ));
         return Ok(());
     }
@@ -51,14 +52,16 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let mut faults: Vec<String> =
         unbuilt.map(|(commit, _)| format!("{} did not build", commit.name)).collect();
     let others: Vec<_> = builds[1..].iter().flatten().collect();
-    if let (Some(base), false) = (&builds[0], others.is_empty()) {
-        lab.remarks.extend(faults.iter().cloned());
-        let verdicts = lab.suite.problems.len() * others.len();
-        let rule = Rule { threshold: options.shared.threshold, verdicts };
-        let questions = Question::about_each(&lab.suite.problems, rule);
-        let compare = |new| lab.compare(exec, [base, new], &questions);
+    if let Some(base) = &builds[0]
+        && !others.is_empty()
+    {
+        session.remarks.extend(faults.iter().cloned());
+        let verdicts = session.suite.problems.len() * others.len();
+        let rule = StoppingRule { threshold: options.shared.threshold, verdicts };
+        let jobs = TimingJob::for_each_of(&session.suite.problems, rule);
+        let compare = |new| session.compare(exec, [base, new], &jobs);
         let comparisons = others.into_iter().map(compare).collect::<Result<_>>()?;
-        for comparison in &lab.conclude(exec, comparisons, None)?.comparisons {
+        for comparison in &session.conclude(exec, comparisons, None)?.comparisons {
             faults.extend(fault(comparison));
             warn_of_doubts(exec, comparison);
         }
@@ -70,20 +73,19 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 }
 
 fn fault(comparison: &Comparison) -> Option<String> {
-    let (slower, name) = (comparison.with(Verdict::Slower).count(), &comparison.new.name);
+    let (slower, name) = (comparison.with(SpeedVerdict::Slower).count(), &comparison.new.name);
     let failing = comparison.regressions().count() - slower;
-    let said = [(slower, "is slower on"), (failing, "newly fails on")]
-        .into_iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, words)| format!("{words} {}", count(number, "problem")));
-    if slower + failing == 0 {
-        return comparison.why_inconclusive();
+    let [slower_on, fails_on] = [slower, failing].map(|number| count(number, "problem"));
+    match (slower, failing) {
+        (0, 0) => comparison.why_inconclusive(),
+        (_, 0) => Some(format!("{name} is slower on {slower_on}")),
+        (0, _) => Some(format!("{name} newly fails on {fails_on}")),
+        _ => Some(format!("{name} is slower on {slower_on} and newly fails on {fails_on}")),
     }
-    Some(format!("{name} {}", join(said, " and ")))
 }
 
 fn warn_of_doubts(exec: &Executor, comparison: &Comparison) {
-    let undecided = comparison.with(Verdict::Undecided).count();
+    let undecided = comparison.with(SpeedVerdict::Undecided).count();
     if undecided > 0 {
         exec.report.warn(format!(
             "the times of {} in {} vary too much for a verdict; use an idle GPU, or a higher --threshold",

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::problem::Problem;
 use super::statistics::{mean, median};
 use super::trial::{Stop, Trial};
-use super::verdict::{Judgement, Rule, Run, Verdict, percent};
-use crate::tasks::rocfft::commits::Build;
+use super::verdict::{Decision, Run, SpeedVerdict, StoppingRule, percent};
+use crate::tasks::rocfft::commits::CommitBuild;
 
 #[derive(Clone, Serialize)]
 pub struct Side {
@@ -22,29 +22,31 @@ pub struct Comparison {
     /// The libraries have the same code, so nothing was timed.
     pub identical: bool,
     pub geometric_mean_percent: Option<f64>,
-    pub problems: Vec<Finding>,
+    pub problems: Vec<ProblemResult>,
 }
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct ProblemResult {
     #[serde(skip)]
     pub problem: Problem,
     pub token: String,
-    /// With the layout that the program chose, as `rocfft-perf` would name it.
+    /// The token with the layout that the program chose, as `rocfft-perf` would name it.
     pub whole_token: String,
-    pub verdict: Verdict,
-    /// It is slower, or fails where the base does not.
+    pub verdict: SpeedVerdict,
+    /// Whether the new build is slower, or fails where the base does not.
     pub is_regression: bool,
-    pub change: Option<Change>,
+    pub change: Option<TimeChange>,
     /// Why it failed or was skipped.
     pub reason: Option<String>,
-    pub stumbles: Vec<String>,
+    /// The failures that did not come again on a retry.
+    #[serde(rename = "stumbles")]
+    pub transient_failures: Vec<String>,
     pub runs: Vec<Run>,
 }
 
-/// Of the time taken, so that more is slower.
+/// A change in the time taken, so a positive one is a slowdown.
 #[derive(Clone, Copy, Serialize)]
-pub struct Change {
+pub struct TimeChange {
     pub percent: f64,
     pub interval_percent: [f64; 2],
     pub p_value: f64,
@@ -52,31 +54,31 @@ pub struct Change {
     pub new_ms: f64,
 }
 
-impl Finding {
-    /// `trial` needs no more runs.
-    pub fn of(problem: &Problem, trial: Trial, rule: Rule) -> Finding {
+impl ProblemResult {
+    /// Summarises a trial that needs no more runs.
+    pub fn of(problem: &Problem, trial: Trial, rule: StoppingRule) -> ProblemResult {
         let token = problem.to_string();
-        let mut finding = Finding {
+        let mut result = ProblemResult {
             problem: problem.clone(),
             whole_token: trial.whole_token.unwrap_or_else(|| token.clone()),
             token,
-            verdict: Verdict::Failed,
+            verdict: SpeedVerdict::Failed,
             is_regression: matches!(trial.stop, Some(Stop::NewlyFails(_))),
             change: None,
             reason: None,
-            stumbles: trial.stumbles,
+            transient_failures: trial.transient_failures,
             runs: trial.runs,
         };
-        match (trial.stop, rule.judge(&finding.runs)) {
-            (Some(Stop::Fails(how) | Stop::NewlyFails(how)), _) => finding.reason = Some(how),
+        match (trial.stop, rule.decide(&result.runs)) {
+            (Some(Stop::Fails(how) | Stop::NewlyFails(how)), _) => result.reason = Some(how),
             (Some(Stop::Skipped(why)), _) => {
-                (finding.verdict, finding.reason) = (Verdict::Skipped, Some(why))
+                (result.verdict, result.reason) = (SpeedVerdict::Skipped, Some(why))
             }
-            (None, Judgement::Needs(_)) => finding.verdict = Verdict::Undecided,
-            (None, Judgement::Reached(verdict, estimate)) => {
-                let [base_ms, new_ms] = finding.samples().map(|times| median(&times));
-                (finding.verdict, finding.is_regression) = (verdict, verdict == Verdict::Slower);
-                finding.change = Some(Change {
+            (None, Decision::Needs(_)) => result.verdict = SpeedVerdict::Undecided,
+            (None, Decision::Reached(verdict, estimate)) => {
+                let [base_ms, new_ms] = result.samples().map(|times| median(&times));
+                (result.verdict, result.is_regression) = (verdict, verdict == SpeedVerdict::Slower);
+                result.change = Some(TimeChange {
                     percent: percent(estimate.value),
                     interval_percent: estimate.interval().map(percent),
                     p_value: estimate.p_value(0.0),
@@ -85,21 +87,22 @@ impl Finding {
                 });
             }
         }
-        finding
+        result
     }
 
-    /// Of the base, and of the new build.
+    /// Returns all times of the base, and all times of the new build.
     pub fn samples(&self) -> [Vec<f64>; 2] {
         let all = |side: fn(&Run) -> &Vec<f64>| self.runs.iter().flat_map(side).copied().collect();
         [all(|run| &run.base), all(|run| &run.new)]
     }
 
-    /// Both builds ran it at first, so it is the machine that has failed, and the problem may be slower.
+    /// Whether timing broke off after both builds had run the problem. The machine is then at fault, and a slowdown may
+    /// be hidden.
     pub fn is_unfinished(&self) -> bool {
         !self.runs.is_empty() && self.change.is_none() && !self.is_regression
     }
 
-    /// 0 for one that has none.
+    /// Returns 0 for a problem that was not timed.
     pub fn percent(&self) -> f64 {
         self.change.map_or(0.0, |change| change.percent)
     }
@@ -107,13 +110,14 @@ impl Finding {
 
 impl Comparison {
     pub fn new(
-        [base, new]: [&Build; 2],
+        [base, new]: [&CommitBuild; 2],
         threshold_percent: f64,
-        problems: Vec<Finding>,
+        problems: Vec<ProblemResult>,
     ) -> Comparison {
-        let changes = problems.iter().filter_map(|finding| finding.change);
+        let changes = problems.iter().filter_map(|result| result.change);
         let logarithms: Vec<f64> = changes.map(|change| (change.percent / 100.0).ln_1p()).collect();
-        let side = |build: &Build| Side { name: build.name.clone(), commit: build.id.clone() };
+        let side =
+            |build: &CommitBuild| Side { name: build.name.clone(), commit: build.id.clone() };
         Comparison {
             base: side(base),
             new: side(new),
@@ -124,25 +128,25 @@ impl Comparison {
         }
     }
 
-    pub fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Finding> {
-        self.problems.iter().filter(move |finding| finding.verdict == verdict)
+    pub fn with(&self, verdict: SpeedVerdict) -> impl Iterator<Item = &ProblemResult> {
+        self.problems.iter().filter(move |result| result.verdict == verdict)
     }
 
-    pub fn regressions(&self) -> impl Iterator<Item = &Finding> {
-        self.problems.iter().filter(|finding| finding.is_regression)
+    pub fn regressions(&self) -> impl Iterator<Item = &ProblemResult> {
+        self.problems.iter().filter(|result| result.is_regression)
     }
 
-    /// Why the lack of a regression says nothing, if it does not.
+    /// Returns the reason why finding no regression proves nothing, if there is one.
     pub fn why_inconclusive(&self) -> Option<String> {
-        let reason = |finding: &Finding| finding.reason.clone().unwrap_or_default();
+        let reason = |result: &ProblemResult| result.reason.clone().unwrap_or_default();
         if self.identical {
             None
-        } else if let Some(finding) = self.problems.iter().find(|finding| finding.is_unfinished()) {
+        } else if let Some(result) = self.problems.iter().find(|result| result.is_unfinished()) {
             Some(format!(
                 "the timing of {} broke off at {}, and the same command resumes it: {}",
                 self.new.name,
-                finding.token,
-                reason(finding)
+                result.token,
+                reason(result)
             ))
         } else if self.geometric_mean_percent.is_none() {
             let first = self.problems.first().map(reason).unwrap_or_default();
@@ -150,7 +154,7 @@ impl Comparison {
         } else if self
             .problems
             .iter()
-            .all(|it| it.change.is_none() || it.verdict == Verdict::Undecided)
+            .all(|it| it.change.is_none() || it.verdict == SpeedVerdict::Undecided)
         {
             Some(format!("no problem of {} reached a verdict", self.new.name))
         } else {
@@ -158,14 +162,15 @@ impl Comparison {
         }
     }
 
-    /// All but the unchanged and the skipped, the worst first.
-    pub fn notable(&self) -> Vec<&Finding> {
-        let is_notable = |finding: &&Finding| {
-            finding.is_unfinished() || !matches!(finding.verdict, Verdict::Same | Verdict::Skipped)
+    /// Lists the problems that are neither unchanged nor skipped, the worst first.
+    pub fn notable(&self) -> Vec<&ProblemResult> {
+        let is_notable = |result: &&ProblemResult| {
+            result.is_unfinished()
+                || !matches!(result.verdict, SpeedVerdict::Same | SpeedVerdict::Skipped)
         };
-        let mut notable: Vec<&Finding> = self.problems.iter().filter(is_notable).collect();
+        let mut notable: Vec<&ProblemResult> = self.problems.iter().filter(is_notable).collect();
         notable.sort_by(|a, b| {
-            let rank = |finding: &Finding| (!finding.is_regression, finding.verdict);
+            let rank = |result: &ProblemResult| (!result.is_regression, result.verdict);
             rank(a).cmp(&rank(b)).then(b.percent().abs().total_cmp(&a.percent().abs()))
         });
         notable

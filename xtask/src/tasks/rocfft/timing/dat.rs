@@ -5,21 +5,21 @@ use std::path::PathBuf;
 
 use super::comparison::Comparison;
 use super::problem::Problem;
-use super::suite::Suite;
+use super::suite::ProblemSuite;
 use crate::base::text::{join, unique};
 
 pub const DIR: &str = "dat";
 
 /// Each file's text, by its path: `dat/NAME/TAG.dat`.
-pub fn files(comparisons: &[Comparison], suite: &Suite) -> BTreeMap<PathBuf, String> {
+pub fn files(comparisons: &[Comparison], suite: &ProblemSuite) -> BTreeMap<PathBuf, String> {
     let mut builds: BTreeMap<&str, BTreeMap<&Problem, (&str, Vec<f64>)>> = BTreeMap::new();
     for comparison in comparisons {
-        for finding in comparison.problems.iter().filter(|finding| finding.change.is_some()) {
+        for result in comparison.problems.iter().filter(|result| result.change.is_some()) {
             for (side, times) in
-                [&comparison.base, &comparison.new].into_iter().zip(finding.samples())
+                [&comparison.base, &comparison.new].into_iter().zip(result.samples())
             {
-                let row = builds.entry(&side.name).or_default().entry(&finding.problem);
-                row.or_insert((&finding.whole_token, Vec::new())).1.extend(times);
+                let row = builds.entry(&side.name).or_default().entry(&result.problem);
+                row.or_insert((&result.whole_token, Vec::new())).1.extend(times);
             }
         }
     }
@@ -45,7 +45,7 @@ fn heading(key: &str, value: &str) -> String {
     format!("# {key}: {value}").replace(char::is_control, " ") + "\n"
 }
 
-/// Two names never give the same one, and none is hidden or leads elsewhere.
+/// Escapes a name so that it stays unique, is not hidden, and does not lead out of its directory.
 fn file_name(name: &str) -> String {
     let escaped = name.replace('%', "%25").replace('/', "%2F");
     escaped.strip_prefix('.').map_or(escaped.clone(), |rest| format!("%2E{rest}"))

@@ -11,17 +11,18 @@ use crate::rocm::gpu::{GpuTarget, LocalGpus};
 /// HIP obeys the first of these that is set. rocminfo has already obeyed `ROCR_VISIBLE_DEVICES`.
 const FILTERS: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
-pub struct Gpu {
-    /// Unknown if a filter names it by its UUID.
+pub struct TimedGpu {
+    /// The target is unknown if a filter names the GPU by its UUID.
     pub target: Option<GpuTarget>,
-    /// Tells it from this machine's others.
+    /// This name tells the GPU from the machine's others.
     pub name: String,
-    /// For `HIP_VISIBLE_DEVICES`, with this one first: before ROCm 6.2 the programs ignore `--device`.
+    /// The value for `HIP_VISIBLE_DEVICES`. This GPU comes first, because before ROCm 6.2 the programs ignore
+    /// `--device`.
     pub visible: String,
 }
 
-/// `device` counts as HIP does.
-pub fn require(exec: &Executor, rocm: Option<&Rocm>, device: u32) -> Result<Gpu> {
+/// `device` is an index among the GPUs that HIP sees.
+pub fn require(exec: &Executor, rocm: Option<&Rocm>, device: u32) -> Result<TimedGpu> {
     let local = LocalGpus::detect(exec, rocm)?;
     if local.devices.is_empty() || local.is_blocked {
         refuse!(
@@ -46,12 +47,11 @@ pub fn require(exec: &Executor, rocm: Option<&Rocm>, device: u32) -> Result<Gpu>
         );
     };
     let target = id.parse().ok().and_then(|index: usize| local.devices.get(index)).cloned();
-    let mut name = format!("GPU {id}");
-    name.extend(target.iter().map(|target| format!(" ({target})")));
-    name.extend(
-        std::env::var("ROCR_VISIBLE_DEVICES")
-            .map(|list| format!(" of ROCR_VISIBLE_DEVICES={list}")),
-    );
+    let kind = target.as_ref().map(|target| format!(" ({target})")).unwrap_or_default();
+    let mut name = format!("GPU {id}{kind}");
+    if let Ok(list) = std::env::var("ROCR_VISIBLE_DEVICES") {
+        name += &format!(" of ROCR_VISIBLE_DEVICES={list}");
+    }
     let others = visible.iter().filter(|other| *other != id);
-    Ok(Gpu { target, name, visible: join(std::iter::once(id).chain(others), ",") })
+    Ok(TimedGpu { target, name, visible: join(std::iter::once(id).chain(others), ",") })
 }

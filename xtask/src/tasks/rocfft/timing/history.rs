@@ -8,11 +8,11 @@ use crate::host::git::{Commit, SourceRepository};
 use crate::tasks::rocfft::library::ROCFFT;
 
 pub struct History {
-    /// From the fast end to the slow one. Each but the first follows the one before by first parents.
+    /// The commits from the fast end to the slow one, following first parents.
     pub commits: Vec<Commit>,
-    /// The second commit is not the first's descendant, but the place where their branches part.
+    /// Whether the second commit is where the two branches part, and so no descendant of the first.
     has_fork: bool,
-    /// In the monorepo, the last commit may be one that leaves rocFFT as it was.
+    /// Whether the last commit is one of the monorepo that does not touch rocFFT.
     ends_elsewhere: bool,
 }
 

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::comparison::Finding;
+use super::comparison::ProblemResult;
 use super::problem::Problem;
-use super::trial::{Rig, Trial};
-use super::verdict::Rule;
+use super::trial::{BenchPair, Trial};
+use super::verdict::StoppingRule;
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::format::{count, duration};
 use crate::exec::Executor;
@@ -17,64 +17,63 @@ use crate::report::Event;
 
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(5);
 
-pub struct Question {
+pub struct TimingJob {
     pub problem: Problem,
-    pub rule: Rule,
+    pub rule: StoppingRule,
 }
 
-impl Question {
-    pub fn about_each(problems: &[Problem], rule: Rule) -> Vec<Question> {
-        problems.iter().map(|problem| Question { problem: problem.clone(), rule }).collect()
+impl TimingJob {
+    pub fn for_each_of(problems: &[Problem], rule: StoppingRule) -> Vec<TimingJob> {
+        problems.iter().map(|problem| TimingJob { problem: problem.clone(), rule }).collect()
     }
 
-    /// Holds its runs so far.
+    /// Returns the file that holds the problem's runs so far.
     pub fn file_in(&self, kept: &Path) -> PathBuf {
         kept.join(stored_fingerprint([self.problem.to_string()]) + ".json")
     }
 }
 
-/// `kept` is for a run that resumes.
+/// Each run is stored in the directory `kept`, so that an interrupted command can resume.
 pub fn measure(
     exec: &Executor,
-    rig: &Rig,
-    questions: &[Question],
+    benches: &BenchPair,
+    jobs: &[TimingJob],
     kept: &Path,
-) -> Result<Vec<Finding>> {
-    let load =
-        |question: &Question| Trial::load(&question.file_in(kept)).map(Option::unwrap_or_default);
-    let mut trials: Vec<Trial> = questions.iter().map(load).collect::<Result<_>>()?;
+) -> Result<Vec<ProblemResult>> {
+    let load = |job: &TimingJob| Trial::load(&job.file_in(kept)).map(Option::unwrap_or_default);
+    let mut trials: Vec<Trial> = jobs.iter().map(load).collect::<Result<_>>()?;
     let earlier: usize = trials.iter().map(|trial| trial.runs.len()).sum();
     if earlier > 0 {
         exec.report.note(format!("going on from {} made earlier", count(earlier, "run")));
     }
     let mut needs: Vec<usize> =
-        questions.iter().zip(&trials).map(|(question, trial)| trial.needs(question.rule)).collect();
-    let mut progress = Progress { started: Instant::now(), shown: None, done: 0 };
+        jobs.iter().zip(&trials).map(|(job, trial)| trial.needs(job.rule)).collect();
+    let mut progress = RoundProgress { started: Instant::now(), shown: None, done: 0 };
     while needs.iter().any(|more| *more > 0) {
-        for (at, (question, trial)) in questions.iter().zip(&mut trials).enumerate() {
+        for (at, (job, trial)) in jobs.iter().zip(&mut trials).enumerate() {
             if needs[at] > 0 {
-                trial.advance(exec, rig, &question.problem)?;
-                trial.store(exec, &question.file_in(kept))?;
-                needs[at] = trial.needs(question.rule);
+                trial.advance(exec, benches, &job.problem)?;
+                trial.store(exec, &job.file_in(kept))?;
+                needs[at] = trial.needs(job.rule);
                 progress.count_run(exec, &needs);
             }
         }
     }
-    Ok(questions
+    Ok(jobs
         .iter()
         .zip(trials)
-        .map(|(question, trial)| Finding::of(&question.problem, trial, question.rule))
+        .map(|(job, trial)| ProblemResult::of(&job.problem, trial, job.rule))
         .collect())
 }
 
-struct Progress {
+struct RoundProgress {
     started: Instant,
     shown: Option<Instant>,
     done: usize,
 }
 
-impl Progress {
-    /// The total grows as problems turn out to be suspects.
+impl RoundProgress {
+    /// The total grows whenever a problem turns out to need more runs.
     fn count_run(&mut self, exec: &Executor, needs: &[usize]) {
         self.done += 1;
         if self.shown.is_some_and(|then| then.elapsed() < BETWEEN_PROGRESS_LINES) {

@@ -6,7 +6,6 @@ mod comparison;
 mod dat;
 mod gpu;
 mod history;
-mod lab;
 mod measure;
 mod options;
 mod out;
@@ -16,6 +15,7 @@ mod problem;
 mod program;
 mod results;
 mod search;
+mod session;
 #[cfg(test)]
 mod simulation;
 mod statistics;

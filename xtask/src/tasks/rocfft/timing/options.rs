@@ -54,7 +54,7 @@ mod tests {
     #[test]
     fn a_threshold_is_a_percentage_however_it_is_typed() {
         assert!(["2.5", " 2,5 % ", "+2.5%"].into_iter().all(|typed| threshold(typed) == Ok(2.5)));
-        // The first is a share, and would ask for a precision that no GPU has.
+        // `0.03` is a fraction typed for a percentage, and would ask for a precision that no GPU has.
         assert!(
             ["0.03", "0", "-3", "nan", "inf", ""]
                 .into_iter()

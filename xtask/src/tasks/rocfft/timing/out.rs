@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::results::Results;
-use super::suite::Suite;
+use super::results::TimingResults;
+use super::suite::ProblemSuite;
 use super::{dat, page};
 use crate::base::{bucket, files, paths};
 use crate::exec::record::Record;
@@ -17,7 +17,7 @@ const MARKDOWN: &str = "summary.md";
 const PAGE: &str = "index.html";
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredResults {
     /// The run's other files.
     files: Vec<PathBuf>,
     comparisons: serde_json::Value,
@@ -25,30 +25,32 @@ struct Stored {
     rest: serde_json::Value,
 }
 
-impl Record for Stored {
+impl Record for StoredResults {
     const FORMAT: u64 = 1;
 }
 
-pub struct Out {
+pub struct ResultsDir {
     dir: PathBuf,
     _lock: Lock,
 }
 
-impl Out {
-    pub fn claim(exec: &Executor, dir: &Path) -> Result<Out> {
+impl ResultsDir {
+    pub fn claim(exec: &Executor, dir: &Path) -> Result<ResultsDir> {
         let dir = paths::resolve(&paths::absolute(dir));
         paths::require_writable_dir(&dir, "the results directory", "choose another with --out")?;
         let Some(lock) = exec.try_lock(&bucket::lock_file_for(&dir.join(RESULTS)))? else {
             refuse!("another run writes its results to {}", dir.display(); "choose another directory with --out");
         };
-        let out = Out { dir, _lock: lock };
+        let out = ResultsDir { dir, _lock: lock };
         out.require_room()?;
         Ok(out)
     }
 
     /// The files of an earlier run, with its record last.
     fn earlier(&self) -> Result<Vec<PathBuf>> {
-        let Some(stored) = Stored::load(&self.dir.join(RESULTS))? else { return Ok(Vec::new()) };
+        let Some(stored) = StoredResults::load(&self.dir.join(RESULTS))? else {
+            return Ok(Vec::new());
+        };
         let stays_inside =
             |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
         let listed = stored.files.into_iter().filter(stays_inside).chain([RESULTS.into()]);
@@ -63,7 +65,9 @@ impl Out {
         in_the_way
             .retain(|file| paths::is_present(file) && (file.is_symlink() || !ours.contains(file)));
         in_the_way.extend(files::matching(&data, "*").into_iter().filter(|dir| dir.is_symlink()));
-        in_the_way.extend((data.is_symlink() || data.is_file()).then_some(data));
+        if data.is_symlink() || data.is_file() {
+            in_the_way.push(data);
+        }
         match in_the_way.first() {
             None => Ok(()),
             Some(file) => refuse!(
@@ -81,15 +85,21 @@ impl Out {
         Ok(())
     }
 
-    pub fn write(&self, exec: &Executor, results: &Results, suite: &Suite) -> Result<()> {
-        // Hours have passed since the first look. The samples are kept, so the cure costs no time.
+    pub fn write(
+        &self,
+        exec: &Executor,
+        results: &TimingResults,
+        suite: &ProblemSuite,
+    ) -> Result<()> {
+        // Hours may have passed since `claim` checked. The samples are kept, so running again after a failure here is
+        // quick.
         self.require_room().map_err(crate::base::failure::no_longer_a_refusal)?;
         let mut files = dat::files(&results.comparisons, suite);
         files.extend([(MARKDOWN.into(), results.markdown()), (PAGE.into(), page::render(results))]);
         let mut stored = serde_json::to_value(results)?;
         stored["files"] = serde_json::to_value(files.keys().collect::<Vec<_>>())?;
-        // It comes first, so that a killed run leaves no file that is not listed.
-        serde_json::from_value::<Stored>(stored)?.store(exec, &self.dir.join(RESULTS))?;
+        // The record is written first, so that a killed run leaves no file that it does not list.
+        serde_json::from_value::<StoredResults>(stored)?.store(exec, &self.dir.join(RESULTS))?;
         files.iter().try_for_each(|(name, text)| exec.write(&self.dir.join(name), text))?;
         exec.report.fact("report", self.dir.join(PAGE).display());
         Ok(())

@@ -2,10 +2,10 @@
 
 use maud::{Markup, html};
 
-use super::comparison::{Comparison, Finding};
+use super::comparison::{Comparison, ProblemResult};
 use super::plot;
-use super::results::{Results, change, details, tally, title};
-use super::verdict::Verdict;
+use super::results::{TimingResults, change, details, tally, title};
+use super::verdict::SpeedVerdict;
 use crate::base::format::count;
 
 const STYLE: &str = "\
@@ -18,7 +18,7 @@ td svg { display: block; }
 code { font-size: .85em; }
 ";
 
-pub fn render(results: &Results) -> String {
+pub fn render(results: &TimingResults) -> String {
     let body = html! {
         @for line in results.headlines() { p { b { (line) } } }
         p { (results.circumstances()) }
@@ -37,7 +37,7 @@ fn section(comparison: &Comparison) -> Markup {
         p { (tally(comparison)) }
         (plot::change_against_size(comparison))
         @if !notable.is_empty() { (table(&notable, true)) }
-        @for verdict in [Verdict::Skipped, Verdict::Same] {
+        @for verdict in [SpeedVerdict::Skipped, SpeedVerdict::Same] {
             @let folded = Vec::from_iter(comparison.with(verdict).filter(|it| !it.is_unfinished()));
             @if !folded.is_empty() {
                 details {
@@ -49,11 +49,11 @@ fn section(comparison: &Comparison) -> Markup {
     }
 }
 
-fn table(findings: &[&Finding], has_distributions: bool) -> Markup {
-    let class = |finding: &Finding| match finding.verdict {
-        _ if finding.is_regression => "bad",
-        Verdict::Faster => "good",
-        Verdict::Undecided | Verdict::Failed => "doubtful",
+fn table(problems: &[&ProblemResult], has_distributions: bool) -> Markup {
+    let class = |result: &ProblemResult| match result.verdict {
+        _ if result.is_regression => "bad",
+        SpeedVerdict::Faster => "good",
+        SpeedVerdict::Undecided | SpeedVerdict::Failed => "doubtful",
         _ => "neutral",
     };
     html! {
@@ -66,16 +66,16 @@ fn table(findings: &[&Finding], has_distributions: bool) -> Markup {
                     th { "Samples" small { "Bar: the middle half. Line: 90%. Ticks: each run." } }
                 }
             }
-            @for finding in findings {
+            @for result in problems {
                 tr {
-                    td class=(class(finding)) { (finding.verdict.word()) }
-                    td { (change(finding)) }
+                    td class=(class(result)) { (result.verdict.word()) }
+                    td { (change(result)) }
                     td {
-                        code { (finding.token) }
-                        small { (details(finding)) }
-                        @for how in &finding.stumbles { small { "Failed once: " (how) } }
+                        code { (result.token) }
+                        small { (details(result)) }
+                        @for how in &result.transient_failures { small { "Failed once: " (how) } }
                     }
-                    @if has_distributions { td { (plot::distributions(finding)) } }
+                    @if has_distributions { td { (plot::distributions(result)) } }
                 }
             }
         }

@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use maud::{Markup, html};
 
-use super::comparison::{Comparison, Finding};
+use super::comparison::{Comparison, ProblemResult};
 use super::results::change;
 use super::statistics::{median, quantile};
-use super::verdict::Verdict;
+use super::verdict::SpeedVerdict;
 use crate::base::text::join;
 
 /// The changes, in percent, at which a line may be drawn.
@@ -17,7 +17,7 @@ const MARKS: [f64; 21] = [
 ];
 const LINE_HEIGHT: f64 = 18.0;
 
-/// From values to pixels.
+/// An axis maps values to pixels.
 struct Axis {
     least: f64,
     most: f64,
@@ -49,14 +49,14 @@ fn height(percent: f64) -> f64 {
 }
 
 pub fn change_against_size(comparison: &Comparison) -> Markup {
-    let mut timed: Vec<&Finding> =
-        comparison.problems.iter().filter(|finding| finding.change.is_some()).collect();
+    let mut timed: Vec<&ProblemResult> =
+        comparison.problems.iter().filter(|result| result.change.is_some()).collect();
     if timed.is_empty() {
         return Markup::default();
     }
     // The changed ones are drawn last, on top.
-    timed.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
-    let size = |finding: &Finding| finding.problem.elements().log2();
+    timed.sort_by_key(|result| std::cmp::Reverse(result.verdict));
+    let size = |result: &ProblemResult| result.problem.elements().log2();
     let band = height(comparison.threshold_percent);
     let x = Axis::over(
         timed.iter().flat_map(|it| [size(it).floor(), size(it).floor() + 1.0]),
@@ -74,11 +74,11 @@ pub fn change_against_size(comparison: &Comparison) -> Markup {
                 "Elements, with the batch. The band is the threshold."
             }
             (grid(&x, &y))
-            @for finding in timed {
-                @let word = finding.verdict.word();
-                circle class=(word) cx=(x.at(size(finding))) cy=(y.at(height(finding.percent())))
-                    r=(if finding.verdict == Verdict::Same { "2.5" } else { "4" }) {
-                    title { (finding.token) ": " (word) ", " (change(finding)) }
+            @for result in timed {
+                @let word = result.verdict.word();
+                circle class=(word) cx=(x.at(size(result))) cy=(y.at(height(result.percent())))
+                    r=(if result.verdict == SpeedVerdict::Same { "2.5" } else { "4" }) {
+                    title { (result.token) ": " (word) ", " (change(result)) }
                 }
             }
         }
@@ -110,20 +110,19 @@ fn grid(x: &Axis, y: &Axis) -> Markup {
 }
 
 /// The base's times above the new build's, on one scale.
-pub fn distributions(finding: &Finding) -> Markup {
-    if finding.change.is_none() {
+pub fn distributions(result: &ProblemResult) -> Markup {
+    if result.change.is_none() {
         return Markup::default();
     }
-    let spreads = finding
-        .samples()
-        .map(|times| [0.05, 0.25, 0.75, 0.95].map(|share| quantile(&times, share)));
+    let spreads =
+        result.samples().map(|times| [0.05, 0.25, 0.75, 0.95].map(|share| quantile(&times, share)));
     let x = Axis::over(spreads.concat(), 40.0..=320.0);
     let row = |is_new: bool| {
         let (name, class, y) =
-            if is_new { ("new", finding.verdict.word(), 33) } else { ("base", "same", 11) };
+            if is_new { ("new", result.verdict.word(), 33) } else { ("base", "same", 11) };
         let [least, lower, upper, most] = spreads[usize::from(is_new)].map(|time| x.at(time));
         let medians =
-            finding.runs.iter().map(|run| median(if is_new { &run.new } else { &run.base }));
+            result.runs.iter().map(|run| median(if is_new { &run.new } else { &run.base }));
         let ticks = medians
             .filter(|time| x.holds(*time))
             .map(|time| format!("M{} {}v16", x.at(time), y - 8));

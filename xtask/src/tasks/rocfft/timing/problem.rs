@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::base::text::join;
 
 const FORM: &str = "a token reads like complex_forward_len_64_64_single_ip_batch_1";
-/// As the programs spell them. They stop reading, silently, at any other word.
+/// The words of a layout, as the benchmark programs spell them. They silently stop reading at any other word.
 const LAYOUT_WORDS: &str = "istride ostride idist odist ioffset ooffset CI CP R HI HP UN CB scale multiGPU \
     ifield ofield brick lower upper stride rank dev";
 const LAYOUT_STARTS: [&str; 2] = ["istride", "ifield"];
@@ -29,8 +29,8 @@ impl Problem {
         Problem { layout: other.layout.clone(), ..self.clone() } == *other
     }
 
-    /// The dyna program would leave these parts out of its plan, and say nothing.
-    pub fn is_beyond_dyna(&self) -> bool {
+    /// Whether the layout has parts that `dyna-rocfft-bench` would silently leave out of its plan.
+    pub fn is_unsupported_by_dyna(&self) -> bool {
         self.layout
             .iter()
             .any(|word| ["ifield", "ofield", "CB", "scale", "multiGPU"].contains(&word.as_str()))
@@ -56,7 +56,7 @@ impl Problem {
 impl FromStr for Problem {
     type Err = String;
 
-    /// The programs take any word that they do not know for the other choice, so every word is checked here.
+    /// The benchmark programs read an unknown word as the opposite choice, so every word is checked here.
     fn from_str(token: &str) -> Result<Problem, String> {
         let mut words = token.trim().split('_').peekable();
         let is_real = one_of(words.next(), &["complex", "real"])? == "real";

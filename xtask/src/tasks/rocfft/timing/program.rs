@@ -1,4 +1,4 @@
-//! rocFFT's benchmark programs of every age: what to tell them, and what they answer.
+//! Running rocFFT's benchmark programs, old and new, and reading their output.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,17 +28,17 @@ pub struct Conditions<'a> {
     pub time_limit: Duration,
 }
 
-pub struct Program {
+pub struct BenchProgram {
     path: PathBuf,
-    /// Since ROCm 5.2.
+    /// `--token` came with ROCm 5.2.
     takes_token: bool,
     /// Before half precision came there was only `--double`.
     takes_precision: bool,
-    /// As with a library that crashes when it is loaded.
+    /// This is set if even `--help` fails, as when the library crashes on loading.
     why_it_cannot_start: Option<String>,
 }
 
-pub enum Answer {
+pub enum BenchOutcome {
     /// A list of times for each library, and the problem's whole token if the program printed it.
     Timed {
         times: Vec<Vec<f64>>,
@@ -51,13 +51,13 @@ pub enum Answer {
     Hung(String),
 }
 
-impl Program {
-    pub fn at(exec: &Executor, path: PathBuf) -> Result<Program> {
+impl BenchProgram {
+    pub fn at(exec: &Executor, path: PathBuf) -> Result<BenchProgram> {
         let (help, why_it_cannot_start) = match exec.read(cmd!("{path} --help")) {
             Err(error) if !is_interruption(&error) => (String::new(), Some(format!("{error:#}"))),
             help => (help?, None),
         };
-        Ok(Program {
+        Ok(BenchProgram {
             takes_token: help.contains("--token"),
             takes_precision: help.contains("--precision"),
             why_it_cannot_start,
@@ -65,9 +65,9 @@ impl Program {
         })
     }
 
-    /// `None` if the program is too old for the problem.
+    /// Returns `None` if the program is too old for the problem.
     fn problem_arguments(&self, problem: &Problem) -> Option<Vec<String>> {
-        // Such a program would read `half` in a token as single precision.
+        // A program without `--precision` would read `half` in a token as single precision.
         if problem.precision == "half" && !self.takes_precision {
             return None;
         }
@@ -107,19 +107,19 @@ impl Program {
         Some(command)
     }
 
-    /// `libraries` are for the dyna program; the other has its own.
+    /// `libraries` are for `dyna-rocfft-bench`, since `rocfft-bench` is linked to its own.
     pub fn time(
         &self,
         exec: &Executor,
         problem: &Problem,
         libraries: &[&Path],
         under: Conditions,
-    ) -> Result<Answer> {
+    ) -> Result<BenchOutcome> {
         if let Some(why) = &self.why_it_cannot_start {
-            return Ok(Answer::Failed(why.clone()));
+            return Ok(BenchOutcome::Failed(why.clone()));
         }
         let Some(command) = self.command(problem, libraries, under.visible) else {
-            return Ok(Answer::Unknown);
+            return Ok(BenchOutcome::Unknown);
         };
         let watch = Watch {
             time_limit: Some(under.time_limit),
@@ -128,40 +128,43 @@ impl Program {
         };
         let ended = match exec.attempt(command, watch) {
             Err(error) if !is_interruption(&error) => {
-                return Ok(Answer::Failed(format!("{error:#}")));
+                return Ok(BenchOutcome::Failed(format!("{error:#}")));
             }
             ended => ended?,
         };
         let (marks, tail) = (&ended.digest.marks, ended.digest.tail());
-        let last_words =
+        let last_line =
             tail.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("nothing");
         if ended.timed_out {
-            return Ok(Answer::Hung(format!(
+            return Ok(BenchOutcome::Hung(format!(
                 "it ran past the limit of {}",
                 duration(under.time_limit.as_secs_f64())
             )));
         } else if !ended.succeeded() {
-            return Ok(Answer::Failed(format!("{}; it said: {last_words:.200}", ended.describe())));
+            return Ok(BenchOutcome::Failed(format!(
+                "{}; it said: {last_line:.200}",
+                ended.describe()
+            )));
         } else if marks.first(SKIPPED).is_some() {
-            return Ok(Answer::TooLarge);
+            return Ok(BenchOutcome::TooLarge);
         }
         let printed =
             marks.first(TOKEN).and_then(|line| line[TOKEN.len()..].parse::<Problem>().ok());
         if printed.as_ref().is_some_and(|printed| !printed.has_shape_of(problem)) {
-            return Ok(Answer::Unknown);
+            return Ok(BenchOutcome::Unknown);
         }
         let token = if problem.layout.is_empty() { printed.map(|it| it.to_string()) } else { None };
         Ok(match times_in(&tail).filter(|times| times.len() == libraries.len().max(1)) {
-            Some(times) => Answer::Timed { times, token },
-            // Newer programs end so after most of HIP's errors.
-            None => Answer::Failed(format!(
-                "it exited with status 0 and no usable times; it said: {last_words:.200}"
+            Some(times) => BenchOutcome::Timed { times, token },
+            // Newer programs exit with status 0 after most of HIP's errors.
+            None => BenchOutcome::Failed(format!(
+                "it exited with status 0 and no usable times; it said: {last_line:.200}"
             )),
         })
     }
 }
 
-/// `None` if a line of times is damaged, or is too short to measure.
+/// Returns `None` if a line of times is damaged, or if its times are too short to measure.
 fn times_in(output: &str) -> Option<Vec<Vec<f64>>> {
     let parse = |line: &str| {
         let words = line.trim_end().strip_suffix(" ms")?.split_whitespace();
@@ -199,7 +202,7 @@ mod tests {
     #[test]
     fn each_age_of_program_is_told_in_its_own_words() {
         let told = |takes_token, takes_precision, token: &str| {
-            let program = Program {
+            let program = BenchProgram {
                 path: PathBuf::new(),
                 takes_token,
                 takes_precision,

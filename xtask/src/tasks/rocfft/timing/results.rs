@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::comparison::{Comparison, Finding, Side};
-use super::verdict::Verdict;
+use super::comparison::{Comparison, ProblemResult, Side};
+use super::verdict::SpeedVerdict;
 use crate::base::format::{count, table};
 use crate::base::text::join;
 use crate::exec::Executor;
@@ -12,17 +12,17 @@ use crate::report::markup::{escape_markdown, markdown_table};
 
 /// GitHub drops a job summary of more than a megabyte.
 const ROWS_IN_MARKDOWN: usize = 100;
-const VERDICTS: [Verdict; 6] = [
-    Verdict::Slower,
-    Verdict::Faster,
-    Verdict::Same,
-    Verdict::Undecided,
-    Verdict::Skipped,
-    Verdict::Failed,
+const VERDICTS: [SpeedVerdict; 6] = [
+    SpeedVerdict::Slower,
+    SpeedVerdict::Faster,
+    SpeedVerdict::Same,
+    SpeedVerdict::Undecided,
+    SpeedVerdict::Skipped,
+    SpeedVerdict::Failed,
 ];
 
 #[derive(Serialize)]
-pub struct Results {
+pub struct TimingResults {
     pub host: String,
     pub gpu: String,
     pub date: String,
@@ -41,7 +41,7 @@ pub enum Culprit {
         commit: String,
         subject: String,
     },
-    /// It lies after `fast`, up to and with `slow`.
+    /// The first slow commit is in `fast..slow`.
     Range {
         fast: Side,
         slow: Side,
@@ -64,7 +64,7 @@ impl Culprit {
     }
 }
 
-impl Results {
+impl TimingResults {
     pub fn show(&self, exec: &Executor) -> Result<()> {
         let sections = self.comparisons.iter().map(|comparison| {
             let rows: Vec<_> = comparison.notable().into_iter().map(row).collect();
@@ -98,7 +98,7 @@ impl Results {
             if !notable.is_empty() {
                 let heading =
                     ["Verdict", "Change", "Problem", "Details"].map(str::to_owned).to_vec();
-                let rows = notable.iter().take(ROWS_IN_MARKDOWN).map(|finding| row(finding));
+                let rows = notable.iter().take(ROWS_IN_MARKDOWN).map(|result| row(result));
                 parts.push(markdown_table(
                     &std::iter::once(heading).chain(rows).collect::<Vec<_>>(),
                 ));
@@ -127,14 +127,14 @@ pub fn tally(comparison: &Comparison) -> String {
         .map(|(number, word)| format!("{number} {word}"));
     let mut text =
         format!("{}: {}", count(comparison.problems.len(), "problem"), join(counts, ", "));
-    let stumbled =
-        comparison.problems.iter().filter(|finding| !finding.stumbles.is_empty()).count();
-    if stumbled > 0 {
-        text += &format!("; {stumbled} had a run that failed and then passed");
+    let retried =
+        comparison.problems.iter().filter(|result| !result.transient_failures.is_empty()).count();
+    if retried > 0 {
+        text += &format!("; {retried} had a run that failed and then passed");
     }
-    text.extend(
-        comparison.geometric_mean_percent.map(|mean| format!("; geometric mean {}", signed(mean))),
-    );
+    if let Some(mean) = comparison.geometric_mean_percent {
+        text += &format!("; geometric mean {}", signed(mean));
+    }
     text
 }
 
@@ -144,24 +144,19 @@ pub fn signed(percent: f64) -> String {
 }
 
 /// The change with its 95% interval.
-pub fn change(finding: &Finding) -> String {
-    let Some(change) = finding.change else { return String::new() };
+pub fn change(result: &ProblemResult) -> String {
+    let Some(change) = result.change else { return String::new() };
     let [low, high] = change.interval_percent.map(signed);
     format!("{} ({low} to {high})", signed(change.percent))
 }
 
-pub fn details(finding: &Finding) -> String {
-    match finding.change {
+pub fn details(result: &ProblemResult) -> String {
+    match result.change {
         Some(change) => format!("{:.4} to {:.4} ms", change.base_ms, change.new_ms),
-        None => finding.reason.clone().unwrap_or_default(),
+        None => result.reason.clone().unwrap_or_default(),
     }
 }
 
-fn row(finding: &Finding) -> Vec<String> {
-    vec![
-        finding.verdict.word().to_owned(),
-        change(finding),
-        finding.token.clone(),
-        details(finding),
-    ]
+fn row(result: &ProblemResult) -> Vec<String> {
+    vec![result.verdict.word().to_owned(), change(result), result.token.clone(), details(result)]
 }

@@ -7,26 +7,25 @@ use std::ops::Range;
 pub struct Search {
     pub fast: usize,
     pub slow: usize,
-    passed_over: BTreeSet<usize>,
+    skipped: BTreeSet<usize>,
 }
 
 impl Search {
     pub fn new(length: usize) -> Search {
-        Search { fast: 0, slow: length - 1, passed_over: BTreeSet::new() }
+        Search { fast: 0, slow: length - 1, skipped: BTreeSet::new() }
     }
 
     pub fn between(&self) -> Range<usize> {
         self.fast + 1..self.slow
     }
 
-    pub fn pass_over(&mut self, at: usize) {
-        self.passed_over.insert(at);
+    pub fn skip(&mut self, at: usize) {
+        self.skipped.insert(at);
     }
 
-    /// The middle of the longest stretch that has not been tried, since a broken commit's neighbours
-    /// are most likely broken too.
+    /// Picks the middle of the longest untried stretch, since a broken commit's neighbours are most likely broken too.
     pub fn next(&self) -> Option<usize> {
-        let inner = self.passed_over.range(self.between()).copied();
+        let inner = self.skipped.range(self.between()).copied();
         let tried: Vec<usize> = [self.fast].into_iter().chain(inner).chain([self.slow]).collect();
         let widest = tried.windows(2).max_by_key(|pair| pair[1] - pair[0])?;
         (widest[1] - widest[0] > 1).then(|| widest[0].midpoint(widest[1]))
@@ -52,7 +51,7 @@ mod tests {
             while let Some(at) = search.next() {
                 builds += 1;
                 match at >= first_slow {
-                    _ if broken[at] => search.pass_over(at),
+                    _ if broken[at] => search.skip(at),
                     true => search.slow = at,
                     false => search.fast = at,
                 }

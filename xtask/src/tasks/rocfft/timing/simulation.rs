@@ -7,7 +7,7 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 
 use super::statistics::median;
-use super::verdict::{Judgement, Rule, Run, SAMPLES, Verdict};
+use super::verdict::{Decision, Run, SAMPLES, SpeedVerdict, StoppingRule};
 
 const PROBLEMS: usize = 1000;
 const COMPARISONS_OF_EQUALS: usize = 100;
@@ -17,7 +17,7 @@ const SLOWDOWN: f64 = 1.08;
 const UPSTREAMS_LIMIT: f64 = 16.448_11;
 
 /// One problem on a GPU. Spreads are standard deviations, as shares of the time.
-struct Gpu {
+struct SimulatedGpu {
     rng: Rng,
     between_processes: f64,
     between_samples: f64,
@@ -26,12 +26,12 @@ struct Gpu {
     samples: usize,
 }
 
-impl Gpu {
-    fn new(seed: usize, slowdown: f64) -> Gpu {
+impl SimulatedGpu {
+    fn new(seed: usize, slowdown: f64) -> SimulatedGpu {
         let mut rng = Rng::with_seed(seed as u64);
         let (between_processes, between_samples) =
             (0.005 + 0.02 * rng.f64(), 0.005 + 0.025 * rng.f64());
-        Gpu { rng, between_processes, between_samples, drift: 0.0, slowdown, samples: 0 }
+        SimulatedGpu { rng, between_processes, between_samples, drift: 0.0, slowdown, samples: 0 }
     }
 
     fn normal(&mut self) -> f64 {
@@ -48,13 +48,13 @@ impl Gpu {
         self.drift = 0.95 * self.drift + 0.01 * self.normal();
     }
 
-    /// Each library has its own luck in each process, also where two share one.
+    /// Each library gets its own random offset in each process, even where two share a process.
     fn times(&mut self, count: usize, factor: f64) -> Vec<f64> {
         self.samples += count;
-        let luck =
+        let offset =
             (self.drift + self.between_processes * self.normal()).exp() * self.outlier(0.02, 0.25);
         let mut sample = || (1.0 + self.between_samples * self.normal()) * self.outlier(0.03, 1.0);
-        (0..count).map(|_| factor * luck * sample()).collect()
+        (0..count).map(|_| factor * offset * sample()).collect()
     }
 
     fn run(&mut self, count: usize, is_interleaved: bool) -> Run {
@@ -66,24 +66,24 @@ impl Gpu {
         Run { base, new: self.times(count, self.slowdown) }
     }
 
-    fn ours(&mut self, is_interleaved: bool) -> Verdict {
+    fn ours(&mut self, is_interleaved: bool) -> SpeedVerdict {
         let mut runs = Vec::new();
         loop {
-            match (Rule { threshold: 3.0, verdicts: PROBLEMS }).judge(&runs) {
-                Judgement::Needs(more) => {
+            match (StoppingRule { threshold: 3.0, verdicts: PROBLEMS }).decide(&runs) {
+                Decision::Needs(more) => {
                     runs.extend((0..more).map(|_| self.run(SAMPLES, is_interleaved)))
                 }
-                Judgement::Reached(verdict, _) => return verdict,
+                Decision::Reached(verdict, _) => return verdict,
             }
         }
     }
 
-    fn upstreams(&mut self, count: usize, is_interleaved: bool) -> Verdict {
+    fn upstreams(&mut self, count: usize, is_interleaved: bool) -> SpeedVerdict {
         let Run { base, new } = self.run(count, is_interleaved);
         match moods_statistic(&base, &new) > UPSTREAMS_LIMIT {
-            true if median(&new) > median(&base) => Verdict::Slower,
-            true => Verdict::Faster,
-            false => Verdict::Same,
+            true if median(&new) > median(&base) => SpeedVerdict::Slower,
+            true => SpeedVerdict::Faster,
+            false => SpeedVerdict::Same,
         }
     }
 }
@@ -102,20 +102,20 @@ struct Score {
     found: f64,
 }
 
-fn score(name: &str, method: fn(&mut Gpu) -> Verdict) -> Score {
+fn score(name: &str, method: fn(&mut SimulatedGpu) -> SpeedVerdict) -> Score {
     let (mut alarms, mut samples) = (0, 0);
     for comparison in 0..COMPARISONS_OF_EQUALS {
         let mut has_alarm = false;
         for problem in 0..PROBLEMS {
-            let mut gpu = Gpu::new(comparison * PROBLEMS + problem, 1.0);
-            has_alarm |= matches!(method(&mut gpu), Verdict::Slower | Verdict::Faster);
+            let mut gpu = SimulatedGpu::new(comparison * PROBLEMS + problem, 1.0);
+            has_alarm |= matches!(method(&mut gpu), SpeedVerdict::Slower | SpeedVerdict::Faster);
             samples += gpu.samples;
         }
         alarms += usize::from(has_alarm);
     }
     // A verdict depends on the number of other problems, and not on their times.
-    let found =
-        (0..SLOWDOWNS).filter(|seed| method(&mut Gpu::new(*seed, SLOWDOWN)) == Verdict::Slower);
+    let found = (0..SLOWDOWNS)
+        .filter(|seed| method(&mut SimulatedGpu::new(*seed, SLOWDOWN)) == SpeedVerdict::Slower);
     let false_alarms = 100.0 * alarms as f64 / COMPARISONS_OF_EQUALS as f64;
     let found = 100.0 * found.count() as f64 / SLOWDOWNS as f64;
     let each = samples as f64 / (2 * PROBLEMS * COMPARISONS_OF_EQUALS) as f64;

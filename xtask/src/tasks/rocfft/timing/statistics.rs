@@ -11,7 +11,7 @@ fn sorted(values: &[f64]) -> Vec<f64> {
     sorted
 }
 
-/// Not a number if there are no values.
+/// Returns NaN if there are no values.
 pub fn quantile(values: &[f64], share: f64) -> f64 {
     let sorted = sorted(values);
     let Some(last) = sorted.len().checked_sub(1) else { return f64::NAN };
@@ -37,7 +37,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Of two values or more.
+    /// `values` must hold at least two.
     pub fn of(values: &[f64]) -> Estimate {
         let (all, cut) = (sorted(values), values.len() / TRIMMED);
         let kept = &all[cut..all.len() - cut];
@@ -54,12 +54,12 @@ impl Estimate {
 
     /// The two-sided p-value of the true value being `supposed`.
     pub fn p_value(&self, supposed: f64) -> f64 {
-        // This also holds with no spread at all, which a coarse timer can give.
+        // `atan2` also copes with no spread at all, which a coarse timer can give.
         let scale = self.error * (self.freedom as f64).sqrt();
         tails((self.value - supposed).abs().atan2(scale), self.freedom)
     }
 
-    /// With 95% confidence.
+    /// Returns the 95% confidence interval.
     pub fn interval(&self) -> [f64; 2] {
         let (mut low, mut high) = (0.0, FRAC_PI_2);
         for _ in 0..50 {

@@ -19,8 +19,8 @@ const READER: &str = include_str!("suite.py");
 const SCRIPTS: &str = "scripts/perf";
 const SUITES: &str = "suites.py";
 
-/// One for each of rocFFT's main ways to plan: one kernel, several, Bluestein's, 2D and 3D.
-/// The batches bring each to some millions of elements, so that it is not the launch that is timed.
+/// The default suite has a size for each of rocFFT's main plans: one kernel, several, Bluestein's, 2D and 3D. The
+/// batches bring each to some millions of elements, so that the launch does not dominate the time.
 const OWN_SIZES: [(&str, u32); 8] = [
     ("64", 131_072),
     ("243", 32_768),
@@ -45,43 +45,43 @@ pub struct Group {
 }
 
 #[derive(Default)]
-pub struct Suite {
-    /// Each once, however many groups have it.
+pub struct ProblemSuite {
+    /// Each problem is listed once, however many groups have it.
     pub problems: Vec<Problem>,
-    /// By tag.
+    /// The groups are keyed by their tag.
     pub groups: BTreeMap<String, Group>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Answer {
-    Problems(Vec<Listed>),
+enum SuiteReply {
+    Problems(Vec<SuiteEntry>),
     Known(Vec<String>),
     Missing(String),
 }
 
 #[derive(Deserialize)]
-struct Listed {
+struct SuiteEntry {
     token: String,
     tag: Option<String>,
     meta: BTreeMap<String, String>,
 }
 
 /// Where the suites that have a name come from.
-pub struct Checkout<'a> {
+pub struct SuiteSource<'a> {
     pub repository: &'a SourceRepository,
-    /// For a repository that has no files of its own.
+    /// The suites are read from this commit if the repository has no checkout.
     pub commit: &'a Commit,
 }
 
-impl Suite {
+impl ProblemSuite {
     pub fn gather(
         exec: &Executor,
         suites: &[String],
         tokens: &[String],
-        checkout: &Checkout,
-    ) -> Result<Suite> {
-        let mut suite = Suite::default();
+        source: &SuiteSource,
+    ) -> Result<ProblemSuite> {
+        let mut suite = ProblemSuite::default();
         for token in tokens.iter().flat_map(|typed| list_items(typed)) {
             suite.add_token(token, "--problem")?;
         }
@@ -89,12 +89,12 @@ impl Suite {
             let path = paths::absolute(typed);
             match typed.rsplit_once(':') {
                 _ if path.exists() && !path.is_dir() => suite.add_file(&path)?,
-                Some((file, name)) => suite.add_named(exec, checkout, &python_file(file)?, name)?,
+                Some((file, name)) => suite.add_named(exec, source, &python_file(file)?, name)?,
                 None if typed.contains(['/', '.']) => {
                     refuse!("there is no file {}", path.display(); "give --suite a suite's name, or a file of tokens")
                 }
                 None => list_items(typed)
-                    .try_for_each(|name| suite.add_named(exec, checkout, SUITES.as_ref(), name))?,
+                    .try_for_each(|name| suite.add_named(exec, source, SUITES.as_ref(), name))?,
             }
         }
         if suites.is_empty() && tokens.is_empty() {
@@ -114,7 +114,7 @@ impl Suite {
         Ok(suite)
     }
 
-    fn add(&mut self, listed: Listed, origin: &str) -> Result<()> {
+    fn add(&mut self, listed: SuiteEntry, origin: &str) -> Result<()> {
         let problem: Problem = listed.token.parse().map_err(|mistake: String| {
             let (cause, cure) = mistake.rsplit_once("; ").unwrap_or((&mistake, ""));
             refusal!("{origin}: {:.200?} is not a problem: {cause}", listed.token; "{cure}")
@@ -127,7 +127,7 @@ impl Suite {
     }
 
     fn add_token(&mut self, token: &str, origin: &str) -> Result<()> {
-        self.add(Listed { token: token.to_owned(), tag: None, meta: BTreeMap::new() }, origin)
+        self.add(SuiteEntry { token: token.to_owned(), tag: None, meta: BTreeMap::new() }, origin)
     }
 
     fn add_file(&mut self, file: &Path) -> Result<()> {
@@ -151,13 +151,13 @@ impl Suite {
     fn add_named(
         &mut self,
         exec: &Executor,
-        checkout: &Checkout,
+        source: &SuiteSource,
         file: &Path,
         name: &str,
     ) -> Result<()> {
         let python = host::require("python3")?;
         let scratch = exec.scratch_dir(&[])?;
-        let Some(scripts) = checkout.scripts(exec, scratch.path())? else { return Ok(()) };
+        let Some(scripts) = source.scripts(exec, scratch.path())? else { return Ok(()) };
         let read = exec.read(
             cmd!("{python} -B -c {READER} {scripts} {file} {name}").current_dir(scratch.path()),
         );
@@ -168,16 +168,16 @@ impl Suite {
                 .details(details.unwrap_or_default())
                 .help("mend it, or give --suite a file of tokens")
         })?;
-        // A program that a suite starts may print too.
+        // Only the last line is the answer, since a program that a suite starts may print too.
         match serde_json::from_str(answer.lines().last().unwrap_or_default())? {
-            Answer::Problems(all) => all
+            SuiteReply::Problems(all) => all
                 .into_iter()
                 .try_for_each(|listed| self.add(listed, &format!("the suite {name}"))),
-            Answer::Known(names) => refuse!(
+            SuiteReply::Known(names) => refuse!(
                 "{} has no suite called {name}, and there is no such file", file.display();
                 "the nearest is {}; it has {}", nearest(name, names.iter().map(String::as_str)), join(&names, ", ")
             ),
-            Answer::Missing(module) => refuse!(
+            SuiteReply::Missing(module) => refuse!(
                 "{} needs the Python module {module}", file.display();
                 "install it for {}, or activate an environment that has it; rocFFT's suites need numpy and sympy",
                 python.display()
@@ -197,10 +197,10 @@ fn python_file(typed: &str) -> Result<PathBuf> {
     }
 }
 
-impl Checkout<'_> {
+impl SuiteSource<'_> {
     /// rocFFT's `scripts/perf`, or an archive of it in `scratch`. A dry run may not have fetched it.
     fn scripts(&self, exec: &Executor, scratch: &Path) -> Result<Option<PathBuf>> {
-        let Checkout { repository, commit } = self;
+        let SuiteSource { repository, commit } = self;
         let places = [format!("{}/{SCRIPTS}", ROCFFT.in_monorepo), SCRIPTS.to_owned()];
         if let Some(top) = repository.checkout_top(exec)? {
             let dir = top.join(if top.join(ROCFFT.in_monorepo).exists() {

@@ -1,33 +1,32 @@
-//! One problem under two builds: its runs so far, and who is to blame when one goes wrong.
-
-use std::path::PathBuf;
+//! One problem under two builds: its runs so far, and which build is at fault when a run fails.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::problem::Problem;
-use super::program::{Answer, Conditions, Program};
-use super::verdict::{Judgement, Rule, Run};
+use super::program::{BenchOutcome, BenchProgram, Conditions};
+use super::verdict::{Decision, Run, StoppingRule};
 use crate::exec::Executor;
 use crate::exec::record::Record;
-use crate::tasks::rocfft::commits::Build;
+use crate::tasks::rocfft::commits::CommitBuild;
 
-/// The base, then the new build.
-pub struct Rig<'a> {
-    builds: [&'a Build; 2],
-    alone: [Program; 2],
-    together: Option<Program>,
+/// The benchmark programs of two builds. In each pair the base comes first.
+pub struct BenchPair<'a> {
+    builds: [&'a CommitBuild; 2],
+    alone: [BenchProgram; 2],
+    together: Option<BenchProgram>,
     conditions: Conditions<'a>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Trial {
     pub runs: Vec<Run>,
-    /// With the layout that the program chose.
+    /// The token with the layout that the program chose.
     pub whole_token: Option<String>,
-    /// Failures that did not come again.
-    pub stumbles: Vec<String>,
-    /// Not stored, so that a run which resumes on a mended machine tries again.
+    /// The failures that did not come again on a retry.
+    #[serde(rename = "stumbles")]
+    pub transient_failures: Vec<String>,
+    /// This is not stored, so that a run which resumes on a repaired machine tries again.
     #[serde(skip)]
     pub stop: Option<Stop>,
     #[serde(skip)]
@@ -45,22 +44,22 @@ impl Record for Trial {
 pub enum Stop {
     Skipped(String),
     Fails(String),
-    /// The base can run it.
+    /// The problem fails only in the new build.
     NewlyFails(String),
 }
 
-impl<'a> Rig<'a> {
+impl<'a> BenchPair<'a> {
     pub fn new(
         exec: &Executor,
-        builds: [&'a Build; 2],
+        builds: [&'a CommitBuild; 2],
         conditions: Conditions<'a>,
-    ) -> Result<Rig<'a>> {
-        let [base, new] = builds.map(|build| Program::at(exec, build.bench()));
-        // The base's, since it asks the libraries for nothing newer than the base has.
+    ) -> Result<BenchPair<'a>> {
+        let [base, new] = builds.map(|build| BenchProgram::at(exec, build.bench()));
+        // The base's program is used, since it needs no function that the base's library lacks.
         let dyna = builds[0].dyna_bench();
         let can_interleave = dyna.exists() && builds.iter().all(|build| build.library().exists());
-        let together = can_interleave.then(|| Program::at(exec, dyna)).transpose()?;
-        Ok(Rig { builds, alone: [base?, new?], together, conditions })
+        let together = if can_interleave { Some(BenchProgram::at(exec, dyna)?) } else { None };
+        Ok(BenchPair { builds, alone: [base?, new?], together, conditions })
     }
 
     pub fn interleaves(&self) -> bool {
@@ -70,43 +69,61 @@ impl<'a> Rig<'a> {
 
 impl Trial {
     /// The least number of runs that it still needs.
-    pub fn needs(&self, rule: Rule) -> usize {
-        match rule.judge(&self.runs) {
-            Judgement::Needs(more) if self.stop.is_none() => more,
+    pub fn needs(&self, rule: StoppingRule) -> usize {
+        match rule.decide(&self.runs) {
+            Decision::Needs(more) if self.stop.is_none() => more,
             _ => 0,
         }
     }
 
     /// Adds a run, or learns why there can be none.
-    pub fn advance(&mut self, exec: &Executor, rig: &Rig, problem: &Problem) -> Result<()> {
-        // Whatever comes of being first falls on each side equally often.
+    pub fn advance(
+        &mut self,
+        exec: &Executor,
+        benches: &BenchPair,
+        problem: &Problem,
+    ) -> Result<()> {
+        // The two sides take turns at running first, which cancels any effect of the order.
         let order = if self.runs.len().is_multiple_of(2) { [0, 1] } else { [1, 0] };
         let mut shared_failure = None;
-        if let (Some(program), false) = (&rig.together, self.is_apart || problem.is_beyond_dyna()) {
-            let libraries: [PathBuf; 2] = order.map(|side| rig.builds[side].library());
-            match program.time(exec, problem, &[&libraries[0], &libraries[1]], rig.conditions)? {
-                Answer::Timed { times, token } => {
+        if let Some(program) = &benches.together
+            && !self.is_apart
+            && !problem.is_unsupported_by_dyna()
+        {
+            let libraries = order.map(|side| benches.builds[side].library());
+            match program.time(
+                exec,
+                problem,
+                &[&libraries[0], &libraries[1]],
+                benches.conditions,
+            )? {
+                BenchOutcome::Timed { times, token } => {
                     self.add(&times[order[0]], &times[order[1]], token);
                     return Ok(());
                 }
-                Answer::Failed(how) | Answer::Hung(how) => shared_failure = Some(how),
-                Answer::TooLarge | Answer::Unknown => {}
+                BenchOutcome::Failed(how) | BenchOutcome::Hung(how) => shared_failure = Some(how),
+                BenchOutcome::TooLarge | BenchOutcome::Unknown => {}
             }
             // Only a process of its own shows which library is at fault.
             self.is_apart = true;
         }
-        let mut answers =
-            [self.alone(exec, rig, problem, order[0])?, self.alone(exec, rig, problem, order[1])?];
+        let mut answers = [
+            self.alone(exec, benches, problem, order[0])?,
+            self.alone(exec, benches, problem, order[1])?,
+        ];
         answers.rotate_left(order[0]);
         match answers {
-            [Answer::Timed { times: base, token }, Answer::Timed { times: new, .. }] => {
-                self.stumbles.extend(
+            [
+                BenchOutcome::Timed { times: base, token },
+                BenchOutcome::Timed { times: new, .. },
+            ] => {
+                self.transient_failures.extend(
                     shared_failure.map(|how| format!("with both libraries in one process, {how}")),
                 );
                 self.add(&base[0], &new[0], token);
             }
             answers => {
-                self.stop = Some(blame(rig.builds.map(|build| build.name.as_str()), answers))
+                self.stop = Some(blame(benches.builds.map(|build| build.name.as_str()), answers))
             }
         }
         Ok(())
@@ -117,20 +134,21 @@ impl Trial {
         self.whole_token = self.whole_token.take().or(token);
     }
 
-    /// One failure may be the machine's, so each side is forgiven its first.
+    /// Times one build by itself. Its first failure is retried, since the machine may be at fault.
     fn alone(
         &mut self,
         exec: &Executor,
-        rig: &Rig,
+        benches: &BenchPair,
         problem: &Problem,
         side: usize,
-    ) -> Result<Answer> {
-        let time = || rig.alone[side].time(exec, problem, &[], rig.conditions);
+    ) -> Result<BenchOutcome> {
+        let time = || benches.alone[side].time(exec, problem, &[], benches.conditions);
         match time()? {
-            Answer::Failed(how) if !std::mem::replace(&mut self.has_failed[side], true) => {
+            BenchOutcome::Failed(how) if !std::mem::replace(&mut self.has_failed[side], true) => {
                 let again = time()?;
-                if matches!(again, Answer::Timed { .. }) {
-                    self.stumbles.push(format!("in {}, {how}", rig.builds[side].name));
+                if matches!(again, BenchOutcome::Timed { .. }) {
+                    self.transient_failures
+                        .push(format!("in {}, {how}", benches.builds[side].name));
                 }
                 Ok(again)
             }
@@ -140,8 +158,8 @@ impl Trial {
 }
 
 /// At least one of the answers has no times.
-fn blame([base, new]: [&str; 2], answers: [Answer; 2]) -> Stop {
-    use Answer::{Failed, Hung, Timed, TooLarge, Unknown};
+fn blame([base, new]: [&str; 2], answers: [BenchOutcome; 2]) -> Stop {
+    use BenchOutcome::{Failed, Hung, Timed, TooLarge, Unknown};
     match answers {
         [Timed { .. }, Failed(how) | Hung(how)] => {
             Stop::NewlyFails(format!("only in {new}: {how}"))

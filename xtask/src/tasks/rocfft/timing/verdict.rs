@@ -1,21 +1,21 @@
 //! When the runs of a problem are enough, and what they say.
 //!
-//! A run counts as one value, the logarithm of new time over old, since its samples share their luck.
+//! A run counts as one value, the logarithm of new time over old, since its samples are not independent.
 
 use serde::{Deserialize, Serialize};
 
 use super::statistics::{Estimate, median};
 
-/// Of each library in one run.
+/// One run takes this many samples of each library.
 pub const SAMPLES: usize = 10;
-/// The runs that every problem gets. They can clear it, and are never held against it.
+/// Every problem gets this many runs. They can show that it is unchanged, but never count as evidence of a change.
 const SCREENING: usize = 4;
-/// A suspect is judged when it has this many further runs.
+/// A problem that screening does not settle is tested when it has this many further runs.
 const LOOKS: [usize; 4] = [6, 12, 24, 48];
 /// The chance that a whole comparison of equals finds a change.
 const FALSE_ALARMS: f64 = 0.05;
 
-/// Times in milliseconds, taken together.
+/// The times of one run, in milliseconds.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     pub base: Vec<f64>,
@@ -30,7 +30,7 @@ impl Run {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum SpeedVerdict {
     Slower,
     Failed,
     Undecided,
@@ -39,54 +39,54 @@ pub enum Verdict {
     Same,
 }
 
-impl Verdict {
+impl SpeedVerdict {
     pub fn word(self) -> &'static str {
         match self {
-            Verdict::Slower => "slower",
-            Verdict::Failed => "failed",
-            Verdict::Undecided => "undecided",
-            Verdict::Faster => "faster",
-            Verdict::Skipped => "skipped",
-            Verdict::Same => "same",
+            SpeedVerdict::Slower => "slower",
+            SpeedVerdict::Failed => "failed",
+            SpeedVerdict::Undecided => "undecided",
+            SpeedVerdict::Faster => "faster",
+            SpeedVerdict::Skipped => "skipped",
+            SpeedVerdict::Same => "same",
         }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Rule {
+pub struct StoppingRule {
     /// The largest change that does not matter, in percent.
     pub threshold: f64,
     /// How many verdicts share the one chance of a false alarm.
     pub verdicts: usize,
 }
 
-pub enum Judgement {
-    /// At least this many more runs.
+pub enum Decision {
+    /// At least this many more runs are needed.
     Needs(usize),
-    Reached(Verdict, Estimate),
+    Reached(SpeedVerdict, Estimate),
 }
 
-impl Rule {
-    pub fn judge(&self, runs: &[Run]) -> Judgement {
+impl StoppingRule {
+    pub fn decide(&self, runs: &[Run]) -> Decision {
         let mut stage = 0..SCREENING;
         let mut looks = LOOKS.iter();
         loop {
             let Some(taken) = runs.get(stage.clone()) else {
-                return Judgement::Needs(stage.end - runs.len());
+                return Decision::Needs(stage.end - runs.len());
             };
             let estimate = Estimate::of(&taken.iter().map(Run::change).collect::<Vec<_>>());
-            let is_changed = stage.start == SCREENING && self.convicts(&estimate);
-            let verdict = if self.clears(&estimate) {
-                Verdict::Same
+            let is_changed = stage.start == SCREENING && self.is_significant(&estimate);
+            let verdict = if self.is_equivalent(&estimate) {
+                SpeedVerdict::Same
             } else if is_changed {
-                if estimate.value > 0.0 { Verdict::Slower } else { Verdict::Faster }
+                if estimate.value > 0.0 { SpeedVerdict::Slower } else { SpeedVerdict::Faster }
             } else if let Some(further) = looks.next() {
                 stage = SCREENING..SCREENING + further;
                 continue;
             } else {
-                Verdict::Undecided
+                SpeedVerdict::Undecided
             };
-            return Judgement::Reached(verdict, estimate);
+            return Decision::Reached(verdict, estimate);
         }
     }
 
@@ -94,14 +94,15 @@ impl Rule {
         (self.threshold / 100.0).ln_1p()
     }
 
-    /// The change is within the threshold, and its 95% interval within twice that.
-    fn clears(&self, estimate: &Estimate) -> bool {
+    /// Whether the change is within the threshold, and its 95% interval within twice that.
+    fn is_equivalent(&self, estimate: &Estimate) -> bool {
         estimate.value.abs() <= self.limit()
             && estimate.p_value((2.0 * self.limit()).copysign(estimate.value)) < 0.05
     }
 
-    /// With Bonferroni's correction for every problem and every look.
-    fn convicts(&self, estimate: &Estimate) -> bool {
+    /// Whether the change exceeds the threshold and is significant, with Bonferroni's correction for every problem and
+    /// look.
+    fn is_significant(&self, estimate: &Estimate) -> bool {
         estimate.value.abs() > self.limit()
             && estimate.p_value(0.0) < FALSE_ALARMS / (self.verdicts * LOOKS.len()) as f64
     }
@@ -117,11 +118,11 @@ mod tests {
     use super::*;
 
     /// The verdict, and the runs that it took, where `change` gives each run's in percent.
-    fn outcome(problems: usize, change: impl Fn(usize) -> f64) -> (Verdict, usize) {
+    fn outcome(problems: usize, change: impl Fn(usize) -> f64) -> (SpeedVerdict, usize) {
         let mut runs = Vec::new();
         loop {
-            match (Rule { threshold: 3.0, verdicts: problems }).judge(&runs) {
-                Judgement::Reached(verdict, _) => return (verdict, runs.len()),
+            match (StoppingRule { threshold: 3.0, verdicts: problems }).decide(&runs) {
+                Decision::Reached(verdict, _) => return (verdict, runs.len()),
                 _ => runs.push(Run { base: vec![100.0], new: vec![100.0 + change(runs.len())] }),
             }
         }
@@ -133,15 +134,15 @@ mod tests {
 
     #[test]
     fn a_change_must_be_both_certain_and_large() {
-        assert_eq!(outcome(1, |_| 2.5), (Verdict::Same, 4));
-        assert_eq!(outcome(1, |_| 3.5), (Verdict::Slower, 10));
-        assert_eq!(outcome(1, |_| -3.5), (Verdict::Faster, 10));
-        assert_eq!(outcome(1, |run| 9.0 + swing(run, 30.0)), (Verdict::Undecided, 52));
+        assert_eq!(outcome(1, |_| 2.5), (SpeedVerdict::Same, 4));
+        assert_eq!(outcome(1, |_| 3.5), (SpeedVerdict::Slower, 10));
+        assert_eq!(outcome(1, |_| -3.5), (SpeedVerdict::Faster, 10));
+        assert_eq!(outcome(1, |run| 9.0 + swing(run, 30.0)), (SpeedVerdict::Undecided, 52));
     }
 
     #[test]
-    fn a_suspect_is_judged_on_fresh_runs_alone() {
-        assert_eq!(outcome(1, |run| if run < 4 { 50.0 } else { 0.0 }), (Verdict::Same, 10));
+    fn the_screening_runs_are_no_evidence_of_a_change() {
+        assert_eq!(outcome(1, |run| if run < 4 { 50.0 } else { 0.0 }), (SpeedVerdict::Same, 10));
     }
 
     #[test]

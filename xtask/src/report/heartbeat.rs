@@ -1,26 +1,26 @@
-//! A line of life during a long silence. CI systems end a job that prints nothing, and so do people.
+//! A heartbeat line during a long silence, because CI systems and people both end a job that prints nothing.
 
 use std::time::{Duration, Instant};
 
 use super::Event;
 use crate::base::format::duration;
 
-/// Under a minute, also on a machine that is busy.
+/// This stays under a minute even on a busy machine.
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 
-pub struct Silence {
+pub struct Heartbeat {
     since: Instant,
     started: Instant,
     step: Option<(String, Instant)>,
 }
 
-impl Silence {
-    pub fn new() -> Silence {
-        Silence { since: Instant::now(), started: Instant::now(), step: None }
+impl Heartbeat {
+    pub fn new() -> Heartbeat {
+        Heartbeat { since: Instant::now(), started: Instant::now(), step: None }
     }
 
     /// `text` is what the event printed.
-    pub fn hear(&mut self, event: &Event, text: &[u8]) {
+    pub fn observe(&mut self, event: &Event, text: &[u8]) {
         match *event {
             Event::StepStarted { name, .. } => self.step = Some((name.to_owned(), Instant::now())),
             Event::StepFinished { .. } => self.step = None,
@@ -31,13 +31,13 @@ impl Silence {
         }
     }
 
-    pub fn patience(&self) -> Duration {
+    pub fn time_left(&self) -> Duration {
         LONGEST_SILENCE.saturating_sub(self.since.elapsed())
     }
 
-    pub fn line_of_life(&self) -> Option<String> {
+    pub fn due_line(&self) -> Option<String> {
         let after = |start: &Instant| duration(start.elapsed().as_secs_f64());
-        self.patience().is_zero().then(|| match &self.step {
+        self.time_left().is_zero().then(|| match &self.step {
             Some((name, started)) => {
                 format!("step {name:?} is still running, after {}", after(started))
             }

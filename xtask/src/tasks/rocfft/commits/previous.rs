@@ -11,21 +11,21 @@ use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::host::elf;
 
-/// `rocfft-perf` takes a destination for built when this exists, so it goes first and comes last.
+/// `rocfft-perf` takes a destination for built when this file exists, so it is removed first and added last.
 pub const LIBRARY: &str = "lib/librocfft.so";
 
 const CURE: &str = "move it away or delete it, or choose another --dest";
 
-pub struct Occupant<'a> {
+pub struct PreviousBuild<'a> {
     dir: &'a Path,
-    /// As paths from `dir`.
+    /// The build's files, as paths from `dir`.
     files: Vec<PathBuf>,
     is_recorded: bool,
 }
 
-impl<'a> Occupant<'a> {
+impl<'a> PreviousBuild<'a> {
     /// Refuses a build that cannot be removed without harm to something of the user's.
-    pub fn of(dir: &'a Path) -> Result<Occupant<'a>> {
+    pub fn of(dir: &'a Path) -> Result<PreviousBuild<'a>> {
         let record_file = dir.join(RECORD);
         if record_file.is_symlink() || record_file.is_dir() {
             refuse!("{} is no record that this tool wrote", record_file.display(); "{CURE}");
@@ -36,9 +36,9 @@ impl<'a> Occupant<'a> {
             None => unrecorded::files_in(dir)?,
         };
         files.retain(|name| paths::is_present(&dir.join(name)));
-        let occupant = Occupant { dir, files, is_recorded: record.is_some() };
-        for name in &occupant.files {
-            occupant.check_way_to(name)?;
+        let previous = PreviousBuild { dir, files, is_recorded: record.is_some() };
+        for name in &previous.files {
+            previous.check_way_to(name)?;
             let file = dir.join(name);
             if let Some(record) = &record
                 && !record.is_unchanged(dir, name)?
@@ -47,7 +47,7 @@ impl<'a> Occupant<'a> {
                 refuse!("will not replace {}: it was changed after its build", file.display(); "{CURE}");
             }
         }
-        Ok(occupant)
+        Ok(previous)
     }
 
     /// Refuses unless a new file can be called `name` once this build is gone.
@@ -66,7 +66,7 @@ impl<'a> Occupant<'a> {
         Ok(())
     }
 
-    /// A build without a record may have more files than are known, which show by being the new build's too.
+    /// A build without a record may have unknown files. One that equals the new build's file is taken to be its own.
     pub fn claim_if_same(&mut self, name: &Path, new: &Path) -> Result<()> {
         let file = self.dir.join(name);
         let may_be_its = !self.is_recorded && !self.files.is_empty() && !self.owns(&file);
@@ -82,12 +82,12 @@ impl<'a> Occupant<'a> {
 
     fn check_way_to(&self, name: &Path) -> Result<()> {
         let file = self.dir.join(name);
-        for step in file.ancestors().skip(1).take_while(|step| *step != self.dir) {
-            if self.owns(step) {
+        for parent in file.ancestors().skip(1).take_while(|parent| *parent != self.dir) {
+            if self.owns(parent) {
                 return Ok(());
             }
-            if step.is_symlink() {
-                refuse!("will not write or delete through the link {}", step.display(); "{CURE}");
+            if parent.is_symlink() {
+                refuse!("will not write or delete through the link {}", parent.display(); "{CURE}");
             }
         }
         paths::require_writable_dir(file.parent().unwrap_or(self.dir), "the directory", CURE)
@@ -96,7 +96,7 @@ impl<'a> Occupant<'a> {
     pub fn remove(&self, exec: &Executor) -> Result<()> {
         let (dir, ours) = (self.dir, Ours::Listed(self.dir));
         if !self.is_recorded && !self.files.is_empty() {
-            // What a kill leaves of them would no longer look like a build.
+            // The files are recorded first, since a half-removed `build.py` build could not be recognised again.
             let mut record = BuildRecord::default();
             record.list(dir, &self.files)?;
             record.store(exec, &dir.join(RECORD))?;
@@ -106,14 +106,15 @@ impl<'a> Occupant<'a> {
         }
         for file in self.files.iter().map(|name| dir.join(name)) {
             exec.discard(&file, ours)?;
-            let parents = file.ancestors().skip(1).take_while(|parent| *parent != dir);
-            parents.for_each(|parent| exec.discard_empty_dirs(parent, parent));
+            for parent in file.ancestors().skip(1).take_while(|parent| *parent != dir) {
+                exec.discard_empty_dirs(parent, parent);
+            }
         }
         exec.discard(&dir.join(RECORD), Ours::Named)
     }
 }
 
-/// Nobody puts an empty file there on purpose, or a library that cannot be loaded.
+/// An empty file or a truncated library is damage, and not a user's edit.
 fn is_only_damaged(file: &Path) -> Result<bool> {
     if file.is_symlink() || !file.is_file() {
         return Ok(false);

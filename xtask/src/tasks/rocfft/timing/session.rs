@@ -1,18 +1,18 @@
-//! What both commands work with: the GPU, the builds and the comparisons between them.
+//! One run of `perf-compare` or `perf-bisect`: its GPU, its builds and the comparisons between them.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::comparison::{Comparison, Finding};
-use super::gpu::{self, Gpu};
-use super::measure::{Question, measure};
+use super::comparison::{Comparison, ProblemResult};
+use super::gpu::{self, TimedGpu};
+use super::measure::{TimingJob, measure};
 use super::options::SharedOptions;
-use super::out::Out;
+use super::out::ResultsDir;
 use super::program::Conditions;
-use super::results::{Culprit, Results};
-use super::suite::{Checkout, Suite};
-use super::trial::Rig;
+use super::results::{Culprit, TimingResults};
+use super::suite::{ProblemSuite, SuiteSource};
+use super::trial::BenchPair;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::format::date_now;
@@ -21,81 +21,72 @@ use crate::cmake::UserOptions;
 use crate::exec::{Executor, Ours};
 use crate::host;
 use crate::host::git::Commit;
-use crate::tasks::rocfft::commits::{Build, Builder};
+use crate::tasks::rocfft::commits::{Builder, CommitBuild};
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
-pub struct Lab<'a> {
+pub struct TimingSession<'a> {
     options: &'a SharedOptions,
     pub builder: Builder<'a>,
-    pub suite: Suite,
-    gpu: Gpu,
-    out: Option<Out>,
+    pub suite: ProblemSuite,
+    gpu: TimedGpu,
+    out: Option<ResultsDir>,
     /// The files of this run's samples.
     kept: Vec<PathBuf>,
     comparisons_made: usize,
-    /// For every report.
+    /// Every report shows these remarks.
     pub remarks: Vec<String>,
 }
 
-impl<'a> Lab<'a> {
+impl<'a> TimingSession<'a> {
     /// Makes every refusal that the two commands share, and returns the commits that `names` mean.
     pub fn open(
         exec: &Executor,
         command: &'a str,
         options: &'a SharedOptions,
         names: &[String],
-    ) -> Result<(Lab<'a>, Vec<Commit>)> {
-        let rocm = crate::library::choose_rocm(
-            exec,
-            &mut UserOptions::joined(&options.build.flags.cmake_options),
-        )?;
+    ) -> Result<(TimingSession<'a>, Vec<Commit>)> {
+        let mut user = UserOptions::joined(&options.build.flags.cmake_options);
+        let rocm = crate::library::choose_rocm(exec, &mut user)?;
         let gpu = gpu::require(exec, Some(&rocm), options.device)?;
-        let out = options.out.as_deref().map(|dir| Out::claim(exec, dir)).transpose()?;
+        let out = options.out.as_deref().map(|dir| ResultsDir::claim(exec, dir)).transpose()?;
         let mut builder = Builder::open(exec, command, &options.build)?;
         builder.require_runnable_on(gpu.target.as_ref())?;
         let commits = builder.resolve(exec, names)?;
         let [_, .., newest] = &commits[..] else {
             refuse!("there is only one commit, and nothing to compare it with"; "name two");
         };
-        let checkout = Checkout { repository: &builder.repository, commit: newest };
-        let suite = Suite::gather(exec, &options.suite, &options.problem, &checkout)?;
-        Ok((
-            Lab {
-                options,
-                builder,
-                suite,
-                gpu,
-                out,
-                kept: Vec::new(),
-                comparisons_made: 0,
-                remarks: Vec::new(),
-            },
-            commits,
-        ))
+        let source = SuiteSource { repository: &builder.repository, commit: newest };
+        let suite = ProblemSuite::gather(exec, &options.suite, &options.problem, &source)?;
+        let (kept, remarks) = (Vec::new(), Vec::new());
+        let session =
+            TimingSession { options, builder, suite, gpu, out, kept, comparisons_made: 0, remarks };
+        Ok((session, commits))
     }
 
-    /// `None` for a commit that does not build, whose error has been shown. A dry run has no builds.
-    pub fn build(&self, exec: &Executor, commits: &[Commit]) -> Result<Vec<Option<Build>>> {
+    /// Returns `None` for a commit that does not build, after showing its error. A dry run has no builds.
+    pub fn build(&self, exec: &Executor, commits: &[Commit]) -> Result<Vec<Option<CommitBuild>>> {
         let parent = self.options.dest.as_ref().map(paths::absolute);
         let plan = self.builder.plan_under(exec, commits, parent.as_deref())?;
         // An earlier verdict must not pass for that of a run which ends early.
-        self.out.iter().try_for_each(|out| out.clear(exec))?;
-        let provided = self.builder.carry_out(exec, &plan)?;
-        provided.iter().map(|provided| provided.build(exec)).collect()
+        if let Some(out) = &self.out {
+            out.clear(exec)?;
+        }
+        let built = self.builder.build_all(exec, &plan)?;
+        built.iter().map(|built| built.build(exec)).collect()
     }
 
     pub fn compare(
         &mut self,
         exec: &Executor,
-        builds: [&Build; 2],
-        questions: &[Question],
+        builds: [&CommitBuild; 2],
+        jobs: &[TimingJob],
     ) -> Result<Comparison> {
         let ([base, new], threshold) = (builds, self.options.threshold);
         if base.has_code_of(new) {
             return Ok(Comparison::new(builds, threshold, Vec::new()));
         }
-        // A bisection may compare two builds twice, and its last word needs fresh samples.
+        // A bisection may compare two builds twice, and its final comparison needs fresh samples.
         self.comparisons_made += 1;
         let (turn, boot) = (self.comparisons_made.to_string(), files::read_best_effort(BOOT_ID));
         let key = stored_fingerprint([
@@ -107,26 +98,24 @@ impl<'a> Lab<'a> {
             &turn,
         ]);
         let kept = self.builder.repository.home.join("samples").join(key);
-        let findings = exec.step(&format!("time {} against {}", new.name, base.name), || {
-            let _alone = Builder::keep_others_waiting(exec)?;
+        let problems = exec.step(&format!("time {} against {}", new.name, base.name), || {
+            let _alone = Builder::lock_for_timing(exec)?;
             builds.iter().try_for_each(|build| build.require_unchanged())?;
-            let rig = Rig::new(
-                exec,
-                builds,
-                Conditions { visible: &self.gpu.visible, time_limit: self.options.timeout },
-            )?;
-            if !rig.interleaves() {
+            let conditions =
+                Conditions { visible: &self.gpu.visible, time_limit: self.options.timeout };
+            let benches = BenchPair::new(exec, builds, conditions)?;
+            if !benches.interleaves() {
                 exec.report.note(
                     "with no dyna-rocfft-bench or no shared library, the two programs take turns",
                 );
             }
-            measure(exec, &rig, questions, &kept)
+            measure(exec, &benches, jobs, &kept)
         });
-        let comparison = Comparison::new(builds, threshold, findings.map_err(no_longer_a_refusal)?);
-        self.kept.extend(questions.iter().map(|question| question.file_in(&kept)));
-        for finding in &comparison.problems {
-            for stumble in &finding.stumbles {
-                exec.report.note(format!("{} failed once: {stumble}", finding.token));
+        let comparison = Comparison::new(builds, threshold, problems.map_err(no_longer_a_refusal)?);
+        self.kept.extend(jobs.iter().map(|job| job.file_in(&kept)));
+        for result in &comparison.problems {
+            for how in &result.transient_failures {
+                exec.report.note(format!("{} failed once: {how}", result.token));
             }
         }
         Ok(comparison)
@@ -138,8 +127,8 @@ impl<'a> Lab<'a> {
         exec: &Executor,
         comparisons: Vec<Comparison>,
         bisection: Option<Culprit>,
-    ) -> Result<Results> {
-        let results = Results {
+    ) -> Result<TimingResults> {
+        let results = TimingResults {
             host: host::name(),
             gpu: self.gpu.name.clone(),
             date: date_now(),
@@ -153,14 +142,12 @@ impl<'a> Lab<'a> {
         if let Some(out) = &self.out {
             out.write(exec, &results, &self.suite)?;
         }
-        let mut findings = results.comparisons.iter().flat_map(|comparison| &comparison.problems);
-        if !findings.any(Finding::is_unfinished) {
+        let mut problems = results.comparisons.iter().flat_map(|comparison| &comparison.problems);
+        if !problems.any(ProblemResult::is_unfinished) {
+            let home = &self.builder.repository.home;
             for file in &self.kept {
                 exec.discard(file, Ours::Cached)?;
-                exec.discard_empty_dirs(
-                    file.parent().unwrap_or(file),
-                    &self.builder.repository.home,
-                );
+                exec.discard_empty_dirs(file.parent().unwrap_or(file), home);
             }
         }
         Ok(results)

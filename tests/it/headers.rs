@@ -161,7 +161,7 @@ fn in_a_checkout_git_says_which_files_count() {
     assert_eq!(places(&repo, ""), expected);
     assert_eq!(places(&repo, "build mine.c"), ["build/made.c:1 error", "mine.c:1 error"]);
 
-    // A hook's variables speak of the repository that it runs for.
+    // Git gives a hook variables that name the hook's repository, which may not be the one checked.
     repo.sh("git init -q ../other");
     let other = repo.top.join("other/.git");
     let repo = repo.with("GIT_DIR", &other).with("GIT_INDEX_FILE", other.join("index"));

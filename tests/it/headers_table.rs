@@ -26,7 +26,7 @@ fn series(text: &str) -> Vec<u32> {
     text.split('.').filter_map(|part| part.parse().ok()).collect()
 }
 
-/// Code that compiles only if the name is what it used to be.
+/// Writes code that compiles only if the name is what it used to be.
 fn probe(kind: &str, name: &str, number: usize) -> Option<String> {
     let name = name.replace("sp*", "spmv").replace("hipblas*", "hipblasCgemv").replace('*', "s");
     let function = format!("__device__ void probe{number}");
@@ -36,7 +36,7 @@ fn probe(kind: &str, name: &str, number: usize) -> Option<String> {
         }
         ("constant", _) => format!("{function}() {{ constexpr int a = {name}; }}"),
         ("compute-type", _) => format!("{function}() {{ Compute compute = {name}; }}"),
-        // It changes nothing that a compiler could reject.
+        // A switch changes nothing that a compiler could reject.
         ("switch", _) => return None,
         _ if name.starts_with("__") || name.starts_with("ROCPRIM") => {
             format!("{function}() {{ {name}; }}")

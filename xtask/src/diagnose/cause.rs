@@ -3,26 +3,26 @@
 const LONGEST_CMAKE_MESSAGE: usize = 16;
 const LONGEST_JOB_OUTPUT: usize = 4;
 
-/// Output with none of these in it has no cause in it.
-pub const SIGNS: &[&str] =
+/// Output that has none of these texts holds no cause.
+pub const NEEDLES: &[&str] =
     &["rror", "ERROR", "fatal", "undefined reference", ": cannot find ", "FAILED: ", ": *** "];
 
 /// A later line replaces the cause only if it is surer.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-enum Certainty {
+enum CauseStrength {
     #[default]
     None,
-    /// A helper's complaint that the build may outlive, such as git's in an archive.
+    /// The build may outlive a helper program's complaint, such as git's in an unpacked archive.
     Complaint,
     Certain,
 }
 
 #[derive(Default)]
 pub struct Cause {
-    /// CMake's words before it quotes a test build, in which the cause then is.
+    /// This is CMake's message before it quotes a test build, which then holds the cause.
     preamble: Vec<String>,
     lines: Vec<String>,
-    certainty: Certainty,
+    strength: CauseStrength,
     is_in_cmake_message: bool,
     is_in_failed_ninja_job: bool,
 }
@@ -35,25 +35,25 @@ impl Cause {
         if self.is_in_cmake_message {
             return self.continue_cmake_message(line);
         }
-        if self.certainty == Certainty::Certain {
+        if self.strength == CauseStrength::Certain {
             return;
         }
         if self.is_in_failed_ninja_job && (starts_a_job(line) || line.starts_with("ninja: ")) {
-            self.settle(last_words_of_job(&earlier()));
+            self.set_certain(last_lines_of_job(&earlier()));
         } else if reports_another_failure(line) {
-            self.settle([last_words_of_job(&earlier()), vec![line.to_owned()]].concat());
+            self.set_certain([last_lines_of_job(&earlier()), vec![line.to_owned()]].concat());
         } else if is_tools_error(line) || (is_complaint(line) && is_known) {
-            self.settle(vec![line.to_owned()]);
+            self.set_certain(vec![line.to_owned()]);
             self.is_in_cmake_message = line.starts_with("CMake Error");
         } else if line.starts_with("FAILED: ") {
             self.is_in_failed_ninja_job = true;
-        } else if is_complaint(line) && self.certainty < Certainty::Complaint {
-            (self.lines, self.certainty) = (vec![line.to_owned()], Certainty::Complaint);
+        } else if is_complaint(line) && self.strength < CauseStrength::Complaint {
+            (self.lines, self.strength) = (vec![line.to_owned()], CauseStrength::Complaint);
         }
     }
 
-    fn settle(&mut self, lines: Vec<String>) {
-        (self.lines, self.certainty) = (lines, Certainty::Certain);
+    fn set_certain(&mut self, lines: Vec<String>) {
+        (self.lines, self.strength) = (lines, CauseStrength::Certain);
     }
 
     fn continue_cmake_message(&mut self, line: &str) {
@@ -66,7 +66,7 @@ impl Cause {
 
     pub fn is_mid_message(&self) -> bool {
         self.is_in_cmake_message
-            || (self.is_in_failed_ninja_job && self.certainty < Certainty::Certain)
+            || (self.is_in_failed_ninja_job && self.strength < CauseStrength::Certain)
     }
 
     pub fn lines(&self) -> Vec<String> {
@@ -76,7 +76,7 @@ impl Cause {
     }
 }
 
-/// From a compiler, a linker or CMake.
+/// Recognises an error from a compiler, a linker or CMake.
 pub fn is_tools_error(line: &str) -> bool {
     let marks = [": error: ", ": fatal error: ", "undefined reference to", ": cannot find -l"];
     line.starts_with("CMake Error")
@@ -88,19 +88,19 @@ fn is_complaint(line: &str) -> bool {
     ["error: ", "fatal: ", "ERROR: "].iter().any(|start| line.starts_with(start))
 }
 
-/// Make, or a compiler that ran the linker: the reason is in the lines before.
+/// Make and a compiler driver only report that another program failed, and the reason is in the lines before.
 fn reports_another_failure(line: &str) -> bool {
     let is_make = line.split_once(": *** ").is_some_and(|(program, _)| program.contains("make"));
     is_make || line.contains("linker command failed") || line.contains("ld returned")
 }
 
-/// `[ 40%] Building` or `[4/10] Building`.
+/// Recognises `[ 40%] Building` and `[4/10] Building`.
 fn starts_a_job(line: &str) -> bool {
     let counter = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
     counter.is_some_and(|(counter, _)| counter.trim().starts_with(|c: char| c.is_ascii_digit()))
 }
 
-fn last_words_of_job(output: &str) -> Vec<String> {
+fn last_lines_of_job(output: &str) -> Vec<String> {
     let lines = output.lines().rev().map(str::trim).filter(|line| !line.is_empty());
     let mut job: Vec<&str> = lines.take_while(|line| !starts_a_job(line)).collect();
     job.reverse();

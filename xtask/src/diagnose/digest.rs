@@ -16,28 +16,28 @@ const MOST_KEPT: usize = 20;
 const UNUSED_HEADING: &str = "Manually-specified variables were not used";
 const PACKAGE_MADE: &str = "CPack: - package: ";
 
-/// Output with none of these in it is not read line by line.
-static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
-    let own = [UNUSED_HEADING, PACKAGE_MADE].into_iter().chain(cause::SIGNS.iter().copied());
-    own.chain(hints::signs()).map(Finder::new).collect()
+/// Output that has none of these texts is not read line by line, which keeps a large build's output cheap.
+static NEEDLES: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+    let own = [UNUSED_HEADING, PACKAGE_MADE].into_iter().chain(cause::NEEDLES.iter().copied());
+    own.chain(hints::needles()).map(Finder::new).collect()
 });
 
 #[derive(Default)]
 pub struct Digest {
     tail: Vec<u8>,
-    /// The start of a line whose end has not come yet.
+    /// This holds the start of a line whose end has not come yet.
     unfinished: Vec<u8>,
     cause: Cause,
     annotations: Vec<Annotation>,
-    /// For each cure, the first line that calls for it.
-    clues: Vec<Clue>,
+    /// Only the first line that calls for each cure is kept.
+    hint_lines: Vec<HintLine>,
     unused_definitions: Vec<String>,
     packages: Vec<String>,
     block: Option<Block>,
     pub marks: Marks,
 }
 
-struct Clue {
+struct HintLine {
     line: String,
     is_in_cmake_error: bool,
     general_cure: String,
@@ -77,7 +77,7 @@ impl Digest {
     fn read_lines(&mut self, lines: &[u8]) {
         self.marks.read(lines);
         let is_mid_message = self.block.is_some() || self.cause.is_mid_message();
-        if !is_mid_message && !SIGNS.iter().any(|sign| sign.find(lines).is_some()) {
+        if !is_mid_message && !NEEDLES.iter().any(|needle| needle.find(lines).is_some()) {
             return self.remember(lines);
         }
         for line in lines.split_inclusive(|byte| *byte == b'\n') {
@@ -98,7 +98,7 @@ impl Digest {
         if !(line.is_empty() || line.starts_with(' ')) {
             self.block = None;
         }
-        let is_known = self.look_for_clue(line);
+        let is_known = self.note_hint(line);
         self.cause.read(line, is_known, || as_text(&self.tail));
         if let Some(block) = self.block {
             self.continue_block(block, line.trim());
@@ -115,14 +115,18 @@ impl Digest {
         }
     }
 
-    fn look_for_clue(&mut self, line: &str) -> bool {
+    fn note_hint(&mut self, line: &str) -> bool {
         let is_in_cmake_error = matches!(self.block, Some(Block::Error { .. }));
         let Some(general_cure) = cure(line, is_in_cmake_error, &Circumstances::default()) else {
             return false;
         };
-        let is_new = self.clues.iter().all(|clue| clue.general_cure != general_cure);
-        if is_new && self.clues.len() < MOST_KEPT {
-            self.clues.push(Clue { line: line.to_owned(), is_in_cmake_error, general_cure });
+        let is_new = self.hint_lines.iter().all(|hint| hint.general_cure != general_cure);
+        if is_new && self.hint_lines.len() < MOST_KEPT {
+            self.hint_lines.push(HintLine {
+                line: line.to_owned(),
+                is_in_cmake_error,
+                general_cure,
+            });
         }
         true
     }
@@ -134,11 +138,10 @@ impl Digest {
                 self.unused_definitions.push(line.to_owned())
             }
             Block::Unused => {}
-            Block::Error { is_annotated } => {
-                if let Some(last) = self
-                    .annotations
-                    .last_mut()
-                    .filter(|last| is_annotated && last.message.len() < LONGEST_LINE)
+            Block::Error { is_annotated: false } => {}
+            Block::Error { is_annotated: true } => {
+                if let Some(last) = self.annotations.last_mut()
+                    && last.message.len() < LONGEST_LINE
                 {
                     last.message = format!("{} {line}", last.message).trim().to_owned();
                 }
@@ -146,7 +149,7 @@ impl Digest {
         }
     }
 
-    /// The lines that are the cause, or failing that the last words.
+    /// Returns the lines that are the cause, or failing that the last lines of the output.
     pub fn first_error(&self) -> Vec<String> {
         let cause = self.cause.lines();
         if !cause.is_empty() {
@@ -154,10 +157,8 @@ impl Digest {
         }
         let tail = self.tail();
         let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
-        lines[lines.len().saturating_sub(5)..]
-            .iter()
-            .map(|line| line.chars().take(400).collect())
-            .collect()
+        let last_few = &lines[lines.len().saturating_sub(5)..];
+        last_few.iter().map(|line| line.chars().take(400).collect()).collect()
     }
 
     pub fn tail(&self) -> String {
@@ -169,17 +170,19 @@ impl Digest {
     }
 
     pub fn hints(&self, circumstances: &Circumstances) -> Vec<String> {
-        let cures =
-            self.clues.iter().map(|clue| cure(&clue.line, clue.is_in_cmake_error, circumstances));
+        let cures = self
+            .hint_lines
+            .iter()
+            .map(|hint| cure(&hint.line, hint.is_in_cmake_error, circumstances));
         unique(cures.flatten())
     }
 
-    /// The files that CPack says it made.
+    /// Returns the files that CPack says it made.
     pub fn packages(&self) -> &[String] {
         &self.packages
     }
 
-    /// The definitions that CMake says the project never read.
+    /// Returns the definitions that CMake says the project never read.
     pub fn unused_definitions(&self) -> &[String] {
         &self.unused_definitions
     }
@@ -195,7 +198,7 @@ fn keep<T: PartialEq>(kept: &mut Vec<T>, item: T) -> bool {
 }
 
 fn cure(line: &str, is_in_cmake_error: bool, circumstances: &Circumstances) -> Option<String> {
-    // An optional package gets the same words in a warning.
+    // CMake says the same of an optional package in a warning, which needs no cure.
     let package = if is_in_cmake_error { hints::missing_package(line) } else { None };
     package.or_else(|| hints::for_line(line, circumstances))
 }
@@ -215,12 +218,11 @@ fn annotation(line: &str) -> Option<Annotation> {
         }
         None => line.split_once(": fatal error: ").or_else(|| line.split_once(": error: "))?,
     };
-    let numbered = |place: &'_ str| {
-        place
-            .rsplit_once(':')
-            .and_then(|(rest, number)| Some((rest.to_owned(), number.parse().ok()?)))
+    let numbered = |place: &str| {
+        let (rest, number) = place.rsplit_once(':')?;
+        Some((rest.to_owned(), number.parse().ok()?))
     };
-    // `file:line:column` or `file:line`.
+    // The place is `file:line:column` or `file:line`.
     let last = numbered(place)?;
     let (file, line) = numbered(&last.0).unwrap_or(last);
     Some(Annotation { level: Level::Error, file, line, message: message.to_owned() })
@@ -229,6 +231,7 @@ fn annotation(line: &str) -> Option<Annotation> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn the_digest_does_not_depend_on_how_lines_arrive() {
@@ -246,15 +249,14 @@ mod tests {
             "    TRACE\n",
             "\x1b[1mb.h:7: fatal error: é\x1b[0m\r\n",
         ];
-        let mut rng = fastrand::Rng::with_seed(2);
-        for text in crate::base::random::texts(LINES, 10) {
+        check((texts(LINES, 10), 1..40usize), |(text, piece_length)| {
             let (mut whole, mut in_pieces) = (Digest::default(), Digest::default());
             whole.feed(text.as_bytes());
-            text.as_bytes().chunks(rng.usize(1..40)).for_each(|piece| in_pieces.feed(piece));
+            text.as_bytes().chunks(piece_length).for_each(|piece| in_pieces.feed(piece));
             assert_eq!(whole.first_error(), in_pieces.first_error());
             assert_eq!(whole.annotations(), in_pieces.annotations());
             assert_eq!(whole.unused_definitions(), in_pieces.unused_definitions());
-        }
+        });
     }
 
     #[test]

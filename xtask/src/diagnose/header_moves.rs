@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 
 use crate::base::version::Version;
 
-/// A ROCm release, as major and minor.
+/// A series is a ROCm release's major and minor number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series(pub u32, pub u32);
 
 impl Series {
-    /// `-` is older than any release.
+    /// In the tables, `-` is older than any release.
     pub(super) fn in_table(text: &str) -> Option<Series> {
         if text == "-" { Some(Series(0, 0)) } else { text.parse().ok().as_ref().map(Series::from) }
     }
@@ -29,8 +29,9 @@ impl fmt::Display for Series {
     }
 }
 
+/// The first lines of `header_moves.tsv` explain each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum MoveKind {
     Flat,
     Component,
     Shared,
@@ -47,7 +48,7 @@ pub struct Move {
     pub component: &'static str,
     pub first_with_new: Series,
     pub first_without_old: Series,
-    pub kind: Kind,
+    pub kind: MoveKind,
 }
 
 #[expect(clippy::panic, reason = "the table is compiled in, and the tests read it")]
@@ -65,27 +66,22 @@ fn parse(row: &'static str) -> Option<Move> {
     else {
         return None;
     };
-    let kinds = [
-        ("flat", Kind::Flat),
-        ("component", Kind::Component),
-        ("shared", Kind::Shared),
-        ("private", Kind::Private),
-        ("directory", Kind::Directory),
-        ("added", Kind::Added),
-        ("removed", Kind::Removed),
-    ];
-    let kind = kinds.into_iter().find(|(word, _)| *word == kind)?.1;
-    Some(Move {
-        old,
-        new,
-        component,
-        first_with_new: Series::in_table(first_with_new)?,
-        first_without_old: Series::in_table(first_without_old)?,
-        kind,
-    })
+    let kind = match kind {
+        "flat" => MoveKind::Flat,
+        "component" => MoveKind::Component,
+        "shared" => MoveKind::Shared,
+        "private" => MoveKind::Private,
+        "directory" => MoveKind::Directory,
+        "added" => MoveKind::Added,
+        "removed" => MoveKind::Removed,
+        _ => return None,
+    };
+    let first_with_new = Series::in_table(first_with_new)?;
+    let first_without_old = Series::in_table(first_without_old)?;
+    Some(Move { old, new, component, first_with_new, first_without_old, kind })
 }
 
-/// An included name that is one side of a move.
+/// A header is an included name that is the old or the new side of a move.
 #[derive(Clone, Copy)]
 pub struct Header {
     pub moved: &'static Move,
@@ -95,16 +91,17 @@ pub struct Header {
 impl Header {
     pub fn named(name: &str) -> Option<Header> {
         static BY_NAME: LazyLock<HashMap<&str, Header>> = LazyLock::new(|| {
-            // In reverse, so that the first row wins where two old names share a new one.
-            let includes = MOVES.iter().rev().filter(|moved| moved.kind != Kind::Directory);
-            let names = |moved: &'static Move| {
-                let old = (moved.kind != Kind::Added).then_some((moved.old, true));
-                let new = (moved.kind != Kind::Removed).then_some((moved.new, false));
-                old.into_iter()
-                    .chain(new)
-                    .map(move |(name, is_old)| (name, Header { moved, is_old }))
-            };
-            includes.flat_map(names).collect()
+            // The rows are read in reverse, so that the first wins where two old names share a new one.
+            let mut by_name = HashMap::new();
+            for moved in MOVES.iter().rev().filter(|moved| moved.kind != MoveKind::Directory) {
+                if moved.kind != MoveKind::Added {
+                    by_name.insert(moved.old, Header { moved, is_old: true });
+                }
+                if moved.kind != MoveKind::Removed {
+                    by_name.insert(moved.new, Header { moved, is_old: false });
+                }
+            }
+            by_name
         });
         match BY_NAME.get(name) {
             Some(header) => Some(*header),
@@ -127,18 +124,17 @@ impl Header {
 mod tests {
     use super::*;
 
-    /// `--fix` relies on this: wherever the new name is missing, the old one must be there.
+    /// `--fix` relies on the old name being there wherever the new one is missing.
     #[test]
     fn no_release_lacks_both_names_of_a_header() {
-        let is_a_move =
-            |moved: &&Move| !matches!(moved.kind, Kind::Directory | Kind::Added | Kind::Removed);
+        let is_a_move = |moved: &&Move| {
+            !matches!(moved.kind, MoveKind::Directory | MoveKind::Added | MoveKind::Removed)
+        };
         for moved in MOVES.iter().filter(is_a_move) {
             let fallback = Header::named(moved.new).unwrap().moved;
             assert!(moved.first_with_new <= fallback.first_without_old, "{moved:?}");
         }
-        assert!(
-            Header::named("hip/hcc_detail/math.h").unwrap().is_old
-                && Header::named("hip/hip_runtime.h").is_none()
-        );
+        assert!(Header::named("hip/hcc_detail/math.h").unwrap().is_old);
+        assert!(Header::named("hip/hip_runtime.h").is_none());
     }
 }

@@ -3,13 +3,13 @@
 use std::env::consts::ARCH;
 use std::path::Path;
 
-use super::header_moves::{Header, Kind};
-use super::removed_names::{self, Removal};
-use crate::base::text::{join, quote};
+use super::header_moves::{Header, MoveKind};
+use super::removed_names::{Removal, RemovalKind};
+use crate::base::text::quote;
 use crate::base::version::Version;
 use crate::base::{files, paths};
 
-/// What is known of the command that failed. A cure must be one that can still be applied.
+/// What is known of the failed command keeps a hint from offering a cure that cannot be applied.
 #[derive(Default)]
 pub struct Circumstances<'a> {
     pub jobs: Option<usize>,
@@ -17,9 +17,9 @@ pub struct Circumstances<'a> {
     pub rocm: Option<&'a Path>,
 }
 
-struct Rule {
-    /// A line that holds any of these matches.
-    signs: &'static [&'static str],
+struct HintRule {
+    /// A line that holds any of these texts matches.
+    needles: &'static [&'static str],
     cure: Cure,
 }
 
@@ -30,9 +30,9 @@ enum Cure {
 
 use Cure::{Always, Depending};
 
-const RULES: &[Rule] = &[
-    Rule {
-        signs: &[
+const RULES: &[HintRule] = &[
+    HintRule {
+        needles: &[
             "Killed",
             "signal 9",
             "out of memory",
@@ -46,12 +46,12 @@ const RULES: &[Rule] = &[
             (!is_on_gpu).then(|| memory_cure(circumstances))
         }),
     },
-    Rule {
-        signs: &["No space left on device", "Disk quota exceeded"],
+    HintRule {
+        needles: &["No space left on device", "Disk quota exceeded"],
         cure: Always(FULL_DISK_CURE),
     },
-    Rule {
-        signs: &[
+    HintRule {
+        needles: &[
             "'cmath' file not found",
             "'cstdlib' file not found",
             "Could not find standard C++ header",
@@ -60,12 +60,12 @@ const RULES: &[Rule] = &[
         ],
         cure: Depending(|_, _| Some(cxx_library_cure(Path::new("/usr/lib/gcc")))),
     },
-    Rule {
-        signs: &["' file not found", ": No such file or directory"],
+    HintRule {
+        needles: &["' file not found", ": No such file or directory"],
         cure: Depending(moved_header),
     },
-    Rule {
-        signs: &[
+    HintRule {
+        needles: &[
             "undeclared",
             "unknown type name",
             " named ",
@@ -75,17 +75,17 @@ const RULES: &[Rule] = &[
         ],
         cure: Depending(removed_name),
     },
-    Rule {
-        signs: &[
+    HintRule {
+        needles: &[
             "hipify-perl_executable-NOTFOUND",
             "hipify-perl not found",
             "hipify-perl: not found",
         ],
         cure: Always(HIPIFY_CURE),
     },
-    Rule { signs: &["unknown argument: '-parallel-jobs"], cure: Always(PARALLEL_JOBS_CURE) },
-    Rule {
-        signs: &[
+    HintRule { needles: &["unknown argument: '-parallel-jobs"], cure: Always(PARALLEL_JOBS_CURE) },
+    HintRule {
+        needles: &[
             "invalid target ID",
             "unsupported HIP gpu architecture",
             "Unsupported CUDA gpu architecture",
@@ -97,21 +97,21 @@ const RULES: &[Rule] = &[
             ))
         }),
     },
-    Rule {
-        signs: &["invalid offload arch"],
+    HintRule {
+        needles: &["invalid offload arch"],
         cure: Always(
             "name each GPU either with a feature such as xnack, or without it, and not both ways",
         ),
     },
-    Rule {
-        signs: &["cannot find ROCm device library"],
+    HintRule {
+        needles: &["cannot find ROCm device library"],
         cure: Always(
             "the ROCm device libraries are missing; install rocm-device-libs, \
              or set HIP_DEVICE_LIB_PATH to their bitcode directory",
         ),
     },
-    Rule {
-        signs: &["or higher is required.  You are running version"],
+    HintRule {
+        needles: &["or higher is required.  You are running version"],
         cure: Depending(|line, _| {
             let needed = Version::find(line)?;
             Some(format!(
@@ -119,15 +119,15 @@ const RULES: &[Rule] = &[
             ))
         }),
     },
-    Rule {
-        signs: &["Compatibility with CMake < 3.5 has been removed"],
+    HintRule {
+        needles: &["Compatibility with CMake < 3.5 has been removed"],
         cure: Always(
             "CMake 4 refuses this old project; run `export CMAKE_POLICY_VERSION_MINIMUM=3.5` first, \
              which unlike a -D option also reaches a nested CMake",
         ),
     },
-    Rule {
-        signs: &[
+    HintRule {
+        needles: &[
             "Failed to clone repository",
             "rror: downloading",
             "Each download failed",
@@ -136,15 +136,15 @@ const RULES: &[Rule] = &[
         ],
         cure: Depending(failed_download),
     },
-    Rule { signs: &["/dev/kfd read-write: Permission denied"], cure: Always(KFD_CURE) },
-    Rule {
-        signs: &["hipErrorNoBinaryForGpu"],
+    HintRule { needles: &["/dev/kfd read-write: Permission denied"], cure: Always(KFD_CURE) },
+    HintRule {
+        needles: &["hipErrorNoBinaryForGpu"],
         cure: Always(
             "the library holds no code for this GPU; `cargo xtask doctor` names the target to build for",
         ),
     },
-    Rule {
-        signs: &["hipErrorNoDevice", "no ROCm-capable device"],
+    HintRule {
+        needles: &["hipErrorNoDevice", "no ROCm-capable device"],
         cure: Always("no GPU is usable here; `cargo xtask doctor` says why"),
     },
 ];
@@ -159,12 +159,12 @@ pub const PARALLEL_JOBS_CURE: &str = "\
 pub const KFD_CURE: &str =
     "this user may not open /dev/kfd; run `sudo usermod -aG render,video $USER` and log in again";
 
-pub fn signs() -> impl Iterator<Item = &'static str> {
-    RULES.iter().flat_map(|rule| rule.signs).copied()
+pub fn needles() -> impl Iterator<Item = &'static str> {
+    RULES.iter().flat_map(|rule| rule.needles).copied()
 }
 
 pub fn for_line(line: &str, circumstances: &Circumstances) -> Option<String> {
-    let matches = |rule: &&Rule| rule.signs.iter().any(|sign| line.contains(sign));
+    let matches = |rule: &&HintRule| rule.needles.iter().any(|needle| line.contains(needle));
     RULES.iter().filter(matches).find_map(|rule| match rule.cure {
         Always(cure) => Some(cure.to_owned()),
         Depending(cure) => cure(line, circumstances),
@@ -172,15 +172,18 @@ pub fn for_line(line: &str, circumstances: &Circumstances) -> Option<String> {
 }
 
 pub fn memory_cure(circumstances: &Circumstances) -> String {
-    let cures = [
-        (circumstances.jobs != Some(1)).then_some("a lower -j"),
-        circumstances.gpu_targets.is_none_or(|targets| targets > 1).then_some("fewer GPU targets"),
-        Some("more memory or swap"),
-    ];
+    let mut cures = Vec::new();
+    if circumstances.jobs != Some(1) {
+        cures.push("a lower -j");
+    }
+    if circumstances.gpu_targets.is_none_or(|targets| targets > 1) {
+        cures.push("fewer GPU targets");
+    }
+    cures.push("more memory or swap");
     format!(
         "a compiler or linker was killed or refused memory, so the machine probably ran out; \
          run the same command with {}",
-        join(cures.into_iter().flatten(), ", or ")
+        cures.join(", or ")
     )
 }
 
@@ -189,13 +192,14 @@ fn cxx_library_cure(gcc_dir: &Path) -> String {
     let mut installed = files::matching(gcc_dir, &format!("{ARCH}-*/*/crtbegin.o"));
     installed.sort_by_key(|file| Version::find(&paths::name_of(file.parent().unwrap_or(file))));
     let dirs = || installed.iter().rev().filter_map(|file| file.parent());
-    let is_whole = |dir: &&Path| dir.join("libstdc++.so").exists();
-    let Some(number) = dirs().next().filter(|newest| !is_whole(newest)).map(paths::name_of) else {
+    let has_library = |dir: &&Path| dir.join("libstdc++.so").exists();
+    let Some(number) = dirs().next().filter(|newest| !has_library(newest)).map(paths::name_of)
+    else {
         return "clang takes its C++ library from a GCC that has none; `hipcc -v` names the GCC, \
                 so install libstdc++-VERSION-dev or libstdc++-devel for it"
             .to_owned();
     };
-    let other_way = dirs().find(is_whole).map(|whole| {
+    let other_way = dirs().find(has_library).map(|whole| {
         format!(", or from clang 16 on `export CXXFLAGS=--gcc-install-dir={}`", quote(whole))
     });
     format!(
@@ -211,7 +215,7 @@ fn failed_download(line: &str, _: &Circumstances) -> Option<String> {
         ("rocm-cmake", "install rocm-cmake"),
         ("sqlite", "install libsqlite3-dev and add --cmake-options -DSQLITE_USE_SYSTEM_PACKAGE=ON"),
     ];
-    // Only where Ninja names the step that failed.
+    // Ninja names a download step when it succeeds too, so only its `FAILED:` line counts.
     if line.contains("-download ") && !line.starts_with("FAILED: ") {
         return None;
     }
@@ -230,12 +234,10 @@ fn moved_header(line: &str, circumstances: &Circumstances) -> Option<String> {
 /// Compilers quote the name that they miss first, and the structure or namespace beside it.
 fn removed_name(line: &str, _: &Circumstances) -> Option<String> {
     let message = line.split_once("error: ")?.1.split("; did you mean").next()?;
-    let quoted = message.split(['\'', '‘', '’']).skip(1).step_by(2);
-    let (name, removal) = quoted.filter_map(|name| Some((name, Removal::named(name)?))).next()?;
-    let is_gone =
-        !matches!(removal.kind, removed_names::Kind::Constant | removed_names::Kind::Switch);
-    let is_rocms =
-        message.contains(removal.scope) && removal.kind != removed_names::Kind::ComputeType;
+    let mut quoted = message.split(['\'', '‘', '’']).skip(1).step_by(2);
+    let (name, removal) = quoted.find_map(|name| Some((name, Removal::named(name)?)))?;
+    let is_gone = !matches!(removal.kind, RemovalKind::Constant | RemovalKind::Switch);
+    let is_rocms = message.contains(removal.scope) && removal.kind != RemovalKind::ComputeType;
     (is_gone && is_rocms).then(|| {
         format!(
             "from ROCm {} on, {name} is not there; use {}, and `cargo xtask check headers` finds its other uses",
@@ -245,28 +247,20 @@ fn removed_name(line: &str, _: &Circumstances) -> Option<String> {
     })
 }
 
-/// For a header that was not found, if ROCm has ever moved it.
+/// Gives the cure for a header that was not found, if ROCm has ever moved it.
 pub fn header_cure(missing: &str, rocm: Option<&Path>) -> Option<String> {
     let Header { moved, is_old } = Header::named(missing)?;
     let (other, component) = (if is_old { moved.new } else { moved.old }, moved.component);
-    match moved.kind {
-        Kind::Added => {
-            let since = moved.first_with_new;
-            return Some(format!(
-                "{missing} comes with {component} from ROCm {since} on; set ROCM_PATH to such a ROCm"
-            ));
-        }
-        Kind::Removed => {
-            return Some(format!(
-                "ROCm {} removed {missing}; use what {other} has",
-                moved.first_without_old
-            ));
-        }
-        _ => {}
+    let (came, gone) = (moved.first_with_new, moved.first_without_old);
+    if moved.kind == MoveKind::Added {
+        return Some(format!(
+            "{missing} comes with {component} from ROCm {came} on; set ROCM_PATH to such a ROCm"
+        ));
+    } else if moved.kind == MoveKind::Removed {
+        return Some(format!("ROCm {gone} removed {missing}; use what {other} has"));
     }
     let rewrite = format!(
-        "from ROCm {} on, {missing} is only found as {other}; `cargo xtask check headers --fix` rewrites the include",
-        moved.first_without_old
+        "from ROCm {gone} on, {missing} is only found as {other}; `cargo xtask check headers --fix` rewrites the include"
     );
     let Some(include) = rocm.map(|root| root.join("include")) else {
         let install =
@@ -293,11 +287,13 @@ pub fn header_cure(missing: &str, rocm: Option<&Path>) -> Option<String> {
     })
 }
 
-/// For a line of a CMake error.
+/// `line` must be part of a CMake error.
 pub fn missing_package(line: &str) -> Option<String> {
-    ["configuration file provided by \"", "By not providing \"Find"]
-        .iter()
-        .find(|sign| line.contains(**sign))?;
+    if !line.contains("configuration file provided by \"")
+        && !line.contains("By not providing \"Find")
+    {
+        return None;
+    }
     let name = line.split('"').nth(1)?;
     let name =
         name.strip_prefix("Find").and_then(|name| name.strip_suffix(".cmake")).unwrap_or(name);
@@ -309,13 +305,12 @@ pub fn missing_package(line: &str) -> Option<String> {
         "hip" => "HIP's development package",
         _ => "its development package",
     };
-    if !is_rocm {
-        return None;
-    }
-    Some(format!(
-        "CMake did not find ROCm's package {name}; install {package} or correct ROCM_PATH \
+    is_rocm.then(|| {
+        format!(
+            "CMake did not find ROCm's package {name}; install {package} or correct ROCM_PATH \
          (`cargo xtask doctor` shows the ROCm in use)"
-    ))
+        )
+    })
 }
 
 #[cfg(test)]

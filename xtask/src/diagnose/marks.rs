@@ -6,7 +6,7 @@ use crate::base::text::without_colour;
 
 const LONGEST: usize = 400;
 
-/// For each mark, the first and the last line that holds it, from the mark on.
+/// Keeps the first and the last line that holds each mark, from the mark on.
 #[derive(Default)]
 pub struct Marks(Vec<(&'static str, Option<Seen>)>);
 

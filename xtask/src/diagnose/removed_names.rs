@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use super::header_moves::Series;
 
-/// The newest release whose real headers the tables were compared with.
+/// The tables were compared with real headers up to this release.
 pub const HEADERS_REACH: Series = Series(7, 2);
-/// The newest whose change logs they follow.
+/// The tables follow the change logs up to this release.
 pub const LOGS_REACH: Series = Series(10, 0);
 
+/// The first lines of `removed_names.tsv` explain each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum RemovalKind {
     Name,
     Field,
     CommonField,
@@ -21,7 +22,7 @@ pub enum Kind {
     Switch,
 }
 
-/// From which release on the replacement can stand in the old name's place.
+/// This says from which release on the replacement can stand in the old name's place.
 #[derive(Clone, Copy, Debug)]
 pub enum Rename {
     Never,
@@ -31,14 +32,14 @@ pub enum Rename {
 
 #[derive(Debug)]
 pub struct Removal {
-    /// It may have one `*`.
+    /// The name may have one `*`.
     pub name: &'static str,
-    /// Its namespace, a field's structure, or nothing.
+    /// The scope is a namespace or a field's structure, or it is empty.
     pub scope: &'static str,
-    pub kind: Kind,
+    pub kind: RemovalKind,
     pub gone: Series,
     pub rename: Rename,
-    /// More than a change log says so.
+    /// The removal is known from more than a change log, which may announce one that never happens.
     pub is_confirmed: bool,
     instead: &'static str,
 }
@@ -59,13 +60,13 @@ fn parse(row: &'static str) -> Option<Vec<Removal>> {
         return None;
     };
     let kind = match kind {
-        "name" => Kind::Name,
-        "field" => Kind::Field,
-        "common-field" => Kind::CommonField,
-        "moved" => Kind::Moved,
-        "constant" => Kind::Constant,
-        "compute-type" => Kind::ComputeType,
-        "switch" => Kind::Switch,
+        "name" => RemovalKind::Name,
+        "field" => RemovalKind::Field,
+        "common-field" => RemovalKind::CommonField,
+        "moved" => RemovalKind::Moved,
+        "constant" => RemovalKind::Constant,
+        "compute-type" => RemovalKind::ComputeType,
+        "switch" => RemovalKind::Switch,
         _ => return None,
     };
     let rename = match rename.split_once(' ') {
@@ -83,7 +84,7 @@ fn parse(row: &'static str) -> Option<Vec<Removal>> {
 }
 
 impl Removal {
-    /// `word` is without its scope.
+    /// `word` must not include its scope.
     pub fn named(word: &str) -> Option<&'static Removal> {
         static BY_NAME: LazyLock<HashMap<&str, &Removal>> =
             LazyLock::new(|| REMOVALS.iter().map(|removal| (removal.name, removal)).collect());
@@ -100,10 +101,10 @@ impl Removal {
     }
 
     pub fn is_field(&self) -> bool {
-        matches!(self.kind, Kind::Field | Kind::CommonField)
+        matches!(self.kind, RemovalKind::Field | RemovalKind::CommonField)
     }
 
-    /// `word` is what this was found by.
+    /// `word` is the use that matched, from which a `*` in the replacement is filled in.
     pub fn replacement_for(&self, word: &str) -> String {
         match self.name.split_once('*') {
             Some((start, end)) => {

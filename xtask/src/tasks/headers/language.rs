@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-/// `.pre-commit-hooks.yaml` has the same list.
+/// `.pre-commit-hooks.yaml` repeats this list, so change the two together.
 const SOURCE_EXTENSIONS: &[&str] = &[
     "c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "h++", "cu", "cuh", "hip", "inc",
     "inl", "ipp", "tpp", "tcc", "cppm",

@@ -4,7 +4,7 @@ pub fn line_start(source: &[u8], offset: usize) -> usize {
     memchr::memrchr2(b'\n', b'\r', &source[..offset]).map_or(0, |at| at + 1)
 }
 
-/// Line numbers for offsets that only ever grow.
+/// Turns offsets into line numbers in one pass, so the offsets must come in order.
 pub struct LineCounter<'a> {
     source: &'a [u8],
     offset: usize,

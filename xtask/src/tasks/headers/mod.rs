@@ -15,10 +15,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use self::checked::{Checked, Located, check, mend};
+use self::checked::{CheckedFile, Located, check, fix_file};
 use self::language::Language;
 use self::output::formats::{self, Format};
-use self::project::config::{self, Config};
+use self::project::config::{self, HeaderConfig};
 use self::project::{Project, root_of, shown};
 use self::rules::prefilter;
 use crate::base::failure::{Failure, Kind, is_interruption};
@@ -80,35 +80,22 @@ pub fn run(options: &Options, exec: &Executor, reads_xtask_toml: bool) -> Result
     let mut projects = gather(options, exec, reads_xtask_toml)?;
     let files: usize = projects.iter().map(|(_, files)| files.len()).sum();
     // Every file is read before the first is written, so a refusal changes nothing.
-    let mut suspects = Vec::new();
-    for (project, files) in &mut projects {
-        suspects.push(read_suspects(exec, project, std::mem::take(files))?);
+    let mut candidates = Vec::new();
+    for (index, (project, files)) in projects.iter_mut().enumerate() {
+        let read = read_candidates(exec, project, std::mem::take(files))?;
+        candidates.extend(read.into_iter().map(|(path, source)| (index, path, source)));
     }
-    let suspects: Vec<_> = std::iter::zip(&projects, &suspects)
-        .flat_map(|((project, _), suspects)| suspects.iter().map(move |suspect| (project, suspect)))
-        .collect();
-    let checked = parallel::map(&suspects, host::usable_cores(), |_, (project, (path, source))| {
-        check(exec, project, path, source.clone())
+    let checked = parallel::map(&candidates, host::usable_cores(), |_, (index, path, source)| {
+        check(exec, &projects[*index].0, path, source.clone())
     });
     let mut checked =
         checked.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
     checked.sort_by(|first, second| first.shown.cmp(&second.shown));
 
     if options.fix && !options.diff {
-        let mended: Result<Vec<_>> = checked
-            .into_iter()
-            .filter_map(|file| mend(exec, file, options.unsafe_fixes).transpose())
-            .collect();
-        // Not a refusal: earlier files may have been written.
-        checked = mended.map_err(|error| {
-            if is_interruption(&error) {
-                error
-            } else {
-                Failure::new(Kind::Failed, format!("{error:#}")).into()
-            }
-        })?;
+        checked = fix_all(exec, checked, options.unsafe_fixes)?;
     }
-    let findings: Vec<Located> = checked.iter().flat_map(Checked::located).collect();
+    let findings: Vec<Located> = checked.iter().flat_map(CheckedFile::located).collect();
     if options.diff {
         output::diff::show(exec, &checked, &findings, options.unsafe_fixes);
     } else {
@@ -117,7 +104,25 @@ pub fn run(options: &Options, exec: &Executor, reads_xtask_toml: bool) -> Result
     output::conclude(exec, &findings, files)
 }
 
-/// The files to check, by the project that they belong to.
+/// Returns the files that still have findings.
+fn fix_all<'a>(
+    exec: &Executor,
+    files: Vec<CheckedFile<'a>>,
+    with_unsafe: bool,
+) -> Result<Vec<CheckedFile<'a>>> {
+    let mut left = Vec::new();
+    for file in files {
+        match fix_file(exec, file, with_unsafe) {
+            Ok(file) => left.extend(file),
+            Err(error) if is_interruption(&error) => return Err(error),
+            // Earlier files may have been written, so the error must not pass for a refusal.
+            Err(error) => return Err(Failure::new(Kind::Failed, format!("{error:#}")).into()),
+        }
+    }
+    Ok(left)
+}
+
+/// Finds the files to check, and groups them by their project.
 fn gather(
     options: &Options,
     exec: &Executor,
@@ -125,7 +130,7 @@ fn gather(
 ) -> Result<Vec<(Project, Vec<PathBuf>)>> {
     let mut by_root: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     let here = paths::absolute(".");
-    // With no repository, looking for the project's own headers must not walk all of home.
+    // Outside a repository, the search for the project's own headers must not walk all of home or of `/`.
     let may_be_a_project = here.parent().is_some() && here != paths::home();
     for typed in &options.paths {
         let path = paths::absolute(typed);
@@ -141,13 +146,13 @@ fn gather(
         by_root.entry(root.to_owned()).or_default().push(path);
     }
 
-    let flags = Config {
+    let flags = HeaderConfig {
         oldest: options.min_rocm,
         newest: options.max_rocm,
         include_dirs: options.include_dir.iter().map(paths::absolute).collect(),
         defines: options.define.clone(),
         compile_commands: options.compile_commands.as_ref().map(paths::absolute),
-        ..Config::default()
+        ..HeaderConfig::default()
     };
     let mut projects = Vec::new();
     for (root, named) in by_root {
@@ -164,8 +169,8 @@ fn gather(
     Ok(projects)
 }
 
-/// The few files that may have a finding, with their contents.
-fn read_suspects(
+/// Reads every file, and returns the few that may have a finding, with their contents.
+fn read_candidates(
     exec: &Executor,
     project: &mut Project,
     files: Vec<PathBuf>,
@@ -179,16 +184,16 @@ fn read_suspects(
                 shown(path)
             ));
         }
-        let is_suspect = Language::of(path) != Some(Language::Cpp)
+        let is_candidate = Language::of(path) != Some(Language::Cpp)
             || prefilter::may_have_findings(&source, &project.range);
-        anyhow::Ok(is_suspect.then_some(source))
+        anyhow::Ok(is_candidate.then_some(source))
     });
-    let mut suspects = Vec::new();
+    let mut candidates = Vec::new();
     for (path, source) in files.into_iter().zip(sources) {
         match source? {
-            Some(source) => suspects.push((path, source)),
-            None => project.own.plain.extend([path.into_os_string()]),
+            Some(source) => candidates.push((path, source)),
+            None => project.own.note_irrelevant(path),
         }
     }
-    Ok(suspects)
+    Ok(candidates)
 }

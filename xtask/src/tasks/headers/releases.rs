@@ -7,7 +7,7 @@ use crate::diagnose::header_moves::{Header, Series};
 
 pub const DEFAULT_OLDEST: Series = Series(5, 7);
 
-/// Each major release with its minors.
+/// Each major release is listed with its minor ones.
 const KNOWN: &[(u32, &[u32])] = &[
     (4, &[0, 1, 2, 3, 5]),
     (5, &[0, 1, 2, 3, 4, 5, 6, 7]),
@@ -18,13 +18,13 @@ const KNOWN: &[(u32, &[u32])] = &[
 
 /// A guard such as `> 50600` tells a series' first release from its later ones, so both are tried.
 #[derive(Clone, Copy)]
-pub struct Release {
+pub struct RocmRelease {
     pub series: Series,
     pub patch: u32,
 }
 
-impl Release {
-    /// The value of a version macro; `None` for any other name.
+impl RocmRelease {
+    /// Gives the value of a version macro, and `None` for any other name.
     pub fn value_of(self, name: &str) -> Option<i64> {
         let [major, minor, patch] = [self.series.0, self.series.1, self.patch].map(i64::from);
         // ROCm 10.0 has HIP 7.15, and 10.1 has 7.16.
@@ -69,19 +69,19 @@ impl Release {
 }
 
 pub fn is_version_macro(name: &str) -> bool {
-    Release { series: Series(7, 0), patch: 0 }.value_of(name).is_some()
+    RocmRelease { series: Series(7, 0), patch: 0 }.value_of(name).is_some()
 }
 
-/// One bit for each release of a range.
-pub type Set = u128;
+/// It has one bit for each release of a range.
+pub type RocmSet = u128;
 
-pub struct Range {
-    pub releases: Vec<Release>,
+pub struct RocmRange {
+    releases: Vec<RocmRelease>,
     is_open_ended: bool,
 }
 
-impl Range {
-    pub fn new(oldest: Series, newest: Option<Series>) -> Result<Range> {
+impl RocmRange {
+    pub fn new(oldest: Series, newest: Option<Series>) -> Result<RocmRange> {
         if let Some(newest) = newest.filter(|newest| *newest < oldest) {
             refuse!(
                 "the range from ROCm {oldest} to {newest} is empty";
@@ -96,44 +96,44 @@ impl Range {
         let all = unique([oldest].into_iter().chain(inside).chain(newest));
         let releases = all
             .into_iter()
-            .flat_map(|series| [0, 1].map(|patch| Release { series, patch }))
+            .flat_map(|series| [0, 1].map(|patch| RocmRelease { series, patch }))
             .collect();
-        Ok(Range { releases, is_open_ended: newest.is_none() })
+        Ok(RocmRange { releases, is_open_ended: newest.is_none() })
     }
 
-    pub fn all(&self) -> Set {
+    pub fn all(&self) -> RocmSet {
         (1 << self.releases.len()) - 1
     }
 
-    pub fn those(&self, is_member: impl Fn(Series) -> bool) -> Set {
-        self.releases
-            .iter()
-            .enumerate()
-            .filter(|(_, release)| is_member(release.series))
-            .map(|(bit, _)| 1 << bit)
-            .sum()
+    /// Yields the releases of `set`, each with the number of its bit.
+    pub fn members(&self, set: RocmSet) -> impl Iterator<Item = (usize, RocmRelease)> {
+        self.releases.iter().copied().enumerate().filter(move |(bit, _)| set >> bit & 1 == 1)
     }
 
-    pub fn from(&self, first: Series) -> Set {
+    fn those(&self, is_member: impl Fn(Series) -> bool) -> RocmSet {
+        let members = self.members(self.all()).filter(|(_, release)| is_member(release.series));
+        members.map(|(bit, _)| 1 << bit).sum()
+    }
+
+    pub fn since(&self, first: Series) -> RocmSet {
         self.those(|series| series >= first)
     }
 
     pub fn starts_at_or_after(&self, series: Series) -> bool {
-        self.from(series) == self.all()
+        self.since(series) == self.all()
     }
 
-    pub fn lacking(&self, header: Header) -> Set {
+    pub fn lacking(&self, header: Header) -> RocmSet {
         self.those(|series| !header.exists_in(series))
     }
 
-    pub fn series_in(&self, set: Set) -> Vec<String> {
-        let members = self.releases.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
-        unique(members.map(|(_, release)| release.series.to_string()))
+    pub fn series_in(&self, set: RocmSet) -> Vec<String> {
+        unique(self.members(set).map(|(_, release)| release.series.to_string()))
     }
 
-    /// `5.4 to 5.6`, `6.0 and later`.
-    pub fn describe(&self, set: Set) -> String {
-        let bits: Vec<usize> = (0..self.releases.len()).filter(|bit| set >> bit & 1 == 1).collect();
+    /// Puts a set into words, such as `5.4 to 5.6` or `6.0 and later`.
+    pub fn describe(&self, set: RocmSet) -> String {
+        let bits: Vec<usize> = self.members(set).map(|(bit, _)| bit).collect();
         let span = |run: &[usize]| {
             let (first, last) = (self.releases[run[0]], self.releases[run[run.len() - 1]]);
             let start = if first.patch == 0 {

@@ -11,21 +11,21 @@ use anyhow::{Result, bail};
 use crate::exec::Executor;
 use crate::host::git::git;
 
-/// What the index has in place of a file mode.
+/// Git's index has this in place of a file mode.
 const SUBMODULE_MODE: &[u8] = b"160000 ";
 
-/// What is tracked under a directory, and what is untracked and not ignored.
+/// This is what git tracks under a directory, and what is untracked there and not ignored.
 #[derive(Default)]
-pub struct Contents {
-    /// Tracked ones may have been deleted, and some are links.
+pub struct GitFiles {
+    /// A tracked file may have been deleted, or may be a link.
     pub files: Vec<PathBuf>,
-    /// Submodules and other repositories, which git does not look into.
+    /// Git does not look into these submodules and nested repositories.
     pub repositories: Vec<PathBuf>,
     /// Git only warns of what it cannot read, and lists the rest.
     pub warnings: Vec<String>,
 }
 
-impl Contents {
+impl GitFiles {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.repositories.is_empty()
     }
@@ -39,12 +39,12 @@ pub fn top_of(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|dir| is_top(dir))
 }
 
-pub fn contents(exec: &Executor, dir: &Path) -> Result<Contents> {
+pub fn contents(exec: &Executor, dir: &Path) -> Result<GitFiles> {
     let list = git(dir, ["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]);
     let (records, warnings) = read_bytes(exec, list)?;
-    let mut contents = Contents { warnings, ..Contents::default() };
+    let mut contents = GitFiles { warnings, ..GitFiles::default() };
     for record in records.split(|byte| *byte == 0) {
-        // `? NAME` if untracked, and otherwise `TAG MODE HASH STAGE<tab>NAME`.
+        // A record is `? NAME` if it is untracked, and otherwise `TAG MODE HASH STAGE<tab>NAME`.
         let (name, is_repository) = match record {
             [] => continue,
             [b'?', b' ', name @ ..] => (name, name.ends_with(b"/")),
@@ -68,11 +68,11 @@ pub fn contents(exec: &Executor, dir: &Path) -> Result<Contents> {
     Ok(contents)
 }
 
-/// Whether a pattern matches `dir` or a directory above it.
+/// Tells whether an ignore pattern matches `dir` or a directory above it.
 pub fn ignores(exec: &Executor, dir: &Path) -> Result<bool> {
     let (Some(parent), Some(name)) = (dir.parent(), dir.file_name()) else { return Ok(false) };
     let mut check = git(parent, ["check-ignore", "--quiet", "--no-index"]);
-    // With `./`, a leading `:` or `-` means nothing to git.
+    // The `./` keeps git from reading a leading `:` or `-` as its own syntax.
     check.arg(Path::new(".").join(name)).env_remove("GIT_LITERAL_PATHSPECS");
     Ok(exec.ask(check)?.is_some())
 }
@@ -83,7 +83,7 @@ pub fn excludes_file(exec: &Executor, top: &Path) -> Result<Option<PathBuf>> {
     Ok(configured.map(|file| top.join(file)).or_else(ignore::gitignore::gitconfig_excludes_path))
 }
 
-/// The output and the lines of stderr. `Executor::read` would mangle names that are not UTF-8.
+/// Returns stdout and the lines of stderr. `Executor::read` would mangle names that are not UTF-8.
 fn read_bytes(exec: &Executor, mut command: Command) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut reader, writer) = std::io::pipe()?;
     command.stdout(writer);

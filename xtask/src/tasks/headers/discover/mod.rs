@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use self::checkout::Contents;
+use self::checkout::GitFiles;
 use self::exclusions::Exclusions;
 use self::walk::walk;
 use crate::base::failure::is_interruption;
@@ -18,15 +18,15 @@ use crate::exec::Executor;
 use crate::tasks::headers::language::Language;
 
 #[derive(Default)]
-pub struct Listing {
+pub struct FileList {
     pub files: Vec<PathBuf>,
-    /// Why `files` may be incomplete.
+    /// Each of these errors may have hidden some files.
     pub unreadable: Vec<anyhow::Error>,
 }
 
-/// The only error is an interruption.
-pub fn list(exec: &Executor, dir: &Path, excluded: &Exclusions) -> Result<Listing> {
-    let mut lister = Lister { exec, excluded, listing: Listing::default() };
+/// Fails only if it is interrupted. What it cannot read is part of the result.
+pub fn list(exec: &Executor, dir: &Path, excluded: &Exclusions) -> Result<FileList> {
+    let mut lister = Lister { exec, excluded, listing: FileList::default() };
     lister.add(dir)?;
     let mut listing = lister.listing;
     // Git lists a file once for each side of a conflict, and a walk may have found it too.
@@ -38,7 +38,7 @@ pub fn list(exec: &Executor, dir: &Path, excluded: &Exclusions) -> Result<Listin
 struct Lister<'a> {
     exec: &'a Executor,
     excluded: &'a Exclusions,
-    listing: Listing,
+    listing: FileList,
 }
 
 impl Lister<'_> {
@@ -74,7 +74,7 @@ impl Lister<'_> {
         }
     }
 
-    fn add_from_git(&mut self, dir: &Path, contents: Contents) -> Result<()> {
+    fn add_from_git(&mut self, dir: &Path, contents: GitFiles) -> Result<()> {
         if !contents.warnings.is_empty() {
             for warning in &contents.warnings {
                 self.exec.report.warn(format!("git: {}", warning.trim_start_matches("warning: ")));

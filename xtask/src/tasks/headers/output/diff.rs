@@ -11,21 +11,21 @@ use similar::{Algorithm, group_diff_ops};
 
 use crate::base::paths;
 use crate::exec::Executor;
-use crate::tasks::headers::checked::{Checked, Located};
+use crate::tasks::headers::checked::{CheckedFile, Located};
 use crate::tasks::headers::project::root_of;
 
 const CONTEXT_LINES: usize = 3;
-/// Thousands of changes in one file take quadratic time. Past this the diff is right, but longer.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// Thousands of changes in one file take quadratic time. After this long the diff is right, but not minimal.
+const TIME_LIMIT: Duration = Duration::from_secs(1);
 
-pub fn show(exec: &Executor, checked: &[Checked], findings: &[Located], with_unsafe: bool) {
+pub fn show(exec: &Executor, checked: &[CheckedFile], findings: &[Located], with_unsafe: bool) {
     let here = paths::absolute(".");
     let mut patch = Vec::new();
     let mut patched = BTreeSet::new();
     for file in checked {
         let Some(fixed) = file.fixed(with_unsafe) else { continue };
         // Neither git nor patch goes through a link, or out of the directory that it runs in.
-        let real = paths::resolve(file.path);
+        let real = paths::resolve(&file.path);
         let top = if real.starts_with(&here) { here.clone() } else { top_for(&real) };
         if top != here {
             exec.report
@@ -38,13 +38,13 @@ pub fn show(exec: &Executor, checked: &[Checked], findings: &[Located], with_uns
     }
     exec.report.document(patch);
     for Located { file, line, finding, .. } in findings {
-        if !finding.fix.as_ref().is_some_and(|fix| fix.is_safe || with_unsafe) {
+        if finding.fix_to_make(with_unsafe).is_none() {
             exec.report.note(format!("not in the diff: {file}:{line}: {}", finding.message));
         }
     }
 }
 
-/// The directory that a diff names a file from, when that is not below the current one.
+/// Chooses the directory that a diff names a file from, when the file is not below the current one.
 fn top_for(file: &Path) -> PathBuf {
     let dir = file.parent().unwrap_or(file);
     root_of(dir, false).unwrap_or(dir).to_owned()
@@ -53,7 +53,7 @@ fn top_for(file: &Path) -> PathBuf {
 /// `similar`'s own writer ends a line at a lone `\r`, which git and patch do not.
 fn unified(name: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
     let (old, new) = (lines(old), lines(new));
-    let deadline = Some(Instant::now() + PATIENCE);
+    let deadline = Some(Instant::now() + TIME_LIMIT);
     // `capture_diff_slices` also slides changes about, and then miscounts a hunk's lines.
     let mut capture = Replace::new(Capture::new());
     let Ok(()) = diff_slices_deadline(Algorithm::Myers, &mut capture, &old, &new, deadline);
@@ -77,7 +77,7 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-/// Quoted as git quotes a name, with octal escapes.
+/// Quotes a name as git does, with octal escapes.
 fn label(side: &str, name: &Path) -> String {
     let path = Path::new(side).join(name);
     let is_special = |byte: u8| byte.is_ascii_control() || b"\"\\".contains(&byte);

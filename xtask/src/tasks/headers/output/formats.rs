@@ -10,7 +10,7 @@ use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::report::{Event, inert_json, workflow_command};
 use crate::tasks::headers::checked::Located;
-use crate::tasks::headers::rules::finding::Rule;
+use crate::tasks::headers::rules::finding::HeaderRule;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -32,11 +32,10 @@ pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize)
                 .result(&annotations().map(line).collect::<String>(), &as_json(findings, files));
             annotations().for_each(|annotation| exec.report.emit(&Event::Annotation(&annotation)));
         }
-        Format::Github => exec.report.document(
-            annotations()
-                .map(|annotation| workflow_command(&annotation) + "\n")
-                .collect::<String>(),
-        ),
+        Format::Github => {
+            let commands: String = annotations().map(|it| workflow_command(&it) + "\n").collect();
+            exec.report.document(commands);
+        }
         Format::Json => document(as_json(findings, files)),
         Format::Sarif => document(as_sarif(findings)),
     }
@@ -65,7 +64,7 @@ fn as_json(findings: &[Located], files: usize) -> Value {
 }
 
 fn as_sarif(findings: &[Located]) -> Value {
-    let rules = Rule::ALL
+    let rules = HeaderRule::ALL
         .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
     let here = crate::base::paths::absolute(".");
     let result = |located: &Located| {
@@ -74,13 +73,11 @@ fn as_sarif(findings: &[Located]) -> Value {
             "region": {"startLine": located.line},
         });
         // Square brackets and braces are SARIF's own markup.
-        let text = located
-            .annotation()
-            .message
-            .replace('[', "\\[")
-            .replace(']', "\\]")
-            .replace('{', "{{")
-            .replace('}', "}}");
+        let text = [("[", "\\["), ("]", "\\]"), ("{", "{{"), ("}", "}}")]
+            .iter()
+            .fold(located.annotation().message, |text, (sign, escaped)| {
+                text.replace(sign, escaped)
+            });
         json!({
             "ruleId": located.finding.rule.id(),
             "level": located.finding.level,
@@ -105,9 +102,6 @@ fn uri(file: &Path) -> String {
             format!("%{byte:02X}")
         }
     };
-    format!(
-        "{}{}",
-        if file.is_absolute() { "file://" } else { "" },
-        file.as_os_str().as_bytes().iter().copied().map(encode).collect::<String>()
-    )
+    let scheme = if file.is_absolute() { "file://" } else { "" };
+    scheme.to_owned() + &file.as_os_str().as_bytes().iter().copied().map(encode).collect::<String>()
 }

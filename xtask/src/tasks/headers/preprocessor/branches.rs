@@ -3,45 +3,45 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
-use super::condition::{Context, DEEPEST, Macro, TooDeep, evaluate};
+use super::condition::{DEEPEST, Macro, MacroScope, TooDeep, evaluate};
 use super::scanner::{Directive, words_in};
 use crate::diagnose::header_moves::Header;
-use crate::diagnose::removed_names::{Kind, Removal};
-use crate::tasks::headers::releases::{Range, Release, Set, is_version_macro};
+use crate::diagnose::removed_names::{Removal, RemovalKind};
+use crate::tasks::headers::releases::{RocmRange, RocmRelease, RocmSet, is_version_macro};
 
-/// Beside a test of ROCm's version, these only say that it is ROCm.
+/// Beside a test of ROCm's version, these macros only say that the build is for ROCm, so they count as true.
 const SIGNS_OF_ROCM: [&str; 5] =
     ["USE_ROCM", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__", "__HIPCC__", "__HIP__"];
 
-/// The macros that a build defines, with their values.
+/// This maps each macro that a build defines to its value.
 pub type Defines = BTreeMap<String, String>;
 
-/// How the conditionals stand when the preprocessor gets to a directive.
-#[derive(Clone, Copy)]
+/// This is the state of the open conditionals at a directive. Each field but `place` is a set of releases.
+#[derive(Clone, Copy, Default)]
 pub struct Reach {
-    /// Where the branch that holds the directive may be taken.
-    pub taken: Set,
-    /// Where the next `#elif` or `#else` is looked at.
-    pub left: Set,
-    /// Where a test of the version, which could not be evaluated, may rule the branch out.
-    pub doubtful: Set,
-    /// Where a test for a feature, such as `HAVE_GCN_ARCH`, may rule it out.
-    pub probed: Set,
-    /// Where the innermost conditional's choice rests on something unknown.
-    pub uncertain: Set,
-    /// The offsets of the innermost `#if`, and of its current branch.
+    /// On these, the current branch may be taken.
+    pub taken: RocmSet,
+    /// On these, the next `#elif` or `#else` is looked at.
+    pub left: RocmSet,
+    /// On these, a test of the version that could not be evaluated may rule the branch out.
+    pub doubtful: RocmSet,
+    /// On these, a test for a feature, such as `HAVE_GCN_ARCH`, may rule the branch out.
+    pub probed: RocmSet,
+    /// On these, the innermost conditional's choice of branch rests on something unknown.
+    pub uncertain: RocmSet,
+    /// The innermost `#if` and its current branch start at these offsets.
     pub place: Option<(usize, usize)>,
 }
 
-/// The offset of the directive at which the nesting became too deep.
+/// It holds the offset of the directive at which the nesting became too deep.
 #[derive(Debug)]
 pub struct TooDeepAt(pub usize);
 
-/// Each directive's reach, and then that of the file's end.
+/// Returns the state before each directive, and then that at the file's end.
 /// The macros of `rocm_version.h` are undefined before the directive with index `version_header_at`.
 pub fn trace(
     directives: &[Directive],
-    range: &Range,
+    range: &RocmRange,
     defines: &Defines,
     version_header_at: usize,
 ) -> Result<Vec<Reach>, TooDeepAt> {
@@ -61,12 +61,12 @@ pub fn trace(
 }
 
 struct Branches<'a> {
-    range: &'a Range,
-    /// Whether the macros that `rocm_version.h` defines are taken as defined.
+    range: &'a RocmRange,
+    /// The macros of `rocm_version.h` count as defined once this is set.
     has_version_header: bool,
     open: Vec<Conditional>,
-    /// For each macro of this file, what it means on which releases.
-    macros: HashMap<String, Vec<(Set, Meaning)>>,
+    /// A macro of this file can mean something else on each set of releases.
+    macros: HashMap<String, Vec<(RocmSet, Meaning)>>,
 }
 
 enum Meaning {
@@ -75,40 +75,16 @@ enum Meaning {
 }
 
 struct Conditional {
-    /// Where the current branch may be taken.
-    taken: Set,
-    /// Where a later branch may be.
-    left: Set,
-    /// Where the choice of branch rests on something unknown.
-    uncertain: Set,
-    /// Of the current branch, and of the later ones.
-    doubtful: Set,
-    doubtful_later: Set,
-    probed: Set,
-    place: (usize, usize),
+    reach: Reach,
+    /// This is `reach.doubtful` for the branches that are still to come.
+    doubtful_later: RocmSet,
     changed_macros: Vec<String>,
 }
 
 impl Branches<'_> {
     fn reach(&self) -> Reach {
-        let innermost = self.open.last();
-        Reach {
-            taken: self.reached(),
-            left: self.undecided(),
-            doubtful: innermost.map_or(0, |conditional| conditional.doubtful),
-            probed: innermost.map_or(0, |conditional| conditional.probed),
-            uncertain: innermost.map_or(0, |conditional| conditional.uncertain),
-            place: innermost.map(|conditional| conditional.place),
-        }
-    }
-
-    fn reached(&self) -> Set {
-        self.open.last().map_or(self.range.all(), |conditional| conditional.taken)
-    }
-
-    /// Where the next `#elif` is looked at.
-    fn undecided(&self) -> Set {
-        self.open.last().map_or(0, |conditional| conditional.left)
+        let outside = Reach { taken: self.range.all(), ..Reach::default() };
+        self.open.last().map_or(outside, |conditional| conditional.reach)
     }
 
     fn follow(&mut self, directive: &Directive) -> Result<(), TooDeep> {
@@ -133,52 +109,48 @@ impl Branches<'_> {
             if self.open.len() == DEEPEST {
                 return Err(TooDeep);
             }
+            let outer = self.reach();
             self.open.push(Conditional {
-                taken: 0,
-                left: self.reached(),
-                uncertain: 0,
-                doubtful: 0,
-                doubtful_later: self.reach().doubtful,
-                probed: self.reach().probed,
-                place: (at, at),
+                reach: Reach { left: outer.taken, uncertain: 0, place: Some((at, at)), ..outer },
+                doubtful_later: outer.doubtful,
                 changed_macros: Vec::new(),
             });
         }
         self.leave_branch();
-        let (is_true, is_unknown) = self.judge(condition, self.undecided())?;
-        if let Some(conditional) = self.open.last_mut() {
-            conditional.taken = is_true | is_unknown;
-            conditional.left &= !is_true;
-            conditional.uncertain |= is_unknown;
-            conditional.probed |=
-                if words_in(condition).any(is_feature_test) { is_unknown } else { 0 };
-            conditional.place.1 = at;
-            let own_doubt =
-                if words_in(condition).any(is_own_version_macro) { is_unknown } else { 0 };
-            conditional.doubtful = conditional.doubtful_later | own_doubt;
-            conditional.doubtful_later |=
-                if words_in(condition).any(is_version_macro) { is_unknown } else { own_doubt };
+        let (is_true, is_unknown) = self.evaluate_on(condition, self.reach().left)?;
+        let unknown_if_it_has =
+            |test: fn(&str) -> bool| if words_in(condition).any(test) { is_unknown } else { 0 };
+        if let Some(Conditional { reach, doubtful_later, .. }) = self.open.last_mut() {
+            reach.taken = is_true | is_unknown;
+            reach.left &= !is_true;
+            reach.uncertain |= is_unknown;
+            reach.probed |= unknown_if_it_has(is_feature_test);
+            reach.place = reach.place.map(|(start, _)| (start, at));
+            reach.doubtful = *doubtful_later | unknown_if_it_has(is_own_version_macro);
+            *doubtful_later = reach.doubtful | unknown_if_it_has(is_version_macro);
         }
         Ok(())
     }
 
-    /// Where among `candidates` the condition is true, and where it is unknown.
-    fn judge(&self, condition: &str, candidates: Set) -> Result<(Set, Set), TooDeep> {
+    /// Returns those of the `candidates` on which the condition is true, and those on which it is unknown.
+    fn evaluate_on(
+        &self,
+        condition: &str,
+        candidates: RocmSet,
+    ) -> Result<(RocmSet, RocmSet), TooDeep> {
         let (mut is_true, mut is_unknown) = (0, 0);
         let tests_version = words_in(condition).any(is_version_macro);
-        for (bit, release) in
-            self.range.releases.iter().enumerate().filter(|(bit, _)| candidates >> bit & 1 == 1)
-        {
+        for (bit, release) in self.range.members(candidates) {
             let context = OnRelease {
                 branches: self,
-                release: *release,
+                release,
                 bit,
                 tests_version,
-                has_mattered: Cell::new(false),
+                varies_by_release: Cell::new(false),
             };
             let value = evaluate(condition, &context)?;
             // Most conditions have nothing to do with the release, and one answer serves for all.
-            let holds_for = if context.has_mattered.get() { 1 << bit } else { candidates };
+            let holds_for = if context.varies_by_release.get() { 1 << bit } else { candidates };
             match value {
                 None => is_unknown |= holds_for,
                 Some(0) => {}
@@ -196,7 +168,7 @@ impl Branches<'_> {
         let Some((conditional, outer)) = self.open.split_last_mut() else { return };
         for name in conditional.changed_macros.drain(..) {
             for (set, _) in self.macros.get_mut(&name).into_iter().flatten() {
-                *set &= !conditional.uncertain;
+                *set &= !conditional.reach.uncertain;
             }
             if let Some(outer) = outer.last_mut() {
                 outer.changed_macros.push(name);
@@ -210,7 +182,7 @@ impl Branches<'_> {
     }
 
     fn define(&mut self, name: &str, meaning: Meaning) {
-        let reached = self.reached();
+        let reached = self.reach().taken;
         if reached == 0 {
             return;
         }
@@ -240,7 +212,7 @@ fn is_feature_test(word: &str) -> bool {
             .any(|end| parts.contains(&"HAVE") && word.ends_with(end))
 }
 
-/// Such as `MY_HIP_VERSION_AT_LEAST`, which another file defines.
+/// Recognises a macro such as `MY_HIP_VERSION_AT_LEAST`, which another file defines.
 fn is_own_version_macro(word: &str) -> bool {
     let has = |part| word.to_uppercase().contains(part);
     has("VERSION")
@@ -251,46 +223,44 @@ fn is_own_version_macro(word: &str) -> bool {
 
 struct OnRelease<'a> {
     branches: &'a Branches<'a>,
-    release: Release,
+    release: RocmRelease,
     bit: usize,
     tests_version: bool,
-    has_mattered: Cell<bool>,
+    varies_by_release: Cell<bool>,
 }
 
-impl Context for OnRelease<'_> {
+impl MacroScope for OnRelease<'_> {
     fn lookup(&self, name: &str) -> Macro<'_> {
         let (version, own) = (self.release.value_of(name), self.branches.macros.get(name));
         let removal = Removal::named(name).filter(|removal| removal.scope.is_empty());
-        self.has_mattered.set(
-            self.has_mattered.get() || version.is_some() || own.is_some() || removal.is_some(),
-        );
+        if version.is_some() || own.is_some() || removal.is_some() {
+            self.varies_by_release.set(true);
+        }
         let removed_as = removal
             .filter(|removal| removal.gone <= self.release.series)
             .map(|removal| removal.kind);
-        match (
-            version,
-            own.and_then(|meanings| meanings.iter().find(|(set, _)| set >> self.bit & 1 == 1)),
-        ) {
+        let own = own.into_iter().flatten().find(|(set, _)| set >> self.bit & 1 == 1);
+        match (version, own) {
             (Some(_), None)
                 if name.starts_with("ROCM_VERSION_") && !self.branches.has_version_header =>
             {
                 Macro::Undefined
             }
             (Some(value), _) => Macro::Number(value),
-            // The library's header now defines it for everyone.
-            _ if removed_as == Some(Kind::Switch) => Macro::Number(1),
+            // Since the old API was removed, the library's header defines the switch for everyone.
+            _ if removed_as == Some(RemovalKind::Switch) => Macro::Number(1),
             (_, Some((_, Meaning::Undefined))) => Macro::Undefined,
             (_, Some((_, Meaning::Text(text)))) => Macro::Text(text),
             _ if name.starts_with("__has_include") => Macro::Text(""),
             _ if self.tests_version && SIGNS_OF_ROCM.contains(&name) => Macro::Number(1),
-            _ if removed_as == Some(Kind::Name) => Macro::Undefined,
+            _ if removed_as == Some(RemovalKind::Name) => Macro::Undefined,
             _ => Macro::Unknown,
         }
     }
 
     fn has_include(&self, name: &str) -> Option<bool> {
         let header = Header::named(name)?;
-        self.has_mattered.set(true);
+        self.varies_by_release.set(true);
         Some(header.exists_in(self.release.series))
     }
 }

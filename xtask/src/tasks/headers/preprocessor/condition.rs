@@ -2,15 +2,15 @@
 
 use super::scanner::is_word;
 
-/// Of parentheses, operators and macros in one expression, and of `#if`s in a file.
+/// This limits the nesting of an expression, and that of the `#if`s in a file.
 pub const DEEPEST: usize = 256;
-/// Macros that mention each other can take exponential time; past this they count as unknown.
+/// Macros that mention each other can take exponential time, so after this many expansions they are unknown.
 const MOST_EXPANSIONS: usize = 200;
-/// A longer macro counts as several, or reading it at each use would take quadratic time.
+/// A long macro counts as several expansions, or reading it at each use would take quadratic time.
 const BYTES_PER_EXPANSION: usize = 16;
 
-/// `None` is unknown.
-pub type Value = Option<i64>;
+/// `None` stands for a value that is not known.
+pub type ExprValue = Option<i64>;
 
 #[derive(Debug)]
 pub struct TooDeep;
@@ -22,12 +22,12 @@ pub enum Macro<'a> {
     Text(&'a str),
 }
 
-pub trait Context {
+pub trait MacroScope {
     fn lookup(&self, name: &str) -> Macro<'_>;
     fn has_include(&self, name: &str) -> Option<bool>;
 }
 
-/// From the loosest binding to the tightest.
+/// The levels go from the loosest binding to the tightest.
 const OPERATORS: &[&[&str]] = &[
     &["||"],
     &["&&"],
@@ -40,8 +40,7 @@ const OPERATORS: &[&[&str]] = &[
     &["+", "-"],
     &["*", "/", "%"],
 ];
-/// The operators of two characters.
-const PAIRS: &[&str] = &["||", "&&", "==", "!=", "<=", ">=", "<<", ">>"];
+const TWO_BYTE_OPERATORS: &[&str] = &["||", "&&", "==", "!=", "<=", ">=", "<<", ">>"];
 const SPELT_OUT: &[(&str, &str)] = &[
     ("and", "&&"),
     ("or", "||"),
@@ -54,40 +53,38 @@ const SPELT_OUT: &[(&str, &str)] = &[
 ];
 
 /// An expression that is not well formed is unknown.
-pub fn evaluate(text: &str, context: &dyn Context) -> Result<Value, TooDeep> {
+pub fn evaluate(text: &str, context: &dyn MacroScope) -> Result<ExprValue, TooDeep> {
     Parser { rest: text, context, depth: 0, expansions: 0, is_malformed: false }.whole()
 }
 
 struct Parser<'a> {
     rest: &'a str,
-    context: &'a dyn Context,
+    context: &'a dyn MacroScope,
     depth: usize,
     expansions: usize,
     is_malformed: bool,
 }
 
 impl<'a> Parser<'a> {
-    fn whole(&mut self) -> Result<Value, TooDeep> {
+    fn whole(&mut self) -> Result<ExprValue, TooDeep> {
         let value = self.conditional()?;
         let is_well_formed = !self.is_malformed && self.rest.trim().is_empty();
         Ok(if is_well_formed { value } else { None })
     }
 
-    /// The next token, and what follows it.
+    /// Returns the next token, and the text after it.
     fn peek(&self) -> (&'a str, &'a str) {
         let text = self.rest.trim_start();
         let is_number = text.starts_with(|c: char| c.is_ascii_digit());
         let in_word = |byte: &u8| is_word(*byte) || (is_number && *byte == b'\'');
         let length = match text.bytes().take_while(in_word).count() {
-            0 if PAIRS.iter().any(|pair| text.starts_with(pair)) => 2,
+            0 if TWO_BYTE_OPERATORS.iter().any(|pair| text.starts_with(pair)) => 2,
             0 => text.len().min(1),
             length => length,
         };
         let (token, rest) = text.split_at(length);
-        (
-            SPELT_OUT.iter().find(|(word, _)| *word == token).map_or(token, |(_, symbol)| symbol),
-            rest,
-        )
+        let spelt_out = SPELT_OUT.iter().find(|(word, _)| *word == token);
+        (spelt_out.map_or(token, |(_, symbol)| symbol), rest)
     }
 
     fn next(&mut self) -> &'a str {
@@ -106,15 +103,15 @@ impl<'a> Parser<'a> {
 
     fn nested(
         &mut self,
-        parse: impl FnOnce(&mut Self) -> Result<Value, TooDeep>,
-    ) -> Result<Value, TooDeep> {
+        parse: impl FnOnce(&mut Self) -> Result<ExprValue, TooDeep>,
+    ) -> Result<ExprValue, TooDeep> {
         self.depth += 1;
         let value = if self.depth > DEEPEST { Err(TooDeep) } else { parse(self) };
         self.depth -= 1;
         value
     }
 
-    fn conditional(&mut self) -> Result<Value, TooDeep> {
+    fn conditional(&mut self) -> Result<ExprValue, TooDeep> {
         let condition = self.binary(0)?;
         if !self.eat("?") {
             return Ok(condition);
@@ -130,7 +127,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn binary(&mut self, loosest: usize) -> Result<Value, TooDeep> {
+    fn binary(&mut self, loosest: usize) -> Result<ExprValue, TooDeep> {
         let mut left = self.unary()?;
         let level_of = |token| OPERATORS.iter().position(|level| level.contains(&token));
         while let Some(level) = level_of(self.peek().0).filter(|level| *level >= loosest) {
@@ -140,7 +137,7 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    fn unary(&mut self) -> Result<Value, TooDeep> {
+    fn unary(&mut self) -> Result<ExprValue, TooDeep> {
         Ok(match self.next() {
             "!" => self.nested(Self::unary)?.map(|value| i64::from(value == 0)),
             "~" => self.nested(Self::unary)?.map(|value| !value),
@@ -163,7 +160,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn defined(&mut self) -> Value {
+    fn defined(&mut self) -> ExprValue {
         let is_bracketed = self.eat("(");
         let name = self.next();
         if is_bracketed {
@@ -175,7 +172,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn named(&mut self, name: &str) -> Result<Value, TooDeep> {
+    fn named(&mut self, name: &str) -> Result<ExprValue, TooDeep> {
         if self.eat("(") {
             let argument = self.argument().trim();
             if !name.starts_with("__has_include") {
@@ -204,7 +201,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Up to the bracket that closes the one just read.
+    /// Takes the text up to the bracket that closes the one just read.
     fn argument(&mut self) -> &'a str {
         let mut open = 1;
         let end = self.rest.find(|c| {
@@ -222,7 +219,7 @@ fn cost(expansion: &str) -> usize {
     1 + expansion.len() / BYTES_PER_EXPANSION
 }
 
-fn apply(operator: &str, left: Value, right: Value) -> Value {
+fn apply(operator: &str, left: ExprValue, right: ExprValue) -> ExprValue {
     let truths = [left, right].map(|value| value.map(|value| value != 0));
     Some(match operator {
         "&&" if truths.contains(&Some(false)) => 0,
@@ -247,26 +244,27 @@ fn apply(operator: &str, left: Value, right: Value) -> Value {
     })
 }
 
-fn number(token: &str) -> Value {
+fn number(token: &str) -> ExprValue {
     let digits = token.replace('\'', "").to_lowercase();
     let digits = digits.trim_end_matches(['u', 'l', 'z']);
-    let (digits, radix) = [("0x", 16), ("0b", 2), ("0", 8)]
-        .into_iter()
-        .find_map(|(start, radix)| {
-            Some((digits.strip_prefix(start).filter(|rest| !rest.is_empty())?, radix))
-        })
-        .unwrap_or((digits, 10));
+    let (digits, radix) = match digits.as_bytes() {
+        [b'0', b'x', _, ..] => (&digits[2..], 16),
+        [b'0', b'b', _, ..] => (&digits[2..], 2),
+        [b'0', _, ..] => (&digits[1..], 8),
+        _ => (digits, 10),
+    };
     i64::from_str_radix(digits, radix).ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     /// `X` has this value, and `LOOP` mentions itself twice.
-    struct WithX(Value);
+    struct WithX(ExprValue);
 
-    impl Context for WithX {
+    impl MacroScope for WithX {
         fn lookup(&self, name: &str) -> Macro<'_> {
             match (name, self.0) {
                 ("X", Some(value)) => Macro::Number(value),
@@ -306,22 +304,19 @@ mod tests {
             "9999999999999999999 ",
         ];
         let mut known = 0;
-        for text in crate::base::random::texts(PIECES, 6) {
+        check(texts(PIECES, 6), |text| {
             if let Some(value) = evaluate(&text, &WithX(None)).unwrap() {
                 known += 1;
-                assert!(
-                    [0, 1, -5]
-                        .into_iter()
-                        .all(|x| evaluate(&text, &WithX(Some(x))).unwrap() == Some(value)),
-                    "{text}"
-                );
+                for x in [0, 1, -5] {
+                    assert_eq!(evaluate(&text, &WithX(Some(x))).unwrap(), Some(value));
+                }
             }
-        }
+        });
         assert!(known > 20);
     }
 
     #[test]
-    fn precedence_and_literals_are_cs() {
+    fn precedence_and_literals_are_those_of_c() {
         for text in [
             "1 + 2 * 3 == 7",
             "50'700u == 0xC60cL",
@@ -333,9 +328,8 @@ mod tests {
         ] {
             assert_eq!(evaluate(text, &WithX(None)).unwrap(), Some(1), "{text}");
         }
-        assert!(
-            evaluate(&"(".repeat(100_000), &WithX(None)).is_err()
-                && evaluate(&"!".repeat(100_000), &WithX(None)).is_err()
-        );
+        for opening in ["(", "!"] {
+            assert!(evaluate(&opening.repeat(100_000), &WithX(None)).is_err());
+        }
     }
 }

@@ -8,7 +8,7 @@ pub struct Include<'a> {
     pub directive: &'a Directive,
     pub name: &'a str,
     pub is_quoted: bool,
-    /// In the file, with its brackets or quotes.
+    /// The name lies here in the file, with its brackets or quotes.
     pub span: Range<usize>,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Include<'a> {
         })
     }
 
-    /// `name` between this include's own kind of delimiters.
+    /// Writes `name` between the kind of delimiters that this include has.
     pub fn spell(&self, name: &str) -> String {
         if self.is_quoted { format!("\"{name}\"") } else { format!("<{name}>") }
     }

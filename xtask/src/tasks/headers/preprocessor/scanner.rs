@@ -4,19 +4,20 @@ use std::borrow::Cow;
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
+#[derive(Default)]
 pub struct Directive {
-    /// What follows the `#`, with continued lines joined and each comment turned into a space.
+    /// This is what follows the `#`, with continued lines joined and each comment turned into a space.
     pub text: Vec<u8>,
-    /// Where each byte of `text` is in the file.
+    /// Each byte of `text` came from this offset in the file.
     pub offsets: Vec<usize>,
-    /// Of the `#`.
+    /// The `#` is at this offset.
     pub start: usize,
-    /// Of the line break that ends it, or the file's length.
+    /// The directive's line break is at this offset, or the file ends here.
     pub end: usize,
 }
 
 impl Directive {
-    /// The keyword, and the index in `text` of what follows it.
+    /// Returns the keyword, and the index in `text` of what follows it.
     pub fn keyword(&self) -> (&[u8], usize) {
         let start = self.text.len() - self.text.trim_ascii_start().len();
         let end = start + self.text[start..].iter().take_while(|byte| is_word(**byte)).count();
@@ -27,7 +28,7 @@ impl Directive {
         starts_condition(self.keyword().0)
     }
 
-    /// The keyword and what follows it, as text.
+    /// Returns the keyword and what follows it, as text.
     pub fn words(&self) -> (Cow<'_, str>, Cow<'_, str>) {
         let (keyword, rest_at) = self.keyword();
         (String::from_utf8_lossy(keyword), String::from_utf8_lossy(&self.text[rest_at..]))
@@ -46,41 +47,32 @@ pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
-/// A word, a sign, or a literal, of which only the first byte is kept. A directive ends with `END`.
+/// A token is a word, a punctuator or a literal. A quoted literal keeps only its opening quote.
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub text: &'a [u8],
     pub start: usize,
 }
 
-/// No other token is empty.
+/// This token ends each directive. No other token is empty.
 pub const END: &[u8] = b"";
 const PAIRS: [&[u8]; 3] = [b"->", b"::", b"=="];
 
-/// The directives, and the tokens of all the code, which include theirs.
+/// Returns the directives and all the tokens, those of the directives included.
 pub fn scan(source: &[u8]) -> (Vec<Directive>, Vec<Token<'_>>) {
-    let mut scanner = Scanner::new(source);
+    let at = if source.starts_with(BOM) { BOM.len() } else { 0 };
+    let mut scanner = Scanner { source, at, current: None, tokens: Vec::new() };
     (scanner.by_ref().collect(), scanner.tokens)
 }
 
 struct Scanner<'a> {
     source: &'a [u8],
     at: usize,
-    /// The directive being read, if any.
     current: Option<Directive>,
     tokens: Vec<Token<'a>>,
 }
 
-impl<'a> Scanner<'a> {
-    fn new(source: &'a [u8]) -> Self {
-        Scanner {
-            source,
-            at: if source.starts_with(BOM) { BOM.len() } else { 0 },
-            current: None,
-            tokens: Vec::new(),
-        }
-    }
-
+impl Scanner<'_> {
     /// Compilers allow white space between the backslash and the line break.
     fn past_continuations(&self, mut at: usize) -> usize {
         while self.source.get(at) == Some(&b'\\') {
@@ -137,7 +129,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// One that is never closed ends with its line, like the apostrophe in `#error don't`.
+    /// A literal that is never closed ends with its line, as after the apostrophe in `#error don't`.
     fn take_quoted(&mut self, quote: u8) {
         self.take_as(quote);
         while let Some(byte) =
@@ -149,7 +141,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Its apostrophes separate digits, and open nothing.
+    /// An apostrophe in a number separates digits, and opens no literal.
     fn take_number(&mut self) {
         loop {
             let is_separator = self.peek() == Some(b'\'') && self.second().is_some_and(is_word);
@@ -173,7 +165,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Lines are not joined inside one.
+    /// A backslash joins no lines inside a raw string.
     fn skip_raw_string(&mut self) {
         let rest = &self.source[self.at + 1..];
         let length = rest.iter().take(17).position(|byte| b"() \\\t\r\n".contains(byte));
@@ -233,15 +225,11 @@ impl Iterator for Scanner<'_> {
                     is_line_start = was_line_start;
                 }
                 b'#' | b'%' if was_line_start && (byte == b'#' || self.second() == Some(b':')) => {
-                    self.current = Some(Directive {
-                        text: Vec::new(),
-                        offsets: Vec::new(),
-                        start: self.at,
-                        end: 0,
-                    });
-                    self.at =
-                        if byte == b'#' { self.at } else { self.past_continuations(self.at + 1) }
-                            + 1;
+                    self.current = Some(Directive { start: self.at, ..Directive::default() });
+                    if byte == b'%' {
+                        self.at = self.past_continuations(self.at + 1);
+                    }
+                    self.at += 1;
                 }
                 b'"' | b'\'' => self.take_quoted(byte),
                 b'0'..=b'9' => self.take_number(),
@@ -256,6 +244,7 @@ impl Iterator for Scanner<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn any_bytes_give_directives_that_point_into_the_file_in_order() {
@@ -263,30 +252,20 @@ mod tests {
             "#", "%:", "include", "\\", "\n", "\r", "/", "*", "\"", "'", "R\"", "(", ")", "1", " ",
             "<a.h>", "é", "\u{feff}", "\0",
         ];
-        for source in crate::base::random::texts(PIECES, 40) {
-            let mut reached = 0;
-            let (directives, tokens) = scan(source.as_bytes());
+        check(texts(PIECES, 40), |source| {
+            let (source, mut reached) = (source.as_bytes(), 0);
+            let (directives, tokens) = scan(source);
             assert!(tokens.is_sorted_by_key(|token| token.start));
-            assert!(
-                tokens.iter().all(|token| source.as_bytes()[token.start..].starts_with(token.text))
-            );
+            assert!(tokens.iter().all(|token| source[token.start..].starts_with(token.text)));
             for directive in directives {
-                assert!(
-                    reached <= directive.start
-                        && directive.start < directive.end
-                        && directive.end <= source.len(),
-                    "{source:?}"
-                );
-                assert!(
-                    directive
-                        .text
-                        .iter()
-                        .zip(&directive.offsets)
-                        .all(|(byte, at)| *byte == b' ' || source.as_bytes()[*at] == *byte)
-                );
-                assert!(directive.keyword().1 <= directive.text.len());
-                reached = directive.end;
+                let Directive { start, end, ref text, ref offsets } = directive;
+                assert!(reached <= start && start < end && end <= source.len());
+                for (byte, at) in text.iter().zip(offsets) {
+                    assert!(*byte == b' ' || source[*at] == *byte);
+                }
+                assert!(directive.keyword().1 <= text.len());
+                reached = end;
             }
-        }
+        });
     }
 }

@@ -10,13 +10,13 @@ use crate::base::{files, paths};
 use crate::tasks::headers::preprocessor::branches::Defines;
 use crate::tasks::headers::releases::is_version_macro;
 use crate::tasks::headers::rules::platform_macros::PLATFORMS;
-use crate::tasks::headers::rules::search_path::SearchPath;
+use crate::tasks::headers::rules::search_path::IncludePath;
 
 const CURE: &str =
     "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and name the file that it writes";
 
 #[derive(Deserialize)]
-struct Entry {
+struct CompileCommand {
     directory: PathBuf,
     file: PathBuf,
     command: Option<String>,
@@ -25,13 +25,13 @@ struct Entry {
 
 /// A macro counts for a file if every command that compiles it has it, with one value.
 #[derive(Default)]
-pub struct Macros {
+pub struct CommandMacros {
     by_file: HashMap<PathBuf, Defines>,
-    /// Those of all commands, for the files that have none, such as headers.
+    /// A file with no command of its own, such as a header, gets the macros that all commands share.
     shared: Option<Defines>,
 }
 
-impl Macros {
+impl CommandMacros {
     pub fn of(&self, file: &Path) -> Defines {
         let own =
             if self.by_file.is_empty() { None } else { self.by_file.get(&paths::resolve(file)) };
@@ -39,17 +39,21 @@ impl Macros {
     }
 }
 
-/// `None` if there is no such file. A directory stands for the file in it.
-pub fn read(path: &Path, root: &Path, search_path: &mut SearchPath) -> Result<Option<Macros>> {
+/// Returns `None` if there is no such file. A directory stands for the `compile_commands.json` in it.
+pub fn read(
+    path: &Path,
+    root: &Path,
+    search_path: &mut IncludePath,
+) -> Result<Option<CommandMacros>> {
     let file = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
     let Some(text) = files::read(&file)? else { return Ok(None) };
-    let entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(
+    let entries: Vec<CompileCommand> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(
         |error| refusal!("{} is no list of compile commands: {error}", file.display(); "{CURE}"),
     )?;
     let tree = file.parent().unwrap_or(root);
     let own_dirs = [root, tree, &paths::resolve(root)];
-    let mut macros = Macros::default();
-    for Entry { directory, file: source, command, arguments } in entries {
+    let mut macros = CommandMacros::default();
+    for CompileCommand { directory, file: source, command, arguments } in entries {
         let Some(words) = arguments.or_else(|| shlex::split(&command?)) else {
             refuse!("{} has no usable command for {}", file.display(), source.display(); "{CURE}");
         };
@@ -57,7 +61,7 @@ pub fn read(path: &Path, root: &Path, search_path: &mut SearchPath) -> Result<Op
         let (dirs, defines) = flags_in(&words);
         for dir in dirs {
             let dir = paths::absolute_from(&directory, dir.as_ref());
-            // Any other has this machine's ROCm, which is only one release of the range.
+            // A directory outside the project holds this machine's ROCm, which is only one release of the range.
             search_path.add(&dir, own_dirs.iter().any(|own| dir.starts_with(own)));
         }
         let source = paths::resolve(&paths::absolute_from(&directory, &source));
@@ -92,7 +96,7 @@ fn flags_in(words: &[String]) -> (Vec<&str>, Defines) {
             _ => dirs.push(value),
         }
     }
-    // These came from the ROCm that it was configured with.
+    // Version and platform macros came from the one ROCm that the build was configured with.
     defines.retain(|name, _| {
         !is_version_macro(name) && PLATFORMS.iter().all(|platform| platform.old_macro != name)
     });
@@ -102,24 +106,22 @@ fn flags_in(words: &[String]) -> (Vec<&str>, Defines) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn the_last_word_on_a_macro_counts_however_the_flags_are_spaced() {
         const PIECES: &[&str] =
             &["-DA ", "-D A=2 ", "-UA ", "-U A ", "-I -DA ", "-DROCM_VERSION=1 ", "a.c "];
-        for line in crate::base::random::texts(PIECES, 5) {
+        check(texts(PIECES, 5), |line| {
             let words = shlex::split(&line).unwrap();
             let (dirs, defines) = flags_in(&words);
             let rest =
                 line.replace("-I -DA ", "").replace("-DROCM_VERSION=1 ", "").replace("a.c ", "");
             let expected =
                 [("-DA ", "1"), ("A=2 ", "2")].into_iter().find(|(end, _)| rest.ends_with(end));
-            assert_eq!(
-                defines.into_values().collect::<String>(),
-                expected.map_or("", |it| it.1),
-                "{line}"
-            );
+            let values: String = defines.into_values().collect();
+            assert_eq!(values, expected.map_or("", |it| it.1));
             assert_eq!(dirs.len(), line.matches("-I").count());
-        }
+        });
     }
 }

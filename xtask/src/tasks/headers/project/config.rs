@@ -10,7 +10,7 @@ use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
 use crate::tasks::headers::preprocessor::scanner::is_word;
-use crate::tasks::headers::rules::finding::Rule;
+use crate::tasks::headers::rules::finding::HeaderRule;
 
 pub const FILE: &str = ".rocm-headers";
 const KEYS: [&str; 9] = [
@@ -27,18 +27,18 @@ const KEYS: [&str; 9] = [
 const LIST_CURE: &str = r#"write a list as a, b or as ["a", "b"]"#;
 
 #[derive(Default)]
-pub struct Config {
+pub struct HeaderConfig {
     pub oldest: Option<Series>,
     pub newest: Option<Series>,
     pub exclude: Vec<String>,
     pub include_dirs: Vec<PathBuf>,
-    /// Each as `NAME` or `NAME=VALUE`.
+    /// Each is `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
     pub own_headers: Vec<String>,
     pub compile_commands: Option<PathBuf>,
-    pub off: Vec<Rule>,
-    /// Their errors become warnings.
-    pub warn: Vec<Rule>,
+    pub off: Vec<HeaderRule>,
+    /// The errors of these rules become warnings.
+    pub warn: Vec<HeaderRule>,
 }
 
 pub fn define(text: &str) -> Result<String, String> {
@@ -49,9 +49,9 @@ pub fn define(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
-fn rule(text: &str) -> Result<Rule, String> {
-    Rule::ALL.into_iter().find(|rule| rule.id() == text).ok_or_else(|| {
-        let nearest = nearest(&text.to_lowercase(), Rule::ALL.map(Rule::id));
+fn rule(text: &str) -> Result<HeaderRule, String> {
+    HeaderRule::ALL.into_iter().find(|rule| rule.id() == text).ok_or_else(|| {
+        let nearest = nearest(&text.to_lowercase(), HeaderRule::ALL.map(HeaderRule::id));
         format!("{text:?} is no rule; did you mean {nearest}?")
     })
 }
@@ -71,8 +71,8 @@ pub fn release(text: &str) -> Result<Series, String> {
     })
 }
 
-impl Config {
-    /// What `xtask.toml` has under `[headers]` comes on top. Returns its keys.
+impl HeaderConfig {
+    /// Applies `[headers]` of `xtask.toml` on top of these settings, and returns the keys that it has.
     pub fn add_shared(&mut self, file: &Path) -> Result<Vec<String>> {
         let settings = Settings::read(file)?;
         for Setting { line, key, value } in &settings.headers {
@@ -82,18 +82,18 @@ impl Config {
         Ok(settings.headers.into_iter().map(|entry| entry.key).collect())
     }
 
-    pub fn read(root: &Path) -> Result<Config> {
+    pub fn read(root: &Path) -> Result<HeaderConfig> {
         let file = root.join(FILE);
         let text = match files::read_as_saved(&file) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                return Ok(Config::default());
+                return Ok(HeaderConfig::default());
             }
             Err(error) => {
                 refuse!("cannot read {}: {error}", file.display(); "make it a readable file")
             }
             Ok(text) => text,
         };
-        let mut config = Config::default();
+        let mut config = HeaderConfig::default();
         for (line, number) in text.lines().zip(1..) {
             config.add_line(line).map_err(|problem| {
                 refusal!(

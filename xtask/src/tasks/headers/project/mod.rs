@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use self::compile_commands::{Macros, name_and_value};
-use self::config::Config;
-use self::own::Own;
+use self::compile_commands::{CommandMacros, name_and_value};
+use self::config::HeaderConfig;
+use self::own::OwnCode;
 use crate::base::annotation::Level;
 use crate::base::paths;
 use crate::base::settings::{self, Settings};
@@ -23,15 +23,15 @@ use crate::tasks::headers::lines::LineCounter;
 use crate::tasks::headers::preprocessor::branches::{Defines, TooDeepAt};
 use crate::tasks::headers::preprocessor::condition;
 use crate::tasks::headers::preprocessor::include::Include;
-use crate::tasks::headers::releases::{DEFAULT_OLDEST, Range};
-use crate::tasks::headers::rules::finding::Finding;
-use crate::tasks::headers::rules::search_path::SearchPath;
-use crate::tasks::headers::rules::source_file::{Build, OwnHeader, SourceFile};
+use crate::tasks::headers::releases::{DEFAULT_OLDEST, RocmRange};
+use crate::tasks::headers::rules::finding::HeaderFinding;
+use crate::tasks::headers::rules::search_path::IncludePath;
+use crate::tasks::headers::rules::source_file::{BuildFacts, OwnHeader, SourceFile};
 use crate::tasks::headers::rules::{self, build_files};
 
-/// The nearest directory with settings or a `.git`.
+/// Finds the nearest directory that has settings for this check, or a `.git`.
 pub fn root_of(dir: &Path, reads_xtask_toml: bool) -> Option<&Path> {
-    // One that cannot be read counts, so that it is refused.
+    // A settings file that cannot be read counts, so that it is refused and not passed over.
     let speaks_of_headers = |file: &Path| {
         paths::is_present(file) && !Settings::read(file).is_ok_and(|it| it.headers.is_empty())
     };
@@ -42,7 +42,7 @@ pub fn root_of(dir: &Path, reads_xtask_toml: bool) -> Option<&Path> {
     dir.ancestors().find(|dir| checkout::is_top(dir) || has_settings(dir))
 }
 
-/// From the current directory, where it is below that.
+/// Names a path from the current directory, if it is below that.
 pub fn shown(path: &Path) -> String {
     let short = path.strip_prefix(paths::absolute(".")).unwrap_or(path);
     if short.as_os_str().is_empty() { ".".to_owned() } else { short.display().to_string() }
@@ -50,12 +50,12 @@ pub fn shown(path: &Path) -> String {
 
 pub struct Project {
     root: PathBuf,
-    config: Config,
-    pub range: Range,
+    config: HeaderConfig,
+    pub range: RocmRange,
     excluded: Exclusions,
-    search_path: SearchPath,
-    macros: Macros,
-    pub own: Own,
+    search_path: IncludePath,
+    macros: CommandMacros,
+    pub own: OwnCode,
 }
 
 impl Project {
@@ -63,10 +63,10 @@ impl Project {
     pub fn open(
         exec: &Executor,
         root: &Path,
-        flags: &Config,
+        flags: &HeaderConfig,
         reads_xtask_toml: bool,
     ) -> Result<Project> {
-        let mut config = Config::read(root)?;
+        let mut config = HeaderConfig::read(root)?;
         let shared = root.join(settings::FILE);
         if reads_xtask_toml && paths::is_present(&shared) {
             let keys = config.add_shared(&shared)?;
@@ -79,12 +79,12 @@ impl Project {
         config.defines.extend_from_slice(&flags.defines);
         let default_oldest =
             config.newest.map_or(DEFAULT_OLDEST, |newest| newest.min(DEFAULT_OLDEST));
-        let mut search_path = SearchPath::default();
+        let mut search_path = IncludePath::default();
         for dir in config.include_dirs.iter().chain(&flags.include_dirs) {
             let dir = paths::absolute_from(root, dir);
             search_path.add(&dir, dir.starts_with(root));
         }
-        let mut macros = Macros::default();
+        let mut macros = CommandMacros::default();
         if let Some(path) = flags.compile_commands.as_ref().or(config.compile_commands.as_ref()) {
             let path = paths::absolute_from(root, path);
             match compile_commands::read(&path, root, &mut search_path)? {
@@ -100,16 +100,16 @@ impl Project {
         }
         Ok(Project {
             root: root.to_owned(),
-            range: Range::new(config.oldest.unwrap_or(default_oldest), config.newest)?,
+            range: RocmRange::new(config.oldest.unwrap_or(default_oldest), config.newest)?,
             excluded: Exclusions::new(root, &config.exclude)?,
             search_path,
             macros,
-            own: Own::under(root),
+            own: OwnCode::under(root),
             config,
         })
     }
 
-    /// The files to check for a path that the user named. Git is not asked about a file.
+    /// Lists the files to check for a path that the user named. A named file counts even if git ignores it.
     pub fn files_at(&self, exec: &Executor, path: &Path) -> Result<Vec<PathBuf>> {
         let is_dir = path.is_dir();
         let why_not = if self.excluded.covers(path, is_dir) {
@@ -136,16 +136,21 @@ impl Project {
         Ok(Vec::new())
     }
 
-    pub fn findings_in(&self, exec: &Executor, path: &Path, source: &[u8]) -> Result<Vec<Finding>> {
+    pub fn findings_in(
+        &self,
+        exec: &Executor,
+        path: &Path,
+        source: &[u8],
+    ) -> Result<Vec<HeaderFinding>> {
         let mut findings = match Language::of(path) {
             Some(Language::Cpp) | None => self.findings_in_source(exec, path, source)?,
             Some(language) => build_files::check(source, language, &self.range),
         };
         findings.retain(|finding| !self.config.off.contains(&finding.rule));
-        for finding in
-            findings.iter_mut().filter(|finding| self.config.warn.contains(&finding.rule))
-        {
-            finding.level = Level::Warning;
+        for finding in &mut findings {
+            if self.config.warn.contains(&finding.rule) {
+                finding.level = Level::Warning;
+            }
         }
         Ok(findings)
     }
@@ -155,7 +160,7 @@ impl Project {
         exec: &Executor,
         path: &Path,
         source: &[u8],
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<HeaderFinding>> {
         let mut defines: Defines = self.macros.of(path);
         defines.extend(self.config.defines.iter().map(|define| name_and_value(define)));
         let own_header = |include: &Include| {
@@ -164,7 +169,7 @@ impl Project {
             }
             self.own.header(exec, path, include.name, &self.search_path.own)
         };
-        let build = Build {
+        let build = BuildFacts {
             range: &self.range,
             is_oldest_stated: self.config.oldest.is_some(),
             defines: &defines,

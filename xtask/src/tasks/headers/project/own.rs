@@ -18,34 +18,31 @@ use crate::tasks::headers::preprocessor::scanner;
 use crate::tasks::headers::rules::source_file::OwnHeader;
 use crate::tasks::headers::rules::{build_files, declarations, prefilter};
 
-/// Where projects keep their headers, beside or above a source file.
+/// Projects keep their headers in these directories, beside or above a source file.
 const HEADER_DIRS: [&str; 3] = ["", "include", "inc"];
 
 #[derive(Default)]
-pub struct Own {
+pub struct OwnCode {
     root: PathBuf,
-    /// All the project's files. An excluded directory is not checked, but it can still be included from.
+    /// Excluded files are listed too, since a checked file can include them.
     files: Lazy<Vec<PathBuf>>,
     headers: Lazy<Headers>,
     names: Lazy<BTreeSet<String>>,
-    /// Sources that were read, and have no word of the tables.
-    pub plain: HashSet<OsString>,
+    /// These sources were read and have no name of the tables, so they need not be read again.
+    irrelevant: HashSet<OsString>,
 }
 
-/// Those with the name of one in the table.
+/// Only headers that share a name with one in the table are kept.
+#[derive(Default)]
 struct Headers {
     present: Vec<PathBuf>,
-    /// Each with the directory of the build file that makes it.
+    /// Each comes with the directory of the build file that generates it.
     generated: Vec<(PathBuf, PathBuf)>,
 }
 
+/// Unlike a `OnceLock`, it lets the first search fail.
+#[derive(Default)]
 struct Lazy<T>(Mutex<Option<Arc<T>>>);
-
-impl<T> Default for Lazy<T> {
-    fn default() -> Self {
-        Lazy(Mutex::new(None))
-    }
-}
 
 impl<T> Lazy<T> {
     fn get(&self, find: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
@@ -57,14 +54,18 @@ impl<T> Lazy<T> {
     }
 }
 
-impl Own {
-    pub fn under(root: &Path) -> Own {
-        Own { root: root.to_owned(), ..Own::default() }
+impl OwnCode {
+    pub fn under(root: &Path) -> OwnCode {
+        OwnCode { root: root.to_owned(), ..OwnCode::default() }
     }
 
-    /// Saves listing them again.
+    /// Takes a list that the caller already has, which saves a second listing.
     pub fn know_all_files(&self, files: &[PathBuf]) -> Result<()> {
         self.files.get(|| Ok(files.to_vec())).map(drop)
+    }
+
+    pub fn note_irrelevant(&mut self, source: PathBuf) {
+        self.irrelevant.insert(source.into_os_string());
     }
 
     /// `searched` are the build's own include directories.
@@ -86,34 +87,27 @@ impl Own {
             return Ok(OwnHeader::Found);
         }
         let headers = self.headers.get(|| self.find_headers(exec))?;
-        let mut makers =
-            headers.generated.iter().filter(|(file, _)| file.ends_with(name)).peekable();
-        let is_generated = makers.peek().is_some();
         // A library's headers are installed side by side, so they find each other.
         let is_sibling =
-            || is_same_component(&paths::name_of(&without_template_suffix(including)), name);
-        let is_at_top =
-            |file: &Path| HEADER_DIRS.iter().any(|dir| *file == Path::new(dir).join(name));
-        Ok(
-            if makers
-                .any(|(file, dir)| is_sibling() || (is_at_top(file) && including.starts_with(dir)))
-            {
-                OwnHeader::Found
-            } else if is_generated
-                || headers.present.iter().any(|file| file.ends_with(name) && file != including)
-            {
-                OwnHeader::Elsewhere
-            } else {
-                OwnHeader::Absent
-            },
-        )
+            is_same_component(&paths::name_of(&without_template_suffix(including)), name);
+        let is_present =
+            headers.present.iter().any(|file| file.ends_with(name) && file != including);
+        let mut own = if is_present { OwnHeader::Elsewhere } else { OwnHeader::Absent };
+        for (file, made_in) in headers.generated.iter().filter(|(file, _)| file.ends_with(name)) {
+            let is_at_top = HEADER_DIRS.iter().any(|dir| *file == Path::new(dir).join(name));
+            if is_sibling || (is_at_top && including.starts_with(made_in)) {
+                return Ok(OwnHeader::Found);
+            }
+            own = OwnHeader::Elsewhere;
+        }
+        Ok(own)
     }
 
     pub fn declares(&self, exec: &Executor, name: &str) -> Result<bool> {
         let find = || {
             let files = self.files(exec)?;
             let unread: Vec<&PathBuf> =
-                files.iter().filter(|file| !self.plain.contains(file.as_os_str())).collect();
+                files.iter().filter(|file| !self.irrelevant.contains(file.as_os_str())).collect();
             let names = parallel::map(&unread, host::usable_cores(), |_, file| {
                 let source = read(exec, file);
                 match Language::of(file) {
@@ -139,7 +133,7 @@ impl Own {
         self.files.get(|| {
             let listing = discover::list(exec, &self.root, &Exclusions::new(&self.root, &[])?)?;
             for error in listing.unreadable {
-                warn_of_a_gap(exec, &format!("{error:#}"));
+                warn_unreadable(exec, &format!("{error:#}"));
             }
             Ok(listing.files)
         })
@@ -175,13 +169,13 @@ fn is_same_component(first: &str, second: &str) -> bool {
 
 fn read(exec: &Executor, file: &Path) -> Vec<u8> {
     std::fs::read(file).unwrap_or_else(|error| {
-        warn_of_a_gap(exec, &format!("cannot read {}: {error}", file.display()));
+        warn_unreadable(exec, &format!("cannot read {}: {error}", file.display()));
         Vec::new()
     })
 }
 
-/// Not an error: it is no part of what was to be checked.
-fn warn_of_a_gap(exec: &Executor, why: &str) {
+/// An unreadable file is only a warning here, since it is no part of what was to be checked.
+fn warn_unreadable(exec: &Executor, why: &str) {
     exec.report.warn(format!("the project's own headers may be overlooked: {why}"));
 }
 

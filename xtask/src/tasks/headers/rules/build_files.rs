@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Finding, Rule};
+use super::finding::{HeaderFinding, HeaderRule};
 use super::platform_macros::{FIRST_WITHOUT_OLD_MACROS, PLATFORMS};
-use super::suppressions::Silence;
+use super::suppressions::Suppressions;
 use crate::base::annotation::Level;
-use crate::diagnose::header_moves::{Kind, MOVES, Series};
+use crate::diagnose::header_moves::{MOVES, MoveKind, Series};
 use crate::diagnose::removed_names::Removal;
 use crate::tasks::headers::language::Language;
 use crate::tasks::headers::preprocessor::scanner::words_in;
-use crate::tasks::headers::releases::Range;
+use crate::tasks::headers::releases::RocmRange;
 
-/// How the names of variables that hold ROCm's root end.
+/// A variable whose name ends in one of these holds ROCm's root.
 const ROOT_VARIABLES: &[&str] = &[
     "rocm_path",
     "rocm_home",
@@ -23,32 +23,32 @@ const ROOT_VARIABLES: &[&str] = &[
     "rocm_source_dir",
 ];
 const HIP_VARIABLES: [&str; 4] = ["hip_path", "hip_home", "hip_root", "hip_root_dir"];
-/// What a component's own directory held, and where under the root that is now.
+/// Each pair is a part of a component's old directory, and where under the root that is now.
 const PARTS: [(&str, &str); 4] =
     [("include", "include"), ("lib", "lib"), ("bin", "bin"), ("cmake", "lib")];
-/// Words by which a file shows that it knows of both layouts.
+/// One of these words before an old directory shows that the file knows of both layouts.
 const PROBES: [&str; 5] = ["exists", "is_directory", "isdir", "wildcard", "else"];
 
-/// A word in small letters, and the signs between it and the one before.
+/// `text` is in lower case, and `gap` is what lies between this word and the one before.
 struct Word<'a> {
     text: String,
     start: usize,
     gap: &'a [u8],
 }
 
-/// Only warnings: build tools allow a missing directory, and projects keep old ones as fallbacks.
-pub fn check(source: &[u8], language: Language, range: &Range) -> Vec<Finding> {
+/// Gives only warnings, since build tools allow a missing directory and projects keep old ones as fallbacks.
+pub fn check(source: &[u8], language: Language, range: &RocmRange) -> Vec<HeaderFinding> {
     if !["rocm", "ROCM", "ROCm", "__HIP_PLATFORM_"].iter().any(|sign| has(source, sign)) {
         return Vec::new();
     }
     let code = without_comments(source, language);
-    let (mut findings, silence) = (Vec::new(), Silence::new(source));
+    let (mut findings, silence) = (Vec::new(), Suppressions::new(source));
     let mut report = |offset: usize, rule, since: Series, problem: String, cure: String| {
-        let broken = range.from(since);
+        let broken = range.since(since);
         if broken != 0 && !silence.covers(offset..offset) {
             let message = format!("{problem} on ROCm {}", range.describe(broken));
             let releases = range.series_in(broken);
-            findings.push(Finding {
+            findings.push(HeaderFinding {
                 offset,
                 rule,
                 level: Level::Warning,
@@ -59,42 +59,39 @@ pub fn check(source: &[u8], language: Language, range: &Range) -> Vec<Finding> {
             });
         }
     };
-    for OldDirectory { offset, since, old, new } in old_directories(&words(&code), language) {
+    for OldDirectory { offset, since, old, new, .. } in old_directories(&words(&code), language) {
         let (problem, cure) = (format!("ROCm's root has no {old}"), format!("use {new}"));
-        report(offset, Rule::IncludeDirectory, since, problem, cure);
+        report(offset, HeaderRule::IncludeDirectory, since, problem, cure);
     }
     for platform in PLATFORMS.iter().filter(|platform| !has(&code, platform.new_macro)) {
         let (old, new) = (platform.old_macro, platform.new_macro);
         for at in memchr::memmem::find_iter(&code, old) {
             let (problem, cure) =
                 (format!("{old} alone selects no platform"), format!("define {new} too"));
-            report(at, Rule::PlatformMacro, FIRST_WITHOUT_OLD_MACROS, problem, cure);
+            report(at, HeaderRule::PlatformMacro, FIRST_WITHOUT_OLD_MACROS, problem, cure);
         }
     }
     findings.sort_by_key(|finding| finding.offset);
     findings
 }
 
-struct OldDirectory {
+struct OldDirectory<'a> {
+    component: &'a str,
     offset: usize,
     since: Series,
     old: String,
     new: String,
 }
 
-fn old_directories(words: &[Word], language: Language) -> Vec<OldDirectory> {
-    let text =
-        |at: Option<usize>| at.and_then(|at| words.get(at)).map_or("", |word| word.text.as_str());
+fn old_directories<'a>(words: &'a [Word], language: Language) -> Vec<OldDirectory<'a>> {
     let below = |at: usize| {
-        words
-            .get(at + 1)
-            .filter(|next| continues_a_path(next.gap, language))
-            .map(|next| next.text.as_str())
+        let next = words.get(at + 1)?;
+        continues_a_path(next.gap, language).then_some(next.text.as_str())
     };
     let is_root = |at: &usize| {
         let name = &words[*at].text;
         ROOT_VARIABLES.iter().any(|known| name.ends_with(known))
-            || (name.starts_with("rocm") && text(at.checked_sub(1)) == "opt")
+            || (name.starts_with("rocm") && *at > 0 && words[at - 1].text == "opt")
     };
     let roots: Vec<usize> = (0..words.len()).filter(is_root).collect();
     // Beside the new directory, an old one is harmless.
@@ -105,7 +102,7 @@ fn old_directories(words: &[Word], language: Language) -> Vec<OldDirectory> {
         let Some(component) = below(root) else { continue };
         let is_its = |old: &str| old.strip_suffix("/include") == Some(component);
         let Some(moved) =
-            MOVES.iter().find(|moved| moved.kind == Kind::Directory && is_its(moved.old))
+            MOVES.iter().find(|moved| moved.kind == MoveKind::Directory && is_its(moved.old))
         else {
             continue;
         };
@@ -123,16 +120,11 @@ fn old_directories(words: &[Word], language: Language) -> Vec<OldDirectory> {
                 None if is_hips_root => (component.to_owned(), "the root itself".to_owned()),
                 _ => continue,
             };
-        found.push((
-            component,
-            OldDirectory { offset: words[root].start, since: moved.first_without_old, old, new },
-        ));
+        let (offset, since) = (words[root].start, moved.first_without_old);
+        found.push(OldDirectory { component, offset, since, old, new });
     }
+    found.retain(|old| !knows_both.contains(old.component));
     found
-        .into_iter()
-        .filter(|(component, _)| !knows_both.contains(component))
-        .map(|(_, old)| old)
-        .collect()
 }
 
 /// A condition that has ended says nothing of what follows it, unless its block returns.
@@ -151,13 +143,13 @@ fn has_open_probe(words: &[Word]) -> bool {
     false
 }
 
-/// As in `${A}/b` and `$(A)/b`, and in Python also `A + "/b"` and `join(A, "b")`.
+/// Recognises `${A}/b` and `$(A)/b`, and in Python also `A + "/b"` and `join(A, "b")`.
 fn continues_a_path(gap: &[u8], language: Language) -> bool {
     let filler: &[u8] = if language == Language::SetupPy { b"})]\"' +\r\n" } else { b"})@\"" };
-    let signs: Vec<u8> = gap.iter().copied().filter(|byte| !filler.contains(byte)).collect();
-    signs == b"/"
+    let rest: Vec<u8> = gap.iter().copied().filter(|byte| !filler.contains(byte)).collect();
+    rest == b"/"
         || (language == Language::SetupPy
-            && signs == b","
+            && rest == b","
             && matches!(gap.last(), Some(b'"' | b'\'')))
 }
 
@@ -173,7 +165,7 @@ fn words(code: &[u8]) -> Vec<Word<'_>> {
     words
 }
 
-/// The removed macros that it defines, and the old platform macros that it keeps beside their successors.
+/// Finds the removed macros that a build file defines, and old platform macros that it keeps beside the new.
 pub fn kept_macros(source: &[u8], language: Language) -> Vec<String> {
     let code = without_comments(source, language);
     let kept = PLATFORMS
@@ -189,7 +181,7 @@ fn has(text: &[u8], part: &str) -> bool {
     memchr::memmem::find(text, part.as_bytes()).is_some()
 }
 
-/// The same length, with comments blanked.
+/// Turns comments into spaces, so that offsets stay valid.
 pub fn without_comments(source: &[u8], language: Language) -> Vec<u8> {
     let is_cmake = language == Language::Cmake;
     let mut code = source.to_vec();
@@ -218,10 +210,12 @@ pub fn without_comments(source: &[u8], language: Language) -> Vec<u8> {
     code
 }
 
-/// Of the `[==[ ... ]==]` that `text` starts with.
+/// Measures the CMake bracket argument, `[==[ ... ]==]`, that `text` starts with.
 fn bracket_length(text: &[u8]) -> Option<usize> {
     let equals = text.strip_prefix(b"[")?.iter().take_while(|byte| **byte == b'=').count();
-    text.get(equals + 1).filter(|byte| **byte == b'[')?;
+    if text.get(equals + 1) != Some(&b'[') {
+        return None;
+    }
     let closing = format!("]{}]", "=".repeat(equals));
     Some(memchr::memmem::find(text, closing.as_bytes()).map_or(text.len(), |at| at + closing.len()))
 }
@@ -229,11 +223,12 @@ fn bracket_length(text: &[u8]) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property;
 
     #[test]
     fn each_language_has_its_ways_to_write_a_path_and_a_fallback_is_left_alone() {
         use Language::{Cmake, Make, SetupPy};
-        let range = Range::new(Series(5, 7), None).unwrap();
+        let range = RocmRange::new(Series(5, 7), None).unwrap();
         for (language, text, expected) in [
             (
                 Make,
@@ -274,13 +269,10 @@ mod tests {
             "a($ENV{ROCM_PATH}/rccl/include) # rocm-headers: ignore\n",
             "a([[\"]] \\\" é)\n",
         ];
-        let range = Range::new(Series(5, 7), None).unwrap();
-        for text in crate::base::random::texts(LINES, 6) {
-            assert_eq!(
-                check(text.as_bytes(), Language::Cmake, &range).len(),
-                text.matches("/hip/").count() + text.matches("/hsa/").count(),
-                "{text}"
-            );
-        }
+        let range = RocmRange::new(Series(5, 7), None).unwrap();
+        property::check(property::texts(LINES, 6), |text| {
+            let expected = text.matches("/hip/").count() + text.matches("/hsa/").count();
+            assert_eq!(check(text.as_bytes(), Language::Cmake, &range).len(), expected);
+        });
     }
 }

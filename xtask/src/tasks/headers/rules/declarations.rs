@@ -6,13 +6,13 @@ use super::platform_macros::PLATFORMS;
 use crate::diagnose::removed_names::Removal;
 use crate::tasks::headers::preprocessor::scanner::{END, Token, is_word};
 
-/// Words that can stand before a name without being its type.
+/// These words can stand before a name without being its type.
 const NO_TYPES: &str = "return co_return else do case throw new delete sizeof typename using typedef const volatile \
     constexpr static extern inline friend struct class enum union defined if elif ifdef ifndef undef and or not";
-/// How far back the start of a statement is looked for, or a long one would take quadratic time.
+/// The start of a statement is looked for only this far back, or a long one would take quadratic time.
 const LONGEST_STATEMENT: usize = 200;
 
-/// A token among the others.
+/// A cursor points at one token, and can look at its neighbours.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub tokens: &'a [Token<'a>],
@@ -24,7 +24,7 @@ impl<'a> Cursor<'a> {
         (0..tokens.len()).map(move |at| Cursor { tokens, at })
     }
 
-    /// The token that is this far after it, or before it.
+    /// A negative `distance` looks back. Beyond either end of the file it gives `END`.
     pub fn peek(self, distance: isize) -> &'a [u8] {
         self.at
             .checked_add_signed(distance)
@@ -36,14 +36,14 @@ impl<'a> Cursor<'a> {
         std::str::from_utf8(self.peek(0)).unwrap_or_default()
     }
 
-    /// What its statement or directive has before it.
+    /// Returns the tokens that come before this one in its statement or directive.
     pub fn statement(self) -> &'a [Token<'a>] {
         let near = &self.tokens[self.at.saturating_sub(LONGEST_STATEMENT)..self.at];
         let is_boundary = |token: &Token| matches!(token.text, END | b";" | b"{" | b"}");
         &near[near.iter().rposition(is_boundary).map_or(0, |at| at + 1)..]
     }
 
-    /// `Type` for `Type name;`, `const Type &name)` and `Type other, *name;`.
+    /// Returns `Type` at the `name` of `Type name;`, `const Type &name)` and `Type other, *name;`.
     pub fn declared_type(self) -> Option<&'a [u8]> {
         if !matches!(self.peek(1), b";" | b"," | b")" | b"=" | b"(" | b"[" | b"{" | b">" | b":") {
             return None;
@@ -53,7 +53,7 @@ impl<'a> Cursor<'a> {
             match self.peek(back) {
                 b"*" | b"&" | b"const" => back -= 1,
                 b"," if is_name(self.peek(back - 1)) && self.peek(1) != b")" => back -= 2,
-                // The end of a template's name.
+                // A `>` ends the name of a template, and stands for that type.
                 word @ b">" => return Some(word),
                 // `#define A B` gives no type to `B`.
                 word if is_name(word) && self.peek(back - 1) != b"define" => return Some(word),
@@ -99,7 +99,7 @@ pub fn is_name(word: &[u8]) -> bool {
         && !NO_TYPES.split(' ').any(|other| other.as_bytes() == word)
 }
 
-/// Those of the tables' names that the code declares or defines for itself.
+/// Finds those of the tables' names that the code declares or defines for itself.
 pub fn own_names(tokens: &[Token]) -> BTreeSet<String> {
     let is_listed =
         |word| Removal::named(word).is_some() || PLATFORMS.iter().any(|it| it.old_macro == word);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::annotation::Level;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
+pub enum HeaderRule {
     OldPath,
     NewPath,
     PlatformMacro,
@@ -14,62 +14,66 @@ pub enum Rule {
     ChangedName,
 }
 
-impl Rule {
-    pub const ALL: [Rule; 6] = [
-        Rule::OldPath,
-        Rule::NewPath,
-        Rule::PlatformMacro,
-        Rule::IncludeDirectory,
-        Rule::RemovedName,
-        Rule::ChangedName,
+impl HeaderRule {
+    pub const ALL: [HeaderRule; 6] = [
+        HeaderRule::OldPath,
+        HeaderRule::NewPath,
+        HeaderRule::PlatformMacro,
+        HeaderRule::IncludeDirectory,
+        HeaderRule::RemovedName,
+        HeaderRule::ChangedName,
     ];
 
     pub fn id(self) -> &'static str {
         match self {
-            Rule::OldPath => "old-path",
-            Rule::NewPath => "new-path",
-            Rule::PlatformMacro => "platform-macro",
-            Rule::IncludeDirectory => "include-directory",
-            Rule::RemovedName => "removed-name",
-            Rule::ChangedName => "changed-name",
+            HeaderRule::OldPath => "old-path",
+            HeaderRule::NewPath => "new-path",
+            HeaderRule::PlatformMacro => "platform-macro",
+            HeaderRule::IncludeDirectory => "include-directory",
+            HeaderRule::RemovedName => "removed-name",
+            HeaderRule::ChangedName => "changed-name",
         }
     }
 
     pub fn summary(self) -> &'static str {
         match self {
-            Rule::OldPath => "A header's old path, on a ROCm that has removed it",
-            Rule::NewPath => "A header's new path, on a ROCm that does not have it yet",
-            Rule::PlatformMacro => "A platform macro that ROCm 6.0 stopped defining",
-            Rule::IncludeDirectory => "A directory that ROCm 6.0 removed",
-            Rule::RemovedName => "A macro, type, field or function that ROCm has removed",
-            Rule::ChangedName => {
+            HeaderRule::OldPath => "A header's old path, on a ROCm that has removed it",
+            HeaderRule::NewPath => "A header's new path, on a ROCm that does not have it yet",
+            HeaderRule::PlatformMacro => "A platform macro that ROCm 6.0 stopped defining",
+            HeaderRule::IncludeDirectory => "A directory that ROCm 6.0 removed",
+            HeaderRule::RemovedName => "A macro, type, field or function that ROCm has removed",
+            HeaderRule::ChangedName => {
                 "A name that ROCm still has, with another meaning or in another header"
             }
         }
     }
 }
 
-pub struct Finding {
-    /// In the file, in bytes.
+pub struct HeaderFinding {
+    /// The offset counts bytes from the start of the file.
     pub offset: usize,
-    pub rule: Rule,
+    pub rule: HeaderRule,
     pub level: Level,
     pub message: String,
     pub cure: String,
-    /// The series on which it breaks.
+    /// The code breaks on these releases.
     pub releases: Vec<String>,
     pub fix: Option<Fix>,
 }
 
 pub struct Fix {
     pub edits: Vec<Edit>,
-    /// It is right for the whole range. Any other is what upstream projects did, and may not fit here.
+    /// A safe fix is right for the whole range. Any other copies upstream projects, and may not fit here.
     pub is_safe: bool,
 }
 
-impl Finding {
+impl HeaderFinding {
+    pub fn fix_to_make(&self, with_unsafe: bool) -> Option<&Fix> {
+        self.fix.as_ref().filter(|fix| fix.is_safe || with_unsafe)
+    }
+
     pub fn has_safe_fix(&self) -> bool {
-        self.fix.as_ref().is_some_and(|fix| fix.is_safe)
+        self.fix_to_make(false).is_some()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Rewriting an include, and applying edits.
 
-use super::finding::Edit;
+use super::finding::{Edit, Fix};
 use crate::tasks::headers::lines::line_start;
 use crate::tasks::headers::preprocessor::include::Include;
 use crate::tasks::headers::preprocessor::scanner::Directive;
@@ -31,7 +31,7 @@ pub fn guard(source: &[u8], include: &Include, new: &str, old: &str) -> Edit {
     Edit { span: start..end, text: lines.join(&[line_break, indent].concat()[..]) }
 }
 
-/// The one that ends the line at `end`, or for a last line without one, the file's first.
+/// Returns the line break at `end`, or the file's first one if the last line has none.
 fn line_break_at(source: &[u8], end: usize) -> &'static [u8] {
     let at = if end < source.len() { Some(end) } else { memchr::memchr2(b'\n', b'\r', source) };
     match at.map(|at| &source[at..]) {
@@ -41,8 +41,9 @@ fn line_break_at(source: &[u8], end: usize) -> &'static [u8] {
     }
 }
 
-/// `edits` do not overlap.
-pub fn apply(source: &[u8], mut edits: Vec<&Edit>) -> Vec<u8> {
+/// The edits must not overlap.
+pub fn apply<'a>(source: &[u8], fixes: impl Iterator<Item = &'a Fix>) -> Vec<u8> {
+    let mut edits: Vec<&Edit> = fixes.flat_map(|fix| &fix.edits).collect();
     edits.sort_by_key(|edit| edit.span.start);
     let mut fixed = Vec::new();
     let mut copied = 0;

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::finding::{Edit, Finding, Fix, Rule};
+use super::finding::{Edit, Fix, HeaderFinding, HeaderRule};
 use super::fix;
 use super::source_file::{OwnHeader, SourceFile};
 use crate::base::annotation::Level;
-use crate::diagnose::header_moves::{Header, Kind};
+use crate::diagnose::header_moves::{Header, MoveKind};
 use crate::tasks::headers::preprocessor::branches::{self, Reach};
 use crate::tasks::headers::preprocessor::include::Include;
-use crate::tasks::headers::releases::Set;
+use crate::tasks::headers::releases::RocmSet;
 
-pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
+pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
     let corrections = version_header_reaches(file);
     let mut findings = Vec::new();
     for (index, directive) in file.directives.iter().enumerate() {
@@ -26,13 +26,16 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
             continue;
         }
         let own = (file.build.own_header)(&include)?;
-        // Such a name needs a directory of the project's choosing, or is that of a copy which it ships.
+        // These kinds of name need a `-I` of the project's choosing anyway, or name a copy that the project ships.
         let is_surely_own = own == OwnHeader::Elsewhere
-            && matches!(header.moved.kind, Kind::Shared | Kind::Component | Kind::Added);
+            && matches!(
+                header.moved.kind,
+                MoveKind::Shared | MoveKind::Component | MoveKind::Added
+            );
         if own == OwnHeader::Found || is_surely_own {
             continue;
         }
-        let mut finding = Broken { file, include, header, reach, broken, own }.finding();
+        let mut finding = BrokenInclude { file, include, header, reach, broken, own }.finding();
         if reach.taken != file.reaches[index].taken {
             finding.message +=
                 "; ROCM_VERSION_MAJOR is still undefined here, so its guard does not work";
@@ -42,70 +45,69 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-struct Broken<'a> {
+struct BrokenInclude<'a> {
     file: &'a SourceFile<'a>,
     include: Include<'a>,
     header: Header,
     reach: Reach,
-    /// The releases that lack it.
-    broken: Set,
+    /// These releases reach the include and lack the header.
+    broken: RocmSet,
     own: OwnHeader,
 }
 
-impl Broken<'_> {
-    fn finding(&self) -> Finding {
-        let (Broken { file, include, header, broken, .. }, moved) = (self, self.header.moved);
+impl BrokenInclude<'_> {
+    fn finding(&self) -> HeaderFinding {
+        let (BrokenInclude { file, include, header, broken, .. }, moved) =
+            (self, self.header.moved);
         let other = if header.is_old { moved.new } else { moved.old };
-        let is_probed = moved.kind == Kind::Added && broken & !self.reach.probed == 0;
+        let is_probed = moved.kind == MoveKind::Added && broken & !self.reach.probed == 0;
         let may_be_guarded = is_probed || file.may_be_guarded(self.reach, *broken, other);
         let may_be_anothers =
-            self.own == OwnHeader::Elsewhere || (moved.kind == Kind::Shared && header.is_old);
+            self.own == OwnHeader::Elsewhere || (moved.kind == MoveKind::Shared && header.is_old);
         let doubt = match moved.kind {
             _ if may_be_guarded => ", unless its condition rules that out".to_owned(),
             _ if self.own == OwnHeader::Elsewhere => {
                 ", unless it means this project's own header".to_owned()
             }
             _ if may_be_anothers => ", unless it means NCCL's header".to_owned(),
-            Kind::Component => format!(" without an extra -I for {}", moved.component),
-            Kind::Added if !file.build.is_oldest_stated => {
+            MoveKind::Component => format!(" without an extra -I for {}", moved.component),
+            MoveKind::Added if !file.build.is_oldest_stated => {
                 ", if this project supports that".to_owned()
             }
             _ => String::new(),
         };
         let (cure, edit) = self.cure(other);
-        let is_safe = !may_be_anothers && moved.kind != Kind::Removed;
+        let edit = if may_be_guarded { None } else { edit };
+        let is_safe = !may_be_anothers && moved.kind != MoveKind::Removed;
+        let fix = edit.map(|edit| Fix { edits: vec![edit], is_safe });
         let (name, range) = (include.spell(include.name), file.build.range);
-        Finding {
+        HeaderFinding {
             offset: include.directive.start,
-            rule: if header.is_old { Rule::OldPath } else { Rule::NewPath },
+            rule: if header.is_old { HeaderRule::OldPath } else { HeaderRule::NewPath },
             level: if doubt.is_empty() { Level::Error } else { Level::Warning },
             message: format!("{name} is not found on ROCm {}{doubt}", range.describe(*broken)),
             cure,
             releases: range.series_in(*broken),
-            fix: if may_be_guarded {
-                None
-            } else {
-                edit.map(|edit| Fix { edits: vec![edit], is_safe })
-            },
+            fix,
         }
     }
 
     fn cure(&self, other: &str) -> (String, Option<Edit>) {
-        let (Broken { file, include, .. }, moved) = (self, self.header.moved);
+        let (BrokenInclude { file, include, .. }, moved) = (self, self.header.moved);
         let since = moved.first_with_new;
         let has_new_everywhere = file.build.range.starts_at_or_after(since);
         match moved.kind {
-            Kind::Private => {
+            MoveKind::Private => {
                 (format!("use HIP's public headers; the internal ones are in {other}"), None)
             }
-            Kind::Added => {
+            MoveKind::Added => {
                 (format!("guard it with #if __has_include, or set min-rocm = {since}"), None)
             }
             _ if has_new_everywhere => (
                 format!("include {}", include.spell(moved.new)),
                 Some(fix::rename(include, moved.new)),
             ),
-            Kind::Removed => {
+            MoveKind::Removed => {
                 (format!("from {since} on, include {}", include.spell(moved.new)), None)
             }
             _ => {
@@ -121,7 +123,7 @@ impl Broken<'_> {
     }
 }
 
-/// The true reach of each include of `rocm_version.h`, by its index. `ROCM_VERSION_MAJOR` cannot guard
+/// Corrects the state at each include of `rocm_version.h`, by its index. `ROCM_VERSION_MAJOR` cannot guard
 /// the header that defines it, so the file is traced again without that macro.
 fn version_header_reaches(file: &SourceFile) -> HashMap<usize, Reach> {
     let SourceFile { directives, reaches, build, .. } = file;
@@ -132,13 +134,8 @@ fn version_header_reaches(file: &SourceFile) -> HashMap<usize, Reach> {
     let includes: Vec<usize> = (0..directives.len()).filter(is_version_header).collect();
     let Some(&last) = includes.last() else { return HashMap::new() };
     // Once no release is left for a later branch, each has had its include.
-    let included_at = includes.iter().copied().find(|index| reaches[*index].left == 0);
-    // It fails only at a condition that is too deep, and that the first trace did not reach.
-    let traced = branches::trace(
-        &directives[..=last],
-        build.range,
-        build.defines,
-        included_at.unwrap_or(last),
-    );
+    let included_at = includes.iter().copied().find(|at| reaches[*at].left == 0).unwrap_or(last);
+    // The trace fails only at a condition that is too deep and that the first trace did not reach.
+    let traced = branches::trace(&directives[..=last], build.range, build.defines, included_at);
     traced.iter().flat_map(|traced| includes.iter().map(|index| (*index, traced[*index]))).collect()
 }

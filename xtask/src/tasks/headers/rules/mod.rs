@@ -14,12 +14,12 @@ pub mod suppressions;
 
 use anyhow::Result;
 
-use self::finding::Finding;
+use self::finding::HeaderFinding;
 use self::platform_macros::PlatformTests;
 use self::source_file::SourceFile;
 use crate::base::annotation::Level;
 
-pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
+pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
     let mut findings = check_platform_tests(file)?;
     findings.extend(includes::check(file)?);
     findings.extend(names::check(file)?);
@@ -27,7 +27,7 @@ pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn check_platform_tests(file: &SourceFile) -> Result<Vec<Finding>> {
+fn check_platform_tests(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
     let mut tests = PlatformTests::new(file.build.range);
     for (index, directive) in file.directives.iter().enumerate() {
         tests.follow(directive, || {
@@ -51,20 +51,21 @@ fn check_platform_tests(file: &SourceFile) -> Result<Vec<Finding>> {
 #[cfg(test)]
 mod tests {
     use super::prefilter::may_have_findings;
-    use super::search_path::SearchPath;
-    use super::source_file::{Build, OwnHeader};
+    use super::search_path::IncludePath;
+    use super::source_file::{BuildFacts, OwnHeader};
     use super::*;
+    use crate::base::{property, text};
     use crate::diagnose::header_moves::Series;
     use crate::tasks::headers::preprocessor::branches::Defines;
-    use crate::tasks::headers::releases::Range;
+    use crate::tasks::headers::releases::RocmRange;
 
-    fn findings(source: &str, oldest: Series, newest: Series) -> Vec<Finding> {
-        let range = &Range::new(oldest, Some(newest)).unwrap();
-        let build = Build {
+    fn findings(source: &str, oldest: Series, newest: Series) -> Vec<HeaderFinding> {
+        let range = &RocmRange::new(oldest, Some(newest)).unwrap();
+        let build = BuildFacts {
             range,
             is_oldest_stated: true,
             defines: &Defines::new(),
-            search_path: &SearchPath::default(),
+            search_path: &IncludePath::default(),
             own_header: &|_| Ok(OwnHeader::Absent),
             declares: &|_| Ok(false),
         };
@@ -73,23 +74,21 @@ mod tests {
         findings
     }
 
-    /// Each finding's releases, for ROCm 5.5 to 6.1.
+    /// Lists each finding's releases, for ROCm 5.5 to 6.1.
     fn broken(source: &str) -> String {
         let findings = findings(source, Series(5, 5), Series(6, 1));
-        crate::base::text::join(findings.iter().map(|finding| finding.releases.join(",")), " ")
+        text::join(findings.iter().map(|finding| finding.releases.join(",")), " ")
     }
 
     fn levels(source: &str) -> String {
         let findings = findings(source, Series(5, 7), Series(10, 0));
-        crate::base::text::join(findings.iter().map(|finding| finding.level.word()), " ")
+        text::join(findings.iter().map(|finding| finding.level.word()), " ")
     }
 
     fn fixed(source: &str, oldest: Series) -> String {
         let findings = findings(source, oldest, Series(7, 2));
-        let safe =
-            findings.iter().filter_map(|finding| finding.fix.as_ref()).filter(|fix| fix.is_safe);
-        String::from_utf8(fix::apply(source.as_bytes(), safe.flat_map(|fix| &fix.edits).collect()))
-            .unwrap()
+        let safe = findings.iter().filter_map(|finding| finding.fix_to_make(false));
+        String::from_utf8(fix::apply(source.as_bytes(), safe)).unwrap()
     }
 
     #[test]
@@ -140,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn a_guarded_use_is_fine_and_a_guard_that_cannot_be_judged_gives_a_warning() {
+    fn a_guarded_use_is_fine_and_a_guard_that_cannot_be_evaluated_gives_a_warning() {
         for (condition, expected) in [
             ("HIP_VERSION_MAJOR >= 7", ""),
             ("HIP_VERSION_MAJOR == 7", ""),
@@ -211,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn guards_are_judged_for_each_release() {
+    fn guards_are_evaluated_for_each_release() {
         for (condition, expected) in [
             ("ROCM_VERSION >= 60000", ""),
             ("defined(HIP_VERSION) && HIP_VERSION >= 50700000", ""),
@@ -268,7 +267,7 @@ mod tests {
     }
 
     #[test]
-    fn any_text_is_checked_without_a_panic_and_never_missed_by_the_quick_look() {
+    fn any_text_is_checked_without_a_panic_and_never_missed_by_the_prefilter() {
         const PIECES: &[&str] = &[
             "\n#if ",
             "\n#elif ",
@@ -299,11 +298,10 @@ mod tests {
             "rocblas_gemm_ext2",
             ";",
         ];
-        assert!(
-            crate::base::random::texts(PIECES, 14)
-                .filter(|source| fixed(source, Series(5, 5)) != *source)
-                .count()
-                > 100
-        );
+        let mut changed = 0;
+        property::check(property::texts(PIECES, 14), |source| {
+            changed += usize::from(fixed(&source, Series(5, 5)) != source);
+        });
+        assert!(changed > 100);
     }
 }

@@ -5,63 +5,59 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::declarations::{Cursor, is_name, own_names};
-use super::finding::{Edit, Finding, Fix, Rule};
+use super::finding::{Edit, Fix, HeaderFinding, HeaderRule};
 use super::source_file::SourceFile;
 use crate::base::annotation::Level;
-use crate::diagnose::removed_names::{Kind, REMOVALS, Removal, Rename};
+use crate::diagnose::removed_names::{REMOVALS, Removal, RemovalKind, Rename};
 use crate::tasks::headers::preprocessor::include::Include;
 use crate::tasks::headers::preprocessor::scanner::{END, Token, starts_condition};
-use crate::tasks::headers::releases::{Range, Set};
+use crate::tasks::headers::releases::{RocmRange, RocmSet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Certainty {
+enum Evidence {
     /// The type of the object says that the field is ROCm's, whatever else the project declares.
     Typed,
     Named,
     Suspected,
 }
 
-struct Walk<'a> {
+struct NameChecker<'a> {
     file: &'a SourceFile<'a>,
     own: BTreeSet<String>,
-    /// The type of each variable, or `END` for a name that the file declares with several.
+    /// This gives the type of each variable, or `END` for a name that the file declares with several.
     types: HashMap<&'a [u8], &'a [u8]>,
-    /// Those structures of the table that the file names.
+    /// The file names these structures of the table.
     structures: BTreeSet<&'a [u8]>,
     included: BTreeSet<&'a str>,
-    /// Of the current condition: what it asks `defined` about, and all its words.
-    asked: BTreeSet<&'a [u8]>,
-    mentioned: BTreeSet<&'a [u8]>,
+    /// The current condition applies `defined` to these words.
+    tested_as_defined: BTreeSet<&'a [u8]>,
+    in_condition: BTreeSet<&'a [u8]>,
 }
 
-pub fn check(file: &SourceFile) -> Result<Vec<Finding>> {
+pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
     if !Cursor::each(&file.tokens).any(|cursor| Removal::named(cursor.word()).is_some()) {
         return Ok(Vec::new());
     }
     let is_structure = |word: &&[u8]| {
         word.ends_with(b"_t") && REMOVALS.iter().any(|removal| removal.scope.as_bytes() == *word)
     };
-    let mut walk = Walk {
+    let includes = file.directives.iter().filter_map(Include::of);
+    let mut checker = NameChecker {
         file,
         own: own_names(&file.tokens),
         types: types_of_variables(&file.tokens),
         structures: file.tokens.iter().map(|token| token.text).filter(is_structure).collect(),
-        included: file
-            .directives
-            .iter()
-            .filter_map(Include::of)
-            .map(|include| include.name)
-            .collect(),
-        asked: BTreeSet::new(),
-        mentioned: BTreeSet::new(),
+        included: includes.map(|include| include.name).collect(),
+        tested_as_defined: BTreeSet::new(),
+        in_condition: BTreeSet::new(),
     };
     let mut findings = Vec::new();
     for cursor in Cursor::each(&file.tokens) {
         if cursor.peek(0) == b"#" && starts_condition(cursor.peek(1)) {
-            walk.enter_condition(cursor);
+            checker.enter_condition(cursor);
         }
         if let Some(removal) = Removal::named(cursor.word()) {
-            findings.extend(walk.judge(cursor, removal)?);
+            findings.extend(checker.finding_at(cursor, removal)?);
         }
     }
     Ok(findings)
@@ -78,40 +74,40 @@ fn types_of_variables<'a>(tokens: &'a [Token<'a>]) -> HashMap<&'a [u8], &'a [u8]
     types
 }
 
-impl<'a> Walk<'a> {
+impl<'a> NameChecker<'a> {
     fn enter_condition(&mut self, hash: Cursor<'a>) {
-        (self.asked, self.mentioned) = Default::default();
+        (self.tested_as_defined, self.in_condition) = Default::default();
         let rest = Cursor::each(&hash.tokens[hash.at + 1..]);
         for cursor in rest.take_while(|cursor| !matches!(cursor.peek(0), END | b"#")) {
-            self.mentioned.insert(cursor.peek(0));
+            self.in_condition.insert(cursor.peek(0));
             if cursor.peek(-1) == b"defined" || cursor.peek(-2) == b"defined" {
-                self.asked.insert(cursor.peek(0));
+                self.tested_as_defined.insert(cursor.peek(0));
             }
         }
     }
 
-    fn judge(&self, cursor: Cursor<'a>, removal: &Removal) -> Result<Option<Finding>> {
+    fn finding_at(&self, cursor: Cursor<'a>, removal: &Removal) -> Result<Option<HeaderFinding>> {
         let (file, word, start) = (self.file, cursor.word(), cursor.tokens[cursor.at].start);
         let index = file.directive_at(start);
         let directive = file.directives.get(index).filter(|directive| directive.start <= start);
         let is_condition = directive.is_some_and(|directive| directive.is_condition());
         let is_use = match directive.map(|directive| directive.keyword().0) {
-            _ if removal.kind == Kind::Switch => is_condition,
-            Some(b"if" | b"elif") => !self.asked.contains(word.as_bytes()),
+            _ if removal.kind == RemovalKind::Switch => is_condition,
+            Some(b"if" | b"elif") => !self.tested_as_defined.contains(word.as_bytes()),
             Some(keyword) => keyword == b"define",
             None => true,
         };
         let reached =
             if is_condition { file.releases_reading(index) } else { file.reaches[index].taken };
-        let broken = reached & file.build.range.from(removal.gone);
-        let Some(mut certainty) = self.certainty(cursor, removal) else { return Ok(None) };
+        let broken = reached & file.build.range.since(removal.gone);
+        let Some(mut evidence) = self.evidence(cursor, removal) else { return Ok(None) };
         let is_silenced = || {
             directive.map_or_else(|| file.silence.covers(start..start), |it| file.is_silenced(it))
         };
         if !is_use || broken == 0 || is_silenced() {
             return Ok(None);
         }
-        if certainty != Certainty::Typed && self.is_own(word, removal)? {
+        if evidence != Evidence::Typed && self.is_own(word, removal)? {
             return Ok(None);
         }
         let replacement = removal.replacement_for(word);
@@ -119,22 +115,22 @@ impl<'a> Walk<'a> {
         let may_be_guarded =
             broken & !reach.probed == 0 || file.may_be_guarded(reach, broken, &replacement);
         if may_be_guarded || !removal.is_confirmed {
-            certainty = Certainty::Suspected;
+            evidence = Evidence::Suspected;
         }
         let range = file.build.range;
         let rename = if may_be_guarded { Rename::Never } else { removal.rename };
-        let fix = self.fix(cursor, rename, &replacement, certainty);
-        let doubt = match certainty {
+        let fix = self.fix(cursor, rename, &replacement, evidence);
+        let doubt = match evidence {
             _ if may_be_guarded => ", unless its condition rules that out",
             _ if !removal.is_confirmed => ", says its change log",
-            Certainty::Suspected if removal.is_field() => ", if that is what this is",
+            Evidence::Suspected if removal.is_field() => ", if that is what this is",
             _ => "",
         };
-        let is_removed = removal.kind == Kind::Name || removal.is_field();
-        Ok(Some(Finding {
+        let is_removed = removal.kind == RemovalKind::Name || removal.is_field();
+        Ok(Some(HeaderFinding {
             offset: start,
-            rule: if is_removed { Rule::RemovedName } else { Rule::ChangedName },
-            level: if certainty == Certainty::Suspected { Level::Warning } else { Level::Error },
+            rule: if is_removed { HeaderRule::RemovedName } else { HeaderRule::ChangedName },
+            level: if evidence == Evidence::Suspected { Level::Warning } else { Level::Error },
             message: self.problem(word, removal, broken, is_condition) + doubt,
             cure: cure(removal, &replacement, range),
             releases: range.series_in(broken),
@@ -147,34 +143,32 @@ impl<'a> Walk<'a> {
         cursor: Cursor,
         rename: Rename,
         replacement: &str,
-        certainty: Certainty,
+        evidence: Evidence,
     ) -> Option<Fix> {
         let range = self.file.build.range;
-        // As in `gcnArch >= 908`, where the new field is a string.
+        // A rename would break `gcnArch >= 908`, because the new field is a string.
         let is_beside_a_number =
             || [2, 3].iter().any(|at| cursor.peek(*at).first().is_some_and(u8::is_ascii_digit));
         let is_safe = match rename {
-            Rename::Safe(from) if range.starts_at_or_after(from) => {
-                certainty != Certainty::Suspected
-            }
+            Rename::Safe(from) if range.starts_at_or_after(from) => evidence != Evidence::Suspected,
             Rename::Unsafe(from) if range.starts_at_or_after(from) && !is_beside_a_number() => {
                 false
             }
             _ => return None,
         };
         let Token { text, start } = cursor.tokens[cursor.at];
-        Some(Fix {
-            edits: vec![Edit { span: start..start + text.len(), text: replacement.into() }],
-            is_safe,
-        })
+        let edit = Edit { span: start..start + text.len(), text: replacement.into() };
+        Some(Fix { edits: vec![edit], is_safe })
     }
 
     fn is_own(&self, word: &str, removal: &Removal) -> Result<bool> {
         Ok(match removal.kind {
-            Kind::Switch => self.file.build.defines.contains_key(word),
-            Kind::Name if !removal.scope.is_empty() => (self.file.build.declares)(removal.scope)?,
-            // Many files have a variable of this name, which says nothing about another file.
-            Kind::Constant => self.own.contains(word),
+            RemovalKind::Switch => self.file.build.defines.contains_key(word),
+            RemovalKind::Name if !removal.scope.is_empty() => {
+                (self.file.build.declares)(removal.scope)?
+            }
+            // Many files declare a `warpSize` of their own, which says nothing about another file.
+            RemovalKind::Constant => self.own.contains(word),
             _ => {
                 self.own.contains(word)
                     || self.file.build.defines.contains_key(word)
@@ -183,36 +177,43 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// `None` where the word is not the table's.
-    fn certainty(&self, cursor: Cursor<'a>, removal: &Removal) -> Option<Certainty> {
+    /// Returns `None` where the word only shares its spelling with the table's name.
+    fn evidence(&self, cursor: Cursor<'a>, removal: &Removal) -> Option<Evidence> {
         let (before, owner, scope) = (cursor.peek(-1), cursor.peek(-2), removal.scope.as_bytes());
         let is_member = matches!(before, b"." | b"->");
         if removal.is_field() {
             let is_variable = !matches!(cursor.peek(-3), b"." | b"->" | b"::");
             let is_typed = is_variable && self.types.get(owner) == Some(&scope);
-            let is_suspect = removal.kind == Kind::Field || self.structures.contains(scope);
+            let is_suspect = removal.kind == RemovalKind::Field || self.structures.contains(scope);
             return match is_member {
-                true if is_typed => Some(Certainty::Typed),
-                true if is_suspect => Some(Certainty::Suspected),
+                true if is_typed => Some(Evidence::Typed),
+                true if is_suspect => Some(Evidence::Suspected),
                 _ => None,
             };
         }
         let is_qualified = before == b"::" && is_name(owner);
-        if is_member || scope != if is_qualified { owner } else { END } {
+        let written_scope = if is_qualified { owner } else { END };
+        if is_member || written_scope != scope {
             return None;
         }
         let instead = removal.replacement_for(cursor.word());
         let is_suspect = match removal.kind {
-            Kind::Moved => !self.included.contains(instead.as_str()),
-            Kind::Constant => needs_a_constant(cursor),
-            Kind::ComputeType => speaks_of_compute(cursor),
-            Kind::Switch => !self.mentioned.contains(instead.as_bytes()),
-            _ => return Some(Certainty::Named),
+            RemovalKind::Moved => !self.included.contains(instead.as_str()),
+            RemovalKind::Constant => needs_a_constant(cursor),
+            RemovalKind::ComputeType => speaks_of_compute(cursor),
+            RemovalKind::Switch => !self.in_condition.contains(instead.as_bytes()),
+            _ => return Some(Evidence::Named),
         };
-        is_suspect.then_some(Certainty::Suspected)
+        is_suspect.then_some(Evidence::Suspected)
     }
 
-    fn problem(&self, word: &str, removal: &Removal, broken: Set, is_condition: bool) -> String {
+    fn problem(
+        &self,
+        word: &str,
+        removal: &Removal,
+        broken: RocmSet,
+        is_condition: bool,
+    ) -> String {
         let releases = self.file.build.range.describe(broken);
         let name = if removal.scope.is_empty() {
             word.to_owned()
@@ -220,10 +221,10 @@ impl<'a> Walk<'a> {
             format!("{}::{word}", removal.scope)
         };
         match removal.kind {
-            Kind::Moved => format!("{name} is in a header of its own on ROCm {releases}"),
-            Kind::Constant => format!("{name} is no constant expression on ROCm {releases}"),
-            Kind::ComputeType => format!("{name} is no compute type on ROCm {releases}"),
-            Kind::Switch => format!(
+            RemovalKind::Moved => format!("{name} is in a header of its own on ROCm {releases}"),
+            RemovalKind::Constant => format!("{name} is no constant expression on ROCm {releases}"),
+            RemovalKind::ComputeType => format!("{name} is no compute type on ROCm {releases}"),
+            RemovalKind::Switch => format!(
                 "{name} no longer chooses the API on ROCm {releases}, which has only the new one"
             ),
             _ if is_condition => format!("{name} silently counts as 0 on ROCm {releases}"),
@@ -232,10 +233,10 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn cure(removal: &Removal, replacement: &str, range: &Range) -> String {
+fn cure(removal: &Removal, replacement: &str, range: &RocmRange) -> String {
     match (removal.kind, removal.rename) {
-        (Kind::Moved, _) => format!("include <{replacement}>"),
-        (Kind::Switch, _) => format!("test {replacement} too"),
+        (RemovalKind::Moved, _) => format!("include <{replacement}>"),
+        (RemovalKind::Switch, _) => format!("test {replacement} too"),
         (_, Rename::Safe(from) | Rename::Unsafe(from)) if !range.starts_at_or_after(from) => {
             format!("use {replacement} from {from} on, behind a test of the version")
         }
@@ -258,7 +259,7 @@ fn needs_a_constant(cursor: Cursor) -> bool {
         || (has(b"__shared__") && is_in_brackets(b"[", b"]"))
 }
 
-/// As in `computeType = NAME` and `#define COMPUTE_32F NAME`.
+/// Recognises `computeType = NAME` and `#define COMPUTE_32F NAME`.
 fn speaks_of_compute(cursor: Cursor) -> bool {
     let target = if cursor.peek(-1) == b"=" { cursor.peek(-2) } else { cursor.peek(-1) };
     String::from_utf8_lossy(target).to_lowercase().contains("compute")

@@ -9,10 +9,10 @@ use super::platform_macros::PLATFORMS;
 use crate::diagnose::header_moves::Header;
 use crate::diagnose::removed_names::{REMOVALS, Removal};
 use crate::tasks::headers::preprocessor::scanner::is_word;
-use crate::tasks::headers::releases::Range;
+use crate::tasks::headers::releases::RocmRange;
 
-/// When in doubt, it says yes.
-pub fn may_have_findings(source: &[u8], range: &Range) -> bool {
+/// It answers yes when in doubt, so it never hides a finding.
+pub fn may_have_findings(source: &[u8], range: &RocmRange) -> bool {
     static INCLUDE: LazyLock<Finder> = LazyLock::new(|| Finder::new("include"));
     let names_a_moved_header = |at: usize| {
         let rest = &source[at + "include".len()..];
@@ -38,7 +38,7 @@ pub fn may_have_findings(source: &[u8], range: &Range) -> bool {
         || has_listed_names(source)
 }
 
-/// Whether it has a name of the tables, whatever the range.
+/// Tells whether `source` has a name of the tables, whatever the range.
 pub fn has_listed_names(source: &[u8]) -> bool {
     static PLATFORM: LazyLock<Finder> = LazyLock::new(|| Finder::new("__HIP_PLATFORM_"));
     let names_an_old_macro = |at: usize| {
@@ -54,7 +54,7 @@ fn has_removed_names(source: &[u8]) -> bool {
         std::str::from_utf8(&rest[..length]).unwrap_or_default()
     };
     let mut namespaces = BTreeSet::new();
-    for at in STARTS.iter().flat_map(|start| start.find_iter(source)) {
+    for at in PREFIXES.iter().flat_map(|start| start.find_iter(source)) {
         let word = word_at(at);
         if NAMESPACES.contains(word) {
             namespaces.insert(word);
@@ -73,12 +73,9 @@ static NAMESPACES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
     scoped.map(|removal| removal.scope).collect()
 });
 
-/// What the names or their namespaces start with. There are few of these, and each costs a pass over the file.
-static STARTS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
-    let names = REMOVALS
-        .iter()
-        .filter(|removal| !NAMESPACES.contains(removal.scope))
-        .map(|removal| removal.name);
+/// Each search costs a pass over the file, so it is for a prefix that many names or namespaces share.
+static PREFIXES: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+    let names = REMOVALS.iter().filter(|it| !NAMESPACES.contains(it.scope)).map(|it| it.name);
     let mut starts: BTreeMap<&str, &str> = BTreeMap::new();
     for name in names.chain(NAMESPACES.iter().copied()) {
         let start = starts.entry(&name[..3]).or_insert(name);

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use crate::base::paths;
 use crate::diagnose::header_moves::Header;
-use crate::tasks::headers::releases::{Range, Set};
+use crate::tasks::headers::releases::{RocmRange, RocmSet};
 
 #[derive(Default)]
-pub struct SearchPath {
-    /// Those that hold the project's own headers.
+pub struct IncludePath {
+    /// These directories hold the project's own headers.
     pub own: BTreeSet<PathBuf>,
-    /// `hipblas` for any `.../include/hipblas`, through which `<hipblas.h>` is still found.
+    /// Any `.../include/hipblas` adds `hipblas`, and through it `<hipblas.h>` is still found.
     components: BTreeSet<String>,
 }
 
-impl SearchPath {
+impl IncludePath {
     pub fn add(&mut self, dir: &Path, is_own: bool) {
         if dir.parent().is_some_and(|parent| parent.ends_with("include")) {
             self.components.insert(paths::name_of(dir));
@@ -25,12 +25,10 @@ impl SearchPath {
         }
     }
 
-    /// The releases on which no directory leads to `header`, included as `name`.
-    pub fn lacking(&self, name: &str, header: Header, range: &Range) -> Set {
-        let others = self
-            .components
-            .iter()
-            .filter_map(|component| Header::named(&format!("{component}/{name}")));
+    /// Returns the releases on which no directory leads to `header`, included as `name`.
+    pub fn lacking(&self, name: &str, header: Header, range: &RocmRange) -> RocmSet {
+        let below = |component| Header::named(&format!("{component}/{name}"));
+        let others = self.components.iter().filter_map(below);
         others.fold(range.lacking(header), |lacking, other| lacking & range.lacking(other))
     }
 }

@@ -5,63 +5,55 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::search_path::SearchPath;
-use super::suppressions::Silence;
+use super::search_path::IncludePath;
+use super::suppressions::Suppressions;
 use crate::tasks::headers::preprocessor::branches::{self, Defines, Reach, TooDeepAt};
 use crate::tasks::headers::preprocessor::include::Include;
 use crate::tasks::headers::preprocessor::scanner::{Directive, Token, scan};
-use crate::tasks::headers::releases::{Range, Set};
+use crate::tasks::headers::releases::{RocmRange, RocmSet};
 
-/// Whether the project has or generates a header of an included name.
+/// This says whether the project has or generates a header of an included name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OwnHeader {
     Absent,
-    /// The include leads to it.
+    /// The include leads to the project's header.
     Found,
     Elsewhere,
 }
 
-/// What a file is judged by.
-pub struct Build<'a> {
-    pub range: &'a Range,
-    /// Otherwise nobody has promised that the project builds on the range's oldest release.
+/// This is all that the rules know of the project's build.
+pub struct BuildFacts<'a> {
+    pub range: &'a RocmRange,
+    /// Unless the user stated the oldest release, nobody has promised that the project builds on it.
     pub is_oldest_stated: bool,
     pub defines: &'a Defines,
-    pub search_path: &'a SearchPath,
-    /// These two read the whole project, so they are asked last.
+    pub search_path: &'a IncludePath,
+    /// Both callbacks read the whole project, so a rule calls them last.
     pub own_header: &'a dyn Fn(&Include) -> Result<OwnHeader>,
     pub declares: &'a dyn Fn(&str) -> Result<bool>,
 }
 
 pub struct SourceFile<'a> {
     pub source: &'a [u8],
-    pub build: &'a Build<'a>,
+    pub build: &'a BuildFacts<'a>,
     pub tokens: Vec<Token<'a>>,
     pub directives: Vec<Directive>,
-    /// Before each directive, and at the end.
+    /// There is one for each directive, and one for the end of the file.
     pub reaches: Vec<Reach>,
-    pub silence: Silence<'a>,
-    /// For each conditional and each word or included name in it, a branch that has it.
+    pub silence: Suppressions<'a>,
+    /// This maps a conditional and a word or included name in it to a branch that has the word.
     offered: OnceCell<HashMap<(usize, Vec<u8>), usize>>,
 }
 
 impl<'a> SourceFile<'a> {
-    pub fn read(source: &'a [u8], build: &'a Build<'a>) -> Result<Self, TooDeepAt> {
+    pub fn read(source: &'a [u8], build: &'a BuildFacts<'a>) -> Result<Self, TooDeepAt> {
         let (directives, tokens) = scan(source);
         let reaches = branches::trace(&directives, build.range, build.defines, 0)?;
-        let silence = Silence::new(source);
-        Ok(SourceFile {
-            source,
-            build,
-            tokens,
-            directives,
-            reaches,
-            silence,
-            offered: OnceCell::new(),
-        })
+        let (silence, offered) = (Suppressions::new(source), OnceCell::new());
+        Ok(SourceFile { source, build, tokens, directives, reaches, silence, offered })
     }
 
-    /// The index of the directive that `offset` is in, or else of the next one.
+    /// Returns the index of the directive that `offset` is in, or else of the next one.
     pub fn directive_at(&self, offset: usize) -> usize {
         self.directives.partition_point(|directive| directive.end <= offset)
     }
@@ -70,15 +62,15 @@ impl<'a> SourceFile<'a> {
         self.silence.covers(directive.start..directive.end)
     }
 
-    /// Where the directive is read. An `#elif` is read wherever no earlier branch was taken.
-    pub fn releases_reading(&self, index: usize) -> Set {
+    /// Returns the releases that read the directive. An `#elif` is read wherever no earlier branch was taken.
+    pub fn releases_reading(&self, index: usize) -> RocmSet {
         let reach = self.reaches[index];
         if self.directives[index].keyword().0.starts_with(b"el") { reach.left } else { reach.taken }
     }
 
-    /// Whether the author has a condition for this, which cannot be evaluated: a test of the
+    /// Tells whether a condition that cannot be evaluated may guard the code. That is a test of the
     /// version, or any test with the `replacement` in another of its branches.
-    pub fn may_be_guarded(&self, reach: Reach, broken: Set, replacement: &str) -> bool {
+    pub fn may_be_guarded(&self, reach: Reach, broken: RocmSet, replacement: &str) -> bool {
         let has_other_branch = |(conditional, branch)| {
             let offered = self.offered.get_or_init(|| self.words_by_conditional());
             offered

@@ -60,7 +60,7 @@ fn every_json_event_has_the_documented_keys() {
     };
     let shapes: BTreeSet<String> = lines.lines().map(shape).collect();
     let page = std::fs::read_to_string(format!("{PROJECT}/docs/reference.md")).unwrap();
-    assert_eq!(shapes.len(), 11);
+    assert_eq!(shapes.len(), 11, "{shapes:#?}");
     shapes.iter().for_each(|shape| assert!(page.contains(shape), "{shape}"));
 }
 

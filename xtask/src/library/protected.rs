@@ -12,51 +12,16 @@ use crate::library::BuildTree;
 use crate::reuse::scripts::is_launcher_script;
 
 /// CMake, the compilers and the caches read these variables. A project's own are looked up in its files.
-const READ_VARIABLES: &[&str] = &[
-    "CC",
-    "CXX",
-    "CPATH",
-    "*_INCLUDE_PATH",
-    "LIBRARY_PATH",
-    "PKG_CONFIG_PATH",
-    "*FLAGS",
-    "CMAKE_*",
-    "HIP*",
-    "DEVICE_LIB_PATH",
-    "ROCM_*",
-    "MPI_*",
-    "CCACHE_*",
-    "SCCACHE_*",
-    "TMPDIR",
-    "XDG_*",
-];
+const READ_VARIABLES: &str = "CC CXX CPATH *_INCLUDE_PATH LIBRARY_PATH PKG_CONFIG_PATH *FLAGS CMAKE_* HIP* \
+    DEVICE_LIB_PATH ROCM_* MPI_* CCACHE_* SCCACHE_* TMPDIR XDG_*";
 
 /// Options and variables that name what a build makes, or where that is run from.
-const OUTPUTS: &[&str] = &[
-    "CMAKE_INSTALL_*",
-    "CMAKE_STAGING_PREFIX",
-    "CPACK_*",
-    "*_OUTPUT_DIRECTORY*",
-    "*RPATH",
-    "FETCHCONTENT_BASE_DIR",
-    "CCACHE_BASEDIR",
-    "*CCACHE_*LOG*",
-    "DESTDIR",
-    "PATH",
-    "LD_LIBRARY_PATH",
-    "*PWD",
-];
+const OUTPUTS: &str = "CMAKE_INSTALL_* CMAKE_STAGING_PREFIX CPACK_* *_OUTPUT_DIRECTORY* *RPATH \
+    FETCHCONTENT_BASE_DIR CCACHE_BASEDIR *CCACHE_*LOG* DESTDIR PATH LD_LIBRARY_PATH *PWD";
 
 /// Flags of compilers and linkers whose value names an output, or where that is run from.
-const OUTPUT_FLAGS: &[&str] = &[
-    "-rpath",
-    "--rpath",
-    "-Map",
-    "--Map",
-    "-f*-prefix-map",
-    "-fprofile*-generate",
-    "-ftime-trace",
-];
+const OUTPUT_FLAGS: &str =
+    "-rpath --rpath -Map --Map -f*-prefix-map -fprofile*-generate -ftime-trace";
 
 pub struct ProtectedInput {
     pub path: PathBuf,
@@ -91,7 +56,7 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Pro
     };
     for word in tree.options.argv() {
         let Some((name, value)) = definition_in(&word) else { continue };
-        if !is_among(name, OUTPUTS.iter().copied()) && !is_launcher_script(value) {
+        if !is_among(name, OUTPUTS.split_whitespace()) && !is_launcher_script(value) {
             add(&format!("which {name} names"), inside(value));
         }
     }
@@ -99,7 +64,10 @@ pub fn inputs_inside(tree: &BuildTree, required: Vec<PathBuf>) -> Result<Vec<Pro
         let name = name.to_string_lossy();
         let mut found = inside(&value.to_string_lossy());
         found.retain(|path| !is_installed(path));
-        if !found.is_empty() && !is_among(&name, OUTPUTS.iter().copied()) && is_read(&name, tree)? {
+        if !found.is_empty()
+            && !is_among(&name, OUTPUTS.split_whitespace())
+            && is_read(&name, tree)?
+        {
             add(&format!("which {name} names"), found);
         }
     }
@@ -122,7 +90,7 @@ fn is_inside(dir: &Path, path: &Path) -> bool {
 
 fn is_read(variable: &str, tree: &BuildTree) -> Result<bool> {
     let own = tree.toolchain.library_variables.naming_inputs.split_whitespace();
-    if is_among(variable, READ_VARIABLES.iter().copied().chain(own)) {
+    if is_among(variable, READ_VARIABLES.split_whitespace().chain(own)) {
         return Ok(true);
     }
     let patterns = ["CMakeLists.txt", "*.cmake", "*/CMakeLists.txt", "cmake/**/*.cmake"];
@@ -143,7 +111,7 @@ fn paths_in(value: &str) -> Vec<String> {
             if !is_output {
                 found.extend(without_flag(piece).split(':').map(str::to_owned));
             }
-            is_output = is_among(piece, OUTPUT_FLAGS.iter().copied());
+            is_output = is_among(piece, OUTPUT_FLAGS.split_whitespace());
         }
     }
     // A plain word, such as `lib` or `test`, is seldom meant as a path.

@@ -5,7 +5,6 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 pub struct Switch {
     pub long: &'static str,
-    short: Option<char>,
     /// The CMake options that the flag sets, each with its value.
     pub sets: &'static [(&'static str, bool)],
     help: &'static str,
@@ -20,195 +19,139 @@ pub const ROCSHMEM: &str = "ENABLE_ROCSHMEM";
 pub const ROCSHMEM_GIN: &str = "ENABLE_ROCSHMEM_GIN";
 pub const LEGACY_HEADERS: &str = "BUILD_FILE_REORG_BACKWARD_COMPATIBILITY";
 
+const SHORT_FLAGS: [(&str, char); 5] = [
+    ("dependencies", 'd'),
+    ("enable-code-coverage", 'c'),
+    ("fast", 'f'),
+    ("quiet-warnings", 'q'),
+    ("static", 's'),
+];
+
 const ON: bool = true;
 const OFF: bool = false;
 
 const fn switch(
     long: &'static str,
-    short: Option<char>,
     sets: &'static [(&'static str, bool)],
     help: &'static str,
 ) -> Switch {
-    Switch { long, short, sets, help }
+    Switch { long, sets, help }
 }
 
 const SWITCHES: &[Switch] = &[
     switch(
         "address-sanitizer",
-        None,
         &[(SANITIZER, ON)],
         "Instrument with AddressSanitizer; tests then run with HSA_XNACK=1",
     ),
     switch(
         "all_unrolls",
-        None,
         &[("BUILD_ALL_UNROLLS", ON)],
         "Generate the kernels for every unroll factor",
     ),
     switch(
         "build_allreduce_only",
-        None,
         &[("BUILD_ALLREDUCE_ONLY", ON)],
         "Generate only the kernel that sums floats",
     ),
     switch(
         "dependencies",
-        Some('d'),
         &[("INSTALL_DEPENDENCIES", ON)],
         "Let CMake fetch and build what RCCL depends on",
     ),
-    switch(
-        "device-linker",
-        None,
-        &[(DEVICE_LINKER, ON)],
-        "Link device code with the device linker",
-    ),
-    switch("no-device-linker", None, &[(DEVICE_LINKER, OFF)], "Link device code with -fgpu-rdc"),
-    switch("enable_backtrace", None, &[("BUILD_BFD", ON)], "Print backtraces through BFD"),
-    switch("disable_backtrace", None, &[("BUILD_BFD", OFF)], "Do not print backtraces through BFD"),
-    switch(
-        "disable-colltrace",
-        None,
-        &[("COLLTRACE", OFF)],
-        "Leave out the tracing of collectives",
-    ),
+    switch("device-linker", &[(DEVICE_LINKER, ON)], "Link device code with the device linker"),
+    switch("no-device-linker", &[(DEVICE_LINKER, OFF)], "Link device code with -fgpu-rdc"),
+    switch("enable_backtrace", &[("BUILD_BFD", ON)], "Print backtraces through BFD"),
+    switch("disable_backtrace", &[("BUILD_BFD", OFF)], "Do not print backtraces through BFD"),
+    switch("disable-colltrace", &[("COLLTRACE", OFF)], "Leave out the tracing of collectives"),
     switch(
         "disable-kernarg-preload",
-        None,
         &[("DISABLE_KERNARG_PRELOAD", ON)],
         "Do not preload kernel arguments into registers",
     ),
-    switch("enable-msccl-kernel", None, &[("ENABLE_MSCCL_KERNEL", ON)], "Keep the MSCCL kernels"),
-    switch(
-        "disable-msccl-kernel",
-        None,
-        &[("ENABLE_MSCCL_KERNEL", OFF)],
-        "Leave out the MSCCL kernels",
-    ),
-    switch("enable-mscclpp", None, &[("ENABLE_MSCCLPP", ON)], "Keep MSCCL++"),
-    switch(
-        "enable-mscclpp-clip",
-        None,
-        &[("ENABLE_MSCCLPP_CLIP", ON)],
-        "Clip MSCCL++'s 16-bit sums",
-    ),
-    switch("disable-mscclpp", None, &[("ENABLE_MSCCLPP", OFF)], "Leave out MSCCL++"),
-    switch("roctx-enable", None, &[("ROCTX", ON)], "Keep ROCTX markers"),
-    switch("disable-roctx", None, &[("ROCTX", OFF)], "Leave out ROCTX markers"),
+    switch("enable-msccl-kernel", &[("ENABLE_MSCCL_KERNEL", ON)], "Keep the MSCCL kernels"),
+    switch("disable-msccl-kernel", &[("ENABLE_MSCCL_KERNEL", OFF)], "Leave out the MSCCL kernels"),
+    switch("enable-mscclpp", &[("ENABLE_MSCCLPP", ON)], "Keep MSCCL++"),
+    switch("enable-mscclpp-clip", &[("ENABLE_MSCCLPP_CLIP", ON)], "Clip MSCCL++'s 16-bit sums"),
+    switch("disable-mscclpp", &[("ENABLE_MSCCLPP", OFF)], "Leave out MSCCL++"),
+    switch("roctx-enable", &[("ROCTX", ON)], "Keep ROCTX markers"),
+    switch("disable-roctx", &[("ROCTX", OFF)], "Leave out ROCTX markers"),
     switch(
         "generate-sym-kernels",
-        None,
         &[("GENERATE_SYM_KERNELS", ON)],
         "Keep the symmetric-memory kernels",
     ),
     switch(
         "disable-sym-kernels",
-        None,
         &[("GENERATE_SYM_KERNELS", OFF)],
         "Leave out the symmetric-memory kernels",
     ),
     switch(
         "disable-warp-speed",
-        None,
         &[("ENABLE_WARP_SPEED", OFF)],
         "Do not ask for the WARP_SPEED kernels",
     ),
-    switch(
-        "dump-asm",
-        None,
-        &[("DUMP_ASM", ON)],
-        "Write the device code's assembly beside the library",
-    ),
-    switch("enable-code-coverage", Some('c'), &[(COVERAGE, ON)], "Instrument for coverage"),
+    switch("dump-asm", &[("DUMP_ASM", ON)], "Write the device code's assembly beside the library"),
+    switch("enable-code-coverage", &[(COVERAGE, ON)], "Instrument for coverage"),
     switch(
         "enable-device-coverage",
-        None,
         &[(COVERAGE, ON), ("ENABLE_DEVICE_COVERAGE", ON)],
         "The draft name of --enable-full-coverage",
     ),
     switch(
         "enable-full-coverage",
-        None,
         &[(COVERAGE, ON), ("ENABLE_FULL_COVERAGE", ON)],
         "Instrument device code for coverage too",
     ),
     switch(
         "enable-mpi-tests",
-        None,
         &[(MPI_TESTS, ON)],
         "Also build the tests that use MPI; needs --debug",
     ),
     switch(
         "enable-rccl-ep-tests",
-        None,
         &[("ENABLE_RCCL_EP_TESTS", ON)],
         "Also build the RCCL EP tests; needs --enable-mpi-tests",
     ),
     switch(
         "enable-tdm-prim-ll128",
-        None,
         &[("ENABLE_TDM_PRIM_LL128", ON)],
         "Use TDM in the LL128 protocol",
     ),
-    switch(
-        "enable-tdm-simple",
-        None,
-        &[("ENABLE_TDM_SIMPLE", ON)],
-        "Use TDM in the simple protocol",
-    ),
+    switch("enable-tdm-simple", &[("ENABLE_TDM_SIMPLE", ON)], "Use TDM in the simple protocol"),
     switch(
         "fast",
-        Some('f'),
         &[("BUILD_BFD", OFF), ("COLLTRACE", OFF), ("ENABLE_MSCCL_KERNEL", OFF)],
         "As --local_gpu_only, and without what the checkout's script then leaves out",
     ),
-    switch(
-        "force-reduce-pipeline",
-        None,
-        &[("FORCE_REDUCE_PIPELINING", ON)],
-        "Pipeline every reduction",
-    ),
+    switch("force-reduce-pipeline", &[("FORCE_REDUCE_PIPELINING", ON)], "Pipeline every reduction"),
     switch(
         "kernel-resource-use",
-        None,
         &[("REPORT_KERNEL_RESOURCE_USE", ON)],
         "Report each kernel's registers, scratch and spills when linking",
     ),
-    switch("log-trace", None, &[("TRACE", ON)], "Compile in what NCCL_DEBUG=TRACE prints"),
-    switch("npkit-enable", None, &[(NPKIT, ON)], "Compile in the NPKit profiler's events"),
-    switch("nvtx-enable", None, &[("NVTX", ON)], "Keep NVTX markers"),
-    switch(
-        "openmp-test-enable",
-        None,
-        &[("OPENMP_TESTS_ENABLED", ON)],
-        "Use OpenMP in the unit tests",
-    ),
-    switch(
-        "quiet-warnings",
-        Some('q'),
-        &[("QUIET_WARNINGS", ON)],
-        "Silence most compiler warnings",
-    ),
+    switch("log-trace", &[("TRACE", ON)], "Compile in what NCCL_DEBUG=TRACE prints"),
+    switch("npkit-enable", &[(NPKIT, ON)], "Compile in the NPKit profiler's events"),
+    switch("nvtx-enable", &[("NVTX", ON)], "Keep NVTX markers"),
+    switch("openmp-test-enable", &[("OPENMP_TESTS_ENABLED", ON)], "Use OpenMP in the unit tests"),
+    switch("quiet-warnings", &[("QUIET_WARNINGS", ON)], "Silence most compiler warnings"),
     switch(
         "rm-legacy-include-dir",
-        None,
         &[(LEGACY_HEADERS, OFF)],
         "Install no headers at their places from before ROCm 5.2",
     ),
     switch(
         "rocshmem",
-        None,
         &[(ROCSHMEM, ON)],
         "Build with rocSHMEM: from ROCSHMEM_INSTALL_DIR, or from the monorepo",
     ),
     switch(
         "rocshmem-gin",
-        None,
         &[(ROCSHMEM_GIN, ON)],
         "Use rocSHMEM only for networking that the GPU starts",
     ),
-    switch("sqtt-enable", None, &[("SQTT_ENABLED", ON)], "Compile in thread-trace markers"),
-    switch("static", Some('s'), &[("BUILD_SHARED_LIBS", OFF)], "Make a static library"),
+    switch("sqtt-enable", &[("SQTT_ENABLED", ON)], "Compile in thread-trace markers"),
+    switch("static", &[("BUILD_SHARED_LIBS", OFF)], "Make a static library"),
 ];
 
 /// The switches that were given, in the order typed. As in the scripts, the later one wins.
@@ -232,8 +175,9 @@ impl Switches {
 
 impl Args for Switches {
     fn augment_args(command: Command) -> Command {
-        command.args(SWITCHES.iter().map(|Switch { long, short, help, .. }| {
-            Arg::new(long).long(long).short(*short).help(help).action(ArgAction::SetTrue)
+        command.args(SWITCHES.iter().map(|Switch { long, help, .. }| {
+            let short = SHORT_FLAGS.iter().find(|(name, _)| name == long).map(|(_, short)| *short);
+            Arg::new(long).long(long).short(short).help(help).action(ArgAction::SetTrue)
         }))
     }
 

@@ -33,12 +33,9 @@ impl Renderer for Github {
             // A diff must arrive unchanged; `patch` and `git apply` pass over the two extra lines.
             Event::Document { text } if text.starts_with(b"--- ") => {
                 let token = crate::base::fingerprint::fingerprint([text]);
-                let fenced = [
-                    format!("::stop-commands::{token}\n").as_bytes(),
-                    text,
-                    format!("::{token}::\n").as_bytes(),
-                ]
-                .concat();
+                let (stop, resume) =
+                    (format!("::stop-commands::{token}\n"), format!("::{token}::\n"));
+                let fenced = [stop.as_bytes(), text, resume.as_bytes()].concat();
                 self.log.show(&Event::Document { text: &fenced });
             }
             Event::Finished(summary) => {
@@ -83,14 +80,9 @@ fn append_job_summary(summary: &Summary) -> std::io::Result<()> {
         return Ok(());
     }
     let Some(file) = variable("GITHUB_STEP_SUMMARY") else { return Ok(()) };
-    let mut parts = vec![
-        format!(
-            "### xtask {} in {}",
-            if summary.exit_code == 0 { "passed" } else { "failed" },
-            duration(summary.seconds)
-        ),
-        summary.markdown.clone(),
-    ];
+    let word = if summary.exit_code == 0 { "passed" } else { "failed" };
+    let heading = format!("### xtask {word} in {}", duration(summary.seconds));
+    let mut parts = vec![heading, summary.markdown.clone()];
     if !summary.steps.is_empty() {
         let mut rows = vec![["Step", "Result", "Time"].map(str::to_owned).to_vec()];
         rows.extend(summary.steps.iter().map(|step| {

@@ -98,11 +98,8 @@ fn closing(summary: &Summary, colour: bool) -> String {
         lines.extend(tables.lines().map(|line| format!("  {line}")));
         lines.extend(summary.warnings.iter().map(|message| warning(message, colour)));
         if summary.error.is_none() {
-            lines.push(format!(
-                "{} in {}",
-                paint(colour, GREEN, "done"),
-                duration(summary.seconds)
-            ));
+            let done = paint(colour, GREEN, "done");
+            lines.push(format!("{done} in {}", duration(summary.seconds)));
         }
     }
     if let Some(problem) = &summary.error {

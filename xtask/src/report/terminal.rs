@@ -88,10 +88,8 @@ impl Renderer for Terminal {
                 // An activated conda environment puts a screenful of variables first. The log has them.
                 let words = join(argv.iter().map(quote), " ");
                 let line = if line.len() > words.len() + LONGEST_PREAMBLE { &words } else { *line };
-                screen.stream.write(&plain::text(
-                    &Event::Command { line, argv, dry_run: *dry_run },
-                    self.colour,
-                ));
+                let shown = Event::Command { line, argv, dry_run: *dry_run };
+                screen.stream.write(&plain::text(&shown, self.colour));
             }
             _ => screen.stream.write(&plain::text(event, self.colour)),
         }

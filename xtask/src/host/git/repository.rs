@@ -78,12 +78,8 @@ impl SourceRepository {
         let home = Bucket::Repositories.dir().join(format!("{label}-{key}"));
         let on_disk = local.as_deref().or(address.strip_prefix("file://").map(Path::new));
         let partial = on_disk.map_or(Ok(None), |dir| PartialClone::of(exec, dir))?;
-        Ok(SourceRepository {
-            clone: CachedClone::new(address, &home, partial),
-            local,
-            home,
-            snapshot: None,
-        })
+        let clone = CachedClone::new(address, &home, partial);
+        Ok(SourceRepository { clone, local, home, snapshot: None })
     }
 
     pub fn address(&self) -> String {
@@ -149,12 +145,10 @@ impl SourceRepository {
                     exec.report.note(format!("not yet known: what {name} means"));
                     commits.push(Commit { name: name.clone(), hash: name.clone() });
                 }
-                _ => unknown.extend(
-                    ends.into_iter()
-                        .zip(hashes)
-                        .filter(|(_, hash)| hash.is_none())
-                        .map(|(end, _)| format!("{end:?}")),
-                ),
+                _ => {
+                    let missing = ends.iter().zip(&hashes).filter(|(_, hash)| hash.is_none());
+                    unknown.extend(missing.map(|(end, _)| format!("{end:?}")));
+                }
             }
         }
         if !unknown.is_empty() {
@@ -223,10 +217,8 @@ impl SourceRepository {
             "HEAD" => "+HEAD:refs/remotes/origin/HEAD".to_owned(),
             _ => format!("+{name}*:refs/remotes/origin/{name}*"),
         });
-        self.clone.fetch(
-            exec,
-            special.chain(["+refs/heads/*:refs/remotes/origin/*".to_owned()]).collect(),
-        )?;
+        let branches = "+refs/heads/*:refs/remotes/origin/*".to_owned();
+        self.clone.fetch(exec, special.chain([branches]).collect())?;
         // A commit that no branch reaches any more can often still be had by its hash.
         for hash in ends().filter(|name| is_full_hash(name)) {
             if self.find(exec, hash)?.is_none() {

@@ -116,10 +116,8 @@ impl Measured<'_> {
     fn write(&self, exec: &Executor, dir: &Path, profile: &Profile) -> Result<()> {
         let name = if self.name.is_empty() { "build" } else { self.name };
         let file = |extension: &str| dir.join(format!("{}.{extension}", name.replace('/', "%2F")));
-        exec.write(
-            &file("html"),
-            timeline::page(&format!("Where the time went: {name}"), profile),
-        )?;
+        let title = format!("Where the time went: {name}");
+        exec.write(&file("html"), timeline::page(&title, profile))?;
         exec.write(&file("trace.json"), timeline::trace(profile))?;
         exec.report.fact(format!("{} timeline", self.name).trim(), file("html").display());
         Ok(())
@@ -153,20 +151,9 @@ impl Profile {
         let (length, cores) =
             (chain.iter().map(|edge| edge.seconds()).sum::<f64>().abs(), host::usable_cores());
         let at_once = self.edges.iter().map(Edge::seconds).sum::<f64>() / span;
-        self.facts = vec![
-            ("slowest", slowest),
-            (
-                "longest chain",
-                format!("{} of {}: {}", duration(length), duration(span), join(links, " > ")),
-            ),
-            (
-                "cores",
-                format!(
-                    "{:.0}% busy on {}, {at_once:.1} jobs at once on average",
-                    (100.0 * busy_cores / cores as f64).min(100.0),
-                    count(cores, "core")
-                ),
-            ),
-        ];
+        let chain = format!("{} of {}: {}", duration(length), duration(span), join(links, " > "));
+        let (busy, cores) = ((100.0 * busy_cores / cores as f64).min(100.0), count(cores, "core"));
+        let cores = format!("{busy:.0}% busy on {cores}, {at_once:.1} jobs at once on average");
+        self.facts = vec![("slowest", slowest), ("longest chain", chain), ("cores", cores)];
     }
 }

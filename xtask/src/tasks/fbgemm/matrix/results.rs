@@ -30,10 +30,8 @@ impl Results<'_> {
     pub fn conclude(&self, exec: &Executor, gate: Gate, junit_file: Option<&Path>) -> Result<()> {
         let grid = Grid::new(self.matrix, &self.cells).as_text();
         let details = self.details();
-        exec.report.result(
-            &format!("{}\n{}{}", table(&grid), table(&details), self.remarks()),
-            &self.json(),
-        );
+        let text = format!("{}\n{}{}", table(&grid), table(&details), self.remarks());
+        exec.report.result(&text, &self.json());
         let markdown = self.markdown(&grid, &details);
         exec.report.markdown(&markdown);
 
@@ -112,12 +110,8 @@ impl Results<'_> {
     fn remarks(&self) -> String {
         let mut text = String::new();
         for (cell, result, said) in self.notable() {
-            text += &format!(
-                "\n{} {}: {}\n",
-                cell.name(),
-                result.status.word(),
-                said.replace('\n', "\n  ")
-            );
+            let said = said.replace('\n', "\n  ");
+            text += &format!("\n{} {}: {said}\n", cell.name(), result.status.word());
             let (log, environment) = (self.out.log(cell), self.out.environment(cell));
             if result.status.is_bad() && log.exists() {
                 text += &format!("  log: {}\n", log.display());

@@ -22,12 +22,8 @@ pub fn verdict(results: &[FileResult]) -> Result<()> {
     let failed = results.iter().filter(|result| result.outcome.is_failure());
     let failed: Vec<String> = failed.map(|result| result.name.clone()).collect();
     if !failed.is_empty() {
-        fail!(
-            "{} of {} failed: {}",
-            failed.len(),
-            count(results.len(), "test file"),
-            some_of(&failed)
-        );
+        let files = count(results.len(), "test file");
+        fail!("{} of {files} failed: {}", failed.len(), some_of(&failed));
     }
     if results.iter().all(|result| result.outcome == Outcome::Skipped) {
         fail!(

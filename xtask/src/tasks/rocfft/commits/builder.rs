@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::destination::{Destination, Published};
+use super::destination::Destination;
+use super::finished::CommitBuild;
 use super::outcome::{CommitResult, CommitStatus};
-use super::record::BuildRecord;
+use super::record::{BuildRecord, RECORD};
 use super::settings::BuildSettings;
 use super::source;
-use super::workspace::{BuildOutput, Workspace};
+use super::workspace::Workspace;
 use crate::base::failure::{is_interruption, no_longer_a_refusal};
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::{bucket, dirs, paths};
@@ -66,22 +67,23 @@ impl<'a> Builder<'a> {
         if !self.settings.wants_bench {
             refuse!("--cmake-options turns off the benchmark programs"; "leave BUILD_CLIENTS_BENCH on");
         }
-        match gpu {
-            Some(gpu)
-                if !targets.0.iter().any(|target| target.is_portable() || target.runs_on(gpu)) =>
-            {
-                refuse!(
-                    "code for {targets} does not run on this GPU, which is {gpu}";
-                    "leave out --gpu-targets, or choose another --device"
-                )
-            }
-            _ => Ok(()),
+        if let Some(gpu) = gpu
+            && !targets.0.iter().any(|target| target.is_portable() || target.runs_on(gpu))
+        {
+            refuse!(
+                "code for {targets} does not run on this GPU, which is {gpu}";
+                "leave out --gpu-targets, or choose another --device"
+            );
         }
+        Ok(())
     }
 
     pub fn resolve(&mut self, exec: &Executor, typed: &[String]) -> Result<Vec<Commit>> {
-        let (commits, in_use) = source::resolve(exec, &mut self.repository, self.command, typed)?;
-        self.in_use = in_use;
+        let names = source::checked_names(typed)?;
+        self.in_use = source::mark_in_use(exec, &self.repository.home)?;
+        exec.log_as(self.command);
+        let commits = self.repository.resolve(exec, &names, &[RECORD, "CMakeCache.txt"])?;
+        source::check_local_edits(exec, &self.repository, &commits)?;
         Ok(commits)
     }
 
@@ -92,11 +94,8 @@ impl<'a> Builder<'a> {
         {
             refuse!("{} belongs to ROCm or to this tool's cache", dir.display(); "give --dest a directory of its own");
         }
-        paths::require_writable_dir(
-            &dir,
-            "the destination",
-            "choose another with --dest, or run from another directory",
-        )?;
+        let cure = "choose another with --dest, or run from another directory";
+        paths::require_writable_dir(&dir, "the destination", cure)?;
         Ok(Destination { dir })
     }
 
@@ -132,38 +131,8 @@ impl<'a> Builder<'a> {
             let _lock = destination.lock(exec)?;
             destination.check_room(settings.wants_bench)?;
         }
-        Ok(BuildPlan {
-            wanted,
-            workspace: Workspace::enter(exec, repository, settings, self.flags)?,
-        })
-    }
-
-    /// A commit that fails does not stop the others.
-    pub fn build_all<'b>(
-        &self,
-        exec: &Executor,
-        plan: &'b BuildPlan,
-    ) -> Result<Vec<CommitResult<'b>>> {
-        let (Builder { settings, repository, .. }, BuildPlan { wanted, workspace }) = (self, plan);
-        let commits: Vec<&Commit> = wanted.iter().map(|(commit, _)| *commit).collect();
-        repository.copy_local_commits(exec, &commits, &workspace.lock)?;
-        let mut all = Vec::new();
-        for (commit, destination) in wanted {
-            let result = exec.step(&format!("build {}", commit.name), || {
-                build_into(exec, repository, settings, workspace, commit, destination)
-                    .map_err(no_longer_a_refusal)
-            });
-            let outcome = match result {
-                Ok(outcome) => outcome,
-                Err(error) if is_interruption(&error) => return Err(error),
-                Err(error) => {
-                    exec.report.error(&error);
-                    CommitStatus::Failed
-                }
-            };
-            all.push(CommitResult { commit, destination, outcome });
-        }
-        Ok(all)
+        let workspace = Workspace::enter(exec, repository, settings, self.flags)?;
+        Ok(BuildPlan { wanted, workspace })
     }
 
     pub fn report(&self, exec: &Executor) {
@@ -182,11 +151,40 @@ fn timing_lock_file() -> PathBuf {
     bucket::lock_file_for(format!("timing on {}", host::name()).as_ref())
 }
 
+impl BuildPlan<'_> {
+    /// A commit that fails does not stop the others.
+    pub fn build_all(&self, exec: &Executor) -> Result<Vec<CommitResult<'_>>> {
+        let BuildPlan { wanted, workspace } = self;
+        let commits: Vec<&Commit> = wanted.iter().map(|(commit, _)| *commit).collect();
+        workspace.repository.copy_local_commits(exec, &commits, &workspace.lock)?;
+        let mut all = Vec::new();
+        for (commit, destination) in wanted {
+            let result = exec.step(&format!("build {}", commit.name), || {
+                build_into(exec, workspace, commit, destination).map_err(no_longer_a_refusal)
+            });
+            let status = match result {
+                Ok(status) => status,
+                Err(error) if is_interruption(&error) => return Err(error),
+                Err(error) => {
+                    exec.report.error(&error);
+                    CommitStatus::Failed
+                }
+            };
+            all.push(CommitResult { commit, dir: &destination.dir, status, build: None });
+        }
+        // The builds are read last, because two names of one commit share a directory in the cache.
+        for result in &mut all {
+            if result.status != CommitStatus::Failed && !exec.is_dry_run() {
+                result.build = Some(CommitBuild::at(result.dir, &result.commit.name)?);
+            }
+        }
+        Ok(all)
+    }
+}
+
 /// Makes `destination` hold `commit`. It always builds, since only that shows whether the destination is up to date.
 fn build_into(
     exec: &Executor,
-    repository: &SourceRepository,
-    settings: &BuildSettings,
     workspace: &Workspace,
     commit: &Commit,
     destination: &Destination,
@@ -195,26 +193,22 @@ fn build_into(
     let _no_timing = exec.lock_shared(&timing_lock_file())?;
     // A failure before the build has begun leaves the destination as it is.
     let tree = workspace.prepare(exec, commit)?;
-    let staged = workspace.build(exec, &tree, &commit.name).and_then(|built| {
-        destination.stage_built(exec, &built, &repository.home, settings.wants_bench)?;
-        Ok(built)
-    });
+    let built = workspace.build(exec, &tree, &commit.name);
+    let staged = built.and_then(|built| destination.stage(exec, &built).map(|()| built));
     if staged.as_ref().is_err_and(|error| !is_interruption(error))
         // A download that fails today does not spoil yesterday's build of the same commit.
-        && !destination.holds(&commit.id(), &settings.inputs)
+        && !destination.holds(&commit.id(), &workspace.settings.inputs)
         && let Err(error) = destination.remove_build(exec)
     {
         exec.report.error(&error);
     }
-    let BuildOutput { compiler_version, .. } = staged?;
     let record = BuildRecord {
         commit: commit.id(),
         name: commit.name.clone(),
-        repository: repository.address(),
-        compiler_version,
-        inputs: settings.inputs.clone(),
+        repository: workspace.repository.address(),
+        compiler_version: staged?.compiler_version,
+        inputs: workspace.settings.inputs.clone(),
         ..BuildRecord::default()
     };
-    let is_unchanged = destination.publish(exec, record)? == Published::Unchanged;
-    Ok(if is_unchanged { CommitStatus::UpToDate } else { CommitStatus::Built })
+    destination.publish(exec, record)
 }

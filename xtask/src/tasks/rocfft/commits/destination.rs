@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::code;
-use super::previous::{LIBRARY, PreviousBuild};
+use super::finished::{BENCH, DYNA_BENCH, LIBRARY};
+use super::outcome::CommitStatus;
+use super::previous::PreviousBuild;
 use super::record::{BuildRecord, RECORD};
 use super::settings::RecordedInputs;
 use super::workspace::BuildOutput;
@@ -14,16 +16,6 @@ use crate::base::{bucket, files, paths};
 use crate::exec::record::{Record, as_stored};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::elf::SearchPath;
-
-pub const BENCH: &str = "rocfft-bench";
-pub const DYNA_BENCH: &str = "dyna-rocfft-bench";
-
-#[derive(PartialEq)]
-pub enum Published {
-    New,
-    /// The destination already had the same files, and they were left alone.
-    Unchanged,
-}
 
 pub struct Destination {
     pub dir: PathBuf,
@@ -67,70 +59,29 @@ impl Destination {
         ]
     }
 
-    /// Files are staged beside a new destination, and inside one that exists.
-    fn stage(&self) -> PathBuf {
-        let [beside, inside] = self.stages();
-        if self.dir.exists() { inside } else { beside }
-    }
-
-    /// Stages a build's files for `publish`. No staged program may load a library from `cache`.
-    pub fn stage_built(
-        &self,
-        exec: &Executor,
-        built: &BuildOutput,
-        cache: &Path,
-        wants_bench: bool,
-    ) -> Result<()> {
-        self.fill_stage(exec, |stage| {
-            for dir in [&built.installed, &built.clients] {
-                for file in files::files_under(dir)? {
-                    let relative = file.strip_prefix(dir)?;
-                    exec.copy(&file, &stage.join(relative))?;
-                    point_at_own_library(exec, stage, relative, cache)?;
-                }
-            }
-            // The bench clients were called riders before ROCm 6.0.
-            for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", DYNA_BENCH)] {
-                if stage.join(old).exists() && !stage.join(new).exists() {
-                    exec.link(old.as_ref(), &stage.join(new))?;
-                }
-            }
-            if !stage.join(LIBRARY).exists() && !stage.join("lib/librocfft.a").exists() {
-                fail!(
-                    "the build installed no {LIBRARY}";
-                    "check that --repo is rocFFT, and any --cmake-options that move the library"
-                );
-            }
-            if wants_bench && !stage.join(BENCH).exists() {
-                fail!(
-                    "the build made no {BENCH} in clients/staging";
-                    "add --cmake-options -DBUILD_CLIENTS_BENCH=OFF if the library is enough"
-                );
-            }
-            Ok(())
-        })
-    }
-
-    fn fill_stage(&self, exec: &Executor, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    /// Stages a build's files for `publish`: beside a new destination, and inside one that exists.
+    pub fn stage(&self, exec: &Executor, built: &BuildOutput) -> Result<()> {
         self.discard_stages(exec)?;
         if exec.is_dry_run() {
             exec.report.note(format!("not yet known: the files for {}", self.dir.display()));
             return Ok(());
         }
-        fill(&self.stage()).or_else(|error| self.discard_stages(exec).and(Err(error)))
+        let [beside, inside] = self.stages();
+        let stage = if self.dir.exists() { inside } else { beside };
+        fill(exec, &stage, built).or_else(|error| self.discard_stages(exec).and(Err(error)))
     }
 
     /// Replaces the earlier build with the staged files, unless it has the same bytes. If one of the user's files is in
     /// the way, nothing changes.
-    pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<Published> {
+    pub fn publish(&self, exec: &Executor, record: BuildRecord) -> Result<CommitStatus> {
         if exec.is_dry_run() {
-            return self.remove_build(exec).map(|()| Published::New);
+            return self.remove_build(exec).map(|()| CommitStatus::Built);
         }
         let published = self.move_in(exec, record);
         self.discard_stages(exec).and(published)
     }
 
-    fn move_in(&self, exec: &Executor, mut record: BuildRecord) -> Result<Published> {
+    fn move_in(&self, exec: &Executor, mut record: BuildRecord) -> Result<CommitStatus> {
         let [beside, inside] = self.stages();
         let stage = if inside.exists() { inside } else { beside };
         let relative = |file: PathBuf| Some(file.strip_prefix(&stage).ok()?.to_owned());
@@ -144,11 +95,11 @@ impl Destination {
             && earlier.is_intact_in(&self.dir)
         {
             BuildRecord { files: earlier.files, ..record }.store(exec, &self.dir.join(RECORD))?;
-            return Ok(Published::Unchanged);
+            return Ok(CommitStatus::UpToDate);
         }
         record.store(exec, &stage.join(RECORD))?;
         if !self.dir.exists() {
-            return exec.rename(&stage, &self.dir).map(|()| Published::New);
+            return exec.rename(&stage, &self.dir).map(|()| CommitStatus::Built);
         }
         let mut previous = PreviousBuild::of(&self.dir)?;
         for name in &names {
@@ -162,8 +113,37 @@ impl Destination {
         for name in std::iter::once(PathBuf::from(RECORD)).chain(names) {
             exec.rename(&stage.join(&name), &self.dir.join(&name))?;
         }
-        Ok(Published::New)
+        Ok(CommitStatus::Built)
     }
+}
+
+fn fill(exec: &Executor, stage: &Path, built: &BuildOutput) -> Result<()> {
+    for dir in [&built.installed, &built.clients] {
+        for file in files::files_under(dir)? {
+            let relative = file.strip_prefix(dir)?;
+            exec.copy(&file, &stage.join(relative))?;
+            point_at_own_library(exec, stage, relative, &built.cache)?;
+        }
+    }
+    // The bench clients were called riders before ROCm 6.0.
+    for (old, new) in [("rocfft-rider", BENCH), ("dyna-rocfft-rider", DYNA_BENCH)] {
+        if stage.join(old).exists() && !stage.join(new).exists() {
+            exec.link(old.as_ref(), &stage.join(new))?;
+        }
+    }
+    if !stage.join(LIBRARY).exists() && !stage.join("lib/librocfft.a").exists() {
+        fail!(
+            "the build installed no {LIBRARY}";
+            "check that --repo is rocFFT, and any --cmake-options that move the library"
+        );
+    }
+    if built.wants_bench && !stage.join(BENCH).exists() {
+        fail!(
+            "the build made no {BENCH} in clients/staging";
+            "add --cmake-options -DBUILD_CLIENTS_BENCH=OFF if the library is enough"
+        );
+    }
+    Ok(())
 }
 
 /// Rewrites a program's search path, which would otherwise load whichever commit's library the build tree holds later.

@@ -1,13 +1,16 @@
 //! A commit's finished build, as the timing commands use it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::destination::{BENCH, DYNA_BENCH};
-use super::previous::LIBRARY;
 use super::record::BuildRecord;
 use crate::base::fingerprint::stored_fingerprint;
+
+/// `rocfft-perf` takes a destination for built when this file exists, so it is removed first and added last.
+pub const LIBRARY: &str = "lib/librocfft.so";
+pub const BENCH: &str = "rocfft-bench";
+pub const DYNA_BENCH: &str = "dyna-rocfft-bench";
 
 #[derive(Clone)]
 pub struct CommitBuild {
@@ -20,17 +23,12 @@ pub struct CommitBuild {
 }
 
 impl CommitBuild {
-    pub(super) fn at(dir: PathBuf, name: &str) -> Result<CommitBuild> {
-        let Some(record) = BuildRecord::of(&dir)? else {
+    pub(super) fn at(dir: &Path, name: &str) -> Result<CommitBuild> {
+        let Some(record) = BuildRecord::of(dir)? else {
             fail!("the build in {} has just been removed", dir.display(); "run this again");
         };
-        Ok(CommitBuild {
-            name: name.to_owned(),
-            id: record.commit.clone(),
-            contents: stored_fingerprint(record.digests.values()),
-            dir,
-            record,
-        })
+        let (id, contents) = (record.commit.clone(), stored_fingerprint(record.digests.values()));
+        Ok(CommitBuild { name: name.to_owned(), id, contents, dir: dir.to_owned(), record })
     }
 
     pub fn has_code_of(&self, other: &CommitBuild) -> bool {

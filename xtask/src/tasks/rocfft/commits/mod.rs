@@ -53,7 +53,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             "leave it out, and each goes to build-COMMIT"
         ),
     };
-    let all = builder.build_all(exec, &plan)?;
+    let all = plan.build_all(exec)?;
     builder.report(exec);
     outcome::conclude(exec, &all)
 }

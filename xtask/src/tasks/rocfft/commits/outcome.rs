@@ -1,11 +1,11 @@
 //! What became of each commit: the table at the end, and the exit code.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::json;
 
-use super::destination::Destination;
 use super::finished::CommitBuild;
-use super::record::BuildRecord;
 use crate::base::format::{count, table};
 use crate::base::text::join;
 use crate::exec::Executor;
@@ -30,58 +30,38 @@ impl CommitStatus {
 
 pub struct CommitResult<'a> {
     pub commit: &'a Commit,
-    pub destination: &'a Destination,
-    pub outcome: CommitStatus,
-}
-
-impl CommitResult<'_> {
-    /// Returns `None` if the build failed, and in a dry run.
-    pub fn build(&self, exec: &Executor) -> Result<Option<CommitBuild>> {
-        if self.outcome == CommitStatus::Failed || exec.is_dry_run() {
-            return Ok(None);
-        }
-        CommitBuild::at(self.destination.dir.clone(), &self.commit.name).map(Some)
-    }
-
-    fn code(&self) -> Result<Option<String>> {
-        if self.outcome == CommitStatus::Failed {
-            return Ok(None);
-        }
-        Ok(BuildRecord::of(&self.destination.dir)?.and_then(|record| record.code))
-    }
+    pub dir: &'a Path,
+    pub status: CommitStatus,
+    /// There is none after a failure, or in a dry run.
+    pub build: Option<CommitBuild>,
 }
 
 pub fn conclude(exec: &Executor, all: &[CommitResult]) -> Result<()> {
     if !exec.is_dry_run() {
-        show(exec, all)?;
+        show(exec, all);
     }
-    let failed = all.iter().filter(|result| result.outcome == CommitStatus::Failed);
+    let failed = all.iter().filter(|result| result.status == CommitStatus::Failed);
     let failed: Vec<&String> = failed.map(|result| &result.commit.name).collect();
     if !failed.is_empty() {
-        fail!(
-            "{} of {} did not build: {}",
-            failed.len(),
-            count(all.len(), "commit"),
-            join(&failed, ", ")
-        );
+        let commits = count(all.len(), "commit");
+        fail!("{} of {commits} did not build: {}", failed.len(), join(&failed, ", "));
     }
     Ok(())
 }
 
-fn show(exec: &Executor, all: &[CommitResult]) -> Result<()> {
-    let codes = all.iter().map(CommitResult::code).collect::<Result<Vec<_>>>()?;
+fn show(exec: &Executor, all: &[CommitResult]) {
     let (mut rows, mut data) = (Vec::new(), Vec::new());
-    for (at, CommitResult { commit, destination, outcome }) in all.iter().enumerate() {
-        let twin = codes[..at].iter().position(|code| code.is_some() && *code == codes[at]);
-        let twin = twin.map(|first| &all[first].commit.name);
+    for (at, CommitResult { commit, dir, status, build }) in all.iter().enumerate() {
+        let mut earlier = all[..at].iter().filter_map(|result| result.build.as_ref());
+        let twin = earlier.find(|other| build.as_ref().is_some_and(|it| it.has_code_of(other)));
+        let twin = twin.map(|twin| &twin.name);
         let (name, id) = (&commit.name, commit.id());
         if let Some(twin) = twin {
             exec.report.note(format!("the code of {name} is identical to that of {twin}"));
         }
-        let (word, dir) = (outcome.word(), destination.dir.display().to_string());
+        let (word, dir) = (status.word(), dir.display().to_string());
         data.push(json!({"name": name, "commit": id, "outcome": word, "destination": dir, "same_code_as": twin}));
         rows.push(vec![name.clone(), id.chars().take(12).collect(), word.to_owned(), dir]);
     }
     exec.report.result(&table(&rows), &json!({"builds": data}));
-    Ok(())
 }

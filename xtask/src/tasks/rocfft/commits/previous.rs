@@ -4,15 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::finished::LIBRARY;
 use super::record::{BuildRecord, RECORD, digest_of};
 use super::unrecorded;
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::host::elf;
-
-/// `rocfft-perf` takes a destination for built when this file exists, so it is removed first and added last.
-pub const LIBRARY: &str = "lib/librocfft.so";
 
 const CURE: &str = "move it away or delete it, or choose another --dest";
 

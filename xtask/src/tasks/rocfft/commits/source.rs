@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::record::RECORD;
 use crate::base::bucket::{Bucket, use_lock_of};
 use crate::base::{dirs, paths};
 use crate::exec::{Executor, Lock, Ours};
@@ -22,20 +21,10 @@ pub fn open(exec: &Executor, given: &str) -> Result<SourceRepository> {
     Ok(repository)
 }
 
-/// Returns the commits that the user typed, and a lock that keeps `cache prune` away from their clone.
-pub fn resolve(
-    exec: &Executor,
-    repository: &mut SourceRepository,
-    command: &str,
-    typed: &[String],
-) -> Result<(Vec<Commit>, Lock)> {
-    let names = checked_names(typed)?;
-    make_usable(exec, &repository.home)?;
-    let in_use = exec.lock_shared(&use_lock_of(&repository.home))?;
-    exec.log_as(command);
-    let commits = repository.resolve(exec, &names, &[RECORD, "CMakeCache.txt"])?;
-    check_local_edits(exec, repository, &commits)?;
-    Ok((commits, in_use))
+/// The lock keeps `cache prune` away from the repository's directory.
+pub fn mark_in_use(exec: &Executor, home: &Path) -> Result<Lock> {
+    make_usable(exec, home)?;
+    exec.lock_shared(&use_lock_of(home))
 }
 
 /// Removes a file or link that stands where a directory belongs, and the reverse. Refuses a cache that cannot be
@@ -84,49 +73,41 @@ fn check_is_rocfft(exec: &Executor, repository: &SourceRepository) -> Result<()>
     Ok(())
 }
 
-fn checked_names(typed: &[String]) -> Result<Vec<String>> {
+pub fn checked_names(typed: &[String]) -> Result<Vec<String>> {
     // git allows commas and semicolons in a ref, but no white space.
     let names: Vec<String> =
         typed.iter().flat_map(|typed| typed.split_whitespace()).map(str::to_owned).collect();
     if names.is_empty() {
         refuse!("the commit's name is empty"; "give a branch, a tag, a hash or a range");
     }
-    match names.iter().find(|name| {
-        name.contains("...") || name.contains([':', '*']) || name.starts_with(['-', '^'])
-    }) {
-        Some(name) => {
-            refuse!("{name:?} is not a commit or a range"; "give a branch, a tag, a hash, or OLD..NEW with two dots")
+    for name in &names {
+        if name.contains("...") || name.contains([':', '*']) || name.starts_with(['-', '^']) {
+            refuse!("{name:?} is not a commit or a range"; "give a branch, a tag, a hash, or OLD..NEW with two dots");
         }
-        None => Ok(names),
     }
+    Ok(names)
 }
 
 /// Only commits are built, so edits in the user's checkout would silently not be measured.
-fn check_local_edits(
+pub fn check_local_edits(
     exec: &Executor,
     repository: &SourceRepository,
     commits: &[Commit],
 ) -> Result<()> {
     let Some(checkout) = repository.local_checkout() else { return Ok(()) };
     let head = git::commit_of(exec, checkout, "HEAD")?;
-    let at_head: Vec<&str> = commits
-        .iter()
-        .filter(|commit| Some(&commit.hash) == head.as_ref())
-        .map(|commit| commit.name.as_str())
-        .collect();
+    let at_head = commits.iter().filter(|commit| Some(&commit.hash) == head.as_ref());
+    let at_head: Vec<&str> = at_head.map(|commit| commit.name.as_str()).collect();
     // A bare repository has no files to edit.
     if at_head.is_empty()
         || commits.iter().any(Commit::is_working_tree)
-        || git::top_level(exec, checkout)?.is_none()
+        || repository.checkout_top(exec)?.is_none()
         || git::edited_files(exec, checkout, &["--ignore-submodules"])?.is_empty()
     {
         return Ok(());
     }
-    let problem = format!(
-        "{} is dirty, and its uncommitted changes are not part of {}",
-        checkout.display(),
-        at_head[0]
-    );
+    let (dir, name) = (checkout.display(), at_head[0]);
+    let problem = format!("{dir} is dirty, and its uncommitted changes are not part of {name}");
     if at_head.contains(&"HEAD") || at_head.contains(&"@") {
         refuse!("{problem}"; "build them as {WORKING_TREE}, commit or stash them, or name the commit by its hash");
     }

@@ -19,8 +19,8 @@ use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
 const IN_MONOREPO: &str = ROCFFT.in_monorepo;
 
 pub struct Workspace<'a> {
-    repository: &'a SourceRepository,
-    settings: &'a BuildSettings,
+    pub repository: &'a SourceRepository,
+    pub settings: &'a BuildSettings,
     toolchain: Toolchain,
     pub lock: Lock,
 }
@@ -30,6 +30,9 @@ pub struct BuildOutput {
     pub installed: PathBuf,
     pub clients: PathBuf,
     pub compiler_version: String,
+    /// No program of the destination may load a library from this directory.
+    pub cache: PathBuf,
+    pub wants_bench: bool,
 }
 
 impl<'a> Workspace<'a> {
@@ -87,8 +90,7 @@ impl<'a> Workspace<'a> {
 
     /// Returns rocFFT's directory in the commit.
     fn check_out(&self, exec: &Executor, commit: &Commit) -> Result<&'static str> {
-        let repository = self.repository;
-        let clone = &repository.clone.dir;
+        let (repository, clone) = (self.repository, &self.repository.clone.dir);
         repository.check_out(exec, commit, &self.lock)?;
         let project =
             if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
@@ -128,7 +130,7 @@ impl<'a> Workspace<'a> {
     }
 
     fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<BuildOutput> {
-        let BuildSettings { targets, jobs, rebuilds, .. } = self.settings;
+        let BuildSettings { targets, jobs, rebuilds, wants_bench, .. } = self.settings;
         let keep = if *rebuilds { Keep::Nothing } else { Keep::Downloads };
         tree.configure(exec, keep, Some(&library::target_check(targets, Fit::EveryMode)))?;
         let installed = self.installed_dir();
@@ -139,6 +141,7 @@ impl<'a> Workspace<'a> {
         let fact = |name| cmake::identified(&tree.dir, "CXX", name);
         let compiler_version =
             join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");
-        Ok(BuildOutput { installed, clients: tree.dir.join(CLIENTS_DIR), compiler_version })
+        let (clients, cache) = (tree.dir.join(CLIENTS_DIR), self.repository.home.clone());
+        Ok(BuildOutput { installed, clients, compiler_version, cache, wants_bench: *wants_bench })
     }
 }

@@ -4,13 +4,11 @@ use anyhow::Result;
 
 use super::comparison::{Comparison, ProblemResult, Side};
 use super::history::History;
-use super::measure::TimingJob;
 use super::options::{SharedOptions, one_commit};
 use super::results::{Culprit, signed, tally};
 use super::search::Search;
 use super::session::TimingSession;
 use super::symptom::{Speed, Symptom};
-use super::verdict::StoppingRule;
 use crate::base::format::count;
 use crate::base::text::join;
 use crate::exec::Executor;
@@ -39,20 +37,14 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let history = History::between(exec, &session.builder.repository, &ends[0], &ends[1])?;
     let builds = session.build(exec, &ends)?;
     if exec.is_dry_run() {
-        exec.report.note(format!(
-            "not yet known: which of {} is the first slow one",
-            count(history.commits.len() - 1, "commit")
-        ));
+        let commits = count(history.commits.len() - 1, "commit");
+        exec.report.note(format!("not yet known: which of {commits} is the first slow one"));
         return Ok(());
     }
     let [Some(fast), Some(slow)] = &builds[..] else {
         fail!("both ends must build"; "name a commit beside the one that failed, or give it --cmake-options");
     };
-    let rule = StoppingRule {
-        threshold: options.shared.threshold,
-        verdicts: session.suite.problems.len(),
-    };
-    let jobs = TimingJob::for_each_of(&session.suite.problems, rule);
+    let jobs = session.jobs(1);
     let mut comparisons = vec![session.compare(exec, [fast, slow], &jobs)?];
     let culprit = match Symptom::of(&comparisons[0]) {
         None => Culprit::None { reason: why_no_symptom(&comparisons[0]) },
@@ -66,7 +58,6 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
                 symptom,
                 search,
                 bounds,
-                skipped: Vec::new(),
             };
             bisection.halve(exec)?;
             let step = bisection.compare(exec, bisection.bounds.clone().each_ref())?;
@@ -99,7 +90,6 @@ struct Bisection<'a, 'b> {
     search: Search,
     /// The builds of the last commit known to be fast and of the first known to be slow.
     bounds: [CommitBuild; 2],
-    skipped: Vec<(usize, &'static str)>,
 }
 
 impl Bisection<'_, '_> {
@@ -112,20 +102,15 @@ impl Bisection<'_, '_> {
         while let Some(at) = self.search.next() {
             let commit = &self.history.commits[at];
             let left = self.search.between().len() + 1;
-            let (steps, problems) =
-                (left.next_power_of_two().ilog2() as usize, self.symptom.problems.len());
-            exec.report.note(format!(
-                "{} left, about {}, with {}",
-                count(left, "commit"),
-                count(steps, "step"),
-                count(problems, "problem")
-            ));
+            let steps = count(left.next_power_of_two().ilog2() as usize, "step");
+            let (left, problems) =
+                (count(left, "commit"), count(self.symptom.problems.len(), "problem"));
+            exec.report.note(format!("{left} left, about {steps}, with {problems}"));
             let said = match self.classify(exec, at)? {
                 Speed::Fast => "is fast".to_owned(),
                 Speed::Slow => "is slow".to_owned(),
                 Speed::Unknown(why) => {
-                    self.search.skip(at);
-                    self.skipped.push((at, why));
+                    self.search.skipped.push((at, why));
                     format!("{why}, so it is passed over")
                 }
             };
@@ -160,11 +145,11 @@ impl Bisection<'_, '_> {
     /// `step` compares the two ends that are left.
     fn culprit(&self, exec: &Executor, step: &Comparison) -> Result<Culprit> {
         let (History { commits, .. }, at) = (self.history, self.search.slow);
-        let skipped = self.skipped.iter().filter(|(at, _)| self.search.between().contains(at));
+        let skipped = self.search.skipped_between();
         let skipped = join(skipped.map(|(at, why)| format!("{} {why}", commits[*at].name)), ", ");
         let mut fast = step.base.clone();
         let reason = if self.symptom.shown_in(step).is_empty() {
-            fast = Side { name: self.base.name.clone(), commit: self.base.id.clone() };
+            fast = Side::of(self.base);
             format!(
                 "{} is slow, but not clearly slower than {}, so the time may have grown bit by bit",
                 step.new.name, step.base.name

@@ -3,10 +3,9 @@
 use anyhow::Result;
 
 use super::comparison::Comparison;
-use super::measure::TimingJob;
 use super::options::{SharedOptions, one_commit};
 use super::session::TimingSession;
-use super::verdict::{SpeedVerdict, StoppingRule};
+use super::verdict::SpeedVerdict;
 use crate::base::format::count;
 use crate::base::text::join;
 use crate::exec::Executor;
@@ -42,10 +41,8 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     }
     let builds = session.build(exec, &commits)?;
     if exec.is_dry_run() {
-        exec.report.note(format!(
-            "not yet known: the times of {}",
-            count(session.suite.problems.len(), "problem")
-        ));
+        let problems = count(session.suite.problems.len(), "problem");
+        exec.report.note(format!("not yet known: the times of {problems}"));
         return Ok(());
     }
     let unbuilt = commits.iter().zip(&builds).filter(|(_, build)| build.is_none());
@@ -56,9 +53,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         && !others.is_empty()
     {
         session.remarks.extend(faults.iter().cloned());
-        let verdicts = session.suite.problems.len() * others.len();
-        let rule = StoppingRule { threshold: options.shared.threshold, verdicts };
-        let jobs = TimingJob::for_each_of(&session.suite.problems, rule);
+        let jobs = session.jobs(others.len());
         let compare = |new| session.compare(exec, [base, new], &jobs);
         let comparisons = others.into_iter().map(compare).collect::<Result<_>>()?;
         for comparison in &session.conclude(exec, comparisons, None)?.comparisons {

@@ -54,6 +54,12 @@ pub struct TimeChange {
     pub new_ms: f64,
 }
 
+impl Side {
+    pub fn of(build: &CommitBuild) -> Side {
+        Side { name: build.name.clone(), commit: build.id.clone() }
+    }
+}
+
 impl ProblemResult {
     /// Summarises a trial that needs no more runs.
     pub fn of(problem: &Problem, trial: Trial, rule: StoppingRule) -> ProblemResult {
@@ -116,11 +122,9 @@ impl Comparison {
     ) -> Comparison {
         let changes = problems.iter().filter_map(|result| result.change);
         let logarithms: Vec<f64> = changes.map(|change| (change.percent / 100.0).ln_1p()).collect();
-        let side =
-            |build: &CommitBuild| Side { name: build.name.clone(), commit: build.id.clone() };
         Comparison {
-            base: side(base),
-            new: side(new),
+            base: Side::of(base),
+            new: Side::of(new),
             threshold_percent,
             identical: base.has_code_of(new),
             geometric_mean_percent: (!logarithms.is_empty()).then(|| percent(mean(&logarithms))),
@@ -139,24 +143,20 @@ impl Comparison {
     /// Returns the reason why finding no regression proves nothing, if there is one.
     pub fn why_inconclusive(&self) -> Option<String> {
         let reason = |result: &ProblemResult| result.reason.clone().unwrap_or_default();
+        let name = &self.new.name;
+        let mut timed = self.problems.iter().filter(|result| result.change.is_some());
         if self.identical {
             None
         } else if let Some(result) = self.problems.iter().find(|result| result.is_unfinished()) {
+            let (token, why) = (&result.token, reason(result));
             Some(format!(
-                "the timing of {} broke off at {}, and the same command resumes it: {}",
-                self.new.name,
-                result.token,
-                reason(result)
+                "the timing of {name} broke off at {token}, and the same command resumes it: {why}"
             ))
         } else if self.geometric_mean_percent.is_none() {
             let first = self.problems.first().map(reason).unwrap_or_default();
-            Some(format!("nothing was measured of {}: {first}", self.new.name))
-        } else if self
-            .problems
-            .iter()
-            .all(|it| it.change.is_none() || it.verdict == SpeedVerdict::Undecided)
-        {
-            Some(format!("no problem of {} reached a verdict", self.new.name))
+            Some(format!("nothing was measured of {name}: {first}"))
+        } else if timed.all(|result| result.verdict == SpeedVerdict::Undecided) {
+            Some(format!("no problem of {name} reached a verdict"))
         } else {
             None
         }

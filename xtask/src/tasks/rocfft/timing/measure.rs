@@ -23,10 +23,6 @@ pub struct TimingJob {
 }
 
 impl TimingJob {
-    pub fn for_each_of(problems: &[Problem], rule: StoppingRule) -> Vec<TimingJob> {
-        problems.iter().map(|problem| TimingJob { problem: problem.clone(), rule }).collect()
-    }
-
     /// Returns the file that holds the problem's runs so far.
     pub fn file_in(&self, kept: &Path) -> PathBuf {
         kept.join(stored_fingerprint([self.problem.to_string()]) + ".json")
@@ -59,11 +55,8 @@ pub fn measure(
             }
         }
     }
-    Ok(jobs
-        .iter()
-        .zip(trials)
-        .map(|(job, trial)| ProblemResult::of(&job.problem, trial, job.rule))
-        .collect())
+    let finished = jobs.iter().zip(trials);
+    Ok(finished.map(|(job, trial)| ProblemResult::of(&job.problem, trial, job.rule)).collect())
 }
 
 struct RoundProgress {

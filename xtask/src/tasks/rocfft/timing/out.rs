@@ -91,8 +91,7 @@ impl ResultsDir {
         results: &TimingResults,
         suite: &ProblemSuite,
     ) -> Result<()> {
-        // Hours may have passed since `claim` checked. The samples are kept, so running again after a failure here is
-        // quick.
+        // Hours may have passed since `claim` checked. The samples are kept, so a second try is quick.
         self.require_room().map_err(crate::base::failure::no_longer_a_refusal)?;
         let mut files = dat::files(&results.comparisons, suite);
         files.extend([(MARKDOWN.into(), results.markdown()), (PAGE.into(), page::render(results))]);

@@ -92,7 +92,7 @@ impl BenchProgram {
         Some(line.split_whitespace().map(str::to_owned).collect())
     }
 
-    fn command(&self, problem: &Problem, libraries: &[&Path], visible: &str) -> Option<Command> {
+    fn command(&self, problem: &Problem, libraries: &[PathBuf], visible: &str) -> Option<Command> {
         let (path, arguments) = (&self.path, self.problem_arguments(problem)?);
         let samples = SAMPLES.to_string();
         let mut command = cmd!("{path} {arguments...} -N {samples}");
@@ -112,7 +112,7 @@ impl BenchProgram {
         &self,
         exec: &Executor,
         problem: &Problem,
-        libraries: &[&Path],
+        libraries: &[PathBuf],
         under: Conditions,
     ) -> Result<BenchOutcome> {
         if let Some(why) = &self.why_it_cannot_start {
@@ -136,15 +136,11 @@ impl BenchProgram {
         let last_line =
             tail.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("nothing");
         if ended.timed_out {
-            return Ok(BenchOutcome::Hung(format!(
-                "it ran past the limit of {}",
-                duration(under.time_limit.as_secs_f64())
-            )));
+            let limit = duration(under.time_limit.as_secs_f64());
+            return Ok(BenchOutcome::Hung(format!("it ran past the limit of {limit}")));
         } else if !ended.succeeded() {
-            return Ok(BenchOutcome::Failed(format!(
-                "{}; it said: {last_line:.200}",
-                ended.describe()
-            )));
+            let how = ended.describe();
+            return Ok(BenchOutcome::Failed(format!("{how}; it said: {last_line:.200}")));
         } else if marks.first(SKIPPED).is_some() {
             return Ok(BenchOutcome::TooLarge);
         }

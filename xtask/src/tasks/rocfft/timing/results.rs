@@ -82,10 +82,8 @@ impl TimingResults {
     }
 
     pub fn circumstances(&self) -> String {
-        format!(
-            "Timed on {} of {}, {}. A positive change is more time.",
-            self.gpu, self.host, self.date
-        )
+        let TimingResults { gpu, host, date, .. } = self;
+        format!("Timed on {gpu} of {host}, {date}. A positive change is more time.")
     }
 
     pub fn markdown(&self) -> String {
@@ -96,12 +94,10 @@ impl TimingResults {
             parts.push(escape_markdown(&tally(comparison)) + "\n");
             let notable = comparison.notable();
             if !notable.is_empty() {
-                let heading =
-                    ["Verdict", "Change", "Problem", "Details"].map(str::to_owned).to_vec();
-                let rows = notable.iter().take(ROWS_IN_MARKDOWN).map(|result| row(result));
-                parts.push(markdown_table(
-                    &std::iter::once(heading).chain(rows).collect::<Vec<_>>(),
-                ));
+                let mut rows =
+                    vec![["Verdict", "Change", "Problem", "Details"].map(str::to_owned).to_vec()];
+                rows.extend(notable.iter().copied().take(ROWS_IN_MARKDOWN).map(row));
+                parts.push(markdown_table(&rows));
             }
             if notable.len() > ROWS_IN_MARKDOWN {
                 parts.push(format!("And {} more.\n", notable.len() - ROWS_IN_MARKDOWN));

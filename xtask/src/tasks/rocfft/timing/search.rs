@@ -1,32 +1,33 @@
-//! Halving a list of commits, some of which cannot be judged.
+//! Halving a list of commits, some of which cannot be tested.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// Positions in a list whose first is fast and whose last is slow.
 pub struct Search {
     pub fast: usize,
     pub slow: usize,
-    skipped: BTreeSet<usize>,
+    /// Each commit that cannot be tested, with the reason.
+    pub skipped: Vec<(usize, &'static str)>,
 }
 
 impl Search {
     pub fn new(length: usize) -> Search {
-        Search { fast: 0, slow: length - 1, skipped: BTreeSet::new() }
+        Search { fast: 0, slow: length - 1, skipped: Vec::new() }
     }
 
     pub fn between(&self) -> Range<usize> {
         self.fast + 1..self.slow
     }
 
-    pub fn skip(&mut self, at: usize) {
-        self.skipped.insert(at);
+    pub fn skipped_between(&self) -> impl Iterator<Item = &(usize, &'static str)> {
+        self.skipped.iter().filter(|(at, _)| self.between().contains(at))
     }
 
     /// Picks the middle of the longest untried stretch, since a broken commit's neighbours are most likely broken too.
     pub fn next(&self) -> Option<usize> {
-        let inner = self.skipped.range(self.between()).copied();
-        let tried: Vec<usize> = [self.fast].into_iter().chain(inner).chain([self.slow]).collect();
+        let mut tried = vec![self.fast, self.slow];
+        tried.extend(self.skipped_between().map(|(at, _)| at));
+        tried.sort();
         let widest = tried.windows(2).max_by_key(|pair| pair[1] - pair[0])?;
         (widest[1] - widest[0] > 1).then(|| widest[0].midpoint(widest[1]))
     }
@@ -51,7 +52,7 @@ mod tests {
             while let Some(at) = search.next() {
                 builds += 1;
                 match at >= first_slow {
-                    _ if broken[at] => search.skip(at),
+                    _ if broken[at] => search.skipped.push((at, "broken")),
                     true => search.slow = at,
                     false => search.fast = at,
                 }

@@ -13,6 +13,7 @@ use super::program::Conditions;
 use super::results::{Culprit, TimingResults};
 use super::suite::{ProblemSuite, SuiteSource};
 use super::trial::BenchPair;
+use super::verdict::StoppingRule;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::format::date_now;
@@ -72,8 +73,14 @@ impl<'a> TimingSession<'a> {
         if let Some(out) = &self.out {
             out.clear(exec)?;
         }
-        let built = self.builder.build_all(exec, &plan)?;
-        built.iter().map(|built| built.build(exec)).collect()
+        Ok(plan.build_all(exec)?.into_iter().map(|result| result.build).collect())
+    }
+
+    /// Makes a job of each problem. All `comparisons` share the one chance of a false alarm.
+    pub fn jobs(&self, comparisons: usize) -> Vec<TimingJob> {
+        let (problems, threshold) = (&self.suite.problems, self.options.threshold);
+        let rule = StoppingRule { threshold, verdicts: problems.len() * comparisons };
+        problems.iter().map(|problem| TimingJob { problem: problem.clone(), rule }).collect()
     }
 
     pub fn compare(
@@ -89,14 +96,8 @@ impl<'a> TimingSession<'a> {
         // A bisection may compare two builds twice, and its final comparison needs fresh samples.
         self.comparisons_made += 1;
         let (turn, boot) = (self.comparisons_made.to_string(), files::read_best_effort(BOOT_ID));
-        let key = stored_fingerprint([
-            &base.contents,
-            &new.contents,
-            &host::name(),
-            &boot,
-            &self.gpu.name,
-            &turn,
-        ]);
+        let (host, gpu) = (host::name(), &self.gpu.name);
+        let key = stored_fingerprint([&base.contents, &new.contents, &host, &boot, gpu, &turn]);
         let kept = self.builder.repository.home.join("samples").join(key);
         let problems = exec.step(&format!("time {} against {}", new.name, base.name), || {
             let _alone = Builder::lock_for_timing(exec)?;

@@ -100,10 +100,8 @@ impl ProblemSuite {
         if suites.is_empty() && tokens.is_empty() {
             for (lengths, batch) in OWN_SIZES {
                 for (kind, form) in OWN_KINDS {
-                    suite.add_token(
-                        &format!("{kind}_len_{lengths}_{form}_batch_{batch}"),
-                        "the default suite",
-                    )?;
+                    let token = format!("{kind}_len_{lengths}_{form}_batch_{batch}");
+                    suite.add_token(&token, "the default suite")?;
                 }
             }
         }
@@ -189,30 +187,26 @@ impl ProblemSuite {
 /// As `rocfft-perf` does, this adds a missing `.py`.
 fn python_file(typed: &str) -> Result<PathBuf> {
     let path = paths::absolute(typed);
-    match [path.clone(), path.with_extension("py")].into_iter().find(|file| file.is_file()) {
-        Some(file) => Ok(file),
-        None => {
-            refuse!("there is no file {}", path.display(); "give --suite a NAME, a FILE of tokens, or FILE.py:NAME")
-        }
-    }
+    [path.clone(), path.with_extension("py")].into_iter().find(|file| file.is_file()).ok_or_else(|| {
+        refusal!("there is no file {}", path.display(); "give --suite a NAME, a FILE of tokens, or FILE.py:NAME")
+    })
 }
 
 impl SuiteSource<'_> {
     /// rocFFT's `scripts/perf`, or an archive of it in `scratch`. A dry run may not have fetched it.
     fn scripts(&self, exec: &Executor, scratch: &Path) -> Result<Option<PathBuf>> {
         let SuiteSource { repository, commit } = self;
-        let places = [format!("{}/{SCRIPTS}", ROCFFT.in_monorepo), SCRIPTS.to_owned()];
         if let Some(top) = repository.checkout_top(exec)? {
-            let dir = top.join(if top.join(ROCFFT.in_monorepo).exists() {
-                &places[0]
-            } else {
-                &places[1]
-            });
+            let in_monorepo = top.join(ROCFFT.in_monorepo);
+            let dir = if in_monorepo.exists() { in_monorepo } else { top }.join(SCRIPTS);
             if dir.join(SUITES).exists() {
                 return Ok(Some(dir));
             }
         }
-        for tree in places.map(|dir| format!("{}:{dir}", repository.committed(commit))) {
+        let hash = repository.committed(commit);
+        for tree in
+            [format!("{hash}:{}/{SCRIPTS}", ROCFFT.in_monorepo), format!("{hash}:{SCRIPTS}")]
+        {
             if commit.is_known() && repository.object(exec, &format!("{tree}/{SUITES}"))?.is_some()
             {
                 let archive = scratch.join("perf.zip");

@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::problem::Problem;
-use super::program::{BenchOutcome, BenchProgram, Conditions};
+use super::program::BenchOutcome::{self, Failed, Hung, Timed, TooLarge, Unknown};
+use super::program::{BenchProgram, Conditions};
 use super::verdict::{Decision, Run, StoppingRule};
 use crate::exec::Executor;
 use crate::exec::record::Record;
@@ -77,53 +78,40 @@ impl Trial {
     }
 
     /// Adds a run, or learns why there can be none.
-    pub fn advance(
-        &mut self,
-        exec: &Executor,
-        benches: &BenchPair,
-        problem: &Problem,
-    ) -> Result<()> {
+    pub fn advance(&mut self, exec: &Executor, pair: &BenchPair, problem: &Problem) -> Result<()> {
         // The two sides take turns at running first, which cancels any effect of the order.
         let order = if self.runs.len().is_multiple_of(2) { [0, 1] } else { [1, 0] };
         let mut shared_failure = None;
-        if let Some(program) = &benches.together
+        if let Some(program) = &pair.together
             && !self.is_apart
             && !problem.is_unsupported_by_dyna()
         {
-            let libraries = order.map(|side| benches.builds[side].library());
-            match program.time(
-                exec,
-                problem,
-                &[&libraries[0], &libraries[1]],
-                benches.conditions,
-            )? {
-                BenchOutcome::Timed { times, token } => {
+            let libraries = order.map(|side| pair.builds[side].library());
+            match program.time(exec, problem, &libraries, pair.conditions)? {
+                Timed { times, token } => {
                     self.add(&times[order[0]], &times[order[1]], token);
                     return Ok(());
                 }
-                BenchOutcome::Failed(how) | BenchOutcome::Hung(how) => shared_failure = Some(how),
-                BenchOutcome::TooLarge | BenchOutcome::Unknown => {}
+                Failed(how) | Hung(how) => shared_failure = Some(how),
+                TooLarge | Unknown => {}
             }
             // Only a process of its own shows which library is at fault.
             self.is_apart = true;
         }
-        let mut answers = [
-            self.alone(exec, benches, problem, order[0])?,
-            self.alone(exec, benches, problem, order[1])?,
+        let mut outcomes = [
+            self.alone(exec, pair, problem, order[0])?,
+            self.alone(exec, pair, problem, order[1])?,
         ];
-        answers.rotate_left(order[0]);
-        match answers {
-            [
-                BenchOutcome::Timed { times: base, token },
-                BenchOutcome::Timed { times: new, .. },
-            ] => {
+        outcomes.rotate_left(order[0]);
+        match outcomes {
+            [Timed { times: base, token }, Timed { times: new, .. }] => {
                 self.transient_failures.extend(
                     shared_failure.map(|how| format!("with both libraries in one process, {how}")),
                 );
                 self.add(&base[0], &new[0], token);
             }
-            answers => {
-                self.stop = Some(blame(benches.builds.map(|build| build.name.as_str()), answers))
+            outcomes => {
+                self.stop = Some(blame(pair.builds.map(|build| build.name.as_str()), outcomes))
             }
         }
         Ok(())
@@ -138,29 +126,27 @@ impl Trial {
     fn alone(
         &mut self,
         exec: &Executor,
-        benches: &BenchPair,
+        pair: &BenchPair,
         problem: &Problem,
         side: usize,
     ) -> Result<BenchOutcome> {
-        let time = || benches.alone[side].time(exec, problem, &[], benches.conditions);
+        let time = || pair.alone[side].time(exec, problem, &[], pair.conditions);
         match time()? {
-            BenchOutcome::Failed(how) if !std::mem::replace(&mut self.has_failed[side], true) => {
+            Failed(how) if !std::mem::replace(&mut self.has_failed[side], true) => {
                 let again = time()?;
-                if matches!(again, BenchOutcome::Timed { .. }) {
-                    self.transient_failures
-                        .push(format!("in {}, {how}", benches.builds[side].name));
+                if matches!(again, Timed { .. }) {
+                    self.transient_failures.push(format!("in {}, {how}", pair.builds[side].name));
                 }
                 Ok(again)
             }
-            answer => Ok(answer),
+            outcome => Ok(outcome),
         }
     }
 }
 
-/// At least one of the answers has no times.
-fn blame([base, new]: [&str; 2], answers: [BenchOutcome; 2]) -> Stop {
-    use BenchOutcome::{Failed, Hung, Timed, TooLarge, Unknown};
-    match answers {
+/// At least one of the outcomes has no times.
+fn blame([base, new]: [&str; 2], outcomes: [BenchOutcome; 2]) -> Stop {
+    match outcomes {
         [Timed { .. }, Failed(how) | Hung(how)] => {
             Stop::NewlyFails(format!("only in {new}: {how}"))
         }

@@ -46,6 +46,8 @@ fn the_version_and_completions_are_there() {
 fn every_json_event_has_the_documented_keys() {
     let rccl =
         checkout_that_runs("echo 'a.c:1:1: error: no'; exit 1").with("XTASK_REPORTER", "json");
+    // A default gives a note on any machine.
+    rccl.write("xtask.toml", "[defaults]\n'build rccl' = '-j1'");
     let mut lines = rccl.xtask("build rccl --amdgpu_targets gfx1499").stdout;
     lines += &rccl.bash("$XTASK cache; $XTASK completions fish").stdout;
     let shape = |line| {

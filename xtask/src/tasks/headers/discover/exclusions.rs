@@ -23,10 +23,13 @@ impl Exclusions {
         Ok(Exclusions(builder.build()?))
     }
 
+    pub fn matches(&self, path: &Path, is_dir: bool) -> bool {
+        self.0.matched(path, is_dir).is_ignore()
+    }
+
     /// Tells whether `path` is excluded or lies in an excluded directory, from which no `!` brings it back.
     pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
         let mut below_root = path.ancestors().take_while(|part| *part != self.0.path());
-        !self.0.is_empty()
-            && below_root.any(|part| self.0.matched(part, is_dir || part != path).is_ignore())
+        !self.0.is_empty() && below_root.any(|part| self.matches(part, is_dir || part != path))
     }
 }

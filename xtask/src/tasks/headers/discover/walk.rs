@@ -43,7 +43,7 @@ pub fn walk(exec: &Executor, start: &Path, excluded: &Exclusions) -> Result<Walk
     let (excluded, (sender, nested)) = (excluded.clone(), std::sync::mpsc::channel());
     builder.filter_entry(move |entry| {
         let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-        if entry.file_name() == ".git" || excluded.covers(entry.path(), is_dir) {
+        if entry.file_name() == ".git" || excluded.matches(entry.path(), is_dir) {
             false
         } else if is_dir && checkout::is_top(entry.path()) {
             let _ = sender.send(entry.path().to_owned());

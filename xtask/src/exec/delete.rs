@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use super::Executor;
 use super::build_tree::BUILD_TREE_SIGNS;
 use super::ours::{self, Ours, without_following_last};
-use super::repositories::{self, Contents, Layout, RETIRED};
+use super::repositories::{self, Layout, RETIRED, TreeScan};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::{files, paths};
 use crate::report::Action;
@@ -99,7 +99,7 @@ impl Executor {
         if !is_tree {
             return Ok(Vec::new());
         }
-        let mut contents = Contents::of(&real)?;
+        let mut contents = TreeScan::of(&real)?;
         if let Ours::Named = ours {
             // A worktree under a name of ours is ours, and its history is elsewhere.
             contents
@@ -129,7 +129,7 @@ impl Executor {
         let real_kept: Vec<PathBuf> =
             kept.iter().map(|path| without_following_last(path)).collect();
         let goes = |path: &PathBuf| !real_kept.iter().any(|kept| path.starts_with(kept));
-        let mut contents = Contents::of(&real)?;
+        let mut contents = TreeScan::of(&real)?;
         contents.repositories.retain(|found| goes(&found.dir));
         contents.mount_points.retain(goes);
         self.builds_clones(tree, &contents, &real)
@@ -163,7 +163,7 @@ impl Executor {
     fn builds_clones(
         &self,
         path: &Path,
-        contents: &Contents,
+        contents: &TreeScan,
         scope: &Path,
     ) -> Result<Vec<PathBuf>> {
         if let Some(mount) = contents.mount_points.first() {

@@ -71,7 +71,7 @@ impl Ended {
 }
 
 /// What a probe printed.
-pub struct Answer {
+pub struct ProbeOutput {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
@@ -79,14 +79,14 @@ pub struct Answer {
 
 impl Executor {
     /// Runs a command that changes nothing, also in a dry run.
-    pub fn probe(&self, mut command: impl BorrowMut<Command>) -> Result<Answer> {
+    pub fn probe(&self, mut command: impl BorrowMut<Command>) -> Result<ProbeOutput> {
         signals::check()?;
         let command = command.borrow_mut();
         signals::listen();
         let output = command.output().with_context(|| cannot_start(command))?;
         signals::check()?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Answer {
+        Ok(ProbeOutput {
             status: output.status,
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),

@@ -73,16 +73,16 @@ pub fn at(dir: &Path) -> Result<Option<Repository>> {
 
 /// What a walk through a tree found. It follows no link.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct TreeScan {
     /// Each comes before those inside it.
     pub repositories: Vec<Repository>,
     pub mount_points: Vec<PathBuf>,
     download_records: Vec<PathBuf>,
 }
 
-impl Contents {
-    pub fn of(tree: &Path) -> Result<Contents> {
-        let mut contents = Contents::default();
+impl TreeScan {
+    pub fn of(tree: &Path) -> Result<TreeScan> {
+        let mut contents = TreeScan::default();
         contents.add(tree, tree.metadata()?.dev())?;
         Ok(contents)
     }

@@ -24,10 +24,10 @@ pub struct Manifest {
     pub source: PathBuf,
     pub doubt: Option<Doubt>,
     pub inputs: Inputs,
-    /// What CMake or a step read, and the directories in which they looked, each with its state.
+    /// What CMake or an action read, and the directories in which they looked, each with its state.
     files: BTreeMap<PathBuf, String>,
     pub read_by_cmake: BTreeSet<PathBuf>,
-    /// The checkout's files that a step compiles or translates.
+    /// The checkout's files that an action compiles or translates.
     units: BTreeSet<PathBuf>,
     /// The names, up to the first dot, of the source files that others include.
     included_units: BTreeSet<String>,
@@ -84,7 +84,7 @@ pub enum Doubt {
     CmakeFailed,
     Unchecked,
     Untraced,
-    /// It holds the reason why a step was not understood.
+    /// It holds the reason why an action was not understood.
     UnknownInputs(String),
 }
 
@@ -190,7 +190,7 @@ impl Manifest {
     }
 
     /// Adds files that a run has read. One outside the tree `dir` that was edited after the run `started` gets a
-    /// state that never matches, since a step may have read it before the edit.
+    /// state that never matches, since an action may have read it before the edit.
     pub fn watch(
         &mut self,
         files: impl IntoIterator<Item = PathBuf>,
@@ -211,7 +211,7 @@ impl Manifest {
         }
     }
 
-    /// Adds what the steps of a build have read.
+    /// Adds what the actions of a build have read.
     pub fn add_steps(&mut self, journal: &Journal, dir: &Path, started: SystemTime) {
         let is_in_checkout = |file: &Path| file.starts_with(&self.source) && !file.starts_with(dir);
         let is_unit = |file: &Path| file.to_str().is_some_and(is_source);

@@ -1,4 +1,4 @@
-//! Routing a build's steps through this tool, which reuses them and notes what they read.
+//! Routing a build's actions through this tool, which reuses them and notes what they read.
 //!
 //! CMake is given small scripts in the build directory. Each runs the real program unless the tool is running
 //! the build, so the tree does not depend on the tool.
@@ -18,11 +18,12 @@ use crate::cmake::{Cache, CmakeOptions};
 use crate::exec::{Executor, Lock, Ours, Variables};
 use crate::reuse::launcher::journal::{self, Journal, Reuse};
 use crate::reuse::launcher::{
-    ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, PROGRAM_VARIABLE, Settings, Store, remote_failure,
+    ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, LauncherSettings, PROGRAM_VARIABLE, Store,
+    remote_failure,
 };
 
 /// At the top of a build directory, it holds the scripts.
-const STEPS_DIR: &str = "xtask-steps";
+const SCRIPTS_DIR: &str = "xtask-steps";
 const LINK_LAUNCHER: &str = "CMAKE_CXX_LINKER_LAUNCHER";
 /// The first CMake that has a launcher for links.
 const CMAKE_WITH_LINK_LAUNCHER: (u32, u32) = (3, 21);
@@ -30,10 +31,10 @@ const CMAKE_WITH_LINK_LAUNCHER: (u32, u32) = (3, 21);
 const BESIDE_CLANG: [&str; 4] = ["clang-", "ld.lld", "lld", "llvm-"];
 
 pub fn is_launcher_script(path: impl AsRef<Path>) -> bool {
-    path.as_ref().iter().any(|name| name == STEPS_DIR)
+    path.as_ref().iter().any(|name| name == SCRIPTS_DIR)
 }
 
-/// A library's own step that can be reused.
+/// A library's own action that can be reused.
 #[derive(Clone)]
 pub enum Hook {
     /// CMake's `option` gets a script in place of `program`.
@@ -43,32 +44,32 @@ pub enum Hook {
 }
 
 pub struct LauncherScripts {
-    settings: Settings,
+    settings: LauncherSettings,
     scripts: Vec<(PathBuf, String)>,
     /// The path of each link, and what it points to.
     links: Vec<(PathBuf, PathBuf)>,
     cmake_files: Vec<(PathBuf, String)>,
     /// The variables that give CMake's test compiles their launcher, which no option does.
     launcher_variables: Variables,
-    /// Whether this run has cleared away what the last one's steps told each other.
+    /// Whether this run has cleared away what the last one's actions told each other.
     has_started: Cell<bool>,
 }
 
 impl LauncherScripts {
-    /// Without a `store`, the steps only note what they read.
+    /// Without a `store`, the actions only note what they read.
     pub fn new(source: &Path, build_dir: &Path, store: Option<Store>) -> LauncherScripts {
-        let (dir, base) = (build_dir.join(STEPS_DIR), shared_base(source, build_dir));
-        let mut steps = LauncherScripts {
-            settings: Settings { dir, base, store, ..Settings::default() },
+        let (dir, base) = (build_dir.join(SCRIPTS_DIR), shared_base(source, build_dir));
+        let mut scripts = LauncherScripts {
+            settings: LauncherSettings { dir, base, store, ..LauncherSettings::default() },
             scripts: Vec::new(),
             links: Vec::new(),
             cmake_files: Vec::new(),
             launcher_variables: Variables::default(),
             has_started: Cell::new(false),
         };
-        steps.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
-        steps.add_handing_over(ActionKind::Compile.word(), ActionKind::Compile, "");
-        steps
+        scripts.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
+        scripts.add_handing_over(ActionKind::Compile.word(), ActionKind::Compile, "");
+        scripts
     }
 
     /// Takes a compiler and its arguments.
@@ -158,8 +159,11 @@ impl LauncherScripts {
         let (dir, build_dir) = (&self.settings.dir, self.settings.build_dir());
         let version = Cache::of(build_dir)?.cmake_version();
         let sees_links = self.settings.sees_links && version >= Some(CMAKE_WITH_LINK_LAUNCHER);
-        let settings = serde_json::to_string(&Settings { sees_links, ..self.settings.clone() })?;
-        for (file, text) in [(dir.join(Settings::FILE), settings)].iter().chain(&self.cmake_files) {
+        let settings =
+            serde_json::to_string(&LauncherSettings { sees_links, ..self.settings.clone() })?;
+        for (file, text) in
+            [(dir.join(LauncherSettings::FILE), settings)].iter().chain(&self.cmake_files)
+        {
             if files::read_best_effort(file) != *text {
                 exec.write(file, text)?;
             }
@@ -228,7 +232,7 @@ impl LauncherScripts {
     /// Keeps `cache prune` away from the store for as long as it is held.
     fn use_store(&self, exec: &Executor) -> Result<Option<Lock>> {
         let Some(store) = &self.settings.store else { return Ok(None) };
-        // A store that cannot be used only makes each step run.
+        // A store that cannot be used only makes each action run.
         let lock = exec.lock_shared(&bucket::use_lock_of(&store.dir)).ok();
         // `cache` goes by the directory's time.
         let _ = exec.write(&store.dir.join("used"), "");

@@ -27,7 +27,8 @@ pub struct Sources(pub Vec<u8>);
 impl Sources {
     /// `outputs` are the directories that builds write to, with their links resolved.
     pub fn survey(root: &Path, outputs: &[PathBuf]) -> Sources {
-        let mut walk = Walk { outputs, entered: vec![paths::resolve(root)], listing: Vec::new() };
+        let mut walk =
+            SourceWalk { outputs, entered: vec![paths::resolve(root)], listing: Vec::new() };
         walk.directory(root, b"");
         Sources(walk.listing)
     }
@@ -38,14 +39,14 @@ impl Sources {
     }
 }
 
-struct Walk<'a> {
+struct SourceWalk<'a> {
     outputs: &'a [PathBuf],
     /// The real names of the trees that are covered, so that a circle of links ends.
     entered: Vec<PathBuf>,
     listing: Vec<u8>,
 }
 
-impl Walk<'_> {
+impl SourceWalk<'_> {
     /// `prefix` starts the names of its files. What this user cannot read, a build cannot read either.
     fn directory(&mut self, dir: &Path, prefix: &[u8]) {
         let listed =

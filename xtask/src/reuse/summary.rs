@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::format::{count, duration};
 use crate::exec::Executor;
 use crate::reuse::ccache_hits::hit_rate;
-use crate::reuse::launcher::journal::{Journal, Line, Phase, Reuse};
+use crate::reuse::launcher::journal::{Journal, JournalLine, Phase, Reuse};
 
 const LABELS: [(Phase, &str); 4] = [
     (Phase::Hipify, "hipify"),
@@ -27,10 +27,10 @@ pub enum Stage {
 pub fn report(exec: &Executor, (name, stage): (&str, Stage), journal: &Journal, cpu_seconds: f64) {
     let fact =
         |label: &str, value: String| exec.report.fact(format!("{name} {label}").trim(), value);
-    let lines_of = |phases: &[Phase]| -> Vec<&Line> {
+    let lines_of = |phases: &[Phase]| -> Vec<&JournalLine> {
         journal.lines.iter().filter(|line| phases.contains(&line.phase)).collect()
     };
-    let cpu_of = |lines: &[&Line]| lines.iter().map(|line| line.cpu_seconds).sum::<f64>();
+    let cpu_of = |lines: &[&JournalLine]| lines.iter().map(|line| line.cpu_seconds).sum::<f64>();
     let all = Vec::from_iter(&journal.lines);
     if stage == Stage::Configure {
         fact("configure", describe(cpu_seconds, &all, " test compiles"));
@@ -50,31 +50,31 @@ pub fn report(exec: &Executor, (name, stage): (&str, Stage), journal: &Journal, 
     );
     let mut compiles = lines_of(&[Phase::HostCode, Phase::Kernels]);
     compiles.retain(|line| line.source.is_some());
-    let (reused, steps) = counts(&compiles);
-    hit_rate(reused, steps).into_iter().for_each(|rate| fact("compiler cache", rate));
+    let (reused, actions) = counts(&compiles);
+    hit_rate(reused, actions).into_iter().for_each(|rate| fact("compiler cache", rate));
     let mut reasons = BTreeMap::<&str, usize>::new();
     for line in all {
         if let Reuse::NotUnderstood(reason) = &line.reuse {
             *reasons.entry(reason).or_default() += 1;
         }
     }
-    if let Some((reason, _)) = reasons.iter().max_by_key(|(_, steps)| **steps) {
+    if let Some((reason, _)) = reasons.iter().max_by_key(|(_, actions)| **actions) {
         let such = if reasons.len() > 1 { "most often because" } else { "because" };
         fact("uncached", format!("{}, {such} {reason}", count(reasons.values().sum(), "step")));
     }
 }
 
 /// How many were reused, and how many count at all.
-fn counts(lines: &[&Line]) -> (usize, usize) {
+fn counts(lines: &[&JournalLine]) -> (usize, usize) {
     let with = |reuse: Reuse| lines.iter().filter(|line| line.reuse == reuse).count();
     (with(Reuse::Reused), lines.len() - with(Reuse::Uncounted))
 }
 
-fn describe(cpu_seconds: f64, lines: &[&Line], what: &str) -> String {
+fn describe(cpu_seconds: f64, lines: &[&JournalLine], what: &str) -> String {
     match counts(lines) {
         (_, 0) => format!("{} CPU", duration(cpu_seconds)),
-        (reused, steps) => {
-            format!("{} CPU, {reused} of {steps}{what} reused", duration(cpu_seconds))
+        (reused, actions) => {
+            format!("{} CPU, {reused} of {actions}{what} reused", duration(cpu_seconds))
         }
     }
 }

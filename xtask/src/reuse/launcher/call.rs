@@ -1,4 +1,4 @@
-//! A step's real program with its arguments, and ending as that program did.
+//! An action's real program with its arguments, and ending as that program did.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -11,12 +11,12 @@ use anyhow::{Context, Result};
 /// Names the tool's executable while it runs a build.
 pub const PROGRAM_VARIABLE: &str = "XTASK_STEPS";
 
-pub struct Call {
+pub struct ProgramCall {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
 }
 
-impl Call {
+impl ProgramCall {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);
@@ -46,7 +46,7 @@ pub fn become_command(command: &mut Command) -> Result<ExitStatus> {
     Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
-/// What the command starts is a part of this step, and is not handed to the tool again.
+/// What the command starts is a part of this action, and is not handed to the tool again.
 pub fn capture(command: &mut Command) -> Result<Output> {
     let output = command.env_remove(PROGRAM_VARIABLE).stdin(Stdio::inherit()).output();
     output.with_context(|| format!("cannot start {}", command.get_program().display()))

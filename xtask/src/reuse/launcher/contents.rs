@@ -17,14 +17,14 @@ const LARGE: u64 = 256 << 10;
 const SETTLED: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq)]
-pub struct Contents {
+pub struct HashedFile {
     pub stamp: Stamp,
     pub digest: Hash,
 }
 
-impl Contents {
+impl HashedFile {
     /// `None` where there is no file. Without a `store` no digest is ever used, so the file is not read.
-    pub fn of(path: &Path, store: Option<&Store>) -> Result<Option<Contents>> {
+    pub fn of(path: &Path, store: Option<&Store>) -> Result<Option<HashedFile>> {
         let metadata = match path.metadata() {
             Err(error) if files::is_absence(&error) => return Ok(None),
             Err(error) if error.kind() == std::io::ErrorKind::InvalidFilename => return Ok(None),
@@ -40,7 +40,7 @@ impl Contents {
             Some(store) if metadata.len() >= LARGE => remembered(path, &metadata, store)?,
             Some(_) => hash(path)?,
         };
-        Ok(Some(Contents { stamp: Stamp::of(&metadata), digest }))
+        Ok(Some(HashedFile { stamp: Stamp::of(&metadata), digest }))
     }
 }
 

@@ -9,11 +9,11 @@ use std::process::ExitStatus;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::call::{self, Call, value_of};
+use super::action::{self, KeyedAction};
+use super::call::{self, ProgramCall, value_of};
 use super::journal::Phase;
 use super::key::Key;
-use super::settings::{GPU_LINK_DIR, Settings};
-use super::step::{self, Step};
+use super::settings::{GPU_LINK_DIR, LauncherSettings};
 use super::{debug_dir, programs};
 use crate::base::paths;
 
@@ -36,19 +36,19 @@ const WRITES_MORE: [&str; 11] = [
 /// Starts of those with which it reads files that the command does not name.
 const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
 
-pub fn start_link(settings: &Settings, call: Call) -> Result<ExitStatus> {
+pub fn start_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
     let dirs = std::env::join_paths(dirs).ok();
     call::become_command(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))))
 }
 
-pub fn run_part(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
+pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<ExitStatus> {
     let is_linker = call.program.to_string_lossy().ends_with("lld");
     call.program = real_tool(settings, &call.program)?;
     let words = call.words().unwrap_or_default();
     if !is_linker {
-        let outcome = step::reuse(settings, &call, bundler_step(settings, &call))?;
-        return outcome.without_temporaries(&call).uncounted().conclude(
+        let result = action::reuse(settings, &call, bundler_action(settings, &call))?;
+        return result.without_temporaries(&call).uncounted().conclude(
             settings,
             Phase::GpuLink,
             None,
@@ -58,12 +58,12 @@ pub fn run_part(settings: &Settings, mut call: Call) -> Result<ExitStatus> {
     if !words.iter().any(|word| *word == "elf64_amdgpu" || word.contains("mcpu=gfx")) {
         return call.take_over();
     }
-    let outcome =
-        step::reuse(settings, &call, link_step(settings, &call))?.without_temporaries(&call);
-    if let (true, Some(output)) = (outcome.output.status.success(), value_of(&words, "-o")) {
+    let result =
+        action::reuse(settings, &call, link_action(settings, &call))?.without_temporaries(&call);
+    if let (true, Some(output)) = (result.output.status.success(), value_of(&words, "-o")) {
         debug_dir::fill_in(output.as_ref(), settings.build_dir())?;
     }
-    outcome.conclude(settings, Phase::GpuLink, None)
+    result.conclude(settings, Phase::GpuLink, None)
 }
 
 fn dirs_in(variable: &str) -> Vec<PathBuf> {
@@ -72,7 +72,7 @@ fn dirs_in(variable: &str) -> Vec<PathBuf> {
 }
 
 /// Finds the program that clang, this process's parent, would have run without our directory.
-fn real_tool(settings: &Settings, name: &Path) -> Result<PathBuf> {
+fn real_tool(settings: &LauncherSettings, name: &Path) -> Result<PathBuf> {
     let clang = std::fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id()))
         .context("cannot tell which clang runs this link")?;
     let beside = Vec::from_iter(clang.parent().map(Path::to_owned));
@@ -82,7 +82,7 @@ fn real_tool(settings: &Settings, name: &Path) -> Result<PathBuf> {
     found.with_context(|| format!("{} is not beside {}", name.display(), clang.display()))
 }
 
-fn link_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
+fn link_action<'a>(settings: &'a LauncherSettings, call: &ProgramCall) -> Result<KeyedAction<'a>> {
     let mut key = Key::new(settings, "lld");
     programs::add(settings, &mut key, &call.program)?;
     key.variables(programs::is_read_by_tools);
@@ -103,7 +103,7 @@ fn link_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
         }
     }
     ensure!(outputs.len() == 1, "the GPU link has {} outputs", outputs.len());
-    Ok(Step { key, outputs })
+    Ok(KeyedAction { key, outputs })
 }
 
 /// Only an input's bytes count, since clang gives its temporary files new names each time.
@@ -115,7 +115,10 @@ fn add_input(key: &mut Key, file: &str) -> Result<()> {
     key.file(file).map(drop)
 }
 
-fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
+fn bundler_action<'a>(
+    settings: &'a LauncherSettings,
+    call: &ProgramCall,
+) -> Result<KeyedAction<'a>> {
     let mut key = Key::new(settings, "bundler");
     programs::add(settings, &mut key, &call.program)?;
     key.variables(programs::is_read_by_tools);
@@ -137,7 +140,7 @@ fn bundler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
         }
     }
     ensure!(!outputs.is_empty(), "the bundler has no output");
-    Ok(Step { key, outputs })
+    Ok(KeyedAction { key, outputs })
 }
 
 #[cfg(test)]
@@ -148,13 +151,13 @@ mod tests {
     fn a_link_is_known_by_its_inputs_bytes_and_its_options() {
         let files = [("a", "one"), ("b", "one"), ("c", "two"), ("thin", "!<thin>\n")];
         let dir = crate::base::scratch::tree(&files);
-        let settings = Settings::for_test(dir.path());
-        let step = |line: &str| {
+        let settings = LauncherSettings::for_test(dir.path());
+        let action = |line: &str| {
             let line = line.replace('%', &dir.path().display().to_string());
             let arguments = line.split(' ').map(Into::into).collect();
-            link_step(&settings, &Call { program: "/bin/sh".into(), arguments })
+            link_action(&settings, &ProgramCall { program: "/bin/sh".into(), arguments })
         };
-        let of = |line: &str| step(line).map(|step| step.key.digest()).ok();
+        let of = |line: &str| action(line).map(|action| action.key.digest()).ok();
         let first = of("-plugin-opt=O3 -o x %/a %/c").unwrap();
         assert_eq!(of("-plugin-opt=O3 -o y %/b %/c").unwrap(), first);
         for other in ["-plugin-opt=O2 -o x %/a %/c", "-plugin-opt=O3 -o x %/c %/a", "-o x %/a %/c"]
@@ -168,7 +171,7 @@ mod tests {
         for unknown in ["-lm", "@%/a", "--save-temps", "%/thin"] {
             assert_eq!(of(&format!("-o x %/a {unknown}")), None, "{unknown}");
         }
-        let dumping = step("-o x %/a -plugin-opt=-dump=%/new").unwrap();
+        let dumping = action("-o x %/a -plugin-opt=-dump=%/new").unwrap();
         assert!(dumping.key.is_still_true());
         std::fs::write(dir.path().join("new"), "").unwrap();
         assert!(!dumping.key.is_still_true());

@@ -7,12 +7,12 @@ use std::process::{Command, ExitStatus, Output};
 use anyhow::{Context, Result, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::call::{self, Call};
+use super::action::{ActionResult, KeyedAction};
+use super::call::{self, ProgramCall};
 use super::journal::Phase;
 use super::key::Key;
 use super::programs;
-use super::settings::Settings;
-use super::step::{Outcome, Step};
+use super::settings::LauncherSettings;
 use crate::base::paths;
 
 /// With any other option it may read or write more files.
@@ -25,20 +25,20 @@ struct Hipify<'a> {
     output: Option<PathBuf>,
 }
 
-pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
+pub fn run(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let understood =
-        Hipify::parse(&call).and_then(|it| Ok((it.step(settings, &call.program)?, it)));
-    let (outcome, source) = match understood {
-        Ok((step, hipify)) => {
-            (step.reuse_or(settings, || hipify.run(settings, &call))?, Some(hipify.input))
+        Hipify::parse(&call).and_then(|it| Ok((it.action(settings, &call.program)?, it)));
+    let (result, source) = match understood {
+        Ok((action, hipify)) => {
+            (action.reuse_or(settings, || hipify.run(settings, &call))?, Some(hipify.input))
         }
-        Err(reason) => (Outcome::not_understood(&call, &reason)?, None),
+        Err(reason) => (ActionResult::not_understood(&call, &reason)?, None),
     };
-    outcome.conclude(settings, Phase::Hipify, source)
+    result.conclude(settings, Phase::Hipify, source)
 }
 
 impl<'a> Hipify<'a> {
-    fn parse(call: &'a Call) -> Result<Hipify<'a>> {
+    fn parse(call: &'a ProgramCall) -> Result<Hipify<'a>> {
         let (mut options, mut inputs, mut output) = (Vec::new(), Vec::new(), None);
         let mut words = call.words()?.into_iter();
         while let Some(word) = words.next() {
@@ -54,17 +54,21 @@ impl<'a> Hipify<'a> {
         Ok(Hipify { options, input, output })
     }
 
-    fn step<'s>(&self, settings: &'s Settings, program: &Path) -> Result<Step<'s>> {
+    fn action<'s>(
+        &self,
+        settings: &'s LauncherSettings,
+        program: &Path,
+    ) -> Result<KeyedAction<'s>> {
         let mut key = Key::new(settings, "hipify");
         programs::add(settings, &mut key, program)?;
         key.texts(&self.options).text([u8::from(self.output.is_some())]);
         // Its warnings name the file.
         key.text(paths::name_of(self.input.as_ref())).file(self.input)?;
-        Ok(Step { key, outputs: Vec::from_iter(self.output.clone()) })
+        Ok(KeyedAction { key, outputs: Vec::from_iter(self.output.clone()) })
     }
 
     /// hipify exits with 0 when the disk is full, so it writes to memory, and we write the file.
-    fn run(&self, settings: &Settings, call: &Call) -> Result<Output> {
+    fn run(&self, settings: &LauncherSettings, call: &ProgramCall) -> Result<Output> {
         let Some(output) = &self.output else { return call::capture(&mut call.command()) };
         let memory = memfd_create("hipified", MemfdFlags::CLOEXEC)
             .context("cannot make a file in memory")?;

@@ -1,4 +1,4 @@
-//! A line from each step: whether it was reused and its CPU time for the summary, and what it read for the manifest.
+//! A line from each action: whether it was reused and its CPU time for the summary, and what it read for the manifest.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::call::whole_path;
-use super::settings::Settings;
+use super::settings::LauncherSettings;
 use super::store::write_whole;
 use crate::base::files;
 
@@ -28,13 +28,13 @@ pub enum Reuse {
     Made,
     /// It ran uncached, for this reason.
     NotUnderstood(String),
-    /// A small part of another step. Counting it would make the share of reused work look larger.
+    /// A small part of another action. Counting it would make the share of reused work look larger.
     Uncounted,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Line {
-    /// By this a trace of the build can be matched with the step.
+pub struct JournalLine {
+    /// By this a trace of the build can be matched with the action.
     process: u32,
     pub phase: Phase,
     pub reuse: Reuse,
@@ -45,10 +45,10 @@ pub struct Line {
     reads: String,
 }
 
-impl Line {
-    /// A lost line would leave inputs out of the manifest, so that fails the step.
+impl JournalLine {
+    /// A lost line would leave inputs out of the manifest, so that fails the action.
     pub(super) fn add(
-        settings: &Settings,
+        settings: &LauncherSettings,
         phase: Phase,
         reuse: Reuse,
         source: Option<&str>,
@@ -65,7 +65,7 @@ impl Line {
             if !list_file(settings, &reads).exists() {
                 write_whole(&list_file(settings, &reads), list.as_bytes())?;
             }
-            let line = Line {
+            let line = JournalLine {
                 process: std::process::id(),
                 phase,
                 reuse,
@@ -81,27 +81,27 @@ impl Line {
     }
 }
 
-fn list_file(settings: &Settings, name: &str) -> PathBuf {
+fn list_file(settings: &LauncherSettings, name: &str) -> PathBuf {
     settings.run_dir().join("reads").join(name)
 }
 
-pub fn file_in(settings: &Settings) -> PathBuf {
+pub fn file_in(settings: &LauncherSettings) -> PathBuf {
     settings.run_dir().join("journal")
 }
 
-/// The steps of one run of CMake or of the build tool.
+/// The actions of one run of CMake or of the build tool.
 #[derive(Default)]
 pub struct Journal {
-    pub lines: Vec<Line>,
+    pub lines: Vec<JournalLine>,
     /// All that they read besides their sources.
     pub reads: BTreeSet<PathBuf>,
 }
 
 impl Journal {
-    pub fn of(settings: &Settings) -> Result<Journal> {
+    pub fn of(settings: &LauncherSettings) -> Result<Journal> {
         let text = files::read_or_empty(file_in(settings))?;
-        // A step that left half a line has failed.
-        let lines: Vec<Line> =
+        // An action that left half a line has failed.
+        let lines: Vec<JournalLine> =
             text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let mut reads = BTreeSet::new();
         for list in lines.iter().map(|line| &line.reads).collect::<BTreeSet<_>>() {

@@ -8,12 +8,12 @@ use std::process::ExitStatus;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::call::Call;
+use super::action::{self, KeyedAction};
+use super::call::ProgramCall;
 use super::journal::Phase;
 use super::key::Key;
 use super::programs;
-use super::settings::Settings;
-use super::step::{self, Step};
+use super::settings::LauncherSettings;
 use crate::base::{files, paths};
 
 const HELPER: &str = "rocfft_aot_helper";
@@ -21,7 +21,7 @@ const HELPER: &str = "rocfft_aot_helper";
 const OWN_CACHE: &str = "rocfft_temp_cache.db";
 const OWN_CACHE_KEY: &str = "xtask-temp-cache.key";
 
-pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
+pub fn run(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let program = call.program.to_string_lossy();
     let words = [vec![program.as_ref()], call.words().unwrap_or_default()].concat();
     let is_helper = |word: &&str| paths::name_of(word.as_ref()) == HELPER;
@@ -29,11 +29,12 @@ pub fn run(settings: &Settings, call: Call) -> Result<ExitStatus> {
     let Some(at) = words.iter().position(is_helper).filter(|at| words.len() > at + 3) else {
         return call.take_over();
     };
-    let step = step(settings, &words[..at], &words[at..]);
+    let action = action(settings, &words[..at], &words[at..]);
     let may_resume = settings.store.as_ref().is_some_and(|store| store.reads);
-    let key = step.as_ref().ok().filter(|_| may_resume).map(|step| step.key.digest().to_string());
+    let key =
+        action.as_ref().ok().filter(|_| may_resume).map(|action| action.key.digest().to_string());
     keep_own_cache_only_for(key)?;
-    step::reuse(settings, &call, step)?.conclude(settings, Phase::Kernels, None)
+    action::reuse(settings, &call, action)?.conclude(settings, Phase::Kernels, None)
 }
 
 /// The helper's own cache lets it go on after an interruption. Under another key, its kernels may be wrong.
@@ -49,7 +50,11 @@ fn keep_own_cache_only_for(key: Option<String>) -> Result<()> {
 }
 
 /// `before` is empty, or `cmake -E env` with its variables.
-fn step<'a>(settings: &'a Settings, before: &[&str], words: &[&str]) -> Result<Step<'a>> {
+fn action<'a>(
+    settings: &'a LauncherSettings,
+    before: &[&str],
+    words: &[&str],
+) -> Result<KeyedAction<'a>> {
     let [helper, users_cache, output, compiler, targets @ ..] = words else {
         bail!("{HELPER} has too few arguments");
     };
@@ -66,7 +71,7 @@ fn step<'a>(settings: &'a Settings, before: &[&str], words: &[&str]) -> Result<S
             key.file(library)?;
         }
     }
-    Ok(Step { key, outputs: vec![output.into()] })
+    Ok(KeyedAction { key, outputs: vec![output.into()] })
 }
 
 /// Those that it loads at its start, and those that hiprtc loads later, to compile.

@@ -1,4 +1,4 @@
-//! The name of a step's result: a digest of all that the step reads.
+//! The name of an action's result: a digest of all that the action reads.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use blake3::Hash;
 
-use super::contents::Contents;
-use super::settings::Settings;
+use super::contents::HashedFile;
+use super::settings::LauncherSettings;
 use super::store::{FORMAT, Store};
 use crate::base::files::Stamp;
 
@@ -18,12 +18,12 @@ pub struct Key<'a> {
     store: Option<&'a Store>,
     hasher: blake3::Hasher,
     /// Each path that went in, with what it held then.
-    files: BTreeMap<OsString, Option<Contents>>,
+    files: BTreeMap<OsString, Option<HashedFile>>,
 }
 
 impl<'a> Key<'a> {
-    /// `kind` keeps steps of different kinds apart.
-    pub fn new(settings: &'a Settings, kind: &str) -> Key<'a> {
+    /// `kind` keeps actions of different kinds apart.
+    pub fn new(settings: &'a LauncherSettings, kind: &str) -> Key<'a> {
         let store = settings.store.as_ref();
         let mut key = Key { store, hasher: blake3::Hasher::new(), files: BTreeMap::new() };
         key.text(FORMAT).text(kind);
@@ -66,7 +66,7 @@ impl<'a> Key<'a> {
 
     fn look_at(&mut self, path: &Path) -> Result<Option<Hash>> {
         if !self.files.contains_key(path.as_os_str()) {
-            self.files.insert(path.into(), Contents::of(path, self.store)?);
+            self.files.insert(path.into(), HashedFile::of(path, self.store)?);
         }
         Ok(self.files[path.as_os_str()].as_ref().map(|contents| contents.digest))
     }
@@ -87,10 +87,10 @@ impl<'a> Key<'a> {
         self.files.iter().filter(|(_, contents)| contents.is_some()).map(|(path, _)| path.into())
     }
 
-    /// Whether each path still holds what went in. If not, the step may have read either form, or wrote there.
+    /// Whether each path still holds what went in. If not, the action may have read either form, or wrote there.
     pub fn is_still_true(&self) -> bool {
-        let holds = |(path, then): (&OsString, &Option<Contents>)| {
-            Contents::of(path.as_ref(), self.store).is_ok_and(|now| now == *then)
+        let holds = |(path, then): (&OsString, &Option<HashedFile>)| {
+            HashedFile::of(path.as_ref(), self.store).is_ok_and(|now| now == *then)
         };
         self.files.iter().all(holds)
     }

@@ -1,10 +1,11 @@
-//! The tool as a part of a build: scripts in the build directory hand it single steps, which it reuses.
+//! The tool as a part of a build: scripts in the build directory hand it single actions, which it reuses.
 //!
-//! Each step is a process of its own, with no executor and no reporter. Whatever goes wrong with a cache, the
-//! step's real program runs.
+//! Each action is a process of its own, with no executor and no reporter. Whatever goes wrong with a cache, the
+//! action's real program runs.
 
 #![allow(clippy::disallowed_methods)]
 
+mod action;
 mod call;
 mod compile;
 mod contents;
@@ -17,7 +18,6 @@ mod key;
 mod programs;
 mod remote;
 mod settings;
-mod step;
 mod store;
 
 use std::ffi::OsString;
@@ -27,14 +27,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use self::call::Call;
 pub use self::call::PROGRAM_VARIABLE;
+use self::call::ProgramCall;
 pub use self::compile::is_source;
 pub use self::remote::{HAND_OVER, remote_failure};
-pub use self::settings::{GPU_LINK_DIR, Settings};
+pub use self::settings::{GPU_LINK_DIR, LauncherSettings};
 pub use self::store::Store;
 
-/// Starts the arguments of a step. The scripts' directory, a `ActionKind` and the step's own words follow.
+/// Starts the arguments of an action. The scripts' directory, a `ActionKind` and the action's own words follow.
 /// A build may outlive an upgrade of the tool, so these must keep their meaning.
 pub const FLAG: &str = "--build-step";
 
@@ -96,12 +96,12 @@ fn run(words: &[OsString]) -> Result<std::process::ExitStatus> {
     };
     let kind = ActionKind::ALL.into_iter().find(|known| kind == known.word());
     let kind = kind.context("another release wrote this build's scripts; start the build again")?;
-    let settings = Settings::of(Path::new(dir))?;
-    let call = Call { program: program.into(), arguments: arguments.to_vec() };
+    let settings = LauncherSettings::of(Path::new(dir))?;
+    let call = ProgramCall { program: program.into(), arguments: arguments.to_vec() };
     match kind {
         ActionKind::Compile => compile::for_cmake(&settings, call),
         ActionKind::UsersLauncher => {
-            compile::for_cmake(&Settings { store: None, ..settings }, call)
+            compile::for_cmake(&LauncherSettings { store: None, ..settings }, call)
         }
         ActionKind::KernelCompiler => compile::for_kernel_driver(&settings, call),
         ActionKind::Link => gpu_link::start_link(&settings, call),

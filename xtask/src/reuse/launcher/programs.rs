@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::call;
 use super::key::Key;
-use super::settings::Settings;
+use super::settings::LauncherSettings;
 use crate::base::paths;
 use crate::base::text::unique;
 use crate::host;
@@ -39,7 +39,7 @@ pub fn is_read_by_tools(variable: &str) -> bool {
 }
 
 /// `program` is a path, or a name on the PATH. Its own file comes first.
-pub fn files_of(settings: &Settings, program: &Path) -> Result<Vec<PathBuf>> {
+pub fn files_of(settings: &LauncherSettings, program: &Path) -> Result<Vec<PathBuf>> {
     let path = host::find(&program.to_string_lossy());
     let path = path.with_context(|| format!("{} was not found", program.display()))?;
     let mut question = Key::new(settings, "files of a program");
@@ -63,7 +63,7 @@ pub fn files_of(settings: &Settings, program: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The names of a program's files are no part of the key, since they change nothing that it does.
-pub fn add(settings: &Settings, key: &mut Key, program: &Path) -> Result<()> {
+pub fn add(settings: &LauncherSettings, key: &mut Key, program: &Path) -> Result<()> {
     let files = files_of(settings, program)?;
     ensure!(
         interpreter_of(&files[0])?.is_none_or(|interpreter| is_perl(&interpreter)),

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, bail};
 use blake3::Hash;
 
-use super::settings::Settings;
+use super::settings::LauncherSettings;
 use super::store::write_whole;
 use crate::base::files;
 use crate::report::redact_text;
@@ -45,23 +45,23 @@ const OPPOSITES: [&str; 9] = [
 ];
 
 /// Why the storage was given up in this run, if it was.
-pub fn remote_failure(settings: &Settings) -> Option<String> {
+pub fn remote_failure(settings: &LauncherSettings) -> Option<String> {
     files::read(failure_file(settings)).ok()?
 }
 
-fn failure_file(settings: &Settings) -> PathBuf {
+fn failure_file(settings: &LauncherSettings) -> PathBuf {
     settings.run_dir().join("remote-failure")
 }
 
-pub(super) fn fetch(settings: &Settings, key: Hash) -> Option<Vec<u8>> {
+pub(super) fn fetch(settings: &LauncherSettings, key: Hash) -> Option<Vec<u8>> {
     exchange(settings, key, None)
 }
 
-pub(super) fn send(settings: &Settings, key: Hash, entry: &[u8]) {
+pub(super) fn send(settings: &LauncherSettings, key: Hash, entry: &[u8]) {
     exchange(settings, key, Some(entry));
 }
 
-fn exchange(settings: &Settings, key: Hash, entry: Option<&[u8]>) -> Option<Vec<u8>> {
+fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) -> Option<Vec<u8>> {
     let ccache = settings.store.as_ref()?.ccache.as_ref()?;
     if failure_file(settings).exists() {
         return None;

@@ -1,4 +1,4 @@
-//! What a run of the tool tells its steps, and what they tell each other. Each run starts both anew.
+//! What a run of the tool tells its actions, and what they tell each other. Each run starts both anew.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use super::store::{Store, write_whole};
 pub const GPU_LINK_DIR: &str = "gpu-link";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Settings {
+pub struct LauncherSettings {
     /// The directory of the scripts, at the top of the build directory.
     pub dir: PathBuf,
     /// Holds the sources and the build. Paths under it are made relative, so that other checkouts get the results.
@@ -21,15 +21,15 @@ pub struct Settings {
     pub sees_links: bool,
     /// The words of each compiler launcher of the user's.
     pub users_launchers: Vec<Vec<String>>,
-    /// Without a store each step runs, and only notes what it reads.
+    /// Without a store each action runs, and only notes what it reads.
     pub store: Option<Store>,
 }
 
-impl Settings {
+impl LauncherSettings {
     pub const FILE: &str = "settings.json";
 
-    pub(super) fn of(dir: &Path) -> Result<Settings> {
-        let file = dir.join(Settings::FILE);
+    pub(super) fn of(dir: &Path) -> Result<LauncherSettings> {
+        let file = dir.join(LauncherSettings::FILE);
         let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&file)?)?);
         read().with_context(|| format!("cannot read {}", file.display()))
     }
@@ -49,7 +49,7 @@ impl Settings {
             .context("cannot make a temporary directory")
     }
 
-    /// Asks a slow question about the toolchain once in a run. The other steps get the same answer, or error.
+    /// Asks a slow question about the toolchain once in a run. The other actions get the same answer, or error.
     pub(super) fn once_per_run<T: Serialize + DeserializeOwned>(
         &self,
         question: blake3::Hash,
@@ -68,11 +68,15 @@ impl Settings {
 }
 
 #[cfg(test)]
-impl Settings {
+impl LauncherSettings {
     /// `top` gets the scripts' directory and the store.
-    pub(super) fn for_test(top: &Path) -> Settings {
+    pub(super) fn for_test(top: &Path) -> LauncherSettings {
         let dir = top.join("store");
         let store = Store { dir, size_limit: u64::MAX, reads: true, writes: true, ccache: None };
-        Settings { dir: top.join("steps"), store: Some(store), ..Settings::default() }
+        LauncherSettings {
+            dir: top.join("steps"),
+            store: Some(store),
+            ..LauncherSettings::default()
+        }
     }
 }

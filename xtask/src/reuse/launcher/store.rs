@@ -1,4 +1,4 @@
-//! The results of steps on this machine: a file for each key, checked whenever it is read.
+//! The results of actions on this machine: a file for each key, checked whenever it is read.
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::reuse::launcher::call::Call;
+use crate::reuse::launcher::call::ProgramCall;
 
 const SOURCE_SUFFIXES: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "cu", "hip", "s"];
 /// The word after one of these is no source, whatever it is called.
@@ -34,7 +34,7 @@ pub struct Depfile {
 
 impl Arguments {
     /// The words of one of the user's `launchers` stay as they are, at the start of the options.
-    pub fn parse(call: &Call, launchers: &[Vec<String>]) -> Result<Arguments> {
+    pub fn parse(call: &ProgramCall, launchers: &[Vec<String>]) -> Result<Arguments> {
         let (mut sources, mut output) = (Vec::new(), None);
         let (mut depfile, mut wants_depfile) = (Depfile::default(), false);
         let mut words = with_response_files(call)?.into_iter();
@@ -133,7 +133,7 @@ pub fn is_source(word: &str) -> bool {
     !word.starts_with('-') && SOURCE_SUFFIXES.contains(&suffix.to_lowercase().as_str())
 }
 
-fn with_response_files(call: &Call) -> Result<Vec<String>> {
+fn with_response_files(call: &ProgramCall) -> Result<Vec<String>> {
     let mut words = Vec::new();
     for word in call.words()? {
         let Some(file) = word.strip_prefix('@') else {
@@ -167,7 +167,8 @@ mod tests {
         {
             let line = format!("{options}{depfile} -o a.s -c a.cc {options}");
             let arguments = line.split_whitespace().map(Into::into).collect();
-            let parsed = Arguments::parse(&Call { program: "cc".into(), arguments }, &[]).unwrap();
+            let parsed =
+                Arguments::parse(&ProgramCall { program: "cc".into(), arguments }, &[]).unwrap();
             let kept: Vec<&str> = parsed.around(&parsed.source).collect();
             assert_eq!(kept.join(" "), format!("{options}-c a.cc {options}").trim_end());
             assert_eq!(parsed.output, "a.s");

@@ -9,7 +9,7 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::assembler;
-use super::jobs::Jobs;
+use super::jobs::CompilerJobs;
 use crate::base::files;
 use crate::reuse::launcher::call;
 use crate::reuse::launcher::key::Key;
@@ -42,7 +42,7 @@ pub struct Includes {
 
 impl Includes {
     /// Runs the preprocessor for each side, and adds its text and its warnings to `key`.
-    pub fn by_preprocessing(jobs: &Jobs, source: &str, key: &mut Key) -> Result<Includes> {
+    pub fn by_preprocessing(jobs: &CompilerJobs, source: &str, key: &mut Key) -> Result<Includes> {
         // A verbose compile prints its search path, which CMake reads.
         let is_verbose = jobs.has("-v");
         let mut includes = Includes { decide_the_text: !is_verbose, ..Includes::default() };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::arguments::Arguments;
 use crate::base::paths;
 use crate::reuse::launcher::key::Key;
-use crate::reuse::launcher::settings::Settings;
+use crate::reuse::launcher::settings::LauncherSettings;
 use crate::reuse::launcher::{call, programs};
 
 /// These stand for the words that differ among compiles with the same options.
@@ -48,12 +48,12 @@ const UNNAMED_FILES: [&str; 23] = [
     "-save-temps",
     "-traditional",
 ];
-/// A shell or Make changes these from one step to the next.
+/// A shell or Make changes these from one action to the next.
 const PASSING_VARIABLES: [&str; 7] =
     ["_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "OLDPWD", "PWD", "SHLVL"];
 
 #[derive(Serialize, Deserialize)]
-pub struct Jobs {
+pub struct CompilerJobs {
     /// The words of each, starting with its program.
     jobs: Vec<Vec<String>>,
     /// The files of the compiler and of the jobs' programs.
@@ -64,13 +64,13 @@ pub struct Jobs {
 
 /// Whether macros' definitions go into a key. Where preprocessed text hides what they change, `Includes` says so.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Macros {
+pub enum MacroUse {
     Count,
     ShowInText,
 }
 
-impl Jobs {
-    pub fn of(settings: &Settings, arguments: &Arguments) -> Result<Jobs> {
+impl CompilerJobs {
+    pub fn of(settings: &LauncherSettings, arguments: &Arguments) -> Result<CompilerJobs> {
         let scratch = settings.scratch_dir()?;
         let done = call::capture(arguments.command().arg("-###").env("TMPDIR", scratch.path()))?;
         let printed = String::from_utf8_lossy(&done.stderr);
@@ -104,11 +104,14 @@ impl Jobs {
         let may_be_file =
             |word: &&str| !word.is_empty() && !word.starts_with('-') && !word.contains('\0');
         let named = named.filter(may_be_file).map(str::to_owned).collect();
-        Ok(Jobs { jobs, programs: all_programs, named })
+        Ok(CompilerJobs { jobs, programs: all_programs, named })
     }
 
     /// The jobs of any compile with these options. Asking takes longer than all the rest of a reused compile.
-    pub fn of_any_source(settings: &Settings, arguments: &Arguments) -> Result<Jobs> {
+    pub fn of_any_source(
+        settings: &LauncherSettings,
+        arguments: &Arguments,
+    ) -> Result<CompilerJobs> {
         let mut question = Key::new(settings, "jobs");
         question.texts(
             [&std::env::current_dir()?, &arguments.compiler]
@@ -120,15 +123,15 @@ impl Jobs {
         question.texts(options).variables(|name| !PASSING_VARIABLES.contains(&name));
         settings.once_per_run(question.digest(), || {
             let scratch = settings.scratch_dir()?;
-            Jobs::of(settings, &arguments.for_sample(scratch.path(), "")?)
+            CompilerJobs::of(settings, &arguments.for_sample(scratch.path(), "")?)
         })
     }
 
-    pub fn add_to(&self, key: &mut Key, macros: Macros) -> Result<()> {
+    pub fn add_to(&self, key: &mut Key, macros: MacroUse) -> Result<()> {
         for job in &self.jobs {
             match macros {
-                Macros::Count => key.texts(job),
-                Macros::ShowInText => key.texts(without_macros(job)),
+                MacroUse::Count => key.texts(job),
+                MacroUse::ShowInText => key.texts(without_macros(job)),
             };
         }
         key.variables(programs::is_read_by_tools);
@@ -277,12 +280,14 @@ fn numbering_temporaries(word: &str, scratch: &str, known: &mut Vec<String>) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reuse::launcher::call::Call;
+    use crate::reuse::launcher::call::ProgramCall;
 
     #[test]
     fn two_runs_of_a_compile_have_the_same_jobs_and_any_word_survives() {
-        let call =
-            Call { program: "cc".into(), arguments: ["a.cc", "-o", "a.o"].map(Into::into).into() };
+        let call = ProgramCall {
+            program: "cc".into(),
+            arguments: ["a.cc", "-o", "a.o"].map(Into::into).into(),
+        };
         let arguments = Arguments::parse(&call, &[]).unwrap();
         for (run, text) in
             crate::base::random::texts(&["a", " ", "\"", "\\", "$", "'", "=", ",", "é"], 6)

@@ -10,6 +10,7 @@ mod jobs;
 mod relative;
 mod trust;
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::SystemTime;
@@ -21,13 +22,13 @@ use serde::{Deserialize, Serialize};
 use self::arguments::Arguments;
 pub use self::arguments::is_source;
 use self::includes::Includes;
-use self::jobs::{Jobs, Macros, without_macros};
-use super::call::{self, Call, value_of};
+use self::jobs::{CompilerJobs, MacroUse, without_macros};
+use super::action::{self, ActionResult, KeyedAction};
+use super::call::{self, ProgramCall, value_of};
 use super::debug_dir;
 use super::journal::{Phase, Reuse};
 use super::key::Key;
-use super::settings::Settings;
-use super::step::{self, Outcome, Step};
+use super::settings::LauncherSettings;
 use crate::base::fingerprint::fingerprint;
 use crate::exec::next_tick;
 
@@ -50,18 +51,18 @@ const TEST_COMPILE_TARGET: &str = "cmTC_";
 /// How many states of its headers are remembered for one source, which is enough to switch among a few branches.
 const STATES_KEPT: usize = 4;
 
-pub fn for_cmake(settings: &Settings, call: Call) -> Result<ExitStatus> {
+pub fn for_cmake(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let source = Path::new(arguments::likely_source(&call.arguments).unwrap_or_default());
     let inner = source.strip_prefix(settings.base.as_deref().unwrap_or(settings.build_dir()));
     let is_kernel_dir = |dir: Component| KERNEL_DIRS.iter().any(|name| dir.as_os_str() == *name);
     compile(settings, &call, inner.is_ok_and(|inner| inner.components().any(is_kernel_dir)))
 }
 
-pub fn for_kernel_driver(settings: &Settings, call: Call) -> Result<ExitStatus> {
+pub fn for_kernel_driver(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let words = call.words().unwrap_or_default();
     if value_of(&words, "-x") == Some("assembler") {
-        let outcome = step::reuse(settings, &call, assembler_step(settings, &call))?;
-        outcome.without_temporaries(&call).uncounted().conclude(settings, Phase::Kernels, None)
+        let result = action::reuse(settings, &call, assembler_action(settings, &call))?;
+        result.without_temporaries(&call).uncounted().conclude(settings, Phase::Kernels, None)
     } else if words.contains(&"-c") || words.contains(&"-S") {
         compile(settings, &call, true)
     } else {
@@ -70,39 +71,42 @@ pub fn for_kernel_driver(settings: &Settings, call: Call) -> Result<ExitStatus> 
 }
 
 /// The input has a new name each time, so only its bytes count.
-fn assembler_step<'a>(settings: &'a Settings, call: &Call) -> Result<Step<'a>> {
+fn assembler_action<'a>(
+    settings: &'a LauncherSettings,
+    call: &ProgramCall,
+) -> Result<KeyedAction<'a>> {
     let arguments = Arguments::parse(call, &[])?;
     ensure!(
         !arguments.has("-g") && arguments.depfile.is_none(),
         "the object would name its source"
     );
     let mut key = Key::new(settings, "assembler");
-    Jobs::of_any_source(settings, &arguments)?.add_to(&mut key, Macros::Count)?;
+    CompilerJobs::of_any_source(settings, &arguments)?.add_to(&mut key, MacroUse::Count)?;
     key.file(&arguments.source)?;
     for file in assembler::inputs(&std::fs::read(&arguments.source)?)? {
         key.file(file)?;
     }
-    Ok(Step { key, outputs: vec![arguments.output.into()] })
+    Ok(KeyedAction { key, outputs: vec![arguments.output.into()] })
 }
 
-fn compile(settings: &Settings, call: &Call, is_kernel: bool) -> Result<ExitStatus> {
+fn compile(settings: &LauncherSettings, call: &ProgramCall, is_kernel: bool) -> Result<ExitStatus> {
     let understood =
         Compile::of(settings, call).and_then(|compile| Ok((compile.look_up()?, compile)));
-    let outcome = match understood {
-        Ok((found, compile)) => compile.finish(found)?,
-        Err(reason) => Outcome::not_understood(call, &reason)?,
+    let result = match understood {
+        Ok((lookup, compile)) => compile.finish(lookup)?,
+        Err(reason) => ActionResult::not_understood(call, &reason)?,
     };
     let is_kernel = is_kernel && !call.arguments.iter().any(|word| word == "--offload-host-only");
     let phase = if is_kernel { Phase::Kernels } else { Phase::HostCode };
-    outcome.conclude(settings, phase, arguments::likely_source(&call.arguments))
+    result.conclude(settings, phase, arguments::likely_source(&call.arguments))
 }
 
 struct Compile<'a> {
-    settings: &'a Settings,
+    settings: &'a LauncherSettings,
     arguments: Arguments,
     /// The current directory.
     dir: PathBuf,
-    typical_jobs: Jobs,
+    typical_jobs: CompilerJobs,
     /// Puts a placeholder for the build directory into the debug information.
     debug_flag: Option<String>,
 }
@@ -116,9 +120,13 @@ struct Remembered {
     result: [u8; 32],
 }
 
-enum Found<'a> {
-    Reused(Outcome, Includes),
-    Preprocessed(Box<Preprocessed<'a>>),
+/// The directories in which the preprocessor looks for headers.
+type SearchDirs = BTreeSet<String>;
+
+enum Lookup<'a> {
+    /// The headers are in a remembered state, so the preprocessor did not run.
+    Hit(ActionResult, SearchDirs),
+    Miss(Box<Preprocessed<'a>>),
 }
 
 struct Preprocessed<'a> {
@@ -131,7 +139,7 @@ struct Preprocessed<'a> {
 }
 
 impl<'a> Compile<'a> {
-    fn of(settings: &'a Settings, call: &Call) -> Result<Compile<'a>> {
+    fn of(settings: &'a LauncherSettings, call: &ProgramCall) -> Result<Compile<'a>> {
         let mut arguments = Arguments::parse(call, &settings.users_launchers)?;
         let dir = std::env::current_dir().context("cannot read the current directory")?;
         let is_shared =
@@ -141,7 +149,7 @@ impl<'a> Compile<'a> {
             let words = arguments.options.iter_mut().chain([&mut arguments.source]);
             words.for_each(|word| *word = relative::in_argument(word, base, &dir));
         }
-        let typical_jobs = Jobs::of_any_source(settings, &arguments)?;
+        let typical_jobs = CompilerJobs::of_any_source(settings, &arguments)?;
         let mut compile = Compile { settings, arguments, dir, typical_jobs, debug_flag: None };
         if let Some(base) = base {
             compile.arguments.options.extend(compile.unit_id(base));
@@ -200,7 +208,7 @@ impl<'a> Compile<'a> {
     }
 
     /// Whether the output tells more of the source than its preprocessed text has: columns, checksums, the directory.
-    fn describes_its_source(jobs: &Jobs) -> bool {
+    fn describes_its_source(jobs: &CompilerJobs) -> bool {
         jobs.has_debug_information() || jobs.has("-fcoverage-mapping") || jobs.has_sanitizer()
     }
 
@@ -209,44 +217,48 @@ impl<'a> Compile<'a> {
     }
 
     /// An error means that the compile is not understood, and that nothing of it has run.
-    fn look_up(&self) -> Result<Found<'a>> {
+    fn look_up(&self) -> Result<Lookup<'a>> {
         let Compile { settings, arguments, .. } = self;
         let mut command = self.new_key("command");
         command.texts(arguments.around(&arguments.source)).file(&arguments.source)?;
-        self.typical_jobs.add_to(&mut command, Macros::Count)?;
+        self.typical_jobs.add_to(&mut command, MacroUse::Count)?;
         if Compile::describes_its_source(&self.typical_jobs) {
             let inner =
                 self.debug_flag.as_ref().and(self.dir.strip_prefix(settings.build_dir()).ok());
             command.text(inner.unwrap_or(&self.dir).as_os_str().as_encoded_bytes());
             command.text([u8::from(self.debug_flag.is_some())]);
         }
-        let stored = step::get(settings, command.digest()).unwrap_or_default();
+        let stored = action::get(settings, command.digest()).unwrap_or_default();
         let mut earlier = Vec::new();
         for known in
             stored.iter().filter_map(|text| serde_json::from_slice::<Remembered>(text).ok())
         {
             let mut state = command.clone();
             if known.includes.add_to(&mut state).is_ok() && state.digest() == known.state {
-                if let Some(output) = step::restore(settings, known.result.into(), &self.outputs())
+                if let Some(output) =
+                    action::restore(settings, known.result.into(), &self.outputs())
                 {
-                    let outcome =
-                        Outcome { output, reuse: Reuse::Reused, reads: state.paths().collect() };
-                    return Ok(Found::Reused(outcome, known.includes));
+                    let result = ActionResult {
+                        output,
+                        reuse: Reuse::Reused,
+                        reads: state.paths().collect(),
+                    };
+                    return Ok(Lookup::Hit(result, known.includes.dirs));
                 }
             } else if earlier.len() + 1 < STATES_KEPT {
                 earlier.push(known);
             }
         }
-        self.preprocess(command, earlier).map(|it| Found::Preprocessed(Box::new(it)))
+        Ok(Lookup::Miss(Box::new(self.preprocess(command, earlier)?)))
     }
 
     fn preprocess(&self, command: Key<'a>, earlier: Vec<Remembered>) -> Result<Preprocessed<'a>> {
         let Compile { settings, arguments, .. } = self;
         let started = next_tick(&settings.dir)?;
         // A script in the compiler's place may treat this source unlike others.
-        let jobs = Jobs::of(settings, arguments)?;
+        let jobs = CompilerJobs::of(settings, arguments)?;
         let mut result = self.new_key("compile");
-        jobs.add_to(&mut result, Macros::ShowInText)?;
+        jobs.add_to(&mut result, MacroUse::ShowInText)?;
         // The driver itself warns of some options, and CMake's checks go by that.
         result.texts(without_macros(&arguments.options)).text(&arguments.source);
         let mut includes = Includes::by_preprocessing(&jobs, &arguments.source, &mut result)?;
@@ -266,10 +278,10 @@ impl<'a> Compile<'a> {
     }
 
     /// Restores or compiles, and stores what is new unless an input changed meanwhile.
-    fn make(&self, preprocessed: Preprocessed) -> Result<(Outcome, Includes)> {
+    fn make(&self, preprocessed: Preprocessed) -> Result<(ActionResult, SearchDirs)> {
         let Preprocessed { command, state, this, earlier, started } = preprocessed;
         let (settings, result) = (self.settings, this.result.into());
-        let (output, reuse) = match step::restore(settings, result, &self.outputs()) {
+        let (output, reuse) = match action::restore(settings, result, &self.outputs()) {
             Some(output) => (output, Reuse::Reused),
             None => (call::capture(self.arguments.command().args(&self.debug_flag))?, Reuse::Made),
         };
@@ -280,46 +292,43 @@ impl<'a> Compile<'a> {
             && now.is_still_true();
         if output.status.success() && is_sound {
             if reuse == Reuse::Made {
-                step::keep(settings, result, &output, &self.outputs());
+                action::keep(settings, result, &output, &self.outputs());
             }
             if this.includes.decide_the_text {
                 let texts = [&this].into_iter().chain(&earlier).map(serde_json::to_vec);
-                step::put(settings, command, &texts.collect::<Result<Vec<_>, _>>()?);
+                action::put(settings, command, &texts.collect::<Result<Vec<_>, _>>()?);
             }
         }
-        Ok((Outcome { output, reuse, reads: state.paths().collect() }, this.includes))
+        Ok((ActionResult { output, reuse, reads: state.paths().collect() }, this.includes.dirs))
     }
 
-    fn finish(&self, found: Found) -> Result<Outcome> {
-        let (mut outcome, includes) = match found {
-            Found::Reused(outcome, includes) => (outcome, includes),
-            Found::Preprocessed(preprocessed) => self.make(*preprocessed)?,
+    fn finish(&self, lookup: Lookup) -> Result<ActionResult> {
+        let (mut result, search_dirs) = match lookup {
+            Lookup::Hit(result, search_dirs) => (result, search_dirs),
+            Lookup::Miss(preprocessed) => self.make(*preprocessed)?,
         };
         let Arguments { source, output, depfile, .. } = &self.arguments;
-        if outcome.output.status.success() && self.debug_flag.is_some() {
+        if result.output.status.success() && self.debug_flag.is_some() {
             let build_dir = self.settings.build_dir();
             if self.is_assembly() {
                 debug_dir::fill_in_text(output.as_ref(), build_dir)?;
             } else if !debug_dir::fill_in(output.as_ref(), build_dir)? {
-                outcome.output = call::capture(&mut self.arguments.command())?;
-                outcome.reuse = Reuse::NotUnderstood(
+                result.output = call::capture(&mut self.arguments.command())?;
+                result.reuse = Reuse::NotUnderstood(
                     "its debug information is compressed or in no ELF file".to_owned(),
                 );
             }
         }
-        if let (true, Some(depfile)) = (outcome.output.status.success(), depfile) {
-            let others = outcome
-                .reads
-                .iter()
-                .map(PathBuf::as_path)
-                .filter(|file| *file != Path::new(source));
+        if let (true, Some(depfile)) = (result.output.status.success(), depfile) {
+            let others =
+                result.reads.iter().map(PathBuf::as_path).filter(|file| *file != Path::new(source));
             let inputs = [Path::new(source)].into_iter().chain(others);
             let inputs: Vec<PathBuf> =
                 inputs.map(|file| call::whole_path(&self.dir, file)).collect();
             call::write_output(depfile.path.as_ref(), depfile.text(&inputs).as_bytes())?;
         }
-        outcome.reads.extend(includes.dirs.into_iter().map(PathBuf::from));
-        outcome.output.stderr = relative::in_diagnostics(&outcome.output.stderr, &self.dir);
-        Ok(outcome)
+        result.reads.extend(search_dirs.into_iter().map(PathBuf::from));
+        result.output.stderr = relative::in_diagnostics(&result.output.stderr, &self.dir);
+        Ok(result)
     }
 }

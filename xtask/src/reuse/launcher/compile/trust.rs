@@ -3,23 +3,27 @@
 use anyhow::{Result, ensure};
 
 use super::arguments::Arguments;
-use super::jobs::Jobs;
+use super::jobs::CompilerJobs;
 use crate::base::paths;
 use crate::reuse::launcher::key::Key;
-use crate::reuse::launcher::settings::Settings;
-use crate::reuse::launcher::{call, step};
+use crate::reuse::launcher::settings::LauncherSettings;
+use crate::reuse::launcher::{action, call};
 
 const MARK: &str = "xtask-device-side";
 
 /// A sample has an error that only device code sees. If the compiler meets it, our preprocessors must too.
-pub fn require_proof(settings: &Settings, arguments: &Arguments, jobs: &Jobs) -> Result<()> {
+pub fn require_proof(
+    settings: &LauncherSettings,
+    arguments: &Arguments,
+    jobs: &CompilerJobs,
+) -> Result<()> {
     let mut key = Key::new(settings, "proof");
     let choose_sides =
         arguments.options.iter().filter(|it| it.contains("offload") || it.contains("hip"));
     let choose_sides = choose_sides.filter(|it| !it.contains('/') && !it.starts_with("-D"));
     key.text(arguments.suffix()).texts(choose_sides.map(|it| it.split('=').next().unwrap_or(it)));
     let key = key.texts(jobs.shape()).files_among(&jobs.programs)?.digest();
-    if step::get(settings, key).is_some() {
+    if action::get(settings, key).is_some() {
         return Ok(());
     }
     settings.once_per_run(key, || {
@@ -30,7 +34,9 @@ pub fn require_proof(settings: &Settings, arguments: &Arguments, jobs: &Jobs) ->
         let meets_mark =
             |done: std::process::Output| String::from_utf8_lossy(&done.stderr).contains(MARK);
         let mut is_proven = call::capture(&mut sample.command())?.status.success();
-        for mut preprocessor in Jobs::of(settings, &sample)?.preprocessors(&sample.source)? {
+        for mut preprocessor in
+            CompilerJobs::of(settings, &sample)?.preprocessors(&sample.source)?
+        {
             is_proven = is_proven || meets_mark(call::capture(&mut preprocessor)?);
         }
         ensure!(
@@ -38,7 +44,7 @@ pub fn require_proof(settings: &Settings, arguments: &Arguments, jobs: &Jobs) ->
             "{} fails on a sample, or does not list its jobs for the GPU",
             paths::name_of(&arguments.compiler)
         );
-        step::put(settings, key, &[MARK]);
+        action::put(settings, key, &[MARK]);
         Ok(())
     })
 }

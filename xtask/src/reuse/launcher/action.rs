@@ -1,4 +1,4 @@
-//! Reusing a step's result: its files, and what it printed.
+//! Reusing an action's result: its files, and what it printed.
 
 use std::path::PathBuf;
 use std::process::{ExitStatus, Output};
@@ -6,40 +6,40 @@ use std::process::{ExitStatus, Output};
 use anyhow::Result;
 use blake3::Hash;
 
-use super::call::{self, Call};
-use super::journal::{Line, Phase, Reuse};
+use super::call::{self, ProgramCall};
+use super::journal::{JournalLine, Phase, Reuse};
 use super::key::Key;
-use super::settings::Settings;
+use super::settings::LauncherSettings;
 use super::{remote, store};
 
-/// A step whose inputs and outputs are all known.
-pub struct Step<'a> {
+/// An action whose inputs and outputs are all known.
+pub struct KeyedAction<'a> {
     pub key: Key<'a>,
     pub outputs: Vec<PathBuf>,
 }
 
-/// What became of a step.
-pub struct Outcome {
+/// What became of an action.
+pub struct ActionResult {
     pub output: Output,
     pub reuse: Reuse,
     /// The files that it read and the directories that it searched, as far as they are known.
     pub reads: Vec<PathBuf>,
 }
 
-impl Outcome {
-    /// Runs a step that cannot be reused for this `reason`, just as it was given.
-    pub fn not_understood(call: &Call, reason: &anyhow::Error) -> Result<Outcome> {
+impl ActionResult {
+    /// Runs an action that cannot be reused for this `reason`, just as it was given.
+    pub fn not_understood(call: &ProgramCall, reason: &anyhow::Error) -> Result<ActionResult> {
         let output = call::capture(&mut call.command())?;
         // A mistake in the source also stops the preprocessor, and is no fault of ours.
         let reuse = match output.status.success() {
             true => Reuse::NotUnderstood(format!("{reason:#}")),
             false => Reuse::Made,
         };
-        Ok(Outcome { output, reuse, reads: Vec::new() })
+        Ok(ActionResult { output, reuse, reads: Vec::new() })
     }
 
-    /// For a step whose own inputs are temporary files, of which only its programs outlast it.
-    pub fn without_temporaries(mut self, call: &Call) -> Outcome {
+    /// For an action whose own inputs are temporary files, of which only its programs outlast it.
+    pub fn without_temporaries(mut self, call: &ProgramCall) -> ActionResult {
         let words = call.words().unwrap_or_default();
         let is_given =
             |file: &PathBuf| words.iter().any(|word| word.ends_with(&*file.to_string_lossy()));
@@ -47,51 +47,55 @@ impl Outcome {
         self
     }
 
-    /// For a small part of a step that the summary counts. It is only named there if it is not understood.
-    pub fn uncounted(self) -> Outcome {
+    /// For a small part of an action that the summary counts. It is only named there if it is not understood.
+    pub fn uncounted(self) -> ActionResult {
         match self.reuse {
             Reuse::NotUnderstood(_) => self,
-            _ => Outcome { reuse: Reuse::Uncounted, ..self },
+            _ => ActionResult { reuse: Reuse::Uncounted, ..self },
         }
     }
 
-    /// Says what the step said, and notes it for the summary and the manifest.
+    /// Says what the action said, and notes it for the summary and the manifest.
     pub fn conclude(
         self,
-        settings: &Settings,
+        settings: &LauncherSettings,
         phase: Phase,
         source: Option<&str>,
     ) -> Result<ExitStatus> {
         call::pass_on(&self.output.stdout, &self.output.stderr)?;
-        Line::add(settings, phase, self.reuse, source, &self.reads)?;
+        JournalLine::add(settings, phase, self.reuse, source, &self.reads)?;
         Ok(self.output.status)
     }
 }
 
-impl Step<'_> {
-    /// `make` runs the step, unless its result is stored.
+impl KeyedAction<'_> {
+    /// `make` runs the action, unless its result is stored.
     pub fn reuse_or(
         &self,
-        settings: &Settings,
+        settings: &LauncherSettings,
         make: impl FnOnce() -> Result<Output>,
-    ) -> Result<Outcome> {
+    ) -> Result<ActionResult> {
         let (key, reads) = (self.key.digest(), self.key.paths().collect());
         if let Some(output) = restore(settings, key, &self.outputs) {
-            return Ok(Outcome { output, reuse: Reuse::Reused, reads });
+            return Ok(ActionResult { output, reuse: Reuse::Reused, reads });
         }
         let output = make()?;
         if is_clean_success(&output) && self.key.is_still_true() {
             keep(settings, key, &output, &self.outputs);
         }
-        Ok(Outcome { output, reuse: Reuse::Made, reads })
+        Ok(ActionResult { output, reuse: Reuse::Made, reads })
     }
 }
 
-/// Runs `call` as it is, unless it is a `step` whose result is stored.
-pub fn reuse(settings: &Settings, call: &Call, step: Result<Step>) -> Result<Outcome> {
-    match step {
-        Ok(step) => step.reuse_or(settings, || call::capture(&mut call.command())),
-        Err(reason) => Outcome::not_understood(call, &reason),
+/// Runs `call` as it is, unless it is an `action` whose result is stored.
+pub fn reuse(
+    settings: &LauncherSettings,
+    call: &ProgramCall,
+    action: Result<KeyedAction>,
+) -> Result<ActionResult> {
+    match action {
+        Ok(action) => action.reuse_or(settings, || call::capture(&mut call.command())),
+        Err(reason) => ActionResult::not_understood(call, &reason),
     }
 }
 
@@ -101,8 +105,8 @@ fn is_clean_success(output: &Output) -> bool {
     output.status.success() && !errors.contains("error:")
 }
 
-/// Writes a stored result to `outputs`, and returns what its step printed.
-pub fn restore(settings: &Settings, key: Hash, outputs: &[PathBuf]) -> Option<Output> {
+/// Writes a stored result to `outputs`, and returns what its action printed.
+pub fn restore(settings: &LauncherSettings, key: Hash, outputs: &[PathBuf]) -> Option<Output> {
     let mut parts = get(settings, key).filter(|parts| parts.len() == outputs.len() + 2)?;
     let (stderr, stdout) = (parts.pop()?, parts.pop()?);
     for (file, bytes) in outputs.iter().zip(parts) {
@@ -111,7 +115,7 @@ pub fn restore(settings: &Settings, key: Hash, outputs: &[PathBuf]) -> Option<Ou
     Some(Output { status: ExitStatus::default(), stdout, stderr })
 }
 
-pub fn keep(settings: &Settings, key: Hash, printed: &Output, outputs: &[PathBuf]) {
+pub fn keep(settings: &LauncherSettings, key: Hash, printed: &Output, outputs: &[PathBuf]) {
     // `/dev/null` does not give back what was written to it.
     let read = |file: &PathBuf| std::fs::read(Some(file).filter(|it| it.is_file())?).ok();
     if let Some(mut parts) = outputs.iter().map(read).collect::<Option<Vec<_>>>() {
@@ -121,7 +125,7 @@ pub fn keep(settings: &Settings, key: Hash, printed: &Output, outputs: &[PathBuf
 }
 
 /// From this machine's store, or else from the team's.
-pub fn get(settings: &Settings, key: Hash) -> Option<Vec<Vec<u8>>> {
+pub fn get(settings: &LauncherSettings, key: Hash) -> Option<Vec<Vec<u8>>> {
     let store = settings.store.as_ref().filter(|store| store.reads)?;
     store.load(key).or_else(|| {
         let entry = remote::fetch(settings, key)?;
@@ -133,7 +137,7 @@ pub fn get(settings: &Settings, key: Hash) -> Option<Vec<Vec<u8>>> {
     })
 }
 
-pub fn put(settings: &Settings, key: Hash, parts: &[impl AsRef<[u8]>]) {
+pub fn put(settings: &LauncherSettings, key: Hash, parts: &[impl AsRef<[u8]>]) {
     if let Some(store) = settings.store.as_ref().filter(|store| store.writes) {
         let entry = store::pack(key, parts);
         store.save(key, &entry);

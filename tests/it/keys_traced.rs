@@ -137,7 +137,7 @@ fn each_shape_opens_only_what_is_in_its_keys(with_driver: fn(WordsProject) -> Wo
     project.run("$XTASK build rocfft --source repo --ninja");
     assert_eq!(
         all_that_steps_open_is_in_their_keys(&project, "repo/build/release"),
-        ["compile", "rocfft-command"]
+        ["compile", "kernel-generator"]
     );
 }
 

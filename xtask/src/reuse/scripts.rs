@@ -18,8 +18,8 @@ use crate::cmake::{Cache, CmakeOptions};
 use crate::exec::{Executor, Lock, Ours, Variables};
 use crate::reuse::launcher::journal::{self, Journal, Reuse};
 use crate::reuse::launcher::{
-    ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, LauncherSettings, PROGRAM_VARIABLE, Store,
-    remote_failure,
+    ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, KernelGenerator, LauncherSettings, PROGRAM_VARIABLE,
+    Store, remote_failure,
 };
 
 /// At the top of a build directory, it holds the scripts.
@@ -39,8 +39,8 @@ pub fn is_launcher_script(path: impl AsRef<Path>) -> bool {
 pub enum Hook {
     /// CMake's `option` gets a script in place of `program`.
     Program { option: &'static str, program: PathBuf, kind: ActionKind },
-    /// The custom commands of the CMake project with this name.
-    CustomCommands { project: &'static str, kind: ActionKind },
+    /// A custom command of the CMake `project` runs this generator.
+    KernelGenerator { project: &'static str, generator: KernelGenerator },
 }
 
 pub struct LauncherScripts {
@@ -126,8 +126,9 @@ impl LauncherScripts {
                     self.links.extend(tools_beside(&real)?.into_iter().map(link));
                 }
             }
-            Hook::CustomCommands { project, kind } => {
-                let script = self.add_handing_over("custom", *kind, "");
+            Hook::KernelGenerator { project, generator } => {
+                self.settings.kernel_generator = Some(generator.clone());
+                let script = self.add_handing_over("custom", ActionKind::KernelGenerator, "");
                 let file = self.settings.dir.join("custom.cmake");
                 options.path(&format!("CMAKE_PROJECT_{project}_INCLUDE"), &file);
                 let launcher = format!("[==[\"{}\"]==]", script.display());
@@ -249,7 +250,7 @@ fn shared_base(source: &Path, build_dir: &Path) -> Option<PathBuf> {
     (has_no_link && base.parent().is_some()).then(|| base.to_owned())
 }
 
-/// RCCL looks for its linker and its bundler beside the real path of its clang, which will be our script.
+/// A project may look for its linker and its bundler beside the real path of its clang, which will be our script.
 fn tools_beside(clang: &Path) -> Result<Vec<PathBuf>> {
     let mut tools = std::collections::BTreeMap::new();
     for dir in ["../lib/llvm/bin", "."].map(|dir| paths::resolve(&clang.with_file_name(dir))) {

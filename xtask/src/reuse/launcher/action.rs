@@ -99,7 +99,7 @@ pub fn reuse(
     }
 }
 
-/// rocFFT reports a kernel that it could not store, and goes on.
+/// A program may report an error and still exit with 0, as rocFFT's generator does when it cannot store a kernel.
 fn is_clean_success(output: &Output) -> bool {
     let errors = String::from_utf8_lossy(&output.stderr).to_lowercase();
     output.status.success() && !errors.contains("error:")

@@ -36,13 +36,13 @@ impl ProgramCall {
         launchers.iter().filter(leads).map(Vec::len).max().unwrap_or(0)
     }
 
-    pub fn take_over(&self) -> Result<ExitStatus> {
-        become_command(&mut self.command())
+    pub fn exec(&self) -> Result<ExitStatus> {
+        exec(&mut self.command())
     }
 }
 
 /// Returns only if the program cannot be started.
-pub fn become_command(command: &mut Command) -> Result<ExitStatus> {
+pub fn exec(command: &mut Command) -> Result<ExitStatus> {
     Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 

@@ -39,7 +39,7 @@ const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
 pub fn start_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
     let dirs = std::env::join_paths(dirs).ok();
-    call::become_command(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))))
+    call::exec(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))))
 }
 
 pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<ExitStatus> {
@@ -56,7 +56,7 @@ pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<Ex
     }
     // The host's link may use `ld.lld` too.
     if !words.iter().any(|word| *word == "elf64_amdgpu" || word.contains("mcpu=gfx")) {
-        return call.take_over();
+        return call.exec();
     }
     let result =
         action::reuse(settings, &call, link_action(settings, &call))?.without_temporaries(&call);

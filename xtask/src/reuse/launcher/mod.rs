@@ -13,7 +13,7 @@ mod debug_dir;
 mod gpu_link;
 mod hipify;
 pub mod journal;
-mod kernel_cache;
+mod kernel_generator;
 mod key;
 mod programs;
 mod remote;
@@ -31,7 +31,7 @@ pub use self::call::PROGRAM_VARIABLE;
 use self::call::ProgramCall;
 pub use self::compile::is_source;
 pub use self::remote::{HAND_OVER, remote_failure};
-pub use self::settings::{GPU_LINK_DIR, LauncherSettings};
+pub use self::settings::{ArgumentRole, GPU_LINK_DIR, KernelGenerator, LauncherSettings};
 pub use self::store::Store;
 
 /// Starts the arguments of an action. The scripts' directory, a `ActionKind` and the action's own words follow.
@@ -44,15 +44,15 @@ pub enum ActionKind {
     Compile,
     /// A compile through a launcher of the user's, which always runs. Only its inputs are noted.
     UsersLauncher,
-    /// A call of the clang that RCCL's kernel driver was given.
+    /// A call of the clang that a project's own script compiles kernels with.
     KernelCompiler,
     /// A link of CMake's, as its launcher gets it.
     Link,
     /// A program that clang starts for a link, by its bare name.
     GpuLink,
     Hipify,
-    /// Any custom command of rocFFT's.
-    RocfftCommand,
+    /// Any custom command of a project that has a `KernelGenerator`.
+    KernelGenerator,
 }
 
 impl ActionKind {
@@ -63,7 +63,7 @@ impl ActionKind {
         ActionKind::Link,
         ActionKind::GpuLink,
         ActionKind::Hipify,
-        ActionKind::RocfftCommand,
+        ActionKind::KernelGenerator,
     ];
 
     pub fn word(self) -> &'static str {
@@ -74,7 +74,7 @@ impl ActionKind {
             ActionKind::Link => "link",
             ActionKind::GpuLink => "gpu-link",
             ActionKind::Hipify => "hipify",
-            ActionKind::RocfftCommand => "rocfft-command",
+            ActionKind::KernelGenerator => "kernel-generator",
         }
     }
 }
@@ -107,6 +107,6 @@ fn run(words: &[OsString]) -> Result<std::process::ExitStatus> {
         ActionKind::Link => gpu_link::start_link(&settings, call),
         ActionKind::GpuLink => gpu_link::run_part(&settings, call),
         ActionKind::Hipify => hipify::run(&settings, call),
-        ActionKind::RocfftCommand => kernel_cache::run(&settings, call),
+        ActionKind::KernelGenerator => kernel_generator::run(&settings, call),
     }
 }

@@ -23,6 +23,31 @@ pub struct LauncherSettings {
     pub users_launchers: Vec<Vec<String>>,
     /// Without a store each action runs, and only notes what it reads.
     pub store: Option<Store>,
+    pub kernel_generator: Option<KernelGenerator>,
+}
+
+/// A program of the project's own that a custom command runs to generate and compile kernels.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct KernelGenerator {
+    /// The library's name, for messages.
+    pub library: String,
+    /// The program's file name.
+    pub program: String,
+    /// The file in its working directory in which it caches kernels.
+    pub own_cache: String,
+    /// The variables with this prefix go into the key.
+    pub variable_prefix: String,
+    /// The roles of its first arguments. The others go into the key as text.
+    pub arguments: Vec<ArgumentRole>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum ArgumentRole {
+    /// A cache that the user chose. The action runs uncached unless this argument is empty.
+    UsersCache,
+    Output,
+    /// A program that the generator starts. It goes into the key with its libraries.
+    Program,
 }
 
 impl LauncherSettings {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cmake::{CmakeCode, CmakeOptions};
 use crate::library::{Fit, Library, Strictness, TargetCheck};
-use crate::reuse::launcher::ActionKind;
+use crate::reuse::launcher::{ArgumentRole, KernelGenerator};
 use crate::reuse::scripts::Hook;
 use crate::rocm::gpu::{GpuTargets, TARGET_VARIABLES};
 
@@ -19,27 +19,37 @@ pub const CLIENTS_DIR: &str = "clients/staging";
 /// The switch, and its name before ROCm 6.0.
 pub const BENCH: [&str; 2] = ["BUILD_CLIENTS_BENCH", "BUILD_CLIENTS_RIDER"];
 
-/// Each under both of its names, since a commit reads only one. The user's word under either wins.
+/// Defines the GPUs and the benchmark under both of their names, since a commit reads only one. A value that
+/// the user gave under either name wins.
 pub fn define(options: &mut CmakeOptions, targets: &GpuTargets, bench: Option<&str>) {
     let user = options.users().clone();
     let users_value = |names: [&str; 2]| names.iter().find_map(|name| user.value(name));
-    // Build records hold the options in this order; with another, every commit would be built again.
-    for (targets_name, bench_name) in TARGET_VARIABLES.into_iter().zip(BENCH) {
+    for name in TARGET_VARIABLES {
         match users_value(TARGET_VARIABLES) {
-            Some(words) if targets.is_empty() => options.text(targets_name, words),
-            _ => options.list(targets_name, &targets.0),
+            Some(words) if targets.is_empty() => options.text(name, words),
+            _ => options.list(name, &targets.0),
         };
-        if let Some(bench) = users_value(BENCH).or(bench) {
-            options.text(bench_name, bench);
+    }
+    if let Some(bench) = users_value(BENCH).or(bench) {
+        for name in BENCH {
+            options.text(name, bench);
         }
     }
 }
 
 /// A checkout since ROCm 5.4 compiles its kernels ahead of time, in a custom command.
 pub fn hooks(source: &Path) -> Result<Vec<Hook>> {
-    let code = CmakeCode::read(source, &["library/src/CMakeLists.txt"])?;
-    let hook = Hook::CustomCommands { project: ROCFFT.project, kind: ActionKind::RocfftCommand };
-    Ok(Vec::from_iter(code.has("rocfft_aot_helper").then_some(hook)))
+    let generator = KernelGenerator {
+        library: ROCFFT.name.into(),
+        program: "rocfft_aot_helper".into(),
+        own_cache: "rocfft_temp_cache.db".into(),
+        variable_prefix: "ROCFFT_".into(),
+        arguments: vec![ArgumentRole::UsersCache, ArgumentRole::Output, ArgumentRole::Program],
+    };
+    if !CmakeCode::read(source, &["library/src/CMakeLists.txt"])?.has(&generator.program) {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Hook::KernelGenerator { project: ROCFFT.project, generator }])
 }
 
 pub fn target_check(targets: &GpuTargets, fit: Fit) -> TargetCheck {

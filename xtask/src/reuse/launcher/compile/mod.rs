@@ -32,7 +32,7 @@ use super::settings::LauncherSettings;
 use crate::base::fingerprint::fingerprint;
 use crate::exec::next_tick;
 
-/// The directories in which RCCL and rocFFT have their kernels' sources.
+/// A source under a directory with one of these names counts as a kernel. The guess affects only the summary.
 const KERNEL_DIRS: [&str; 2] = ["device", "gensrc"];
 /// With these the user says how paths are written, or an object names its files in a way that we cannot change.
 const NEED_WHOLE_PATHS: [&str; 7] = [
@@ -66,7 +66,7 @@ pub fn for_kernel_driver(settings: &LauncherSettings, call: ProgramCall) -> Resu
     } else if words.contains(&"-c") || words.contains(&"-S") {
         compile(settings, &call, true)
     } else {
-        call.take_over()
+        call.exec()
     }
 }
 

@@ -6,6 +6,7 @@ pub mod failure;
 pub mod annotation;
 pub mod bucket;
 pub mod dirs;
+pub mod elf;
 pub mod files;
 pub mod fingerprint;
 pub mod format;
@@ -18,8 +19,9 @@ pub mod property;
 pub mod random;
 #[cfg(test)]
 pub mod scratch;
-pub mod sections;
 pub mod settings;
 pub mod text;
 pub mod variables;
 pub mod version;
+
+pub use self::elf as sections;

@@ -6,20 +6,22 @@
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
-use std::os::fd::AsRawFd;
 use std::path::Path;
 
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::process_tree::{self, LiveProcess};
 use crate::base::{files, paths};
 
-/// Dropping it releases the children too; a run that is killed never gets there.
+/// Dropping a tag clears it in the children too. A run that is killed never drops it.
 pub struct Tag(File);
 
 impl Tag {
     pub fn new(lock_file: &Path) -> Option<Tag> {
         let mut file = File::open(lock_file).ok()?;
-        file.seek(SeekFrom::Start(offset_for(0)?)).ok()?;
-        // SAFETY: the descriptor is open, and this only clears its close-on-exec flag.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
+        file.seek(SeekFrom::Start(offset_for(&LiveProcess::of("self")?))).ok()?;
+        // Children inherit the descriptor once its close-on-exec flag is cleared.
+        fcntl_setfd(&file, FdFlags::empty()).ok()?;
         Some(Tag(file))
     }
 }
@@ -30,28 +32,24 @@ impl Drop for Tag {
     }
 }
 
-/// Never 0, which is the offset of any other reader. The process 0 is this one.
-fn offset_for(process: i32) -> Option<u64> {
-    // SAFETY: `getsid` takes no pointers.
-    u64::try_from(unsafe { libc::getsid(process) }).ok().map(|session| session + 1)
+/// The offset is never 0, which is that of any other reader.
+fn offset_for(process: &LiveProcess) -> u64 {
+    u64::from(process.session) + 1
 }
 
-/// Only for the sole holder of the lock, since a living run's children carry the tag too.
+/// Only the sole holder of the lock may ask, since a live run's children carry the tag too.
 pub fn are_running(lock_file: &Path) -> bool {
     let lock_file = paths::resolve(&paths::absolute(lock_file));
-    // Processes end while they are looked at, and other users' are closed to us.
-    let listed = |dir: &Path| dir.read_dir().into_iter().flatten().flatten();
-    listed("/proc".as_ref()).any(|process| {
-        let Ok(id) = process.file_name().to_string_lossy().parse() else { return false };
-        let is_tag = |descriptor: &std::fs::DirEntry| {
-            let state =
-                files::read_best_effort(process.path().join("fdinfo").join(descriptor.file_name()));
-            let offset =
-                state.lines().find_map(|line| line.strip_prefix("pos:")?.trim().parse().ok());
-            offset.is_some() && offset == offset_for(id)
-        };
-        listed(&process.path().join("fd")).any(|descriptor| {
-            descriptor.path().read_link().is_ok_and(|file| file == lock_file) && is_tag(&descriptor)
+    let is_tag = |id: u32, descriptor: u32| {
+        let state = files::read_best_effort(format!("/proc/{id}/fdinfo/{descriptor}"));
+        let offset = state.lines().find_map(|line| line.strip_prefix("pos:")?.trim().parse().ok());
+        LiveProcess::of(id).is_some_and(|process| offset == Some(offset_for(&process)))
+    };
+    // Errors are ignored, because processes end while they are looked at, and other users' are closed to us.
+    process_tree::ids_in("/proc").any(|id| {
+        process_tree::ids_in(&format!("/proc/{id}/fd")).any(|descriptor| {
+            let file = std::fs::read_link(format!("/proc/{id}/fd/{descriptor}"));
+            file.is_ok_and(|file| file == lock_file) && is_tag(id, descriptor)
         })
     })
 }

@@ -17,6 +17,7 @@ mod lock;
 pub mod network;
 mod ours;
 mod process;
+mod process_tree;
 mod pump;
 pub mod record;
 pub mod repositories;

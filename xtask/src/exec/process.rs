@@ -8,8 +8,9 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use rustix::process::{Signal, set_parent_process_death_signal};
 
-use super::{Executor, pump, signals};
+use super::{Executor, process_tree, pump, signals};
 use crate::base::failure::{Failure, Kind, is_interruption, kind_of};
 use crate::base::text::{join, quote};
 use crate::diagnose::{Circumstances, Digest};
@@ -58,8 +59,8 @@ impl Ended {
             Failure::new(Kind::Tool(code.unwrap_or(1).clamp(1, 255) as u8), self.describe());
         failure.details = self.digest.first_error();
         failure.help = self.digest.hints(circumstances);
-        if self.status.signal() == Some(libc::SIGKILL) && !self.timed_out && failure.help.is_empty()
-        {
+        let was_killed = self.status.signal() == Some(Signal::KILL.as_raw());
+        if was_killed && !self.timed_out && failure.help.is_empty() {
             failure.help.push(crate::diagnose::memory_cure(circumstances));
         }
         failure
@@ -159,20 +160,17 @@ impl Executor {
         signals::listen();
         let (reader, writer) = std::io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        // SAFETY: `prctl` is async-signal-safe. It stops the child if we die of SIGKILL.
-        unsafe {
-            command.pre_exec(|| {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
-                Ok(())
-            });
-        }
+        // The kernel then stops the child if we die of SIGKILL. Where a sandbox forbids this, the child still runs.
+        let end_with_parent = || set_parent_process_death_signal(Some(Signal::TERM)).or(Ok(()));
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(end_with_parent) };
         let spawned = command.spawn();
         // The pipe only ends once our own copies of its writing end are closed.
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = spawned.with_context(|| cannot_start(command))?;
         // A signal that came between the check and the spawn missed this child.
         if signals::check().is_err() {
-            signals::end_tree(child.id() as i32);
+            process_tree::end(child.id());
         }
 
         let mut digest = Digest::watching_for(watch.marks);

@@ -1,14 +1,15 @@
 //! Passing on a child's output as it comes, in bounded memory.
 
 use std::io::{self, PipeReader, Read};
-use std::os::fd::AsRawFd;
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
-use super::signals;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::{process_tree, signals};
 
 const BUFFER: usize = 64 * 1024;
-const PATIENCE: Duration = Duration::from_millis(100);
+const POLL_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
 pub struct Exit {
     pub status: ExitStatus,
@@ -34,12 +35,12 @@ pub fn pump(
             && deadline.is_some_and(|deadline| Instant::now() > deadline)
         {
             timed_out = true;
-            signals::end_tree(child.id() as i32);
+            process_tree::end(child.id());
         }
         // `cmake --build` dies before Ninja, which a closed pipe would kill during its clean-up.
         let expects_more = exited.is_none() || (open && signals::are_descendants_ending());
-        let readable =
-            open && is_readable(&pipe, if expects_more { PATIENCE } else { Duration::ZERO });
+        let timeout = if expects_more { POLL_TIMEOUT } else { Timespec::default() };
+        let readable = open && is_readable(&pipe, timeout);
         let mut ready = held;
         if readable {
             let read = match pipe.read(&mut buffer[held..]) {
@@ -76,12 +77,11 @@ pub fn pump(
     Ok(Exit { status: child.wait()?, timed_out })
 }
 
-fn is_readable(pipe: &PipeReader, patience: Duration) -> bool {
-    let mut request = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    // SAFETY: `request` is one valid entry.
-    unsafe { libc::poll(&mut request, 1, patience.as_millis() as i32) > 0 }
+fn is_readable(pipe: &PipeReader, timeout: Timespec) -> bool {
+    poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&timeout)).is_ok_and(|ready| ready > 0)
 }
 
+/// Where to cut a full buffer so that no UTF-8 character is split.
 fn before_split_character(bytes: &[u8]) -> usize {
     (bytes.len() - 3..bytes.len()).rfind(|&at| bytes[at] >= 0xc0).unwrap_or(bytes.len())
 }

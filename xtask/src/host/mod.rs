@@ -18,11 +18,6 @@ pub fn name() -> String {
 /// Bytes that this user may still write on the file system of `path`, which need not exist yet.
 pub fn free_space(path: &std::path::Path) -> Option<u64> {
     let existing = path.ancestors().find(|path| path.exists())?;
-    let name = std::ffi::CString::new(existing.as_os_str().as_encoded_bytes()).ok()?;
-    // SAFETY: all-zero is a valid `statvfs`, and the call writes only to it.
-    unsafe {
-        let mut facts: libc::statvfs = std::mem::zeroed();
-        (libc::statvfs(name.as_ptr(), &mut facts) == 0)
-            .then(|| facts.f_bavail.saturating_mul(facts.f_frsize))
-    }
+    let facts = rustix::fs::statvfs(existing).ok()?;
+    Some(facts.f_bavail.saturating_mul(facts.f_frsize))
 }

@@ -66,14 +66,10 @@ pub fn pass_on(stdout: &[u8], stderr: &[u8]) -> Result<()> {
     ours.write_all(stdout).and_then(|()| ours.flush()).context("cannot write the output")
 }
 
-/// The same signal too, by which the caller tells that memory ran out.
+/// Ends this process as the program ended, also by its signal, from which the caller can tell that memory ran out.
 pub fn end_like(status: ExitStatus) -> ExitCode {
     if let Some(signal) = status.signal() {
-        // SAFETY: neither call takes a pointer.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
     ExitCode::from(status.code().unwrap_or(1) as u8)
 }

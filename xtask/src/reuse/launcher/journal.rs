@@ -120,15 +120,13 @@ impl Journal {
     }
 }
 
-/// Of this process, and of all its descendants that have ended so far.
+/// The CPU time of this process, and of all its descendants that have ended so far.
 pub fn cpu_seconds() -> f64 {
     let times = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().flat_map(|who| {
-        // SAFETY: all-zero is a valid `rusage`, and the call writes only to it.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(who, &mut usage);
-            usage
-        };
+        // SAFETY: all-zero is a valid `rusage`.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // SAFETY: the call writes only to `usage`.
+        unsafe { libc::getrusage(who, &mut usage) };
         [usage.ru_utime, usage.ru_stime]
     });
     times.map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()

@@ -71,13 +71,13 @@ pub fn without_colour(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn a_quoted_word_reads_back_as_itself() {
-        for word in random::texts(&["a", " ", "'", "\"", "$", "\\", "\n", "é", "#", "=", ";"], 8) {
+        check(texts(&["a", " ", "'", "\"", "$", "\\", "\n", "é", "#", "=", ";"], 8), |word| {
             assert_eq!(shlex::split(&quote(&word)), Some(vec![word]));
-        }
+        });
     }
 
     #[test]
@@ -95,11 +95,10 @@ mod tests {
 
     #[test]
     fn broken_codes_leave_no_escape_and_take_no_line() {
-        for text in random::texts(&["\x1b", "[", "]", "P", "1", "m", "\x07", "\n", "é", "“"], 10)
-        {
+        check(texts(&["\x1b", "[", "]", "P", "1", "m", "\x07", "\n", "é", "“"], 10), |text| {
             let plain = without_colour(&text);
             assert!(!plain.contains('\x1b'), "{text:?}");
             assert_eq!(plain.matches('\n').count(), text.matches('\n').count());
-        }
+        });
     }
 }

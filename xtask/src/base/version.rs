@@ -68,6 +68,7 @@ impl From<Version> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn versions_are_found_in_the_words_of_tools() {
@@ -81,12 +82,10 @@ mod tests {
 
     #[test]
     fn whatever_parses_prints_back_as_the_same_version() {
-        for text in
-            crate::base::random::texts(&["1", "12", ".", "v", " ", "-", "99999999999", "é"], 6)
-        {
+        check(texts(&["1", "12", ".", "v", " ", "-", "99999999999", "é"], 6), |text| {
             for version in text.parse().ok().into_iter().chain(Version::find(&text)) {
                 assert_eq!(version.to_string().parse(), Ok(version));
             }
-        }
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::base::{files, paths};
+use crate::base::files;
 
 /// How long Make and Ninja get to delete half-written files.
 const GRACE: Duration = Duration::from_secs(5);
@@ -34,8 +34,8 @@ impl LiveProcess {
 
 /// The numbers that a directory under `/proc` lists: those of processes, threads or descriptors.
 pub fn ids_in(dir: &str) -> impl Iterator<Item = u32> {
-    let entries = files::entries(dir.as_ref()).unwrap_or_default();
-    entries.into_iter().filter_map(|entry| paths::name_of(&entry).parse().ok())
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// Ends `root`, unless it is this process, and all below it. They get SIGTERM, and SIGKILL after a grace period.

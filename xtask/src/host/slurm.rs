@@ -131,6 +131,7 @@ impl Array {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn a_state_that_a_later_slurm_adds_is_no_end() {
@@ -141,16 +142,15 @@ mod tests {
 
     #[test]
     fn an_array_has_ended_when_no_line_is_unfinished() {
-        for listing in crate::base::random::texts(
-            &["0 COMPLETED\n", "1 RUNNING\n", "2-4,6%2 CANCELLED\n", "N/A FAILED\n", "\n"],
-            5,
-        ) {
+        const LINES: &[&str] =
+            &["0 COMPLETED\n", "1 RUNNING\n", "2-4,6%2 CANCELLED\n", "N/A FAILED\n", "\n"];
+        check(texts(LINES, 5), |listing| {
             let states = States::parse(&listing);
             assert_eq!(states.all_ended(), !listing.contains("RUNNING"));
             assert_eq!(
                 [3, 5, 6].map(|task| states.of(task).is_some()),
                 [true, false, true].map(|listed| listed && listing.contains("2-4"))
             );
-        }
+        });
     }
 }

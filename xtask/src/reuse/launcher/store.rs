@@ -117,23 +117,24 @@ fn split_length(bytes: &[u8]) -> Option<(usize, &[u8])> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::base::property::check;
 
     #[test]
     fn an_entry_comes_back_whole_and_under_its_own_key_or_not_at_all() {
-        let mut random = fastrand::Rng::with_seed(14);
         let [key, other_key] = [b"one", b"two"].map(|name| blake3::hash(name));
-        for _ in 0..300 {
-            let parts: Vec<Vec<u8>> = (0..random.usize(..5))
-                .map(|_| (0..random.usize(..20)).map(|_| random.u8(..3)).collect())
-                .collect();
+        let parts = vec(vec(0..3_u8, ..20), ..5);
+        check((parts, any::<prop::sample::Index>(), 1_u8..), |(parts, place, flipped)| {
             let mut entry = pack(key, &parts);
             assert_eq!(unpack(key, &entry), Some(parts));
             assert_eq!(unpack(other_key, &entry), None);
-            let at = random.usize(..entry.len());
+            let at = place.index(entry.len());
             assert_eq!(unpack(key, &entry[..at]), None);
-            entry[at] ^= random.u8(1..);
+            entry[at] ^= flipped;
             assert_eq!(unpack(key, &entry), None);
-        }
+        });
     }
 }

@@ -128,7 +128,7 @@ fn explain_absence(rocminfo: &str, system: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
     use crate::base::scratch::tree;
     use crate::base::text::join;
 
@@ -141,13 +141,13 @@ mod tests {
 
     #[test]
     fn any_mix_of_agents_gives_exactly_its_gpus() {
-        for output in random::texts(&[CPU, NPU, MI300, INTEGRATED], 9) {
+        check(texts(&[CPU, NPU, MI300, INTEGRATED], 9), |output| {
             let found = agents(&output);
             let times = |name: &str| found.iter().filter(|gpu| gpu.to_string() == name).count();
             assert_eq!(times("gfx942:sramecc+:xnack-"), output.matches(MI300).count());
             assert_eq!(times("gfx1036"), output.matches(INTEGRATED).count());
             assert_eq!(found.len(), times("gfx1036") + times("gfx942:sramecc+:xnack-"));
-        }
+        });
     }
 
     #[test]

@@ -244,41 +244,34 @@ impl fmt::Display for GpuTargets {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn case_and_separators_do_not_matter() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for separator in
-            random::texts(&[",", ";", " ", "\r\n", "\t"], 3).filter(|text| !text.is_empty())
-        {
-            let typed = ["gfx90a:xnack+", "gfx9-4-generic", "gfx90a:xnack+", "gfx1030", ""]
-                .join(&separator);
-            let typed: String = typed
-                .chars()
-                .map(|c| if rng.bool() { c.to_ascii_uppercase() } else { c })
-                .collect();
-            assert_eq!(
-                typed.parse::<GpuTargets>().unwrap().to_string(),
-                "gfx90a:xnack+, gfx9-4-generic, gfx1030"
-            );
-        }
+        let separator =
+            texts(&[",", ";", " ", "\r\n", "\t"], 3).prop_filter("empty", |it| !it.is_empty());
+        check((separator, any::<[bool; 80]>()), |(separator, capitals)| {
+            let names = ["gfx90a:xnack+", "gfx9-4-generic", "gfx90a:xnack+", "gfx1030", ""];
+            let in_case =
+                |(c, is_capital): (char, bool)| if is_capital { c.to_ascii_uppercase() } else { c };
+            let typed: String = names.join(&separator).chars().zip(capitals).map(in_case).collect();
+            let targets: GpuTargets = typed.parse().unwrap();
+            assert_eq!(targets.to_string(), "gfx90a:xnack+, gfx9-4-generic, gfx1030");
+        });
     }
 
     #[test]
     fn whatever_is_accepted_is_safe_in_a_cmake_list() {
-        for text in random::texts(
-            &["gfx", "90a", "1", ":", "xnack", "+", "-", "generic", "é", "$", ";", "gfx90a"],
-            6,
-        ) {
-            if let Ok(target) = text.parse::<GpuTarget>() {
-                assert!(
-                    target.0.starts_with("gfx") && !target.0.contains(['é', '$', ';']),
-                    "{text}"
-                );
+        const PIECES: &[&str] =
+            &["gfx", "90a", "1", ":", "xnack", "+", "-", "generic", "é", "$", ";", "gfx90a"];
+        check(texts(PIECES, 6), |text| {
+            if let Ok(GpuTarget(name)) = text.parse() {
+                assert!(name.starts_with("gfx") && !name.contains(['é', '$', ';']), "{text}");
             }
-        }
+        });
     }
 
     #[test]

@@ -156,15 +156,14 @@ pub fn likely_source(words: &[OsString]) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn the_source_and_the_outputs_are_found_among_any_options_in_any_spelling() {
         const OPTIONS: &[&str] =
             &["-x hip ", "-include b.cc ", "-DNAME=c.cc ", "-Xclang d.c ", "-O2 "];
         const SPELLINGS: [&str; 2] = ["-MD -MF a.d -MT a$.o", "-MMD -MFa.d -MTa$.o"];
-        for (options, depfile) in
-            crate::base::random::texts(OPTIONS, 4).zip(SPELLINGS.iter().cycle())
-        {
+        check((texts(OPTIONS, 4), proptest::sample::select(&SPELLINGS)), |(options, depfile)| {
             let line = format!("{options}{depfile} -o a.s -c a.cc {options}");
             let arguments = line.split_whitespace().map(Into::into).collect();
             let parsed =
@@ -175,6 +174,6 @@ mod tests {
             let depfile = parsed.depfile.unwrap();
             assert_eq!(depfile.path, "a.d");
             assert_eq!(depfile.text(&["/a b#$.h".into()]), "a$.o: /a\\ b\\#$$.h\n");
-        }
+        });
     }
 }

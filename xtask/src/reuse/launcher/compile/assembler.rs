@@ -27,6 +27,7 @@ fn whole_path(operand: &[u8]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn only_a_whole_path_is_taken_for_the_file_that_is_embedded() {
@@ -38,12 +39,12 @@ mod tests {
             "asm(\".incbin \\\"/e\"\n# 9 \"u.cc\"\n\"f\\\"\");\n",
             ".include \"/g\"\n",
         ];
-        for text in crate::base::random::texts(PIECES, 3) {
+        check(texts(PIECES, 3), |text| {
             let has = |at: usize| text.contains(PIECES[at]);
             let expected = [(0, "/a b"), (1, "/c/d")].into_iter().filter(|(at, _)| has(*at));
             let expected = expected.map(|(_, file)| file.to_owned()).collect();
             let found = inputs(text.as_bytes()).ok().map(std::collections::BTreeSet::from_iter);
             assert_eq!(found, (!(3..6).any(has)).then_some(expected), "{text}");
-        }
+        });
     }
 }

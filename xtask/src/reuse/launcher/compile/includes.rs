@@ -241,7 +241,7 @@ fn header_name(text: &str) -> Option<(&str, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn each_lookup_is_found_beside_the_file_that_really_has_it() {
@@ -251,7 +251,7 @@ mod tests {
             "# 7 \"other/renamed.cc\"\n",
             "int x; #include \"no.h\"\n#pragma once\n",
         ];
-        for text in random::texts(PIECES, 5) {
+        check(texts(PIECES, 5), |text| {
             let (mut includes, mut read) = (Includes::default(), BTreeSet::new());
             includes.add_directives(format!("\n{text}").as_bytes(), "src/u.cc", &mut read).unwrap();
             let expected = |pairs: &[(usize, &str)]| -> BTreeSet<String> {
@@ -264,7 +264,7 @@ mod tests {
             assert_eq!(read, expected(&[(1, "/é/c.h")]));
             assert_eq!(includes.paths, expected(&[(0, "src/a b.h"), (1, "/é/d.h")]));
             assert_eq!(includes.names, expected(&[(0, "a b.h"), (1, "c.h"), (1, "d.h")]));
-        }
+        });
     }
 
     #[test]
@@ -277,7 +277,7 @@ mod tests {
             "#define HAVE_THREE HAS_HEADER(<three>)\n",
             "#if defined(__has_include) && (A < B)\n#define SAY puts(\"é\")\nf(\"text\");\n",
         ];
-        for text in random::texts(LINES, 4) {
+        check(texts(LINES, 4), |text| {
             let mut includes = Includes { decide_the_text: true, ..Includes::default() };
             includes.add_own_text(&text, "u.cc").unwrap();
             let has = |at: usize| text.contains(LINES[at]);
@@ -285,6 +285,6 @@ mod tests {
                 [(0, "one"), (4, "three"), (1, "two.h")].into_iter().filter(|(at, _)| has(*at));
             assert!(includes.names.iter().eq(expected.map(|(_, name)| name)), "{text}");
             assert_eq!(includes.decide_the_text, !has(2) && !has(3), "{text}");
-        }
+        });
     }
 }

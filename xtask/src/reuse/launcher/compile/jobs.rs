@@ -280,6 +280,7 @@ fn numbering_temporaries(word: &str, scratch: &str, known: &mut Vec<String>) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
     use crate::reuse::launcher::call::ProgramCall;
 
     #[test]
@@ -289,10 +290,8 @@ mod tests {
             arguments: ["a.cc", "-o", "a.o"].map(Into::into).into(),
         };
         let arguments = Arguments::parse(&call, &[]).unwrap();
-        for (run, text) in
-            crate::base::random::texts(&["a", " ", "\"", "\\", "$", "'", "=", ",", "é"], 6)
-                .enumerate()
-        {
+        let texts = texts(&["a", " ", "\"", "\\", "$", "'", "=", ",", "é"], 6);
+        check((0..2000, texts), |(run, text)| {
             let quoted = text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
             let printed = format!(
                 "clang version 21\n (in-process)\n \"clang\" \"-cc1\" \"-DX{quoted}\" \"-cuid={run}\" \
@@ -308,6 +307,6 @@ mod tests {
                 jobs[1],
                 ["pack", "--image=file=\0temporary0,kind=hip", "--output=\0output"]
             );
-        }
+        });
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::support::words::{Edit, IN_CHECKOUT, IN_STEPS, OUTSIDE, WordsProject};
 
-const STEPS: usize = 10;
+const ROUNDS: usize = 10;
 const RDC: [&str; 2] = ["--ninja --no-device-linker", "-DENABLE_DEVICE_LINKER=OFF"];
 
 /// `salt` gives each test other edits.
@@ -13,7 +13,7 @@ fn for_each_seed(salt: u64, test: impl Fn(fastrand::Rng)) {
     }
 }
 
-/// Half of the steps edit only a unit, after which most of a tree is kept.
+/// Half of the rounds edit only a unit, after which most of a tree is kept.
 fn some_edits(random: &mut fastrand::Rng, kinds: &[Edit]) -> Vec<Edit> {
     let kinds = if random.bool() { &kinds[..3] } else { kinds };
     (0..random.usize(1..=2)).map(|_| *random.choice(kinds).unwrap()).collect()
@@ -27,7 +27,7 @@ fn working_tree_follows(
     mut random: fastrand::Rng,
 ) {
     let (mut commits, mut story) = (vec![project.commit()], Vec::new());
-    for _ in 0..STEPS {
+    for _ in 0..ROUNDS {
         if random.u8(..5) == 0 {
             commits.push(project.commit());
             let commit = random.choice(&commits).unwrap();
@@ -107,14 +107,14 @@ fn under_the_new_driver_commits_hold_what_builds_from_nothing_do() {
 
 fn commits_follow(project: WordsProject, mut random: fastrand::Rng) {
     let mut commits = Vec::new();
-    for _ in 0..STEPS {
+    for _ in 0..ROUNDS {
         let kinds = [&[Edit::Word("aot", "library/src/aot.cpp")], IN_CHECKOUT].concat();
         let edits = some_edits(&mut random, &kinds);
         edits.iter().for_each(|edit| project.edit(*edit));
         commits.push((project.commit(), edits, project.built_from_nothing("")));
     }
     let story = format!("{commits:#?}");
-    random.shuffle(&mut commits[STEPS / 2..]);
+    random.shuffle(&mut commits[ROUNDS / 2..]);
     for (commit, _, expected) in commits {
         let run = project.run(&format!(
             "$XTASK perf-build rocfft {commit} --repo repo --dest built \

@@ -1,4 +1,4 @@
-//! A stored result is named by all that its step reads, and nothing doubtful is stored.
+//! A stored result is named by all that its action reads, and nothing doubtful is stored.
 
 use crate::steps::{LIBRARY, RDC, build, fact, reused};
 use crate::support::words::{Edit, WordsProject};
@@ -239,7 +239,7 @@ fn the_time_of_a_compile_is_never_an_old_one() {
 #[test]
 fn a_file_that_no_include_could_find_costs_no_preprocessing_and_a_comment_no_compile() {
     let project = WordsProject::new("rccl");
-    // The version would tell of the edit.
+    // The tree is dirty from the start, or the first edit would change the version that is compiled in.
     project.sandbox.sh("echo >> repo/cmake/table");
     wrap_compiler(&project.sandbox, "echo \"$*\" >> $top/calls; exec $clang \"$@\"");
     build(&project, "");

@@ -1,4 +1,4 @@
-//! `strace` as an oracle: for each kind of step, all that its programs open is in its key.
+//! `strace` as an oracle: for each kind of action, all that its programs open is in its key.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ fn processes(dir: &Path) -> BTreeMap<String, Process> {
     dir.read_dir().unwrap().map(|entry| read(entry.unwrap().path())).collect()
 }
 
-/// Without what the tool itself opens, and what a driver opens to choose the jobs, which are in the key.
+/// Leaves out what the tool itself opens, and what a driver opens to choose the jobs, since the jobs are in the key.
 fn opened_by_programs(all: &BTreeMap<String, Process>, id: &str) -> BTreeSet<PathBuf> {
     let Some(process) = all.get(id) else { return BTreeSet::new() };
     let is_question =
@@ -54,7 +54,7 @@ fn opened_by_programs(all: &BTreeMap<String, Process>, id: &str) -> BTreeSet<Pat
     own.chain(process.children.iter().flat_map(|child| opened_by_programs(all, child))).collect()
 }
 
-/// Builds the tree again under `strace`, with an empty store. Returns the kinds of step that it saw.
+/// Builds the tree again under `strace`, with an empty store. Returns the kinds of action that it saw.
 fn all_that_steps_open_is_in_their_keys(project: &WordsProject, tree: &str) -> Vec<String> {
     let sandbox = &project.sandbox;
     tool("strace");
@@ -100,7 +100,7 @@ fn all_that_steps_open_is_in_their_keys(project: &WordsProject, tree: &str) -> V
                 && !command.contains(&format!("/{}\"", file.file_name().unwrap().display()))
         });
         assert!(missed.is_empty(), "{command}\n{missed:#?}");
-        // A step that is asked for twice is reused, and starts no program.
+        // An action that is asked for twice is reused, and starts no program.
         if opened_by_programs(&all, id).is_empty() {
             continue;
         }

@@ -1,4 +1,4 @@
-//! A team shares every step through ccache's remote storage, and a bad one costs only a warning.
+//! A team shares every action through ccache's remote storage, and a bad one costs only a warning.
 
 use std::net::TcpListener;
 

@@ -48,14 +48,14 @@ impl Scenario {
         }
     }
 
-    fn survives_kills_and_a_twin(&self) {
+    fn survives_kills_and_a_concurrent_run(&self) {
         let Scenario { sandbox, reset, check, .. } = self;
         let steps = sandbox.xtask(&self.line()).succeeds().events("step_started");
         let names = steps.iter().map(|step| format!(r#""step_started","name":{}"#, step["name"]));
         for (index, started) in names.enumerate() {
             sandbox.sh(reset);
             let running = sandbox.start(&self.line());
-            // Once the step has done something, or has ended without a word.
+            // The kill comes once the step has done something, or has ended without a word.
             let is_under_way = || {
                 running
                     .output_so_far()
@@ -70,8 +70,8 @@ impl Scenario {
             sandbox.sh(check);
         }
         sandbox.sh(reset);
-        for twin in [(); 2].map(|()| sandbox.start(&self.line())) {
-            twin.wait().succeeds();
+        for run in [(); 2].map(|()| sandbox.start(&self.line())) {
+            run.wait().succeeds();
         }
         sandbox.sh(check);
     }
@@ -118,7 +118,7 @@ fn build_rccl() {
             fi"#,
         ),
     };
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     let damages = [
         "truncate -s 100 build/release/Makefile",
         "truncate -s 100 $(find build/release -path '*.dir/*.o' | head -1)",
@@ -141,7 +141,7 @@ fn perf_build_rocfft() {
         check: "disk/two/rocfft-bench | grep 'plan two'",
         cut_short: CutShort::WholeIf("test -e disk/two/lib/librocfft.so"),
     };
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     scenario.survives_a_full_disk("disk", &["4", "60", "160", "400"]);
 }
 
@@ -165,7 +165,7 @@ fn ci_hip_tpl() {
             test -e suite/.git/xtask-updating || test -z "$(find suite/.git -name '*.lock')""#,
         ),
     };
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     scenario.notices("disk", &["truncate -s 100 disk/work/llvm.build/build.ninja"]);
     scenario.notices("suite", &["touch suite/.git/index.lock"]);
     scenario.survives_a_full_disk("disk", &["4", "400"]);
@@ -180,7 +180,7 @@ fn env_create() {
         check: "disk/env/bin/python -m pip --version",
         cut_short: CutShort::WholeIf("grep -qs '\"finished\": true' disk/env/xtask-env.json"),
     };
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     scenario.survives_a_full_disk("disk", &["4", "20000"]);
 }
 
@@ -209,7 +209,7 @@ fn install_and_test_fbgemm() {
     scenario.sandbox.sh(scenario.check);
 
     scenario.sandbox.sh(scenario.reset);
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     scenario.survives_a_full_disk("disk", &["4", "200"]);
 }
 
@@ -223,7 +223,7 @@ fn matrix_fbgemm() {
         check: "test -e ran-3.12; grep '\"status\": \"passed\"' out/cells/*/result.json",
         cut_short: CutShort::WholeIf("grep -qs '\"status\": \"passed\"' out/cells/*/result.json"),
     };
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     scenario.survives_a_full_disk("out", &["4", "5000"]);
 }
 
@@ -237,7 +237,7 @@ fn check_headers() {
         // Each file is the old one or the fixed one, and never part of either.
         cut_short: CutShort::Always("test $(cat disk/*.c | wc -l) = 600200"),
     };
-    // It has no steps, so it is killed among its writes.
+    // The command has no steps, so it is killed among its writes.
     let Scenario { sandbox, reset, .. } = &scenario;
     sandbox.sh(reset);
     let running = sandbox.start(&scenario.arguments);
@@ -245,7 +245,7 @@ fn check_headers() {
     running.signal(libc::SIGKILL);
     running.wait();
     assert_eq!(sandbox.sh("cat disk/*.c | wc -l"), "600200");
-    scenario.survives_kills_and_a_twin();
+    scenario.survives_kills_and_a_concurrent_run();
     scenario.notices("disk", &["truncate -s 100 disk/7.c"]);
     scenario.survives_a_full_disk("disk", &["4"]);
 }

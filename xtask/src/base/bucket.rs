@@ -33,7 +33,7 @@ pub fn use_lock_of(dir: &Path) -> PathBuf {
     dir.with_extension("lock")
 }
 
-/// Names the repository that a directory of `Bucket::Repositories` is for. It is written once the clone is whole.
+/// This file names the repository that a directory of `Bucket::Repositories` is for, once the clone is whole.
 pub fn address_file_in(dir: &Path) -> PathBuf {
     dir.join("address")
 }

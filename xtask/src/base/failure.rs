@@ -62,7 +62,7 @@ pub fn kind_of(error: &anyhow::Error) -> Option<Kind> {
     error.downcast_ref::<Failure>().map(|failure| failure.kind)
 }
 
-/// Loops that keep going after a failure must still stop for this one.
+/// A loop that keeps going after a failure must still stop for an interruption.
 pub fn is_interruption(error: &anyhow::Error) -> bool {
     matches!(kind_of(error), Some(Kind::Interrupted(_)))
 }

@@ -18,7 +18,7 @@ pub fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
     matches.into_iter().flatten().flatten().collect()
 }
 
-/// The same for a pattern without `**`, and a directory that cannot be listed is an error.
+/// The matches of a pattern without `**`. A directory that cannot be listed is an error.
 pub fn every_match(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let mut found = vec![base.to_owned()];
     for part in pattern.split('/') {
@@ -55,8 +55,8 @@ pub fn files_under(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Changes when the file is replaced or edited; empty when it is missing. When that cannot be told,
-/// it equals no other stamp.
+/// A text that changes when the file is replaced or edited, and is empty for a missing file. For a file that
+/// cannot be examined, it equals no other stamp.
 pub fn stamp(path: &Path) -> String {
     match path.metadata() {
         Ok(file) => format!("{}@{}.{:09}", file.len(), file.mtime(), file.mtime_nsec()),
@@ -117,12 +117,12 @@ pub fn is_absence(error: &std::io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// For a file whose absence means the same as an empty one.
+/// Reads a file whose absence means the same as an empty one.
 pub fn read_or_empty(path: impl AsRef<Path>) -> Result<String> {
     Ok(read(path)?.unwrap_or_default())
 }
 
-/// Empty if the file cannot be read. Only for what is shown or is a guess anyway, such as `/proc`
+/// Gives an empty text for any error. Use it only for what is shown or is a guess anyway, such as `/proc`
 /// and `/etc/os-release`; nothing may be deleted, reused or called a success on its word.
 pub fn read_best_effort(path: impl AsRef<Path>) -> String {
     read_or_empty(path).unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-/// For anything that can be made again, so a later release may compute it differently.
+/// Names only what can be made again, so a later release may compute it differently.
 pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hash = blake3::Hasher::new();
     for part in parts {

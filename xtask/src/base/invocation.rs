@@ -17,7 +17,7 @@ pub fn remember(program: &std::path::Path) {
     NAME.get_or_init(|| if is_cargos || name.is_empty() { THROUGH_CARGO.to_owned() } else { name });
 }
 
-/// The tool's own texts say `cargo xtask`.
+/// Replaces `cargo xtask`, which the tool's own texts say, with the name that the user called.
 pub fn as_called(text: &str) -> String {
     text.replace(THROUGH_CARGO, NAME.get().map_or(THROUGH_CARGO, String::as_str))
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::Builder;
 
-/// For what the run can do without, should the system have no thread to spare.
+/// `work` is skipped if the system has no thread to spare, so the run must be able to do without it.
 pub fn in_background(work: impl FnOnce() + Send + 'static) {
     let _ = Builder::new().spawn(work);
 }

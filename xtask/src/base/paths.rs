@@ -39,7 +39,7 @@ pub fn resolve(path: &Path) -> PathBuf {
         .unwrap_or_else(|| path.to_owned())
 }
 
-/// True for a dangling link too.
+/// Unlike `Path::exists`, this is true for a dangling link too.
 pub fn is_present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
@@ -75,11 +75,8 @@ pub fn require_writable_file(file: &Path) -> anyhow::Result<PathBuf> {
         refuse!("{} is a directory", file.display(); "name a file to write");
     }
     if file.is_file() || !file.exists() {
-        require_writable_dir(
-            file.parent().unwrap_or(&file),
-            "the directory",
-            "name a file somewhere else",
-        )?;
+        let dir = file.parent().unwrap_or(&file);
+        require_writable_dir(dir, "the directory", "name a file somewhere else")?;
     }
     Ok(file)
 }

@@ -62,9 +62,9 @@ pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> &'
         .unwrap_or_default()
 }
 
-/// Also drops links' addresses, other terminal codes, and control characters but for white space.
+/// Drops colours, the addresses of links, other terminal codes, and control characters but for white space.
 pub fn without_colour(text: &str) -> String {
-    // Line by line, or a code that was cut short would swallow all that follows it.
+    // Each line is stripped alone, or a code that was cut short would swallow all that follows it.
     join(text.split('\n').map(anstream::adapter::strip_str), "\n")
 }
 

@@ -1,4 +1,4 @@
-//! Knowing a CMake build tree by its files.
+//! Recognising a CMake build tree by its files.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use std::path::Path;
 pub(super) const BUILD_TREE_SIGNS: [&str; 4] =
     [".cmake/api", "CMakeFiles", "xtask-manifest.json", "CMakeCache.txt"];
 
-/// Where CMake ran in the sources, its files stand among the user's.
+/// An in-source build does not count, since CMake's files then stand among the user's.
 pub fn is_build_tree(dir: &Path) -> bool {
     BUILD_TREE_SIGNS.iter().any(|sign| dir.join(sign).exists())
         && !dir.join("CMakeLists.txt").exists()

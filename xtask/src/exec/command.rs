@@ -23,7 +23,7 @@ const REPOSITORY_VARIABLES: [&str; 15] = [
     "GIT_INTERNAL_SUPER_PREFIX",
 ];
 
-/// Made once and early, since making one fails when the current directory is gone.
+/// The shell is made once and early, since that fails when the current directory is gone.
 #[expect(clippy::expect_used)]
 pub static FIRST_SHELL: LazyLock<Mutex<xshell::Shell>> = LazyLock::new(|| {
     Mutex::new(xshell::Shell::new().expect("main has just read the current directory"))

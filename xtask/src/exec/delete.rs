@@ -1,12 +1,13 @@
-//! The one door for deletion.
+//! All deletion goes through here, and is checked twice.
 //!
-//! The first fence is the caller's reason, an `Ours`. The second is what must survive whatever the reason:
+//! The first check is of the caller's reason, an `Ours`. The second is for what must survive whatever the reason:
 //! home, the current directory, the inputs of the run, other file systems and repositories.
 
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 
@@ -26,10 +27,11 @@ impl Executor {
     pub fn protect(&self, path: &Path) {
         let path = paths::absolute(path);
         let links = path.ancestors().filter(|dir| dir.is_symlink()).map(without_following_last);
-        self.protected
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
-            .extend([paths::resolve(&path)].into_iter().chain(links));
+        self.protected().extend([paths::resolve(&path)].into_iter().chain(links));
+    }
+
+    fn protected(&self) -> MutexGuard<'_, Vec<PathBuf>> {
+        self.protected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Refuses what `delete` would, before anything has changed.
@@ -42,12 +44,12 @@ impl Executor {
         self.delete_as(Action::Delete, path, ours)
     }
 
-    /// The same for the tool's own scratch files, which are no news to the user.
+    /// Deletes one of the tool's own scratch files, which is no news to the user.
     pub fn discard(&self, path: &Path, ours: Ours) -> Result<()> {
         self.delete_as(Action::Discard, path, ours)
     }
 
-    /// Refuses what `empty` would.
+    /// Refuses what `empty` would, before anything has changed.
     pub fn check_emptiable(&self, tree: &Path) -> Result<()> {
         self.clones_that_may_go_from(tree, &[]).map(drop)
     }
@@ -55,7 +57,7 @@ impl Executor {
     /// Deletes all but `kept` in a tree of build output. The directory stays, as it may be a link to a larger disk.
     pub fn empty(&self, tree: &Path, kept: &[PathBuf]) -> Result<()> {
         let clones =
-            self.clones_that_may_go_from(tree, kept).map_err(|error| self.too_late(error))?;
+            self.clones_that_may_go_from(tree, kept).map_err(|error| self.late_refusal(error))?;
         if !self.dry_run {
             retire(&clones).with_context(|| format!("cannot empty {}", tree.display()))?;
         }
@@ -71,18 +73,20 @@ impl Executor {
             Err(error) if files::is_absence(&error) => return Ok(()),
             found => found.with_context(|| format!("cannot delete {}", path.display()))?,
         };
-        let clones = self.clones_that_may_go(&whole, ours).map_err(|error| self.too_late(error))?;
+        let clones =
+            self.clones_that_may_go(&whole, ours).map_err(|error| self.late_refusal(error))?;
         self.change(action, path, || {
             retire(&clones)?;
             remove(&whole)
         })
     }
 
-    pub(super) fn too_late(&self, error: anyhow::Error) -> anyhow::Error {
+    /// Turns a refusal into a failure once the run has changed something.
+    pub(super) fn late_refusal(&self, error: anyhow::Error) -> anyhow::Error {
         if self.report.has_begun_work() { no_longer_a_refusal(error) } else { error }
     }
 
-    /// Refuses unless `path` may be deleted. Returns the histories in it, all of which a build made.
+    /// Refuses unless `path` may be deleted. Returns the git directories in it, all of which a build made.
     fn clones_that_may_go(&self, path: &Path, ours: Ours) -> Result<Vec<PathBuf>> {
         self.check_unprotected(path)?;
         if let Some(doubt) = ours.doubt(path)? {
@@ -99,19 +103,16 @@ impl Executor {
         if !is_tree {
             return Ok(Vec::new());
         }
-        let mut contents = TreeScan::of(&real)?;
+        let mut scan = TreeScan::of(&real)?;
         if let Ours::Named = ours {
             // A worktree under a name of ours is ours, and its history is elsewhere.
-            contents
-                .repositories
-                .retain(|found| found.dir != real || found.layout != Layout::Linked);
+            scan.repositories.retain(|found| found.dir != real || found.layout != Layout::Linked);
         }
-        let scope = if let Ours::Output(tree) = ours {
-            paths::resolve(&paths::absolute(tree))
-        } else {
-            real
+        let scope = match ours {
+            Ours::Output(tree) => paths::resolve(&paths::absolute(tree)),
+            _ => real,
         };
-        self.builds_clones(path, &contents, &scope)
+        self.clones_made_by_builds(path, &scan, &scope)
     }
 
     fn clones_that_may_go_from(&self, tree: &Path, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -129,22 +130,16 @@ impl Executor {
         let real_kept: Vec<PathBuf> =
             kept.iter().map(|path| without_following_last(path)).collect();
         let goes = |path: &PathBuf| !real_kept.iter().any(|kept| path.starts_with(kept));
-        let mut contents = TreeScan::of(&real)?;
-        contents.repositories.retain(|found| goes(&found.dir));
-        contents.mount_points.retain(goes);
-        self.builds_clones(tree, &contents, &real)
+        let mut scan = TreeScan::of(&real)?;
+        scan.repositories.retain(|found| goes(&found.dir));
+        scan.mount_points.retain(goes);
+        self.clones_made_by_builds(tree, &scan, &real)
     }
 
     fn check_unprotected(&self, path: &Path) -> Result<()> {
         let real = without_following_last(path);
         let relation = |kept: &Path| if kept == real { "is" } else { "holds" };
-        if let Some(kept) = self
-            .protected
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
-            .iter()
-            .find(|kept| kept.starts_with(&real))
-        {
+        if let Some(kept) = self.protected().iter().find(|kept| kept.starts_with(&real)) {
             refuse!(
                 "will not delete {}: it {} {}", path.display(), relation(kept), kept.display();
                 "{OTHER_DIRECTORY}"
@@ -160,25 +155,25 @@ impl Executor {
         Ok(())
     }
 
-    fn builds_clones(
+    fn clones_made_by_builds(
         &self,
         path: &Path,
-        contents: &TreeScan,
+        scan: &TreeScan,
         scope: &Path,
     ) -> Result<Vec<PathBuf>> {
-        if let Some(mount) = contents.mount_points.first() {
+        if let Some(mount) = scan.mount_points.first() {
             refuse!(
                 "will not delete {}: a file system is mounted at {}", path.display(), mount.display();
                 "unmount it"
             );
         }
-        if let Some(problem) = contents.users_repository(self, scope)? {
+        if let Some(problem) = scan.users_repository(self, scope)? {
             refuse!(
                 "will not delete {}: it {problem}", path.display();
                 "move that repository elsewhere, or delete it yourself"
             );
         }
-        Ok(contents.repositories.iter().map(repositories::Repository::sign).collect())
+        Ok(scan.repositories.iter().map(repositories::Repository::sign).collect())
     }
 
     /// Removes the directories from `dir` up to `top` for as long as they are empty.
@@ -193,13 +188,13 @@ impl Executor {
     }
 }
 
-/// Half a clone would pass for somebody's work, so each stops being one before any of its files goes.
-fn retire(histories: &[PathBuf]) -> Result<()> {
-    for history in histories.iter().rev() {
-        let retired = history.with_file_name(RETIRED);
+/// Renames each git directory before any file goes, since half a clone would pass for somebody's work.
+fn retire(git_dirs: &[PathBuf]) -> Result<()> {
+    for git_dir in git_dirs.iter().rev() {
+        let retired = git_dir.with_file_name(RETIRED);
         remove(&retired)?;
         // In a read-only directory this fails, and `remove` still succeeds.
-        let _ = fs::rename(history, retired);
+        let _ = fs::rename(git_dir, retired);
     }
     Ok(())
 }
@@ -225,7 +220,7 @@ fn signs_last(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(entries)
 }
 
-/// Asks nothing.
+/// Deletes `path` without any check.
 pub(super) fn remove(path: &Path) -> Result<()> {
     let removed = if path.is_dir() && !path.is_symlink() {
         // What fails here is tried again with the rest, and reported then.

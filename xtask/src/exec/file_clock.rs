@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
-/// FAT's, which is the longest.
+/// FAT has the longest tick of any file system.
 const LONGEST_TICK: Duration = Duration::from_secs(2);
 
 /// Waits for the next tick in `dir`, and returns it. Files written before are older, and none written after is.

@@ -19,7 +19,7 @@ enum Mode {
     Shared,
 }
 
-/// Held until dropped.
+/// The lock is held until this is dropped.
 #[must_use]
 #[derive(Default)]
 pub struct Lock {
@@ -36,7 +36,7 @@ impl Drop for Lock {
 }
 
 impl Executor {
-    /// Waits for `file`, which must lie outside the directory that it guards: that may be wiped.
+    /// Waits for `file`, which must lie outside the directory that it guards, since that directory may be wiped.
     pub fn lock(&self, file: &Path) -> Result<Lock> {
         self.wait_for(file, Mode::Alone)
     }
@@ -77,18 +77,14 @@ impl Executor {
                 fs::remove_file(path)?;
             }
             // A run under sudo leaves a file that we can only read, which is enough to lock it.
-            File::options()
-                .read(true)
-                .create(true)
-                .append(true)
-                .open(path)
-                .or_else(|error| File::open(path).map_err(|_| error))
+            let writable = File::options().read(true).create(true).append(true).open(path);
+            writable.or_else(|error| File::open(path).map_err(|_| error))
         };
         let opened = open();
         if opened.is_err() && path.starts_with(dirs::cache_dir()) {
             let dir = path.parent().unwrap_or(path);
             paths::require_writable_dir(dir, "the cache", dirs::CACHE_CURE)
-                .map_err(|error| self.too_late(error))?;
+                .map_err(|error| self.late_refusal(error))?;
         }
         let file = opened.with_context(|| format!("cannot open {}", path.display()))?;
         match if mode == Mode::Alone { file.try_lock() } else { file.try_lock_shared() } {

@@ -97,26 +97,21 @@ impl Executor {
         self.report.emit(&Event::StepStarted { name, halts: on_failure == OnFailure::Halt });
         let started = Instant::now();
         let result = work();
-        let outcome = match result.as_ref().map_err(kind_of) {
-            Ok(value) => match is_good(value) {
-                true => Outcome::Passed,
-                false if signals::check().is_err() => Outcome::Interrupted,
-                false => Outcome::Failed,
-            },
+        let outcome = match result.as_ref().map(is_good).map_err(kind_of) {
+            Ok(true) => Outcome::Passed,
+            Ok(false) if signals::check().is_err() => Outcome::Interrupted,
+            Ok(false) => Outcome::Failed,
             Err(Some(Kind::Interrupted(_))) => Outcome::Interrupted,
             Err(Some(_)) => Outcome::Failed,
             Err(None) => Outcome::Broken,
         };
-        self.report.emit(&Event::StepFinished {
-            name,
-            outcome,
-            seconds: started.elapsed().as_secs_f64(),
-        });
+        let seconds = started.elapsed().as_secs_f64();
+        self.report.emit(&Event::StepFinished { name, outcome, seconds });
         let verb = if outcome == Outcome::Interrupted { "stopped" } else { "failed" };
         result.with_context(|| format!("step {name:?} {verb}"))
     }
 
-    /// Reads what an earlier act made; `None` in a dry run.
+    /// Reads what an earlier act made, or gives `None` in a dry run.
     pub fn observe<T>(&self, what: &str, read: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         if self.dry_run {
             self.report.note(format!("not yet known: {what}"));

@@ -10,7 +10,7 @@ use crate::exec::Executor;
 
 const TRIES: u32 = 4;
 
-const PASSING_TROUBLE: &[&str] = &[
+const TRANSIENT_ERRORS: &[&str] = &[
     "connection refused",
     "connection reset",
     "connection aborted",
@@ -41,14 +41,14 @@ const PASSING_TROUBLE: &[&str] = &[
     "returned error: 5",
 ];
 
-/// Whether a tool's output tells of trouble on the way, and not of a wrong request.
+/// Whether a tool's output tells of a transient network failure, and not of a wrong request.
 pub fn is_passing_trouble(output: &str) -> bool {
     let output = output.to_lowercase();
     let is_untrusted =
         ["certificate verif", "certificate_verify", "ssl certificate", "peer certificate"]
             .iter()
             .any(|sign| output.contains(sign));
-    !is_untrusted && PASSING_TROUBLE.iter().any(|sign| output.contains(sign))
+    !is_untrusted && TRANSIENT_ERRORS.iter().any(|sign| output.contains(sign))
 }
 
 /// Marks an error as worth another try.

@@ -42,7 +42,7 @@ impl Ours<'_> {
     }
 }
 
-/// `root` may be a link, since somebody chose it. Nothing below it may.
+/// Says how `path` fails to be in `root`. `root` may be a link, since somebody chose it, but nothing below it may.
 fn outside(root: &Path, path: &Path) -> Option<String> {
     let (root, path) = (paths::absolute(root), paths::absolute(path));
     let Some(root) =
@@ -57,7 +57,7 @@ fn outside(root: &Path, path: &Path) -> Option<String> {
         .map(|link| format!("lies behind the link {}", link.display()))
 }
 
-/// A name such as `build/release` marks output only where it stands, and not at the end of a link.
+/// Says why `tree` may not be build output. A name such as `build/release` proves nothing behind a link.
 pub(super) fn doubt_of_output(tree: &Path) -> Result<Option<String>> {
     if let Some(repository) = repositories::at(tree)? {
         return Ok(Some(format!("is in the git repository {}", repository.sign().display())));

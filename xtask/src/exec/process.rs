@@ -12,11 +12,11 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::{Executor, process_tree, pump, signals};
 use crate::base::failure::{Failure, Kind, is_interruption, kind_of};
-use crate::base::text::{join, quote};
+use crate::base::text::quote;
 use crate::diagnose::{Circumstances, Digest};
 use crate::report::{Event, Redactor, redact, redact_text};
 
-/// How to watch over a command.
+/// Options for running a command.
 #[derive(Clone, Copy, Default)]
 pub struct Watch<'a> {
     pub time_limit: Option<Duration>,
@@ -87,11 +87,8 @@ impl Executor {
         let output = command.output().with_context(|| cannot_start(command))?;
         signals::check()?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Ok(ProbeOutput {
-            status: output.status,
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        })
+        let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+        Ok(ProbeOutput { status: output.status, stdout, stderr })
     }
 
     /// The output of a probe that must succeed, less its final newline.
@@ -104,12 +101,9 @@ impl Executor {
         mut command: impl BorrowMut<Command>,
         circumstances: &Circumstances,
     ) -> Result<String> {
-        let answer = self.probe(command.borrow_mut())?;
-        let mut ended = Ended {
-            program: program_name(command.borrow_mut()),
-            status: answer.status,
-            ..Ended::default()
-        };
+        let program = program_name(command.borrow_mut());
+        let answer = self.probe(command)?;
+        let mut ended = Ended { program, status: answer.status, ..Ended::default() };
         if !ended.succeeded() {
             let output = format!("{}\n{}\n", answer.stdout, answer.stderr);
             ended.digest.feed(&redact(output.as_bytes()));
@@ -136,13 +130,13 @@ impl Executor {
 
     /// Runs a command that must succeed.
     pub fn run(&self, mut command: impl BorrowMut<Command>) -> Result<()> {
-        let ended = self.attempt(command.borrow_mut(), Watch::default())?;
-        self.report
-            .locate(&ended.digest, command.borrow_mut().get_current_dir().unwrap_or(Path::new("")));
+        let command: &mut Command = command.borrow_mut();
+        let ended = self.attempt(&mut *command, Watch::default())?;
+        self.report.locate(&ended.digest, command.get_current_dir().unwrap_or(Path::new("")));
         ended.checked().map(drop)
     }
 
-    /// Runs a command and leaves the verdict to the caller. In a dry run it succeeds unheard.
+    /// Runs a command and lets the caller judge how it ended. In a dry run it succeeds with no output.
     pub fn attempt(&self, mut command: impl BorrowMut<Command>, watch: Watch) -> Result<Ended> {
         let command = command.borrow_mut();
         signals::check()?;
@@ -220,18 +214,15 @@ fn shell_line(command: &Command) -> String {
     for (name, _) in command.get_envs().filter(|(_, value)| value.is_none()) {
         words.push(format!("{}-u {}", if words.is_empty() { "env " } else { "" }, quote(name)));
     }
-    words.extend(
-        command
-            .get_envs()
-            .filter_map(|(name, value)| Some(format!("{}={}", name.display(), quote(value?)))),
-    );
+    for (name, value) in command.get_envs() {
+        words.extend(value.map(|value| format!("{}={}", name.display(), quote(value))));
+    }
     words.push(quote(command.get_program()));
     words.extend(command.get_args().map(quote));
-    match command
-        .get_current_dir()
-        .filter(|dir| std::env::current_dir().ok().as_deref() != Some(dir))
-    {
-        Some(dir) => format!("(cd {} && {})", quote(dir.as_os_str()), join(words, " ")),
-        None => join(words, " "),
+    match command.get_current_dir() {
+        Some(dir) if std::env::current_dir().ok().as_deref() != Some(dir) => {
+            format!("(cd {} && {})", quote(dir.as_os_str()), words.join(" "))
+        }
+        _ => words.join(" "),
     }
 }

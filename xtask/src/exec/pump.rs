@@ -30,10 +30,8 @@ pub fn pump(
     let mut open = true;
     let mut exited: Option<Instant> = None;
     loop {
-        if !timed_out
-            && exited.is_none()
-            && deadline.is_some_and(|deadline| Instant::now() > deadline)
-        {
+        let is_overdue = deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if is_overdue && !timed_out && exited.is_none() {
             timed_out = true;
             process_tree::end(child.id());
         }

@@ -19,9 +19,9 @@ pub fn as_stored<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
 pub trait Record: Serialize + DeserializeOwned {
     const FORMAT: u64;
 
-    /// `None` when the file is missing or damaged, which means that the work is not done.
+    /// Gives `None` when the file is missing or damaged, which means that the work is not done.
     /// A file that cannot be read may well record finished work, so that is an error.
-    /// In the cache it is none: whatever is there can be made again.
+    /// In the cache it is no error, because whatever is there can be made again.
     fn load(path: &Path) -> Result<Option<Self>> {
         match Self::read(path) {
             Err(_) if path.starts_with(dirs::cache_dir()) => Ok(None),

@@ -19,7 +19,7 @@ pub(super) const RETIRED: &str = ".xtask-old-git";
 /// The files in which ExternalProject and FetchContent name a directory that they download to.
 const DOWNLOAD_RECORDS: [&str; 4] =
     ["-gitclone.cmake", "-gitinfo.txt", "-urlinfo.txt", "-custominfo.txt"];
-/// How the reflog's entries start that only go to a commit, and make none.
+/// Prefixes of the reflog entries that only move to a commit, and make none.
 const MOVES: [&str; 5] = ["clone:", "checkout:", "reset:", "branch:", "initial pull"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// The file by which a user would know it.
+    /// The path that names the repository in a message.
     pub fn sign(&self) -> PathBuf {
         if self.layout == Layout::Bare { self.dir.clone() } else { self.dir.join(".git") }
     }
@@ -74,7 +74,7 @@ pub fn at(dir: &Path) -> Result<Option<Repository>> {
 /// What a walk through a tree found. It follows no link.
 #[derive(Default)]
 pub(super) struct TreeScan {
-    /// Each comes before those inside it.
+    /// Each repository comes before those inside it.
     pub repositories: Vec<Repository>,
     pub mount_points: Vec<PathBuf>,
     download_records: Vec<PathBuf>,
@@ -82,9 +82,9 @@ pub(super) struct TreeScan {
 
 impl TreeScan {
     pub fn of(tree: &Path) -> Result<TreeScan> {
-        let mut contents = TreeScan::default();
-        contents.add(tree, tree.metadata()?.dev())?;
-        Ok(contents)
+        let mut scan = TreeScan::default();
+        scan.add(tree, tree.metadata()?.dev())?;
+        Ok(scan)
     }
 
     fn add(&mut self, dir: &Path, device: u64) -> Result<()> {
@@ -102,10 +102,8 @@ impl TreeScan {
             if DOWNLOAD_RECORDS.iter().any(|end| name.ends_with(end)) {
                 self.download_records.push(entry.path());
             }
-            if entry.file_type().is_ok_and(|kind| !kind.is_dir())
-                || name == ".git"
-                || name == RETIRED
-            {
+            let is_git_dir = name == ".git" || name == RETIRED;
+            if is_git_dir || entry.file_type().is_ok_and(|kind| !kind.is_dir()) {
                 continue;
             }
             if entry.metadata().is_ok_and(|metadata| metadata.dev() != device) {
@@ -126,11 +124,8 @@ impl TreeScan {
         let old_dir = old_tree.map_or(tree, Path::new).join(dir.strip_prefix(tree)?);
         for record in &self.download_records {
             let text = files::read_or_empty(record)?;
-            if text
-                .lines()
-                .filter_map(download_dir)
-                .any(|named| named == old_dir || paths::resolve(named) == dir)
-            {
+            let mut dirs = text.lines().filter_map(download_dir);
+            if dirs.any(|named| named == old_dir || paths::resolve(named) == dir) {
                 return Ok(true);
             }
         }
@@ -179,20 +174,17 @@ fn download_dir(line: &str) -> Option<&Path> {
     line.strip_prefix("source_dir=").or_else(cleared).map(|dir| Path::new(dir.trim_matches('"')))
 }
 
-/// A clone packs its branches, and a push writes a file for each.
+/// Whether nobody has pushed to a bare clone. Cloning packs the branches, and a push writes a file for each.
 fn is_untouched_mirror(dir: &Path) -> Result<bool> {
-    Ok(has_remote(dir)? && files::files_under(&dir.join("refs"))?.is_empty())
-}
-
-fn has_remote(git_dir: &Path) -> Result<bool> {
-    Ok(files::read_or_empty(git_dir.join("config"))?.contains("[remote "))
+    let has_remote = files::read_or_empty(dir.join("config"))?.contains("[remote ");
+    Ok(has_remote && files::files_under(&dir.join("refs"))?.is_empty())
 }
 
 impl Executor {
     /// What would be lost with a clone or a worktree, in words.
     pub fn work_in(&self, repository: &Repository) -> Result<Option<String>> {
         let Repository { dir, git_dir, layout } = repository;
-        // All that a git leaves which is killed as it starts.
+        // A clone that was killed as it started has no pack and no files, and so no work.
         if !git_dir.join("objects/pack").exists()
             && *layout == Layout::Clone
             && files::entries(dir)?.len() == 1
@@ -240,14 +232,8 @@ impl Executor {
         let mut commit =
             self.read(list().args(made_here).args(["--not", "--remotes"]).args(kept).arg("--"))?;
         if commit.is_empty() && repository.layout == Layout::Clone {
-            commit = self.read(list().args([
-                "--branches",
-                "refs/stash",
-                "--not",
-                "--tags",
-                "--remotes",
-                "--",
-            ]))?;
+            let unpushed = ["--branches", "refs/stash", "--not", "--tags", "--remotes", "--"];
+            commit = self.read(list().args(unpushed))?;
         }
         Ok(Some(commit).filter(|commit| !commit.is_empty()))
     }

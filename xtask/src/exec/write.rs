@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -19,16 +19,13 @@ impl Executor {
         path: &Path,
         act: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        // Bookkeeping after an interruption is still wanted; more deleting is not.
+        // After an interruption, bookkeeping is still wanted, but more deletion is not.
         if action == Action::Delete {
             signals::check()?;
         }
-        self.report.emit(&Event::Change {
-            action,
-            path: &path.to_string_lossy(),
-            dry_run: self.dry_run,
-        });
-        if self.dry_run {
+        let dry_run = self.dry_run;
+        self.report.emit(&Event::Change { action, path: &path.to_string_lossy(), dry_run });
+        if dry_run {
             return Ok(());
         }
         act().with_context(|| format!("cannot {} {}", action.verb(), path.display()))
@@ -49,12 +46,11 @@ impl Executor {
     }
 
     pub fn write_script(&self, path: &Path, text: &str) -> Result<()> {
-        use std::os::unix::fs::PermissionsExt;
         self.change(Action::Write, path, || {
             make_room(path)?;
             fs::write(path, text)?;
             let mode = path.metadata()?.mode();
-            // Whoever may read it may run it.
+            // Whoever may read the script may run it.
             Ok(fs::set_permissions(path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))?)
         })
     }
@@ -81,7 +77,6 @@ impl Executor {
 
     /// Changes some bytes of a file that nobody else is using yet.
     pub fn patch(&self, path: &Path, edits: &[(u64, Vec<u8>)]) -> Result<()> {
-        use std::os::unix::fs::{FileExt, PermissionsExt};
         self.change(Action::Write, path, || {
             anyhow::ensure!(!path.is_symlink(), "it is a link");
             let permissions = path.metadata()?.permissions();
@@ -105,11 +100,9 @@ impl Executor {
             return self.link(&fs::read_link(from)?, to);
         }
         self.change(Action::Write, to, || {
-            // fs_extra would empty the file.
-            anyhow::ensure!(
-                paths::resolve(from) != paths::resolve(to),
-                "it is the file to be copied"
-            );
+            // fs_extra empties a file that it copies onto itself.
+            let is_itself = paths::resolve(from) == paths::resolve(to);
+            anyhow::ensure!(!is_itself, "it is the file to be copied");
             make_room(to)?;
             fs_extra::file::copy(from, to, &fs_extra::file::CopyOptions::new())?;
             Ok(())
@@ -140,7 +133,7 @@ pub(super) fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), create_dirs)
 }
 
-/// And so is a directory where a file belongs.
+/// Makes the parent of `path`. In our own cache, a directory where a file belongs is damage, and is deleted.
 fn prepare_for_file(path: &Path) -> Result<()> {
     if path.is_dir() && ours::is_cached(path) {
         delete::remove(path)?;
@@ -156,7 +149,7 @@ fn make_room(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Such as /dev/null or a FIFO, which holds nothing to lose and must not be replaced.
+/// A stream such as /dev/null or a FIFO holds nothing to lose, and must not be replaced.
 fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|old| old.file_type().is_char_device() || old.file_type().is_fifo())
 }

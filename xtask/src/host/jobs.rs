@@ -11,7 +11,7 @@ use crate::base::format::size;
 use crate::base::variables::variable;
 use crate::exec::Executor;
 
-/// A guess: nobody has published what one HIP compile of these libraries needs.
+/// This is a guess, since nobody has published what one HIP compile of these libraries needs.
 const DEFAULT_GIB_PER_JOB: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,14 +47,13 @@ pub fn compile_jobs(exec: &Executor, explicit: Option<Jobs>) -> Result<Jobs> {
     let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
     let per_job = memory_per_job()?;
     let (jobs, reason) = match available_memory() {
-        Some(memory) if ((memory / per_job) as usize) < cores => (
-            ((memory / per_job) as usize).max(1),
-            format!(
-                "{} of memory is available, and XTASK_GIB_PER_JOB allows {} for each",
-                size(memory),
-                size(per_job)
-            ),
-        ),
+        Some(memory) if memory / per_job < cores as u64 => {
+            let (all, each) = (size(memory), size(per_job));
+            let reason = format!(
+                "{all} of memory is available, and XTASK_GIB_PER_JOB allows {each} for each"
+            );
+            ((memory / per_job).max(1) as usize, reason)
+        }
         _ => (cores, "CPU affinity or a cgroup quota limits this process".to_owned()),
     };
     if jobs < online {
@@ -79,7 +78,7 @@ fn memory_per_job() -> Result<u64> {
     Ok((gib * f64::from(1 << 30)) as u64)
 }
 
-/// Bytes, within the limits of this process's cgroup and of every cgroup above it.
+/// The bytes of memory available, within the limits of this process's cgroup and of every cgroup above it.
 pub fn available_memory() -> Option<u64> {
     memory_under(Path::new("/"))
 }

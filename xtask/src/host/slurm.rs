@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::exec::Executor;
+use crate::exec::{Executor, Variables};
 use crate::host;
 
-/// From Slurm 26.11's manual. A state that is not known here counts as unfinished, which only delays:
+/// The final states in Slurm 26.11's manual. Any other counts as unfinished, which only causes a delay, since
 /// Slurm forgets an ended task after some minutes.
 const FINAL: &[&str] = &[
     "BOOT_FAIL",
@@ -27,7 +27,7 @@ pub struct Array {
     pub id: String,
 }
 
-/// By task number. Slurm forgets a task some minutes after it ends.
+/// The state of each task, by its number. Slurm forgets a task some minutes after it ends.
 pub struct States(BTreeMap<usize, String>);
 
 impl States {
@@ -65,7 +65,7 @@ pub fn require() -> Result<()> {
 }
 
 impl Array {
-    /// Tasks are numbered from 0, and run in the script's directory. `None` in a dry run.
+    /// Tasks are numbered from 0, and run in the script's directory. A dry run gives `None`.
     pub fn submit(
         exec: &Executor,
         script: &Path,
@@ -74,52 +74,40 @@ impl Array {
         options: &[String],
         variables: &[(&str, &str)],
     ) -> Result<Option<Array>> {
-        let array = format!(
-            "--array=0-{}{}",
-            tasks - 1,
-            at_once.map(|limit| format!("%{limit}")).unwrap_or_default()
-        );
+        let limit = at_once.map(|limit| format!("%{limit}")).unwrap_or_default();
+        let array = format!("--array=0-{}{limit}", tasks - 1);
         let dir = script.parent().unwrap_or(script);
         // Slurm expands a % in the directory's name too, and fails the task without a word.
         let output = format!("{}/task-%a.log", dir.to_string_lossy().replace('%', "%%"));
         let mut command = cmd!(
             "sbatch --job-name=xtask-matrix --output {output} {options...} --parsable --chdir {dir} {array} {script}"
         );
-        // Either would keep the array from being followed.
-        for name in ["SBATCH_WAIT", "SBATCH_CLUSTERS"]
-            .into_iter()
-            .filter(|name| std::env::var_os(name).is_some())
-        {
-            command.env_remove(name);
-        }
+        // With either variable set, the array could not be followed.
+        Variables::default().unset("SBATCH_WAIT").unset("SBATCH_CLUSTERS").apply(&mut command);
         let ended =
             exec.attempt(command.envs(variables.iter().copied()), Default::default())?.checked()?;
         exec.observe("the job's number", || {
             let said = ended.digest.tail();
-            let id = said
-                .lines()
-                .rev()
-                .filter_map(|line| line.trim().split(';').next())
-                .find(|id| id.parse::<u64>().is_ok());
-            id.map(|id| Array { id: id.to_owned() })
-                .ok_or_else(|| anyhow::anyhow!("sbatch printed no job number"))
+            let mut ids = said.lines().filter_map(|line| line.trim().split(';').next());
+            let id = ids.rfind(|id| id.parse::<u64>().is_ok());
+            Ok(Array { id: id.context("sbatch printed no job number")?.to_owned() })
         })
     }
 
-    /// `None` when the controller did not answer, which says nothing about the tasks.
+    /// Gives `None` when the controller did not answer, which says nothing about the tasks.
     pub fn states(&self, exec: &Executor) -> Result<Option<States>> {
         let id = &self.id;
         let mut command =
             cmd!("squeue --noheader --all --array --states=all --jobs {id} --format '%K %T'");
         // A user's default filters would hide our tasks.
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_"))
-        {
-            command.env_remove(name);
+        for (name, _) in std::env::vars_os() {
+            if name.to_string_lossy().starts_with("SQUEUE_") {
+                command.env_remove(name);
+            }
         }
         let answer = exec.probe(command)?;
-        Ok((answer.status.success() || answer.stderr.contains("Invalid job id"))
-            .then(|| States::parse(&answer.stdout)))
+        let has_answered = answer.status.success() || answer.stderr.contains("Invalid job id");
+        Ok(has_answered.then(|| States::parse(&answer.stdout)))
     }
 
     pub fn cancel(&self, exec: &Executor) -> Result<()> {

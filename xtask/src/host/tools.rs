@@ -1,12 +1,13 @@
 //! Finding programs, and saying how to get the missing ones on this distribution.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::os_release;
 use crate::base::paths;
 use crate::base::text::list_items;
+use crate::exec::Executor;
 
 pub fn find(program: &str) -> Option<PathBuf> {
     if program.contains('/') {
@@ -30,10 +31,7 @@ pub fn require(program: &str) -> Result<PathBuf> {
 }
 
 /// The first line that `program --version` prints; `None` if it does not run.
-pub fn version_line(
-    exec: &crate::exec::Executor,
-    program: &std::path::Path,
-) -> Result<Option<String>> {
+pub fn version_line(exec: &Executor, program: &Path) -> Result<Option<String>> {
     let Some(said) = exec.try_read(cmd!("{program} --version"))? else { return Ok(None) };
     Ok(said.lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned))
 }

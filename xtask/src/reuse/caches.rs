@@ -9,10 +9,10 @@ use crate::base::bucket::Bucket;
 use crate::base::{dirs, paths};
 use crate::exec::Executor;
 
-/// In bytes. It is ccache's default too.
+/// The limit is in bytes, and is ccache's default too.
 const USUAL_SIZE_LIMIT: u64 = 5 << 30;
 
-/// `None`, with a note, if nothing can be reused.
+/// Gives `None`, with a note, if nothing can be reused.
 pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Store>> {
     let dir = Bucket::Results.dir();
     if !paths::is_writable_dir(&dir) {
@@ -35,13 +35,14 @@ pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Sto
         return Ok(None);
     }
     let is_named = |name| ccache_setting(&settings, name).is_some_and(|urls| !urls.is_empty());
+    let has_remote = is_named("remote_storage") || is_named("secondary_storage");
     let size_limit = ccache_setting(&settings, "max_size").and_then(size_limit);
     Ok(Some(Store {
         dir,
         size_limit: size_limit.unwrap_or(USUAL_SIZE_LIMIT),
         reads: !is_on("recache"),
         writes: !is_on("read_only") && !is_on("read_only_direct"),
-        ccache: ccache.filter(|_| is_named("remote_storage") || is_named("secondary_storage")),
+        ccache: if has_remote { ccache } else { None },
     }))
 }
 

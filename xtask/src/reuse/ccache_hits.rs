@@ -8,7 +8,7 @@ use crate::base::files;
 use crate::base::variables::variable;
 use crate::exec::{Executor, Ours, Variables};
 
-/// As ccache logs them.
+/// ccache logs a hit under one of these names.
 const HITS: [&str; 2] = ["direct_cache_hit", "preprocessed_cache_hit"];
 
 /// Holds the file in which ccache notes each compile, so that other builds do not count.
@@ -28,7 +28,7 @@ impl HitCounter {
         variables
     }
 
-    /// `None` when nothing went through ccache.
+    /// Gives the hit rate in words, or `None` if nothing went through ccache.
     pub fn finish(self, exec: &Executor) -> Result<Option<String>> {
         let text = files::read_or_empty(&self.0)?;
         exec.discard(&self.0, Ours::Named)?;

@@ -53,7 +53,7 @@ impl Record for Manifest {
 pub struct Inputs {
     /// What CMake was told.
     pub arguments: BTreeMap<String, String>,
-    /// What it may find out by itself, such as the commit.
+    /// What CMake may find out by itself, such as the commit.
     pub surroundings: BTreeMap<String, String>,
     /// For each variable, a digest that is too short to guess a password by. It only serves to name a change.
     pub variables: BTreeMap<String, String>,
@@ -84,7 +84,7 @@ pub enum Doubt {
     CmakeFailed,
     Unchecked,
     Untraced,
-    /// It holds the reason why an action was not understood.
+    /// An action was not understood, for this reason.
     UnknownInputs(String),
 }
 
@@ -127,10 +127,8 @@ impl Manifest {
     pub fn changed_inputs(&self, now: &Inputs) -> Vec<Change> {
         let then = &self.inputs;
         let described = |then, now, start: &str| -> Vec<String> {
-            differences(then, now)
-                .into_iter()
-                .map(|(name, how)| format!("{start}{name} {how}"))
-                .collect()
+            let describe = |(name, how)| format!("{start}{name} {how}");
+            differences(then, now).into_iter().map(describe).collect()
         };
         let mut others = described(&then.variables, &now.variables, "the variable ");
         if others.is_empty() && then.environment != now.environment {
@@ -181,7 +179,7 @@ impl Manifest {
         Change::File { path: file.to_owned(), description: format!("{what}{name} {how}") }
     }
 
-    /// Nothing but its own compile reads such a file, and its time shows the build tool that it is new.
+    /// Whether only its own compile reads `file`, and its time shows the build tool that it is new.
     fn is_plain_edit(&self, file: &Path, built_at: SystemTime) -> bool {
         self.units.contains(file)
             && !self.watches(file)
@@ -200,7 +198,7 @@ impl Manifest {
         for file in files.into_iter().filter(|file| file.to_str().is_some()) {
             let found = file.metadata().ok().filter(|found| found.is_file());
             let is_in_tree = file.starts_with(dir);
-            // The survey covers the checkout's directories.
+            // Directories in the checkout are left out, because `Sources` covers them.
             if found.is_some() || !(is_in_tree || file.starts_with(&self.source)) {
                 let is_new = found.is_some_and(|found| Stamp::of(&found).changed_at() >= started);
                 let state = |file: &PathBuf| {
@@ -230,11 +228,13 @@ impl Manifest {
         self.watch(others.into_iter().chain(journal.reads.iter().cloned()), dir, started);
     }
 
-    /// Takes the files in the tree `dir` as a run has left them, and says whether it has changed any.
+    /// Records the files in the tree `dir` as a run has left them, and returns whether any has changed.
     pub fn restamp(&mut self, dir: &Path) -> bool {
         let mut has_changed = false;
         for (file, state) in self.files.iter_mut().filter(|(file, _)| file.starts_with(dir)) {
-            has_changed |= std::mem::replace(state, state_of(file)) != *state;
+            let now = state_of(file);
+            has_changed |= now != *state;
+            *state = now;
         }
         has_changed
     }
@@ -245,10 +245,7 @@ fn state_of(path: &Path) -> String {
     match path.metadata() {
         Ok(found) if found.is_dir() => {
             let entries = files::entries(path).unwrap_or_default();
-            let names = entries
-                .iter()
-                .filter_map(|entry| entry.file_name())
-                .map(|it| it.as_encoded_bytes());
+            let names = entries.iter().filter_map(|it| Some(it.file_name()?.as_encoded_bytes()));
             fingerprint(names.filter(|name| !name.starts_with(b".")))
         }
         Ok(found) => Stamp::of(&found).to_string(),
@@ -256,7 +253,7 @@ fn state_of(path: &Path) -> String {
     }
 }
 
-/// A translated copy keeps this part of its original's name.
+/// The name up to the first dot, which a hipified copy shares with its original.
 fn stem_of(file: &Path) -> String {
     paths::name_of(file).split('.').next().unwrap_or_default().to_owned()
 }

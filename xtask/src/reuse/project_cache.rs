@@ -24,12 +24,12 @@ pub fn require_writable_store(exec: &Executor, cache_file: &Path) -> Result<()> 
         };
         let names_it = |setting: &&str| variable(setting).is_some_and(|value| runs(&value, name));
         let in_file = settings.lines().any(sets_it).then_some("the cache file");
-        if let Some(namer) = in_file.or(LAUNCHER_VARIABLES.into_iter().find(names_it))
+        if let Some(origin) = in_file.or(LAUNCHER_VARIABLES.into_iter().find(names_it))
             && let Some(program) = host::find(name)
             && let Some(dir) = unwritable_store(exec, name, &program)?
         {
             refuse!(
-                "{namer} names {name}, and it cannot write to {}", dir.display();
+                "{origin} names {name}, and it cannot write to {}", dir.display();
                 "set {}_DIR to a directory of this user's", name.to_uppercase()
             );
         }
@@ -46,23 +46,21 @@ fn unwritable_store(exec: &Executor, name: &str, program: &Path) -> Result<Optio
     Ok(stores.into_iter().find(|dir| !paths::is_writable_dir(dir)))
 }
 
-/// None if ccache does not tell.
+/// The directories that ccache writes to. The list is empty if ccache does not tell.
 fn ccache_dirs(exec: &Executor, program: &Path) -> Result<Vec<PathBuf>> {
     let Some(settings) = exec.try_read(cmd!("{program} --show-config"))? else {
         return Ok(Vec::new());
     };
     let dir = |name| setting(&settings, name).filter(|dir| !dir.is_empty()).map(paths::absolute);
-    if setting(&settings, "disable") == Some("true") {
+    let is_on = |name| setting(&settings, name) == Some("true");
+    if is_on("disable") {
         return Ok(Vec::new());
     }
+    let is_read_only = is_on("read_only") || is_on("read_only_direct");
     let mut written = Vec::new();
-    if let Some(store) = dir("cache_dir")
-        && ["read_only", "read_only_direct"]
-            .iter()
-            .all(|name| setting(&settings, name) != Some("true"))
-    {
+    if !is_read_only && let Some(store) = dir("cache_dir") {
         written.push(store.clone());
-        // A run under sudo leaves these to root.
+        // A run under sudo leaves these subdirectories to root.
         written.extend(files::matching(&store, "[0-9a-f]"));
     }
     written.extend(dir("temporary_dir"));

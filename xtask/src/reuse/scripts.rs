@@ -13,8 +13,7 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::text::quote;
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
-use crate::cmake::is_compiler_cache;
-use crate::cmake::{Cache, CmakeOptions};
+use crate::cmake::{Cache, CmakeOptions, is_compiler_cache};
 use crate::exec::{Executor, Lock, Ours, Variables};
 use crate::reuse::launcher::journal::{self, Journal, Reuse};
 use crate::reuse::launcher::{
@@ -22,12 +21,12 @@ use crate::reuse::launcher::{
     Store, remote_failure,
 };
 
-/// At the top of a build directory, it holds the scripts.
+/// The directory of the scripts, at the top of a build directory.
 const SCRIPTS_DIR: &str = "xtask-steps";
 const LINK_LAUNCHER: &str = "CMAKE_CXX_LINKER_LAUNCHER";
 /// The first CMake that has a launcher for links.
 const CMAKE_WITH_LINK_LAUNCHER: (u32, u32) = (3, 21);
-/// Starts of the names of the tools that a project may look for beside its clang.
+/// Prefixes of the tools that a project may look for beside its clang.
 const BESIDE_CLANG: [&str; 4] = ["clang-", "ld.lld", "lld", "llvm-"];
 
 pub fn is_launcher_script(path: impl AsRef<Path>) -> bool {
@@ -68,11 +67,11 @@ impl LauncherScripts {
             has_started: Cell::new(false),
         };
         scripts.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
-        scripts.add_handing_over(ActionKind::Compile.word(), ActionKind::Compile, "");
+        scripts.add_launcher(ActionKind::Compile.word(), ActionKind::Compile, "");
         scripts
     }
 
-    /// Takes a compiler and its arguments.
+    /// The script that takes a compiler and its arguments.
     pub fn compile_launcher(&self) -> PathBuf {
         self.settings.dir.join(ActionKind::Compile.word())
     }
@@ -85,11 +84,8 @@ impl LauncherScripts {
             None => self.compile_launcher().display().to_string(),
             Some(users) => {
                 self.settings.users_launchers.push(users.split(';').map(str::to_owned).collect());
-                let script = self.add_handing_over(
-                    ActionKind::UsersLauncher.word(),
-                    ActionKind::UsersLauncher,
-                    "",
-                );
+                let kind = ActionKind::UsersLauncher;
+                let script = self.add_launcher(kind.word(), kind, "");
                 format!("{};{users}", script.display())
             }
         };
@@ -98,7 +94,7 @@ impl LauncherScripts {
     }
 
     pub fn define_link_launcher(&mut self, options: &mut CmakeOptions) {
-        let script = self.add_handing_over(ActionKind::Link.word(), ActionKind::Link, "");
+        let script = self.add_launcher(ActionKind::Link.word(), ActionKind::Link, "");
         let users = options.value(LINK_LAUNCHER).map(str::to_owned).or(variable(LINK_LAUNCHER));
         let launchers =
             [script.display().to_string()].into_iter().chain(users.filter(|it| !it.is_empty()));
@@ -108,7 +104,7 @@ impl LauncherScripts {
                 && !options.is_on("BUILD_SHARED_LIBS"));
         self.settings.sees_links = !is_static;
         for name in ["lld", "ld.lld", "clang-offload-bundler"] {
-            self.add_handing_over(&format!("{GPU_LINK_DIR}/{name}"), ActionKind::GpuLink, name);
+            self.add_launcher(&format!("{GPU_LINK_DIR}/{name}"), ActionKind::GpuLink, name);
         }
     }
 
@@ -119,7 +115,7 @@ impl LauncherScripts {
                 let real = paths::resolve(program);
                 let dir = fingerprint([real.as_os_str().as_encoded_bytes()]);
                 let name = format!("{dir}/{}", paths::name_of(program));
-                let script = self.add_handing_over(&name, *kind, &quote(program));
+                let script = self.add_launcher(&name, *kind, &quote(program));
                 options.path(option, &script);
                 if *kind == ActionKind::KernelCompiler {
                     let link = |tool: PathBuf| (script.with_file_name(paths::name_of(&tool)), tool);
@@ -128,7 +124,7 @@ impl LauncherScripts {
             }
             Hook::KernelGenerator { project, generator } => {
                 self.settings.kernel_generator = Some(generator.clone());
-                let script = self.add_handing_over("custom", ActionKind::KernelGenerator, "");
+                let script = self.add_launcher("custom", ActionKind::KernelGenerator, "");
                 let file = self.settings.dir.join("custom.cmake");
                 options.path(&format!("CMAKE_PROJECT_{project}_INCLUDE"), &file);
                 let launcher = format!("[==[\"{}\"]==]", script.display());
@@ -139,8 +135,8 @@ impl LauncherScripts {
         Ok(())
     }
 
-    /// `program` stands before the script's own arguments, and is quoted for a shell.
-    fn add_handing_over(&mut self, name: &str, kind: ActionKind, program: &str) -> PathBuf {
+    /// Adds a script that hands its call to the launcher. `program` is quoted for a shell, and precedes the arguments.
+    fn add_launcher(&mut self, name: &str, kind: ActionKind, program: &str) -> PathBuf {
         let (tool, dir, kind) =
             (format!("\"${PROGRAM_VARIABLE}\""), quote(&self.settings.dir), kind.word());
         let body = format!(
@@ -192,10 +188,9 @@ impl LauncherScripts {
         (name, stage): (&str, Stage),
         work: impl FnOnce(&Variables) -> Result<T>,
     ) -> (Result<T>, Journal) {
-        let mut variables = if stage == Stage::Configure {
-            self.launcher_variables.clone()
-        } else {
-            Variables::default()
+        let mut variables = match stage {
+            Stage::Configure => self.launcher_variables.clone(),
+            Stage::Compile | Stage::Finish => Variables::default(),
         };
         if let Ok(program) = std::env::current_exe() {
             variables.set(PROGRAM_VARIABLE, program);
@@ -216,7 +211,7 @@ impl LauncherScripts {
         };
         if let Some(store) = &self.settings.store {
             summary::report(exec, (name, stage), &journal, journal::cpu_seconds() - cpu_before);
-            if let (false, Some(reason)) = (had_failed, remote_failure(&self.settings)) {
+            if !had_failed && let Some(reason) = remote_failure(&self.settings) {
                 exec.report.warn(format!(
                     "the remote storage is given up for this run: {reason}; `ccache --show-config` names it"
                 ));
@@ -235,7 +230,7 @@ impl LauncherScripts {
         let Some(store) = &self.settings.store else { return Ok(None) };
         // A store that cannot be used only makes each action run.
         let lock = exec.lock_shared(&bucket::use_lock_of(&store.dir)).ok();
-        // `cache` goes by the directory's time.
+        // The `cache` command takes the directory's time for that of its last use.
         let _ = exec.write(&store.dir.join("used"), "");
         exec.check_interruption().map(|()| lock)
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::base::files::Stamp;
 use crate::base::paths;
 
-/// Each shows a directory to be some tool's output.
+/// A directory with one of these files is some tool's output.
 const SIGNS_OF_OUTPUT: [&str; 5] =
     ["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "xtask-build.json", "xtask-manifest.json"];
 /// What git, editors and Python keep in a checkout.
@@ -41,13 +41,13 @@ impl Sources {
 
 struct SourceWalk<'a> {
     outputs: &'a [PathBuf],
-    /// The real names of the trees that are covered, so that a circle of links ends.
+    /// The real paths of the trees that are covered, so that a cycle of links ends.
     entered: Vec<PathBuf>,
     listing: Vec<u8>,
 }
 
 impl SourceWalk<'_> {
-    /// `prefix` starts the names of its files. What this user cannot read, a build cannot read either.
+    /// `prefix` is the directory's name in the listing. What this user cannot read, a build cannot read either.
     fn directory(&mut self, dir: &Path, prefix: &[u8]) {
         let listed =
             dir.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>).unwrap_or_default();

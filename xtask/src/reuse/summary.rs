@@ -14,7 +14,7 @@ const LABELS: [(Phase, &str); 4] = [
     (Phase::GpuLink, "GPU link"),
 ];
 
-/// What is counted of one run of CMake or of the build tool.
+/// The purpose of a run of CMake or of the build tool, which decides what is counted of it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     Configure,
@@ -44,14 +44,14 @@ pub fn report(exec: &Executor, (name, stage): (&str, Stage), journal: &Journal, 
             fact(label, describe(cpu_of(&lines), &lines, ""));
         }
     }
-    fact(
-        "other steps",
-        format!("{} CPU, never reused", duration((cpu_seconds - cpu_of(&all)).max(0.0))),
-    );
+    let rest = duration((cpu_seconds - cpu_of(&all)).max(0.0));
+    fact("other steps", format!("{rest} CPU, never reused"));
     let mut compiles = lines_of(&[Phase::HostCode, Phase::Kernels]);
     compiles.retain(|line| line.source.is_some());
     let (reused, actions) = counts(&compiles);
-    hit_rate(reused, actions).into_iter().for_each(|rate| fact("compiler cache", rate));
+    if let Some(rate) = hit_rate(reused, actions) {
+        fact("compiler cache", rate);
+    }
     let mut reasons = BTreeMap::<&str, usize>::new();
     for line in all {
         if let Reuse::NotUnderstood(reason) = &line.reuse {

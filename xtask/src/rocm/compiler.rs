@@ -13,14 +13,14 @@ use crate::diagnose::Circumstances;
 use crate::exec::{Executor, Variables};
 use crate::rocm::gpu::GpuTarget;
 
-/// Every HIP compiler knows it. Without a target, `hipcc` would go looking for a GPU.
+/// Every HIP compiler knows this target. Without one, `hipcc` would go looking for a GPU.
 const ANY_TARGET: &str = "--offload-arch=gfx900";
 
 const HIPCC_FLAGS: &str = "HIPCC_COMPILE_FLAGS_APPEND";
 const SYSTEM_INCLUDE_DIRS: [&str; 2] = ["/usr/local/include", "/usr/include"];
 const SYSTEM_INCLUDE_VARIABLES: [&str; 2] = ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
-/// Uses the C++ library, the HIP runtime and the device libraries.
+/// This program uses the C++ library, the HIP runtime and the device libraries.
 const TRIAL_PROGRAM: &str = "\
 #include <cmath>
 #include <hip/hip_runtime.h>
@@ -48,7 +48,7 @@ impl HipCompiler {
         self.needs_rocm_path || !self.rocm.is_system() || variable("ROCM_PATH").is_some()
     }
 
-    /// For CMake, the build tool and the compiler alike, on top of what they `inherit`.
+    /// The variables for CMake, the build tool and the compiler alike, on top of what they `inherit`.
     pub fn variables(
         &self,
         exec: &Executor,
@@ -62,7 +62,7 @@ impl HipCompiler {
                 variables.set("HIP_DEVICE_LIB_PATH", dir);
             }
         }
-        if self.is_hipcc() && self.has_rival_headers(&inherit) {
+        if self.is_hipcc() && self.sees_other_headers(&inherit) {
             let users = inherit(HIPCC_FLAGS).unwrap_or_default();
             let include = quote(self.rocm.root.join("include"));
             variables.set(HIPCC_FLAGS, format!("{users} -isystem {include}").trim());
@@ -70,14 +70,14 @@ impl HipCompiler {
         Ok(variables)
     }
 
-    /// For compiles, on top of `variables`. CMake must not see these: it would take ROCm's `include` for one of the
+    /// The further variables for compiles. CMake must not see these: it would take ROCm's `include` for one of the
     /// compiler's own, and leave it out of the rules that a plain `make` follows.
     pub fn header_variables(&self, inherit: impl Fn(&str) -> Option<String>) -> Result<Variables> {
-        // The compiler searches these before any that we could add, unless they are among its own.
+        // The compiler searches CPATH before any directory that we could add, apart from its own system directories.
         let first = inherit("CPATH").unwrap_or_default();
         if let Some(dir) = std::env::split_paths(&first)
             .filter(|dir| !SYSTEM_INCLUDE_DIRS.map(Path::new).contains(&dir.as_path()))
-            .find(|dir| self.rocm.is_rival_include_dir(dir))
+            .find(|dir| self.rocm.has_other_headers_in(dir))
         {
             refuse!(
                 "CPATH names {}, whose HIP headers are not those of the ROCm at {}", dir.display(), self.rocm.root.display();
@@ -85,49 +85,46 @@ impl HipCompiler {
             );
         }
         let mut variables = Variables::default();
-        if self.has_rival_headers(&inherit) {
+        if self.sees_other_headers(&inherit) {
             for name in SYSTEM_INCLUDE_VARIABLES {
-                let dirs = [self.rocm.root.join("include").display().to_string()]
-                    .into_iter()
-                    .chain(inherit(name));
-                variables.set(name, join(dirs, ":"));
+                let own = self.rocm.root.join("include").display().to_string();
+                variables.set(name, join([own].into_iter().chain(inherit(name)), ":"));
             }
         }
         Ok(variables)
     }
 
     /// clang searches ROCm's `include` last, so a distribution's HIP would win.
-    fn has_rival_headers(&self, inherit: impl Fn(&str) -> Option<String>) -> bool {
+    fn sees_other_headers(&self, inherit: impl Fn(&str) -> Option<String>) -> bool {
         let listed = join(SYSTEM_INCLUDE_VARIABLES.into_iter().filter_map(inherit), ":");
         let mut dirs = std::env::split_paths(&listed).chain(SYSTEM_INCLUDE_DIRS.map(PathBuf::from));
         // As a flag, /usr/include would come before the C++ library's headers and break them.
-        !self.rocm.is_system() && dirs.any(|dir| self.rocm.is_rival_include_dir(&dir))
+        !self.rocm.is_system() && dirs.any(|dir| self.rocm.has_other_headers_in(&dir))
     }
 
-    /// Given `ROCM_PATH`, clang looks for them only in its `amdgcn`. Debian and AMD's wheels keep
+    /// Given `ROCM_PATH`, clang looks for device libraries only in its `amdgcn`. Debian and AMD's wheels keep
     /// them elsewhere, where clang finds them only when left alone.
     fn device_libraries_that_rocm_path_hides(&self, exec: &Executor) -> Result<Option<PathBuf>> {
         if self.rocm.root.join("amdgcn/bitcode/ocml.bc").exists() {
             return Ok(None);
         }
-        let plan = exec.probe(self.planning(ANY_TARGET).env_remove("ROCM_PATH"))?.stderr;
+        let plan = exec.probe(self.list_jobs(ANY_TARGET).env_remove("ROCM_PATH"))?.stderr;
         Ok(plan.split('"').find_map(|word| word.strip_suffix("/ocml.bc")).map(PathBuf::from))
     }
 
-    /// Prints what a compile would run, and runs none of it.
-    fn planning(&self, flag: &str) -> Command {
+    /// A command that prints a compile's jobs, and runs none of them.
+    fn list_jobs(&self, flag: &str) -> Command {
         let HipCompiler { cxx, cxx_arguments, .. } = self;
         let target = (!flag.starts_with("--offload-arch")).then_some(ANY_TARGET);
         cmd!("{cxx} {cxx_arguments...} '-###' -x hip {target...} {flag} -c /dev/null")
     }
 
-    /// True only when the compiler's own error names the flag or its value.
+    /// Whether the compiler gives an error that names the flag or its value.
     pub fn rejects(&self, exec: &Executor, flag: &str) -> Result<bool> {
         let value = flag.trim_start_matches("--offload-arch=");
-        let said = exec.probe(self.planning(flag))?.stderr;
-        Ok(said
-            .lines()
-            .any(|line| line.contains("error: ") && line.contains(&format!("'{value}'"))))
+        let said = exec.probe(self.list_jobs(flag))?.stderr;
+        let quoted = format!("'{value}'");
+        Ok(said.lines().any(|line| line.contains("error: ") && line.contains(&quoted)))
     }
 
     pub fn rejects_target(&self, exec: &Executor, target: &GpuTarget) -> Result<bool> {
@@ -156,7 +153,7 @@ impl HipCompiler {
         let included = files::read_or_empty(dir.path().join("trial.d"))?;
         let mut dirs =
             included.split_whitespace().filter_map(|file| file.strip_suffix("/hip/hip_runtime.h"));
-        if let Some(other) = dirs.find(|dir| self.rocm.is_rival_include_dir(dir.as_ref())) {
+        if let Some(other) = dirs.find(|dir| self.rocm.has_other_headers_in(dir.as_ref())) {
             fail!(
                 "the compiler takes HIP's headers from {other}, and not from the ROCm at {}", self.rocm.root.display();
                 "take that directory out of CXXFLAGS, or set ROCM_PATH to the ROCm that has them"
@@ -165,7 +162,7 @@ impl HipCompiler {
         Ok(())
     }
 
-    /// Says what the summary's ROCm does not cover: the parts that the user took from elsewhere.
+    /// Warns of the parts that the user took from outside the ROCm that the summary names.
     pub fn warn_of_foreign_parts(&self, exec: &Executor) {
         let root = self.rocm.root.display();
         if !self.rocm.holds(&self.cxx) {
@@ -181,7 +178,7 @@ impl HipCompiler {
         }
     }
 
-    /// Its lines in the summary.
+    /// Adds the ROCm and the compiler to the summary.
     pub fn report(&self, exec: &Executor) {
         exec.report.fact("ROCm", self.rocm.describe());
         exec.report.fact("compiler", self.cxx.display());

@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::compiler::HipCompiler;
-use crate::base::files;
-use crate::base::paths;
 use crate::base::variables::variable;
 use crate::base::version::Version;
+use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::host;
 
@@ -61,7 +60,7 @@ impl Rocm {
                 return Rocm::at(root, name).map(Some);
             }
         }
-        // It fails where only ROCm's runtime wheels are installed.
+        // `rocm-sdk` fails where only ROCm's runtime wheels are installed.
         let from_sdk = match host::find("rocm-sdk") {
             Some(sdk) => exec.try_read(cmd!("{sdk} path --root"))?,
             None => None,
@@ -86,7 +85,7 @@ impl Rocm {
         self.version.clone()
     }
 
-    /// It parted from ROCm's own after 7: ROCm 10.0 has HIP 7.15.
+    /// HIP's version differs from ROCm's after 7: ROCm 10.0 has HIP 7.15.
     pub fn hip_version(&self) -> Result<Option<Version>> {
         for file in ["include/hip/hip_version.h", "share/hip/version"] {
             let text = files::read_or_empty(self.root.join(file))?;
@@ -129,9 +128,8 @@ impl Rocm {
     }
 
     pub fn describe(&self) -> String {
-        let version = self
-            .version()
-            .map_or("of unknown version".to_owned(), |(version, _)| version.to_string());
+        let version = self.version.as_ref().map(|(version, _)| version.to_string());
+        let version = version.as_deref().unwrap_or("of unknown version");
         format!("{version} at {} (from {})", self.root.display(), self.origin)
     }
 }
@@ -180,9 +178,8 @@ fn read_version(root: &Path) -> Result<Option<(Version, &'static str)>> {
         ("include/hip/hip_version.h", "HIP", 2),
         ("share/hip/version", "HIP", 2),
     ] {
-        if let Some(version) =
-            defined_version(&files::read_or_empty(root.join(file))?, prefix, parts)
-        {
+        let text = files::read_or_empty(root.join(file))?;
+        if let Some(version) = defined_version(&text, prefix, parts) {
             return Ok(Some((version, file)));
         }
     }
@@ -199,9 +196,8 @@ fn defined_version(text: &str, prefix: &str, parts: usize) -> Option<Version> {
             line.split_once(&name)?.1.trim_matches([' ', '\t', '=', '\r']).parse::<u32>().ok()
         })
     };
-    crate::base::text::join(["MAJOR", "MINOR", "PATCH"][..parts].iter().map_while(part), ".")
-        .parse()
-        .ok()
+    let numbers = ["MAJOR", "MINOR", "PATCH"][..parts].iter().map_while(part);
+    crate::base::text::join(numbers, ".").parse().ok()
 }
 
 #[cfg(test)]
@@ -215,11 +211,8 @@ mod tests {
     fn found(files: &[(&str, &str)]) -> Option<String> {
         let system = tree(files);
         let rocm = guess(system.path(), None, None, Some(system.path().join("conda"))).unwrap()?;
-        Some(format!(
-            "{} {}",
-            rocm.root.strip_prefix(system.path()).unwrap().display(),
-            rocm.version()?.0
-        ))
+        let root = rocm.root.strip_prefix(system.path()).unwrap();
+        Some(format!("{} {}", root.display(), rocm.version()?.0))
     }
 
     #[test]

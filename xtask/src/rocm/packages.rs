@@ -21,10 +21,10 @@ fn split(prefix_path: Option<String>) -> Vec<PathBuf> {
 }
 
 impl Rocm {
-    /// Without these CMake takes the packages of whichever ROCm is on the PATH.
+    /// Without these variables, CMake takes the packages of whichever ROCm is on the PATH.
     pub(super) fn package_variables(&self, prefix_path: Option<String>) -> Variables {
         let mut variables = Variables::default();
-        // CMake tries these before CMAKE_PREFIX_PATH. Projects spell the name both ways.
+        // CMake tries `hip_DIR` before CMAKE_PREFIX_PATH. Projects spell the name both ways.
         for name in ["hip_DIR", "HIP_DIR"].into_iter().filter(|name| variable(name).is_none()) {
             variables.set(name, &self.root);
         }
@@ -53,7 +53,7 @@ impl Rocm {
     }
 
     /// Whether `dir` has other HIP headers than this ROCm's, which has some.
-    pub(super) fn is_rival_include_dir(&self, dir: &Path) -> bool {
+    pub(super) fn has_other_headers_in(&self, dir: &Path) -> bool {
         let [own, other] = [&self.root.join("include"), dir]
             .map(|dir| dir.join("hip/hip_runtime.h").canonicalize());
         dir.is_absolute() && own.is_ok_and(|own| other.is_ok_and(|other| other != own))

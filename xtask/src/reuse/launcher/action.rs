@@ -38,7 +38,7 @@ impl ActionResult {
         Ok(ActionResult { output, reuse, reads: Vec::new() })
     }
 
-    /// For an action whose own inputs are temporary files, of which only its programs outlast it.
+    /// Drops the files that `call` names from the reads, because they are temporary and the manifest cannot watch them.
     pub fn without_temporaries(mut self, call: &ProgramCall) -> ActionResult {
         let words = call.words().unwrap_or_default();
         let is_given =
@@ -47,7 +47,7 @@ impl ActionResult {
         self
     }
 
-    /// For a small part of an action that the summary counts. It is only named there if it is not understood.
+    /// Marks a small part of a larger action. The summary names such a part only if it is not understood.
     pub fn uncounted(self) -> ActionResult {
         match self.reuse {
             Reuse::NotUnderstood(_) => self,
@@ -55,7 +55,7 @@ impl ActionResult {
         }
     }
 
-    /// Says what the action said, and notes it for the summary and the manifest.
+    /// Passes on what the action printed, and adds its line to the journal.
     pub fn conclude(
         self,
         settings: &LauncherSettings,
@@ -117,18 +117,18 @@ pub fn restore(settings: &LauncherSettings, key: Hash, outputs: &[PathBuf]) -> O
 
 pub fn keep(settings: &LauncherSettings, key: Hash, printed: &Output, outputs: &[PathBuf]) {
     // `/dev/null` does not give back what was written to it.
-    let read = |file: &PathBuf| std::fs::read(Some(file).filter(|it| it.is_file())?).ok();
+    let read = |file: &PathBuf| if file.is_file() { std::fs::read(file).ok() } else { None };
     if let Some(mut parts) = outputs.iter().map(read).collect::<Option<Vec<_>>>() {
         parts.extend([printed.stdout.clone(), printed.stderr.clone()]);
         put(settings, key, &parts);
     }
 }
 
-/// From this machine's store, or else from the team's.
+/// Reads an entry from this machine's store, or else from the team's.
 pub fn get(settings: &LauncherSettings, key: Hash) -> Option<Vec<Vec<u8>>> {
     let store = settings.store.as_ref().filter(|store| store.reads)?;
     store.load(key).or_else(|| {
-        let entry = remote::fetch(settings, key)?;
+        let entry = remote::exchange(settings, key, None)?;
         let parts = store::unpack(key, &entry)?;
         if store.writes {
             store.save(key, &entry);
@@ -141,6 +141,6 @@ pub fn put(settings: &LauncherSettings, key: Hash, parts: &[impl AsRef<[u8]>]) {
     if let Some(store) = settings.store.as_ref().filter(|store| store.writes) {
         let entry = store::pack(key, parts);
         store.save(key, &entry);
-        remote::send(settings, key, &entry);
+        remote::exchange(settings, key, Some(&entry));
     }
 }

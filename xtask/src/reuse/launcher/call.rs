@@ -29,8 +29,8 @@ impl ProgramCall {
         words.collect()
     }
 
-    /// How many of its arguments come before the compiler's own, if it starts with one of these `launchers`.
-    pub fn launchers_share(&self, launchers: &[Vec<String>]) -> usize {
+    /// How many arguments come before the compiler's own, if the call starts with one of these `launchers`.
+    pub fn launcher_length(&self, launchers: &[Vec<String>]) -> usize {
         let words = [&[self.program.clone().into()], &self.arguments[..]].concat();
         let leads = |launcher: &&Vec<String>| launcher.iter().zip(&words).all(|(a, b)| *b == **a);
         launchers.iter().filter(leads).map(Vec::len).max().unwrap_or(0)
@@ -41,12 +41,12 @@ impl ProgramCall {
     }
 }
 
-/// Returns only if the program cannot be started.
+/// Replaces this process. It returns only if the program cannot be started.
 pub fn exec(command: &mut Command) -> Result<ExitStatus> {
     Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
-/// What the command starts is a part of this action, and is not handed to the tool again.
+/// Runs a command for its output. What it starts is a part of this action, and is not handed to the tool again.
 pub fn capture(command: &mut Command) -> Result<Output> {
     let output = command.env_remove(PROGRAM_VARIABLE).stdin(Stdio::inherit()).output();
     output.with_context(|| format!("cannot start {}", command.get_program().display()))
@@ -54,9 +54,11 @@ pub fn capture(command: &mut Command) -> Result<Output> {
 
 /// Half a file would pass for a finished one, so a failure leaves none.
 pub fn write_output(file: &Path, bytes: &[u8]) -> Result<()> {
-    std::fs::write(file, bytes)
-        .inspect_err(|_| _ = file.is_file().then(|| std::fs::remove_file(file)))
-        .with_context(|| format!("cannot write {}", file.display()))
+    let written = std::fs::write(file, bytes);
+    if written.is_err() && file.is_file() {
+        let _ = std::fs::remove_file(file);
+    }
+    written.with_context(|| format!("cannot write {}", file.display()))
 }
 
 /// A program's stdout may be its result, so losing that is a failure.
@@ -79,7 +81,7 @@ pub fn value_of<'a>(words: &[&'a str], flag: &str) -> Option<&'a str> {
     words.windows(2).rfind(|pair| pair[0] == flag).map(|pair| pair[1])
 }
 
-/// The whole form of a path from the current directory `dir`, which has no link in it.
+/// The absolute form of a path that is relative to the canonical directory `dir`.
 pub fn whole_path(dir: &Path, path: &Path) -> PathBuf {
     let (mut start, mut rest) = (dir, path);
     while let Ok(inner) = rest.strip_prefix("..") {

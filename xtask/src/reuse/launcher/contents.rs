@@ -11,7 +11,7 @@ use blake3::Hash;
 use super::store::{self, Store};
 use crate::base::files::{self, Stamp};
 
-/// In bytes. A smaller file is hashed about as quickly as its digest is looked up.
+/// A file with fewer bytes is hashed about as quickly as its digest is looked up.
 const LARGE: u64 = 256 << 10;
 /// No file system's clock ticks more slowly, so an edit to a file of this age changes its stamp.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -23,7 +23,7 @@ pub struct HashedFile {
 }
 
 impl HashedFile {
-    /// `None` where there is no file. Without a `store` no digest is ever used, so the file is not read.
+    /// Gives `None` where there is no file. Without a `store` no digest is ever used, so the file is not read.
     pub fn of(path: &Path, store: Option<&Store>) -> Result<Option<HashedFile>> {
         let metadata = match path.metadata() {
             Err(error) if files::is_absence(&error) => return Ok(None),

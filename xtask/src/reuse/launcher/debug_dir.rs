@@ -11,9 +11,9 @@ use memchr::memmem;
 use super::call::write_output;
 use crate::base::elf;
 
-/// A longer build directory would not fit.
+/// The placeholder's length. A longer build directory would not fit.
 const ROOM: usize = 240;
-/// Their strings are found by offset, so one may become shorter.
+/// The strings in these sections are found by offset, so one may become shorter.
 const STRING_SECTIONS: [&str; 2] = [".debug_str", ".debug_line_str"];
 
 fn placeholder() -> String {
@@ -26,7 +26,7 @@ pub fn flag(build_dir: &Path) -> Option<String> {
     Some(format!("-fdebug-prefix-map={dir}={}", placeholder()))
 }
 
-/// Puts `build_dir` into an ELF file. False if it is none, or if its strings are compressed.
+/// Puts `build_dir` into an ELF file. Returns false for any other file, and if the strings are compressed.
 pub fn fill_in(file: &Path, build_dir: &Path) -> Result<bool> {
     let mut bytes = read(file)?;
     let Some(all) = elf::of(&bytes) else { return Ok(false) };
@@ -38,7 +38,7 @@ pub fn fill_in(file: &Path, build_dir: &Path) -> Result<bool> {
         }
         for string in bytes[section.range].split_mut(|byte| *byte == 0) {
             let Some(rest) = string.strip_prefix(placeholder.as_bytes()) else { continue };
-            // The end stays, since a linker may have let another string share it.
+            // The old string's tail stays, since a linker may have let another string share it.
             let filled = [dir, rest, b"\0"].concat();
             string.iter_mut().zip(filled).for_each(|(old, new)| *old = new);
             is_changed = true;
@@ -50,7 +50,7 @@ pub fn fill_in(file: &Path, build_dir: &Path) -> Result<bool> {
     Ok(true)
 }
 
-/// The same for assembly. `check_path` has refused the characters that would need quoting there.
+/// Puts `build_dir` into assembly. `check_path` has refused the characters that would need quoting there.
 pub fn fill_in_text(file: &Path, build_dir: &Path) -> Result<()> {
     let (text, placeholder) = (read(file)?, placeholder());
     let (mut filled, mut done) = (Vec::new(), 0);

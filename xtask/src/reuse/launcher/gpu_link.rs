@@ -33,7 +33,7 @@ const WRITES_MORE: [&str; 11] = [
     "stats-file",
     "time-trace",
 ];
-/// Starts of those with which it reads files that the command does not name.
+/// Prefixes of the options with which `lld` reads files that the command does not name.
 const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
 
 pub fn start_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
@@ -48,11 +48,8 @@ pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<Ex
     let words = call.words().unwrap_or_default();
     if !is_linker {
         let result = action::reuse(settings, &call, bundler_action(settings, &call))?;
-        return result.without_temporaries(&call).uncounted().conclude(
-            settings,
-            Phase::GpuLink,
-            None,
-        );
+        let result = result.without_temporaries(&call).uncounted();
+        return result.conclude(settings, Phase::GpuLink, None);
     }
     // The host's link may use `ld.lld` too.
     if !words.iter().any(|word| *word == "elf64_amdgpu" || word.contains("mcpu=gfx")) {
@@ -60,7 +57,9 @@ pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<Ex
     }
     let result =
         action::reuse(settings, &call, link_action(settings, &call))?.without_temporaries(&call);
-    if let (true, Some(output)) = (result.output.status.success(), value_of(&words, "-o")) {
+    if result.output.status.success()
+        && let Some(output) = value_of(&words, "-o")
+    {
         debug_dir::fill_in(output.as_ref(), settings.build_dir())?;
     }
     result.conclude(settings, Phase::GpuLink, None)
@@ -127,14 +126,19 @@ fn bundler_action<'a>(
         let (option, value) = word.split_once('=').unwrap_or((word, ""));
         ensure!(option.starts_with('-'), "the bundler has the argument {word}");
         key.text(option);
-        // Before clang 15 each took a list.
+        // Before clang 15 the options were `-inputs` and `-outputs`, and took lists.
         let files: Vec<&str> =
             if option.ends_with('s') { value.split(',').collect() } else { vec![value] };
         match option.trim_start_matches('-') {
-            "input" | "inputs" => files.iter().try_for_each(|file| match *file {
-                "/dev/null" => Ok(_ = key.text("")),
-                _ => add_input(&mut key, file),
-            })?,
+            "input" | "inputs" => {
+                for file in files {
+                    if file == "/dev/null" {
+                        key.text("");
+                    } else {
+                        add_input(&mut key, file)?;
+                    }
+                }
+            }
             "output" | "outputs" => outputs.extend(files.iter().map(PathBuf::from)),
             _ => _ = key.text(value),
         }

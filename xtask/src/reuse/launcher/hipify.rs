@@ -15,13 +15,13 @@ use super::programs;
 use super::settings::LauncherSettings;
 use crate::base::paths;
 
-/// With any other option it may read or write more files.
+/// With any other option, hipify may read or write more files.
 const PLAIN_OPTIONS: [&str; 4] = ["-quiet-warnings", "-experimental", "-roc", "-miopen"];
 
 struct Hipify<'a> {
     options: Vec<&'a str>,
     input: &'a str,
-    /// Without one it prints the result.
+    /// Without an output file, hipify prints its result.
     output: Option<PathBuf>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Hipify<'a> {
         let mut key = Key::new(settings, "hipify");
         programs::add(settings, &mut key, program)?;
         key.texts(&self.options).text([u8::from(self.output.is_some())]);
-        // Its warnings name the file.
+        // The file's name counts, because hipify's warnings show it.
         key.text(paths::name_of(self.input.as_ref())).file(self.input)?;
         Ok(KeyedAction { key, outputs: Vec::from_iter(self.output.clone()) })
     }

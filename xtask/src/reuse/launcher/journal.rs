@@ -34,14 +34,14 @@ pub enum Reuse {
 
 #[derive(Serialize, Deserialize)]
 pub struct JournalLine {
-    /// By this a trace of the build can be matched with the action.
+    /// The process id lets a trace of the build be matched with the action.
     process: u32,
     pub phase: Phase,
     pub reuse: Reuse,
     pub cpu_seconds: f64,
     /// The file that it compiled or translated.
     pub source: Option<PathBuf>,
-    /// Names the list of its other inputs, which thousands of kernels may share.
+    /// The name of the file that lists its other inputs. Thousands of kernels may share one list.
     reads: String,
 }
 
@@ -65,14 +65,8 @@ impl JournalLine {
             if !list_file(settings, &reads).exists() {
                 write_whole(&list_file(settings, &reads), list.as_bytes())?;
             }
-            let line = JournalLine {
-                process: std::process::id(),
-                phase,
-                reuse,
-                cpu_seconds: cpu_seconds(),
-                source,
-                reads,
-            };
+            let (process, cpu_seconds) = (std::process::id(), cpu_seconds());
+            let line = JournalLine { process, phase, reuse, cpu_seconds, source, reads };
             let mut file =
                 std::fs::File::options().create(true).append(true).open(file_in(settings))?;
             anyhow::Ok(file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
@@ -93,7 +87,7 @@ pub fn file_in(settings: &LauncherSettings) -> PathBuf {
 #[derive(Default)]
 pub struct Journal {
     pub lines: Vec<JournalLine>,
-    /// All that they read besides their sources.
+    /// All that the actions read besides their sources.
     pub reads: BTreeSet<PathBuf>,
 }
 

@@ -36,11 +36,15 @@ impl<'a> Key<'a> {
     }
 
     pub fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<[u8]>>) -> &mut Self {
-        let count = texts.into_iter().map(|text| _ = self.text(text)).count();
+        let mut count = 0_usize;
+        for text in texts {
+            self.text(text);
+            count += 1;
+        }
         self.text(count.to_le_bytes())
     }
 
-    /// A file that must be there, by its bytes alone.
+    /// Adds the bytes of a file that must exist, and not its name.
     pub fn file(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
         let path = path.as_ref();
         let digest =
@@ -48,7 +52,7 @@ impl<'a> Key<'a> {
         Ok(self.text(digest.as_bytes()))
     }
 
-    /// The name and the bytes of a file. Any other path adds nothing.
+    /// Adds the name and the bytes of a file. Any other path adds nothing.
     pub fn file_if_there(&mut self, path: &Path) -> Result<()> {
         if let Some(digest) = self.look_at(path)? {
             self.text(path.as_os_str().as_encoded_bytes()).text(digest.as_bytes());
@@ -71,7 +75,7 @@ impl<'a> Key<'a> {
         Ok(self.files[path.as_os_str()].as_ref().map(|contents| contents.digest))
     }
 
-    /// The variables whose names `count`.
+    /// Adds the variables whose names `count`.
     pub fn variables(&mut self, count: impl Fn(&str) -> bool) -> &mut Self {
         let all: BTreeMap<_, _> = std::env::vars_os().collect();
         let chosen = all.iter().filter(|(name, _)| count(&name.to_string_lossy()));

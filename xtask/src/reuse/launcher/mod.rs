@@ -34,8 +34,8 @@ pub use self::remote::{HAND_OVER, remote_failure};
 pub use self::settings::{ArgumentRole, GPU_LINK_DIR, KernelGenerator, LauncherSettings};
 pub use self::store::Store;
 
-/// Starts the arguments of an action. The scripts' directory, a `ActionKind` and the action's own words follow.
-/// A build may outlive an upgrade of the tool, so these must keep their meaning.
+/// The first argument of an action. The scripts' directory, an `ActionKind` and the action's own words follow.
+/// A build may outlive an upgrade of the tool, so these arguments must keep their meaning.
 pub const FLAG: &str = "--build-step";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,15 +56,10 @@ pub enum ActionKind {
 }
 
 impl ActionKind {
-    const ALL: [ActionKind; 7] = [
-        ActionKind::Compile,
-        ActionKind::UsersLauncher,
-        ActionKind::KernelCompiler,
-        ActionKind::Link,
-        ActionKind::GpuLink,
-        ActionKind::Hipify,
-        ActionKind::KernelGenerator,
-    ];
+    const ALL: [ActionKind; 7] = {
+        use ActionKind::*;
+        [Compile, UsersLauncher, KernelCompiler, Link, GpuLink, Hipify, KernelGenerator]
+    };
 
     pub fn word(self) -> &'static str {
         match self {
@@ -79,7 +74,7 @@ impl ActionKind {
     }
 }
 
-/// `words` follow `FLAG`.
+/// `words` are the arguments after `FLAG`.
 pub fn main(words: &[OsString]) -> ExitCode {
     match run(words) {
         Ok(status) => call::end_like(status),

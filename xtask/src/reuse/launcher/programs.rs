@@ -23,7 +23,7 @@ const HELPERS: [(&str, &[&str]); 2] = [
     ("clang-offload-bundler", &["llvm-objcopy"]),
 ];
 
-/// Starts of the variables that a compiler's jobs, `lld` and the bundler read. Those of the driver show in the jobs.
+/// Prefixes of the variables that a compiler's jobs, `lld` and the bundler read. The driver's show in the jobs.
 const VARIABLES: [&str; 7] = [
     "CPATH",
     "C_INCLUDE_PATH",
@@ -80,9 +80,8 @@ fn is_perl(interpreter: &Path) -> bool {
 fn helpers_of(program: &Path) -> Vec<PathBuf> {
     let rows = HELPERS.iter().filter(|(name, _)| paths::name_of(program).starts_with(name));
     let find = |name: &&str| {
-        Some(program.with_file_name(name))
-            .filter(|beside| beside.exists())
-            .or_else(|| host::find(name))
+        let beside = program.with_file_name(name);
+        if beside.exists() { Some(beside) } else { host::find(name) }
     };
     rows.flat_map(|(_, helpers)| *helpers).filter_map(find).collect()
 }
@@ -99,7 +98,7 @@ fn interpreter_of(program: &Path) -> Result<Option<PathBuf>> {
     Ok(line.split_whitespace().find(|word| !is_env(word)).map(PathBuf::from))
 }
 
-/// As the loader finds them, with `variables` added to the environment. A static program has none.
+/// The libraries that the loader finds with `variables` added to the environment. A static program has none.
 pub fn libraries_of(program: &Path, variables: &[(&str, &str)]) -> Result<Vec<PathBuf>> {
     let mut ldd = Command::new("ldd");
     // A program's `$ORIGIN` is where it really lies, and ldd would take a link's place.

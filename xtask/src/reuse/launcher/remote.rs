@@ -16,7 +16,7 @@ use crate::report::redact_text;
 /// The script that ccache takes for a compiler. It renames `made` to `result.o`, and fails without one.
 pub const HAND_OVER: &str = "hand-over";
 
-/// A variable beats every file of settings. Each of these would change the compile that ccache sees, or its result.
+/// The user's own values for these would change the compile or its result. A variable overrides every file of settings.
 const FIXED: [(&str, &str); 12] = [
     ("CCACHE_COMPILER", ""),
     ("CCACHE_COMPILERCHECK", "none"),
@@ -31,7 +31,7 @@ const FIXED: [(&str, &str); 12] = [
     ("CCACHE_SLOPPINESS", "locale"),
     ("CCACHE_STATS", "1"),
 ];
-/// Where a switch is both on and off, the order of the environment would decide.
+/// These are removed, because where a switch is both on and off, the order of the environment decides.
 const OPPOSITES: [&str; 9] = [
     "CCACHE_DEBUG",
     "CCACHE_DIRECT",
@@ -53,15 +53,8 @@ fn failure_file(settings: &LauncherSettings) -> PathBuf {
     settings.run_dir().join("remote-failure")
 }
 
-pub(super) fn fetch(settings: &LauncherSettings, key: Hash) -> Option<Vec<u8>> {
-    exchange(settings, key, None)
-}
-
-pub(super) fn send(settings: &LauncherSettings, key: Hash, entry: &[u8]) {
-    exchange(settings, key, Some(entry));
-}
-
-fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) -> Option<Vec<u8>> {
+/// Sends `entry` to the storage if one is given, and otherwise fetches the entry of `key`.
+pub fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) -> Option<Vec<u8>> {
     let ccache = settings.store.as_ref()?.ccache.as_ref()?;
     if failure_file(settings).exists() {
         return None;
@@ -71,8 +64,10 @@ fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) -> Opt
     std::fs::write(dir.join("key.i"), format!("xtask {key}\n")).ok()?;
     let mut command = Command::new(ccache);
     command.arg(settings.dir.join(HAND_OVER)).args(["-c", "key.i", "-o", "result.o"]);
-    OPPOSITES.into_iter().for_each(|name| _ = command.env_remove(name));
-    // ccache keys on this, and in a link it names the build directory.
+    for name in OPPOSITES {
+        command.env_remove(name);
+    }
+    // ccache puts this variable into its key, and in a link it names the build directory.
     command.env_remove("COMPILER_PATH");
     if let Some(entry) = entry {
         std::fs::write(dir.join("made"), entry).ok()?;
@@ -91,14 +86,12 @@ fn run(ccache: &mut Command, dir: &Path) -> Result<()> {
     // A storage helper outlives ccache, and would hold a pipe open.
     ccache.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(&errors)?);
     ccache.env("CCACHE_STATSLOG", &counters).current_dir(dir).status()?;
-    let counters = files::read_best_effort(counters);
+    let [counters, errors] = [counters, errors].map(files::read_best_effort);
     if counters.contains("_storage_timeout") {
         bail!("it does not answer");
     } else if counters.contains("_storage_error") {
         bail!("it refuses, or cannot be reached");
-    } else if let Some(error) =
-        files::read_best_effort(errors).lines().find(|line| line.contains("error"))
-    {
+    } else if let Some(error) = errors.lines().find(|line| line.contains("error")) {
         bail!("{error}");
     }
     Ok(())

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::store::{Store, write_whole};
 
-/// In the scripts' directory: what clang is to start in place of its own linker and bundler.
+/// This subdirectory of the scripts holds what clang is to start in place of its own linker and bundler.
 pub const GPU_LINK_DIR: &str = "gpu-link";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LauncherSettings {
     /// The directory of the scripts, at the top of the build directory.
     pub dir: PathBuf,
-    /// Holds the sources and the build. Paths under it are made relative, so that other checkouts get the results.
+    /// A directory above the sources and the build. Paths in it are made relative, so that checkouts share results.
     pub base: Option<PathBuf>,
     /// Whether the GPU links come to this tool. Those of a static library do not.
     pub sees_links: bool,
@@ -63,7 +63,7 @@ impl LauncherSettings {
         self.dir.parent().unwrap_or(&self.dir)
     }
 
-    /// Holds all that lasts for one run, so that a kill leaves no temporary file elsewhere.
+    /// The directory for all that lasts for one run, so that a kill leaves no temporary file elsewhere.
     pub fn run_dir(&self) -> PathBuf {
         self.dir.join("run")
     }

@@ -13,13 +13,15 @@ use crate::base::{files, paths};
 
 /// The entries' format. It names their directory and is part of every key, so releases can share a storage.
 pub const FORMAT: &str = "v2";
+/// The prefix of a file that is still being written.
+const DRAFT: &str = ".xtask-draft";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Store {
     pub dir: PathBuf,
-    /// In bytes.
+    /// The limit is in bytes.
     pub size_limit: u64,
-    /// False when everything is to be made again.
+    /// This is false when everything is to be made again.
     pub reads: bool,
     pub writes: bool,
     /// The ccache that reaches the team's storage, if its settings name one.
@@ -68,14 +70,12 @@ impl Store {
     }
 }
 
-const DRAFT: &str = ".xtask-draft";
-
-/// A reader finds the whole file or none.
+/// Writes atomically, so that a reader finds the whole file or none.
 pub(super) fn write_whole(file: &Path, bytes: &[u8]) -> io::Result<()> {
     let dir = file.parent().unwrap_or(file);
     std::fs::create_dir_all(dir)?;
     let mut builder = tempfile::Builder::new();
-    // The umask then decides who may read it, as for any file.
+    // With this mode the umask decides who may read the file, as for any other.
     builder.prefix(DRAFT).permissions(PermissionsExt::from_mode(0o666));
     let mut draft = builder.tempfile_in(dir)?;
     draft.write_all(bytes)?;

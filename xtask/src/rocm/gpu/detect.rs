@@ -3,19 +3,21 @@
 use std::path::Path;
 
 use super::target::{GpuTarget, GpuTargets};
-use crate::base::files;
-use crate::base::paths;
 use crate::base::text::{unique, without_colour};
 use crate::base::variables::variable;
+use crate::base::{files, paths};
 use crate::exec::Executor;
 use crate::host;
 use crate::rocm::Rocm;
 
+/// rocminfo prints this after it has listed every agent.
+const FINISHED: &str = "*** Done ***";
+
 pub struct LocalGpus {
-    /// One per GPU, repeats included.
+    /// There is one target for each GPU, so names may repeat.
     pub devices: Vec<GpuTarget>,
     pub origin: &'static str,
-    /// Why there are none, with the cure where there is one.
+    /// Why there are no GPUs, with the cure where there is one.
     pub absence: String,
     /// Whether rocminfo failed, so that even the GPUs which the kernel lists cannot be used.
     pub is_blocked: bool,
@@ -31,16 +33,13 @@ impl LocalGpus {
             None => String::new(),
         };
         let system = Path::new("/");
-        let (devices, origin) = match output.contains("*** Done ***") {
-            true => (agents(&output), "rocminfo"),
-            false => (kernel_nodes(system), "the kernel's KFD topology"),
+        let (devices, origin) = if output.contains(FINISHED) {
+            (agents(&output), "rocminfo")
+        } else {
+            (kernel_nodes(system), "the kernel's KFD topology")
         };
-        Ok(LocalGpus {
-            devices,
-            origin,
-            is_blocked: !output.is_empty() && origin != "rocminfo",
-            absence: explain_absence(&output, system),
-        })
+        let is_blocked = !output.is_empty() && !output.contains(FINISHED);
+        Ok(LocalGpus { devices, origin, is_blocked, absence: explain_absence(&output, system) })
     }
 
     pub fn targets(&self) -> GpuTargets {
@@ -103,7 +102,7 @@ fn explain_absence(rocminfo: &str, system: &Path) -> String {
     let in_container =
         [".dockerenv", "run/.containerenv"].iter().any(|marker| system.join(marker).exists());
     let has_device = ["dev/kfd", "dev/dxg"].iter().any(|device| system.join(device).exists());
-    let finished = rocminfo.contains("*** Done ***");
+    let finished = rocminfo.contains(FINISHED);
     if finished && let Ok(visible) = std::env::var("ROCR_VISIBLE_DEVICES") {
         format!("ROCR_VISIBLE_DEVICES={visible:?} may hide them; unset it")
     } else if finished {

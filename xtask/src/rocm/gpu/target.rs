@@ -14,10 +14,10 @@ const KNOWN: &str = "\
     1170 1171 1172 1200 1201 1250 1250-strict 1251 1310 \
     9-generic 9-4-generic 10-1-generic 10-3-generic 11-generic 11-7-generic 12-generic 12-5-generic 13-generic";
 
-/// The CMake variable that holds a list of them, and its earlier name.
+/// The CMake variable that lists the targets, and its earlier name.
 pub const TARGET_VARIABLES: [&str; 2] = ["GPU_TARGETS", "AMDGPU_TARGETS"];
 
-/// The starts of the processors that have neither feature.
+/// Prefixes of the processors that have neither xnack nor sramecc.
 const WITHOUT_FEATURES: [&str; 9] = [
     "gfx103",
     "gfx110",
@@ -29,9 +29,9 @@ const WITHOUT_FEATURES: [&str; 9] = [
     "gfx12-generic",
     PORTABLE,
 ];
-/// The starts of those that have xnack with every compiler.
+/// Prefixes of the processors that have xnack with every compiler.
 const WITH_XNACK: [&str; 5] = ["gfx801", "gfx810", "gfx9", "gfx101", "gfx10-1-"];
-/// Each generic target, with the starts of the processors that run its code.
+/// Each generic target, with the prefixes of the processors that run its code.
 const FAMILIES: [(&str, &[&str]); 9] = [
     ("gfx9-generic", &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
     ("gfx9-4-generic", &["gfx94", "gfx950"]),
@@ -55,7 +55,7 @@ impl GpuTarget {
         self.0.split(':').next().unwrap_or_default()
     }
 
-    /// Such as `xnack+`, in clang's order.
+    /// The features, such as `xnack+`, in clang's order.
     fn features(&self) -> BTreeSet<&str> {
         self.0.split(':').skip(1).collect()
     }
@@ -69,7 +69,7 @@ impl GpuTarget {
         WITH_XNACK.iter().any(|start| self.processor().starts_with(start))
     }
 
-    /// Its code is compiled for whichever GPU loads it.
+    /// Whether its code is compiled at run time, for whichever GPU loads it.
     pub fn is_portable(&self) -> bool {
         self.0 == PORTABLE
     }

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::reuse::launcher::call::ProgramCall;
 
 const SOURCE_SUFFIXES: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "cu", "hip", "s"];
-/// The word after one of these is no source, whatever it is called.
+/// The word after one of these options is never the source, whatever its suffix.
 const TAKE_A_FILE: [&str; 5] = ["-include", "-imacros", "-Xclang", "-D", "--include"];
 
 #[derive(Clone)]
 pub struct Arguments {
     pub compiler: PathBuf,
-    /// All but the source, the output and what asks for a dependency file.
+    /// Every argument but the source, the output and those that ask for a depfile.
     pub options: Vec<String>,
     pub source: String,
     /// How many options stand before the source, since `-x` applies only to what follows it.
@@ -27,7 +27,7 @@ pub struct Arguments {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Depfile {
     pub path: String,
-    /// As Make spells them.
+    /// The targets are escaped for Make.
     targets: Vec<String>,
     has_phony_targets: bool,
 }
@@ -38,7 +38,7 @@ impl Arguments {
         let (mut sources, mut output) = (Vec::new(), None);
         let (mut depfile, mut wants_depfile) = (Depfile::default(), false);
         let mut words = with_response_files(call)?.into_iter();
-        let mut options = Vec::from_iter(words.by_ref().take(call.launchers_share(launchers)));
+        let mut options = Vec::from_iter(words.by_ref().take(call.launcher_length(launchers)));
         while let Some(word) = words.next() {
             let mut value = || match &word[3..] {
                 "" => words.next().with_context(|| format!("{word} has no value")),
@@ -60,9 +60,8 @@ impl Arguments {
             }
         }
         let output = output.filter(|file| file != "-").context("the compile names no output")?;
-        let [(source_at, source)] = &sources[..] else {
-            bail!("the compile has {} sources of a known kind", sources.len());
-        };
+        ensure!(sources.len() == 1, "the compile has {} sources of a known kind", sources.len());
+        let (source_at, source) = sources.remove(0);
         ensure!(
             wants_depfile != depfile.path.is_empty(),
             "the compile has only one of -MD and -MF"
@@ -71,14 +70,7 @@ impl Arguments {
             depfile.targets.push(for_make(&output));
         }
         let (compiler, depfile) = (call.program.clone(), wants_depfile.then_some(depfile));
-        Ok(Arguments {
-            compiler,
-            options,
-            source: source.clone(),
-            source_at: *source_at,
-            output,
-            depfile,
-        })
+        Ok(Arguments { compiler, options, source, source_at, output, depfile })
     }
 
     pub fn has(&self, start: &str) -> bool {
@@ -89,7 +81,7 @@ impl Arguments {
         self.source.rsplit('.').next().unwrap_or_default()
     }
 
-    /// The same compile of another file in `dir`, which is made with this `text`.
+    /// The same compile for a new file in `dir` that holds `text`.
     pub fn for_sample(&self, dir: &Path, text: &str) -> Result<Arguments> {
         let [source, output] = [&format!("sample.{}", self.suffix()), "sample.out"]
             .map(|name| dir.join(name).to_string_lossy().into_owned());
@@ -103,7 +95,7 @@ impl Arguments {
         before.iter().map(String::as_str).chain([source]).chain(after.iter().map(String::as_str))
     }
 
-    /// It writes no dependency file.
+    /// The compile without its depfile options, since the launcher writes that file itself.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.compiler);
         command.args(self.around(&self.source)).args(["-o", &self.output]);
@@ -112,7 +104,7 @@ impl Arguments {
 }
 
 impl Depfile {
-    /// clang's own would lack all that only device code includes.
+    /// The depfile that clang writes would lack the headers that only device code includes.
     pub fn text(&self, inputs: &[PathBuf]) -> String {
         let inputs: Vec<String> =
             inputs.iter().map(|file| for_make(&file.to_string_lossy())).collect();
@@ -142,7 +134,7 @@ fn with_response_files(call: &ProgramCall) -> Result<Vec<String>> {
         };
         let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
         // `shlex` reads these characters as a shell does, and a compiler reads them otherwise.
-        let inner = shlex::split(&text).filter(|_| !text.contains(['#', '\\', '@']));
+        let inner = if text.contains(['#', '\\', '@']) { None } else { shlex::split(&text) };
         words.extend(inner.with_context(|| format!("the response file {file} is not plain"))?);
     }
     Ok(words)

@@ -1,4 +1,4 @@
-//! What the preprocessor read on each side of a source, and each place where it looked for a header.
+//! What the preprocessor read for the host and for each GPU, and each place where it looked for a header.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
@@ -15,12 +15,12 @@ use crate::reuse::launcher::call;
 use crate::reuse::launcher::key::Key;
 
 const END_OF_SEARCH_LIST: &str = "End of search list.\n";
-/// With these the same files can give another text.
+/// With these macros, the same files can give another text.
 const UNREPEATABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_embed("];
-/// These give a column, which the preprocessed text does not keep.
+/// These builtins give a column, which the preprocessed text does not keep.
 const COLUMNS: [&str; 2] = ["__builtin_COLUMN", "__builtin_source_location"];
 
-/// While these give the same files, the preprocessor gives the same text.
+/// As long as these lookups find the same files, the preprocessor gives the same text.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Includes {
     /// The files that were read.
@@ -29,13 +29,13 @@ pub struct Includes {
     paths: BTreeSet<String>,
     /// The directories of the search path, also those that do not exist.
     pub dirs: BTreeSet<String>,
-    /// The names that were looked up in them.
+    /// The names that were looked up in the search path.
     names: BTreeSet<String>,
-    /// False if only the preprocessor itself can tell what it would give.
-    pub decide_the_text: bool,
+    /// Whether the same files are sure to give the same text. If not, the preprocessor must run every time.
+    pub is_repeatable: bool,
     /// Whether one text can give two results, as when a pragma names a macro, which stays unexpanded there.
     #[serde(skip)]
-    pub text_hides_more: bool,
+    pub text_is_ambiguous: bool,
     #[serde(skip)]
     words_of_pragmas: HashSet<String>,
 }
@@ -45,7 +45,7 @@ impl Includes {
     pub fn by_preprocessing(jobs: &CompilerJobs, source: &str, key: &mut Key) -> Result<Includes> {
         // A verbose compile prints its search path, which CMake reads.
         let is_verbose = jobs.has("-v");
-        let mut includes = Includes { decide_the_text: !is_verbose, ..Includes::default() };
+        let mut includes = Includes { is_repeatable: !is_verbose, ..Includes::default() };
         let (mut read, mut embedded) = (BTreeSet::from([source.to_owned()]), Vec::new());
         for mut preprocessor in jobs.preprocessors(source)? {
             let done = call::capture(&mut preprocessor)?;
@@ -56,7 +56,7 @@ impl Includes {
                 .split_once(END_OF_SEARCH_LIST)
                 .context("the preprocessor lists no search path")?;
             embedded.extend(assembler::inputs(&done.stdout)?);
-            includes.text_hides_more |= has_any(&done.stdout, &COLUMNS);
+            includes.text_is_ambiguous |= has_any(&done.stdout, &COLUMNS);
             includes.dirs.extend(search_dirs(search));
             includes.add_directives(&done.stdout, source, &mut read)?;
             key.text(&done.stdout).text(if is_verbose { &said } else { warnings });
@@ -86,7 +86,9 @@ impl Includes {
             if let Some((quoted, flags)) = line_marker(line) {
                 if flags.starts_with(" 1") {
                     let file = unescaped(quoted)?;
-                    read.extend((!file.starts_with('<')).then(|| file.clone()));
+                    if !file.starts_with('<') {
+                        read.insert(file.clone());
+                    }
                     open.push(file);
                 } else if flags.starts_with(" 2") && open.len() > 1 {
                     open.pop();
@@ -101,7 +103,8 @@ impl Includes {
                 let rest = line.split_once(' ').map_or("", |(_, rest)| rest);
                 let (name, is_quoted) =
                     header_name(rest).with_context(|| format!("cannot read {line}"))?;
-                self.add_lookup(name, open.last().filter(|_| is_quoted).map(String::as_str));
+                let includer = if is_quoted { open.last() } else { None };
+                self.add_lookup(name, includer.map(String::as_str));
             }
         }
         Ok(())
@@ -109,7 +112,7 @@ impl Includes {
 
     /// Finds in a file's own `text` what leaves no trace in the preprocessed one.
     fn add_own_text(&mut self, text: &str, file: &str) -> Result<()> {
-        self.decide_the_text &= !has_any(text.as_bytes(), &UNREPEATABLE);
+        self.is_repeatable &= !has_any(text.as_bytes(), &UNREPEATABLE);
         let joined = text.replace("\\\r\n", "").replace("\\\n", "");
         for directive in joined.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
             let directive = directive.trim_start();
@@ -129,7 +132,7 @@ impl Includes {
 
     fn add_definition(&mut self, definition: &str) {
         let name = identifiers(definition).next();
-        self.text_hides_more |= name.is_some_and(|name| self.words_of_pragmas.contains(name));
+        self.text_is_ambiguous |= name.is_some_and(|name| self.words_of_pragmas.contains(name));
     }
 
     /// Adds the lookups of `__has_include`, and of any macro that may stand for it.
@@ -142,7 +145,7 @@ impl Includes {
                     self.add_lookup(name, Some(file));
                 }
                 None if is_condition && called.starts_with("__has_include") => {
-                    self.decide_the_text = false;
+                    self.is_repeatable = false;
                 }
                 _ => {}
             }
@@ -166,21 +169,17 @@ impl Includes {
         key.files_among(&self.paths)?;
         for dir in self.dirs.iter().map(Path::new) {
             // One listing spares hundreds of questions about names that are not there.
-            let mut entries = HashSet::from([".".into(), "..".into()]);
-            match dir.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            let listed = match dir.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>) {
                 Err(error) if files::is_absence(&error) => continue,
-                listed => entries.extend(
-                    listed
-                        .with_context(|| format!("cannot list {}", dir.display()))?
-                        .iter()
-                        .map(|it| it.file_name()),
-                ),
-            }
-            let may_be_there = |name: &&String| {
-                name.split('/').next().is_some_and(|first| entries.contains(OsStr::new(first)))
+                listed => listed.with_context(|| format!("cannot list {}", dir.display()))?,
             };
-            let found = self.names.iter().filter(may_be_there).map(|name| dir.join(name));
-            found.into_iter().try_for_each(|path| key.file_if_there(&path))?;
+            let mut entries = HashSet::from([".".into(), "..".into()]);
+            entries.extend(listed.iter().map(|entry| entry.file_name()));
+            for name in &self.names {
+                if name.split('/').next().is_some_and(|first| entries.contains(OsStr::new(first))) {
+                    key.file_if_there(&dir.join(name))?;
+                }
+            }
         }
         Ok(())
     }
@@ -255,11 +254,8 @@ mod tests {
             let (mut includes, mut read) = (Includes::default(), BTreeSet::new());
             includes.add_directives(format!("\n{text}").as_bytes(), "src/u.cc", &mut read).unwrap();
             let expected = |pairs: &[(usize, &str)]| -> BTreeSet<String> {
-                pairs
-                    .iter()
-                    .filter(|(at, _)| text.contains(PIECES[*at]))
-                    .map(|(_, it)| (*it).to_owned())
-                    .collect()
+                let present = pairs.iter().filter(|(at, _)| text.contains(PIECES[*at]));
+                present.map(|(_, it)| (*it).to_owned()).collect()
             };
             assert_eq!(read, expected(&[(1, "/é/c.h")]));
             assert_eq!(includes.paths, expected(&[(0, "src/a b.h"), (1, "/é/d.h")]));
@@ -278,13 +274,13 @@ mod tests {
             "#if defined(__has_include) && (A < B)\n#define SAY puts(\"é\")\nf(\"text\");\n",
         ];
         check(texts(LINES, 4), |text| {
-            let mut includes = Includes { decide_the_text: true, ..Includes::default() };
+            let mut includes = Includes { is_repeatable: true, ..Includes::default() };
             includes.add_own_text(&text, "u.cc").unwrap();
             let has = |at: usize| text.contains(LINES[at]);
             let expected =
                 [(0, "one"), (4, "three"), (1, "two.h")].into_iter().filter(|(at, _)| has(*at));
             assert!(includes.names.iter().eq(expected.map(|(_, name)| name)), "{text}");
-            assert_eq!(includes.decide_the_text, !has(2) && !has(3), "{text}");
+            assert_eq!(includes.is_repeatable, !has(2) && !has(3), "{text}");
         });
     }
 }

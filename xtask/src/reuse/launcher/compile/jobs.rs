@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
@@ -18,11 +18,11 @@ const SOURCE: &str = "\0source";
 const OUTPUT: &str = "\0output";
 const TEMPORARY: &str = "\0temporary";
 
-/// What clang's front end makes, where that depends on nothing but its input.
-const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
-/// Each has a value that comes from the source's or the output's name.
+/// With these modes, the output of clang's front end depends on nothing but its input.
+const MODES: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+/// These options have a value that comes from the source's or the output's name.
 const NAMING: [&str; 4] = ["-main-file-name", "-dumpbase", "-dumpbase-ext", "-dumpdir"];
-/// Starts of the options with which a compile reads or writes files that its jobs need not name.
+/// Prefixes of the options with which a compile reads or writes files that its jobs need not name.
 const UNNAMED_FILES: [&str; 23] = [
     "--coverage",
     "--output-pch",
@@ -48,13 +48,13 @@ const UNNAMED_FILES: [&str; 23] = [
     "-save-temps",
     "-traditional",
 ];
-/// A shell or Make changes these from one action to the next.
-const PASSING_VARIABLES: [&str; 7] =
+/// A shell or Make changes these variables from one action to the next.
+const VOLATILE_VARIABLES: [&str; 7] =
     ["_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "OLDPWD", "PWD", "SHLVL"];
 
 #[derive(Serialize, Deserialize)]
 pub struct CompilerJobs {
-    /// The words of each, starting with its program.
+    /// The words of each job, starting with its program.
     jobs: Vec<Vec<String>>,
     /// The files of the compiler and of the jobs' programs.
     pub programs: BTreeSet<PathBuf>,
@@ -62,11 +62,11 @@ pub struct CompilerJobs {
     pub named: BTreeSet<String>,
 }
 
-/// Whether macros' definitions go into a key. Where preprocessed text hides what they change, `Includes` says so.
+/// Whether `-D` options go into a key. The preprocessed text shows their effect, unless `Includes` says otherwise.
 #[derive(Clone, Copy, PartialEq)]
 pub enum MacroUse {
-    Count,
-    ShowInText,
+    Keyed,
+    LeftToText,
 }
 
 impl CompilerJobs {
@@ -75,24 +75,19 @@ impl CompilerJobs {
         let done = call::capture(arguments.command().arg("-###").env("TMPDIR", scratch.path()))?;
         let printed = String::from_utf8_lossy(&done.stderr);
         let compiler = paths::name_of(&arguments.compiler);
-        let jobs = parse(
-            &printed,
-            arguments,
-            &scratch.path().to_string_lossy(),
-            &std::env::current_dir()?,
-        );
-        let jobs = jobs.filter(|jobs| done.status.success() && !jobs.is_empty());
-        let jobs = jobs.with_context(|| format!("{compiler} does not list its jobs"))?;
+        let dir = std::env::current_dir()?;
+        let jobs = match parse(&printed, arguments, &scratch.path().to_string_lossy(), &dir) {
+            Some(jobs) if done.status.success() && !jobs.is_empty() => jobs,
+            _ => bail!("{compiler} does not list its jobs"),
+        };
 
         let is_unsafe = |word: &&String| {
             *word == "-fmodules" || UNNAMED_FILES.iter().any(|start| word.starts_with(start))
         };
         if let Some(option) = arguments.options.iter().chain(jobs.iter().flatten()).find(is_unsafe)
         {
-            bail!(
-                "{} uses files that the compiler does not list",
-                option.split('=').next().unwrap_or(option)
-            );
+            let name = option.split('=').next().unwrap_or(option);
+            bail!("{name} uses files that the compiler does not list");
         }
         let mut all_programs =
             BTreeSet::from_iter(programs::files_of(settings, &arguments.compiler)?);
@@ -107,20 +102,18 @@ impl CompilerJobs {
         Ok(CompilerJobs { jobs, programs: all_programs, named })
     }
 
-    /// The jobs of any compile with these options. Asking takes longer than all the rest of a reused compile.
+    /// The jobs of any compile with these options. They are shared, since `-###` takes longer than a cache hit does.
     pub fn of_any_source(
         settings: &LauncherSettings,
         arguments: &Arguments,
     ) -> Result<CompilerJobs> {
         let mut question = Key::new(settings, "jobs");
-        question.texts(
-            [&std::env::current_dir()?, &arguments.compiler]
-                .map(|it| it.as_os_str().as_encoded_bytes()),
-        );
-        // Each unit has an id of its own.
+        let place = [&std::env::current_dir()?, &arguments.compiler];
+        question.texts(place.map(|path| path.as_os_str().as_encoded_bytes()));
+        // `-cuid` differs for each unit, so it would keep the answer from being shared.
         let options =
             arguments.around(arguments.suffix()).filter(|word| !word.starts_with("-cuid="));
-        question.texts(options).variables(|name| !PASSING_VARIABLES.contains(&name));
+        question.texts(options).variables(|name| !VOLATILE_VARIABLES.contains(&name));
         settings.once_per_run(question.digest(), || {
             let scratch = settings.scratch_dir()?;
             CompilerJobs::of(settings, &arguments.for_sample(scratch.path(), "")?)
@@ -130,8 +123,8 @@ impl CompilerJobs {
     pub fn add_to(&self, key: &mut Key, macros: MacroUse) -> Result<()> {
         for job in &self.jobs {
             match macros {
-                MacroUse::Count => key.texts(job),
-                MacroUse::ShowInText => key.texts(without_macros(job)),
+                MacroUse::Keyed => key.texts(job),
+                MacroUse::LeftToText => key.texts(without_macros(job)),
             };
         }
         key.variables(programs::is_read_by_tools);
@@ -139,7 +132,7 @@ impl CompilerJobs {
     }
 
     /// The program of each job, in order.
-    pub fn shape(&self) -> impl Iterator<Item = &String> {
+    pub fn job_programs(&self) -> impl Iterator<Item = &String> {
         self.jobs.iter().map(|job| &job[0])
     }
 
@@ -172,24 +165,21 @@ impl CompilerJobs {
         self.jobs.iter().any(asks)
     }
 
-    /// A command for each side of the source. It prints the text with its includes, and where it looks for those.
+    /// A preprocessor for the host and for each GPU. It prints the text, its includes and the search path.
     pub fn preprocessors(&self, source: &str) -> Result<Vec<Command>> {
         let mut commands = Vec::new();
         for job in self.jobs.iter().filter(|job| job.iter().any(|word| word == SOURCE)) {
             let is_clang = job.get(1).is_some_and(|word| word == "-cc1")
-                && job.iter().any(|word| ACTIONS.contains(&word.as_str()));
-            ensure!(
-                is_clang || is_gcc(job),
-                "{} is no known front end",
-                paths::name_of(job[0].as_ref())
-            );
+                && job.iter().any(|word| MODES.contains(&word.as_str()));
+            let name = paths::name_of(job[0].as_ref());
+            ensure!(is_clang || is_gcc(job), "{name} is no known front end");
             let mut command = Command::new(&job[0]);
             let mut words = job[1..].iter();
             while let Some(word) = words.next() {
                 match word.as_str() {
                     "-o" => _ = words.next(),
                     SOURCE => _ = command.arg(source),
-                    word if ACTIONS.contains(&word) || word == "-P" => {}
+                    word if MODES.contains(&word) || word == "-P" => {}
                     word => _ = command.arg(word.replace('\0', "")),
                 }
             }
@@ -225,7 +215,7 @@ pub fn without_macros(words: &[String]) -> impl Iterator<Item = &str> {
     words.iter().zip(previous).filter(move |pair| !is_macro(pair)).map(|(word, _)| word.as_str())
 }
 
-/// Leaves out what differs between two runs of one compile. `scratch` holds their temporary files.
+/// Parses the output of `-###`, less what differs between two runs. `scratch` holds their temporary files.
 fn parse(
     printed: &str,
     arguments: &Arguments,
@@ -258,7 +248,9 @@ fn parse(
                 job.push(numbering_temporaries(&word, scratch, &mut temporaries));
             }
         }
-        jobs.extend((!job.is_empty()).then_some(job));
+        if !job.is_empty() {
+            jobs.push(job);
+        }
     }
     Some(jobs)
 }

@@ -1,7 +1,8 @@
 //! Reusing a compile, in a form that other checkouts can reuse too.
 //!
-//! Its result is named by its jobs, the files that they name, and the preprocessed text of each side. Beside the
-//! command the store remembers what the preprocessor read, so that it need not run while all that is the same.
+//! A result's key holds the compile's jobs, the files that they name, and the preprocessed text for the host and
+//! each GPU. Under a second key, that of the command, the store remembers what the preprocessor read, so that it
+//! need not run while those files are unchanged.
 
 mod arguments;
 mod assembler;
@@ -34,7 +35,7 @@ use crate::exec::next_tick;
 
 /// A source under a directory with one of these names counts as a kernel. The guess affects only the summary.
 const KERNEL_DIRS: [&str; 2] = ["device", "gensrc"];
-/// With these the user says how paths are written, or an object names its files in a way that we cannot change.
+/// With these options the user says how paths are written, or an object names its files in a way we cannot change.
 const NEED_WHOLE_PATHS: [&str; 7] = [
     "-fcoverage-",
     "-fdebug-compilation-dir",
@@ -44,9 +45,9 @@ const NEED_WHOLE_PATHS: [&str; 7] = [
     "-fmacro-prefix-map",
     "-fprofile-prefix-map",
 ];
-/// With these the directory in debug information ends up where it cannot be replaced.
+/// With these options the directory in debug information ends up where it cannot be replaced.
 const HIDE_DEBUG_DIR: [&str; 4] = ["-emit-llvm", "-fdebug-types-section", "-flto", "-gz"];
-/// CMake gives each test compile a target with a random name that starts so.
+/// CMake gives each test compile a target with a random name that has this prefix.
 const TEST_COMPILE_TARGET: &str = "cmTC_";
 /// How many states of its headers are remembered for one source, which is enough to switch among a few branches.
 const STATES_KEPT: usize = 4;
@@ -70,7 +71,7 @@ pub fn for_kernel_driver(settings: &LauncherSettings, call: ProgramCall) -> Resu
     }
 }
 
-/// The input has a new name each time, so only its bytes count.
+/// The assembler's input has a new name each time, so only its bytes count.
 fn assembler_action<'a>(
     settings: &'a LauncherSettings,
     call: &ProgramCall,
@@ -81,7 +82,7 @@ fn assembler_action<'a>(
         "the object would name its source"
     );
     let mut key = Key::new(settings, "assembler");
-    CompilerJobs::of_any_source(settings, &arguments)?.add_to(&mut key, MacroUse::Count)?;
+    CompilerJobs::of_any_source(settings, &arguments)?.add_to(&mut key, MacroUse::Keyed)?;
     key.file(&arguments.source)?;
     for file in assembler::inputs(&std::fs::read(&arguments.source)?)? {
         key.file(file)?;
@@ -106,14 +107,15 @@ struct Compile<'a> {
     arguments: Arguments,
     /// The current directory.
     dir: PathBuf,
+    /// The jobs of an empty source with the same options.
     typical_jobs: CompilerJobs,
-    /// Puts a placeholder for the build directory into the debug information.
+    /// The flag that puts a placeholder for the build directory into the debug information.
     debug_flag: Option<String>,
 }
 
 /// One state of a source's headers, with the result that it gave.
 #[derive(Serialize, Deserialize)]
-struct Remembered {
+struct HeaderState {
     includes: Includes,
     /// The digest of the command and of all that `includes` led to.
     state: [u8; 32],
@@ -131,10 +133,10 @@ enum Lookup<'a> {
 
 struct Preprocessed<'a> {
     command: Hash,
-    /// Holds every file that the compile reads.
+    /// This key holds every file that the compile reads.
     state: Key<'a>,
-    this: Remembered,
-    earlier: Vec<Remembered>,
+    this: HeaderState,
+    earlier: Vec<HeaderState>,
     started: SystemTime,
 }
 
@@ -146,17 +148,17 @@ impl<'a> Compile<'a> {
             settings.store.is_some() && !NEED_WHOLE_PATHS.iter().any(|it| arguments.has(it));
         let base = settings.base.as_deref().filter(|base| is_shared && dir.starts_with(base));
         if let Some(base) = base {
-            let words = arguments.options.iter_mut().chain([&mut arguments.source]);
-            words.for_each(|word| *word = relative::in_argument(word, base, &dir));
+            for word in arguments.options.iter_mut().chain([&mut arguments.source]) {
+                *word = relative::in_argument(word, base, &dir);
+            }
         }
         let typical_jobs = CompilerJobs::of_any_source(settings, &arguments)?;
         let mut compile = Compile { settings, arguments, dir, typical_jobs, debug_flag: None };
         if let Some(base) = base {
             compile.arguments.options.extend(compile.unit_id(base));
-            compile.debug_flag = compile
-                .can_replace_debug_dir()
-                .then(|| debug_dir::flag(settings.build_dir()))
-                .flatten();
+            if compile.can_replace_debug_dir() {
+                compile.debug_flag = debug_dir::flag(settings.build_dir());
+            }
         }
         Ok(compile)
     }
@@ -191,9 +193,9 @@ impl<'a> Compile<'a> {
         jobs.has("-fgpu-rdc") && self.settings.sees_links && !self.is_assembly()
     }
 
-    /// An object with both sides has a symbol that must differ from that of any other object in its library.
+    /// An object with host and GPU code has a symbol that must be unique in its library, so its name is in the key.
     fn new_key(&self, kind: &str) -> Key<'a> {
-        let (mut key, Arguments { output, .. }) = (Key::new(self.settings, kind), &self.arguments);
+        let (mut key, output) = (Key::new(self.settings, kind), &self.arguments.output);
         let has_both_sides =
             self.typical_jobs.has_device_side() && !self.arguments.has("--offload-device-only");
         if has_both_sides && !output.contains(TEST_COMPILE_TARGET) {
@@ -221,7 +223,7 @@ impl<'a> Compile<'a> {
         let Compile { settings, arguments, .. } = self;
         let mut command = self.new_key("command");
         command.texts(arguments.around(&arguments.source)).file(&arguments.source)?;
-        self.typical_jobs.add_to(&mut command, MacroUse::Count)?;
+        self.typical_jobs.add_to(&mut command, MacroUse::Keyed)?;
         if Compile::describes_its_source(&self.typical_jobs) {
             let inner =
                 self.debug_flag.as_ref().and(self.dir.strip_prefix(settings.build_dir()).ok());
@@ -231,7 +233,7 @@ impl<'a> Compile<'a> {
         let stored = action::get(settings, command.digest()).unwrap_or_default();
         let mut earlier = Vec::new();
         for known in
-            stored.iter().filter_map(|text| serde_json::from_slice::<Remembered>(text).ok())
+            stored.iter().filter_map(|text| serde_json::from_slice::<HeaderState>(text).ok())
         {
             let mut state = command.clone();
             if known.includes.add_to(&mut state).is_ok() && state.digest() == known.state {
@@ -252,13 +254,13 @@ impl<'a> Compile<'a> {
         Ok(Lookup::Miss(Box::new(self.preprocess(command, earlier)?)))
     }
 
-    fn preprocess(&self, command: Key<'a>, earlier: Vec<Remembered>) -> Result<Preprocessed<'a>> {
+    fn preprocess(&self, command: Key<'a>, earlier: Vec<HeaderState>) -> Result<Preprocessed<'a>> {
         let Compile { settings, arguments, .. } = self;
         let started = next_tick(&settings.dir)?;
         // A script in the compiler's place may treat this source unlike others.
         let jobs = CompilerJobs::of(settings, arguments)?;
         let mut result = self.new_key("compile");
-        jobs.add_to(&mut result, MacroUse::ShowInText)?;
+        jobs.add_to(&mut result, MacroUse::LeftToText)?;
         // The driver itself warns of some options, and CMake's checks go by that.
         result.texts(without_macros(&arguments.options)).text(&arguments.source);
         let mut includes = Includes::by_preprocessing(&jobs, &arguments.source, &mut result)?;
@@ -269,11 +271,12 @@ impl<'a> Compile<'a> {
         let mut state = command.clone();
         includes.add_to(&mut state)?;
         // A comment can decide a warning, and with `-Werror` the result.
-        if Compile::describes_its_source(&jobs) || jobs.has("-Werror") || includes.text_hides_more {
+        if Compile::describes_its_source(&jobs) || jobs.has("-Werror") || includes.text_is_ambiguous
+        {
             result.text(state.digest().as_bytes());
         }
         let this =
-            Remembered { includes, state: state.digest().into(), result: result.digest().into() };
+            HeaderState { includes, state: state.digest().into(), result: result.digest().into() };
         Ok(Preprocessed { command: command.digest(), state, this, earlier, started })
     }
 
@@ -286,7 +289,7 @@ impl<'a> Compile<'a> {
             None => (call::capture(self.arguments.command().args(&self.debug_flag))?, Reuse::Made),
         };
         let mut now = state.clone();
-        // Looking again finds a header that has come meanwhile, which is then too new.
+        // A second look finds a header that has appeared meanwhile, and that header then counts as too new.
         let is_sound = this.includes.add_to(&mut now).is_ok()
             && now.is_older_than(started)
             && now.is_still_true();
@@ -294,7 +297,7 @@ impl<'a> Compile<'a> {
             if reuse == Reuse::Made {
                 action::keep(settings, result, &output, &self.outputs());
             }
-            if this.includes.decide_the_text {
+            if this.includes.is_repeatable {
                 let texts = [&this].into_iter().chain(&earlier).map(serde_json::to_vec);
                 action::put(settings, command, &texts.collect::<Result<Vec<_>, _>>()?);
             }
@@ -319,12 +322,13 @@ impl<'a> Compile<'a> {
                 );
             }
         }
-        if let (true, Some(depfile)) = (result.output.status.success(), depfile) {
-            let others =
-                result.reads.iter().map(PathBuf::as_path).filter(|file| *file != Path::new(source));
-            let inputs = [Path::new(source)].into_iter().chain(others);
-            let inputs: Vec<PathBuf> =
-                inputs.map(|file| call::whole_path(&self.dir, file)).collect();
+        if let Some(depfile) = depfile
+            && result.output.status.success()
+        {
+            let source = Path::new(source);
+            let others = result.reads.iter().filter(|file| *file != source);
+            let mut inputs = vec![call::whole_path(&self.dir, source)];
+            inputs.extend(others.map(|file| call::whole_path(&self.dir, file)));
             call::write_output(depfile.path.as_ref(), depfile.text(&inputs).as_bytes())?;
         }
         result.reads.extend(search_dirs.into_iter().map(PathBuf::from));

@@ -1,39 +1,39 @@
-//! Relative paths, with which every checkout has the same compiles, and whole ones again for the user.
+//! Making paths relative, so that all checkouts run the same compiles, and absolute again in diagnostics.
 
 use std::path::{Path, PathBuf};
 
 use crate::base::paths;
 
-/// What may stand before the file's name in a line of a compiler's.
+/// These may stand before the file's name in a line of a diagnostic.
 const LEADS: [&str; 4] = ["\x1b[0m", "\x1b[1m", "In file included from ", "from "];
 
 /// Flags that may have a path joined to them.
 const JOINED: [&str; 7] =
     ["-I", "-isystem", "-iquote", "-idirafter", "-imacros", "-include", "--include="];
 
-/// A compiler's argument, with a path under `base` made relative to `dir`. Neither has a link in it.
+/// A compiler's argument, with a path under `base` made relative to `dir`. Both directories must be canonical.
 pub fn in_argument(word: &str, base: &Path, dir: &Path) -> String {
     let (flag, path) = word.split_at(word.find('/').unwrap_or(0));
     let path = Path::new(path);
     if !(flag.is_empty() || JOINED.contains(&flag)) || !path.starts_with(base) {
         return word.to_owned();
     }
-    let ways = dir.ancestors().enumerate().find_map(|(ups, above)| {
+    let relative = dir.ancestors().enumerate().find_map(|(ups, above)| {
         Some(PathBuf::from("../".repeat(ups)).join(path.strip_prefix(above).ok()?))
     });
-    match ways.unwrap_or_else(|| path.to_owned()).to_string_lossy().trim_end_matches('/') {
+    match relative.unwrap_or_else(|| path.to_owned()).to_string_lossy().trim_end_matches('/') {
         "" => format!("{flag}."),
         way if way.starts_with(['-', '@', '=']) => format!("{flag}./{way}"),
         way => format!("{flag}{way}"),
     }
 }
 
-/// `text` is what a compiler said in `dir`.
+/// Makes the file names absolute in the diagnostics of a compiler that ran in `dir`.
 pub fn in_diagnostics(text: &[u8], dir: &Path) -> Vec<u8> {
     let mut whole = Vec::new();
     for line in text.split_inclusive(|byte| *byte == b'\n') {
-        let mended = str::from_utf8(line).ok().and_then(|line| in_line(line, dir));
-        whole.extend_from_slice(mended.as_ref().map_or(line, String::as_bytes));
+        let absolute = str::from_utf8(line).ok().and_then(|line| in_line(line, dir));
+        whole.extend_from_slice(absolute.as_ref().map_or(line, String::as_bytes));
     }
     whole
 }

@@ -1,4 +1,4 @@
-//! Having a compiler prove, once, that the jobs which it lists include those for the GPU.
+//! Checking, once for each compiler, that the jobs which it lists include those for the GPU.
 
 use anyhow::{Result, ensure};
 
@@ -11,18 +11,18 @@ use crate::reuse::launcher::{action, call};
 
 const MARK: &str = "xtask-device-side";
 
-/// A sample has an error that only device code sees. If the compiler meets it, our preprocessors must too.
+/// Compiles a sample with an error that only device code sees. If the compiler meets it, our preprocessors must too.
 pub fn require_proof(
     settings: &LauncherSettings,
     arguments: &Arguments,
     jobs: &CompilerJobs,
 ) -> Result<()> {
     let mut key = Key::new(settings, "proof");
-    let choose_sides =
+    let side_options =
         arguments.options.iter().filter(|it| it.contains("offload") || it.contains("hip"));
-    let choose_sides = choose_sides.filter(|it| !it.contains('/') && !it.starts_with("-D"));
-    key.text(arguments.suffix()).texts(choose_sides.map(|it| it.split('=').next().unwrap_or(it)));
-    let key = key.texts(jobs.shape()).files_among(&jobs.programs)?.digest();
+    let side_options = side_options.filter(|it| !it.contains('/') && !it.starts_with("-D"));
+    key.text(arguments.suffix()).texts(side_options.map(|it| it.split('=').next().unwrap_or(it)));
+    let key = key.texts(jobs.job_programs()).files_among(&jobs.programs)?.digest();
     if action::get(settings, key).is_some() {
         return Ok(());
     }
@@ -39,11 +39,8 @@ pub fn require_proof(
         {
             is_proven = is_proven || meets_mark(call::capture(&mut preprocessor)?);
         }
-        ensure!(
-            is_proven,
-            "{} fails on a sample, or does not list its jobs for the GPU",
-            paths::name_of(&arguments.compiler)
-        );
+        let compiler = paths::name_of(&arguments.compiler);
+        ensure!(is_proven, "{compiler} fails on a sample, or does not list its jobs for the GPU");
         action::put(settings, key, &[MARK]);
         Ok(())
     })

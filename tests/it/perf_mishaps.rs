@@ -6,7 +6,7 @@ use crate::support::{Run, Sandbox};
 
 const BUILD: &str = "$XTASK perf-build rocfft --repo repo --dest dest --gpu-targets gfx90a";
 /// In a shell, the directory of the one cached repository.
-const CACHED: &str = "$(echo $XDG_CACHE_HOME/rocm-xtask/repositories-v1/*/)";
+const CACHED: &str = "$(echo $XDG_CACHE_HOME/rocm-xtask/rocfft/*/)";
 
 /// Compiles nothing: the library and the bench are copies of the file `word`, which says `one` and then `two`.
 fn two_commits() -> Sandbox {

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use crate::base::dirs::cache_dir;
 use crate::base::fingerprint::stored_fingerprint;
 
-/// A change to what a bucket holds needs a new version in its name. `cache prune` also clears the older ones.
+/// A change to what a bucket holds needs a new version in its name, such as `-v2`. A name without one is at version 1.
+/// `cache prune` also clears the buckets of other releases.
 #[derive(Clone, Copy)]
 pub enum Bucket {
     /// The launcher's results. CI jobs keep this directory by its name, so the version is one level down.
     Results,
-    /// A directory for each repository whose commits are built, named `LIBRARY-HASH`.
-    Repositories,
+    /// A directory for each repository of the library with this CMake project, whose commits are built.
+    Repositories(&'static str),
     Downloads,
-    /// Two releases must lock each other out, so this name has no version.
+    /// Two releases must lock each other out, so this name never changes.
     Locks,
 }
 
@@ -21,8 +22,8 @@ impl Bucket {
     pub fn dir(self) -> PathBuf {
         cache_dir().join(match self {
             Bucket::Results => "steps",
-            Bucket::Repositories => "repositories-v1",
-            Bucket::Downloads => "downloads-v1",
+            Bucket::Repositories(project) => project,
+            Bucket::Downloads => "downloads",
             Bucket::Locks => "locks",
         })
     }

@@ -9,6 +9,7 @@ use crate::base::bucket::{Bucket, address_file_in, use_lock_of};
 use crate::base::format::{size, table};
 use crate::base::{dirs, files, paths};
 use crate::exec::{Executor, Ours};
+use crate::tasks::rocfft::library::ROCFFT;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -72,10 +73,10 @@ fn purpose_of(dir: &Path) -> String {
         return "objects, GPU links, hipify and rocFFT's kernels".to_owned();
     }
     let address = files::read_best_effort(address_file_in(dir));
-    match paths::name_of(dir).rsplit_once('-') {
-        Some((library, _)) if !address.is_empty() => format!("{library} from {address}"),
-        _ => dir.strip_prefix(dirs::cache_dir()).unwrap_or(dir).display().to_string(),
+    if dir.starts_with(Bucket::Repositories(ROCFFT.project).dir()) && !address.is_empty() {
+        return format!("{} from {address}", ROCFFT.name);
     }
+    dir.strip_prefix(dirs::cache_dir()).unwrap_or(dir).display().to_string()
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {

@@ -57,8 +57,8 @@ impl Commit {
 }
 
 impl SourceRepository {
-    /// `given` is a URL or a path. `label` starts the name of the directory in the cache.
-    pub fn open(exec: &Executor, label: &str, given: &str) -> Result<SourceRepository> {
+    /// `given` is a URL or a path.
+    pub fn open(exec: &Executor, bucket: Bucket, given: &str) -> Result<SourceRepository> {
         crate::host::require("git")?;
         let path = paths::absolute(given);
         let is_url =
@@ -75,7 +75,7 @@ impl SourceRepository {
             (git_dir, Some(path))
         };
         let key = stored_fingerprint([redact_text(&address)]);
-        let home = Bucket::Repositories.dir().join(format!("{label}-{key}"));
+        let home = bucket.dir().join(key);
         let on_disk = local.as_deref().or(address.strip_prefix("file://").map(Path::new));
         let partial = on_disk.map_or(Ok(None), |dir| PartialClone::of(exec, dir))?;
         let clone = CachedClone::new(address, &home, partial);

@@ -2,5 +2,5 @@
 
 pub mod build;
 pub mod commits;
-mod library;
+pub mod library;
 pub mod timing;

@@ -10,12 +10,13 @@ use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{self, Commit, SourceRepository, WORKING_TREE};
 use crate::tasks::rocfft::library::ROCFFT;
 
+const BUCKET: Bucket = Bucket::Repositories(ROCFFT.project);
 /// A repository's directory in the cache holds these directories and files.
 const DIRECTORIES: [&str; 4] = ["source", "build", "builds", "samples"];
 const FILES: [&str; 3] = ["address", "gitconfig", "unsettled"];
 
 pub fn open(exec: &Executor, given: &str) -> Result<SourceRepository> {
-    let repository = SourceRepository::open(exec, ROCFFT.name, given.trim())?;
+    let repository = SourceRepository::open(exec, BUCKET, given.trim())?;
     check_is_rocfft(exec, &repository)?;
     crate::cmake::check_path("the cache", &repository.home)?;
     Ok(repository)
@@ -31,7 +32,7 @@ pub fn mark_in_use(exec: &Executor, home: &Path) -> Result<Lock> {
 /// written.
 fn make_usable(exec: &Executor, home: &Path) -> Result<()> {
     let own = [home.to_owned()].into_iter().chain(DIRECTORIES.map(|name| home.join(name)));
-    for dir in [Bucket::Repositories.dir()].into_iter().chain(own) {
+    for dir in [BUCKET.dir()].into_iter().chain(own) {
         if dir.is_symlink() {
             exec.report.note(format!(
                 "the link {} is replaced, as nothing is deleted through one; XDG_CACHE_HOME moves the cache",

@@ -72,6 +72,7 @@ fn settings_and_flags_state_what_the_build_gives_and_turn_rules_off_or_down() {
     for (settings, expected) in [
         ("include-dirs = $ROCM_PATH/include/hipblas/, deps/net\r\ndefines = MODERN=1", &NONE[..]),
         ("own-headers = [\"hipblas.h\", 'gen/rccl.h'] # ours\noff = \"removed-name\"", &NONE),
+        ("OFF = OLD_PATH, Removed-Name", &NONE),
         (
             "warn = old-path, removed-name",
             &["src/a.hip:1 warning", "src/a.hip:2 warning", "src/a.hip:4 warning"],
@@ -81,8 +82,7 @@ fn settings_and_flags_state_what_the_build_gives_and_turn_rules_off_or_down() {
     }
     for (settings, said) in [
         ("\noff = old-paths", ":2: \"old-paths\" is no rule"),
-        ("off = OLD_PATH", "did you mean old-path?"),
-        ("MIN_ROCM = 5.6", "did you mean min-rocm?"),
+        ("min-rcom = 5.6", "did you mean min-rocm?"),
         ("min-rocm: 5.6", "each line is KEY = VALUE"),
         ("# ours\rmin-rocm = 5.6", "with LF or CRLF"),
         ("defines = A-B", "NAME=VALUE"),

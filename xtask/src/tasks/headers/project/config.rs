@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::files;
-use crate::base::settings::{Setting, Settings, Value};
+use crate::base::settings::{Setting, Settings, Value, plain_key};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
@@ -50,7 +50,7 @@ pub fn define(text: &str) -> Result<String, String> {
 }
 
 fn rule(text: &str) -> Result<HeaderRule, String> {
-    HeaderRule::ALL.into_iter().find(|rule| rule.id() == text).ok_or_else(|| {
+    HeaderRule::ALL.into_iter().find(|rule| rule.id() == plain_key(text)).ok_or_else(|| {
         let nearest = nearest(&text.to_lowercase(), HeaderRule::ALL.map(HeaderRule::id));
         format!("{text:?} is no rule; did you mean {nearest}?")
     })
@@ -115,7 +115,7 @@ impl HeaderConfig {
             return Ok(());
         }
         let (key, text) = line.split_once('=').ok_or_else(|| format!("{line:?} has no ="))?;
-        let (key, text) = (key.trim(), text.trim());
+        let (key, text) = (plain_key(key), text.trim());
         let is_bare_pattern = key == "exclude" && !text.contains(['"', '\'']);
         let value = if is_bare_pattern || !text.starts_with(['"', '\'', '[']) {
             Some(Value::One(text.to_owned()))
@@ -125,7 +125,7 @@ impl HeaderConfig {
                 parsed => parsed.ok().and_then(|list| list.try_into().ok()).map(Value::List),
             }
         };
-        self.set(key, &value.ok_or_else(|| format!("{text} is no value; {LIST_CURE}"))?)
+        self.set(&key, &value.ok_or_else(|| format!("{text} is no value; {LIST_CURE}"))?)
     }
 
     /// A list adds to what earlier settings gave, and any other value replaces it.
@@ -140,7 +140,7 @@ impl HeaderConfig {
             "compile-commands" => self.compile_commands = Some(whole.into()),
             _ if KEYS.contains(&key) => items.iter().try_for_each(|item| self.add(key, item))?,
             _ => {
-                let nearest = nearest(&key.to_lowercase(), KEYS);
+                let nearest = nearest(key, KEYS);
                 return Err(format!("{key:?} is no setting; did you mean {nearest}?"));
             }
         }

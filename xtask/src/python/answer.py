@@ -14,12 +14,12 @@ def main() -> None:
     names: Any = {"__name__": "questions"}
     try:
         exec(source, names)
-        answer = {"Ok": names[function](*arguments)}
+        answer = {"Returned": names[function](*arguments)}
     except Exception as error:
         traceback.print_exc()
         # torch wraps the loader's error, which is the one that explains anything.
         cause = error.__cause__ or error
-        answer = {"Err": f"{type(cause).__name__}: {cause}"}
+        answer = {"Raised": f"{type(cause).__name__}: {cause}"}
     print(f"\n{ANSWER_MARK}{json.dumps(answer)}", flush=True)
 
 

@@ -16,31 +16,29 @@ def normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def torch_build() -> dict[str, Any] | None:
-    """Reads torch's version file, since importing torch takes seconds."""
+def version_file(package: str) -> dict[str, str] | None:
+    """Reads a package's version.py, since importing a large package takes seconds."""
     for entry in sys.path:
-        file = Path(entry, "torch", "version.py")
+        file = Path(entry, package, "version.py")
         if file.is_file():
             names: dict[str, Any] = {}
             exec(file.read_text(encoding="utf-8"), names)
-            return {
-                "version": names["__version__"],
-                "cuda": names.get("cuda"),
-                "hip": names.get("hip"),
-                "rocm": names.get("rocm"),
-            }
+            return {name: value for name, value in names.items() if isinstance(value, str)}
     return None
 
 
-def describe() -> dict[str, Any]:
-    site = sysconfig.get_path("platlib")
+def site_packages() -> str:
+    return sysconfig.get_path("platlib")
+
+
+def describe(package: str) -> dict[str, Any]:
     return {
         "version": platform.python_version(),
         "is_free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "machine": platform.machine(),
         "glibc": platform.libc_ver()[1],
-        "site": site,
-        "torch": torch_build(),
+        "site": site_packages(),
+        "version_file": version_file(package),
         "distributions": {
             normalised(parts[0]): parts[1]
             for entry in reversed(sys.path)

@@ -11,6 +11,7 @@ use super::journal::Journal;
 use super::pip_settings::PipSettings;
 use super::uv_settings::UvSettings;
 use crate::base::failure::Failure;
+use crate::base::files;
 use crate::exec::{Executor, Ours, Watch, network};
 
 /// How pip and uv say that the index cannot meet a request.
@@ -22,6 +23,21 @@ pub(super) fn only_index_for_pip(index: Option<&str>) -> impl Iterator<Item = (&
     index.into_iter().flat_map(|index| [("PIP_INDEX_URL", index), ("PIP_EXTRA_INDEX_URL", index)])
 }
 
+pub(super) enum Resolution {
+    Installed,
+    /// The index cannot meet the request, and the environment is unchanged.
+    Unsatisfiable(Failure),
+}
+
+impl Resolution {
+    fn require(self) -> Result<()> {
+        match self {
+            Resolution::Installed => Ok(()),
+            Resolution::Unsatisfiable(failure) => Err(failure.into()),
+        }
+    }
+}
+
 pub struct Installer<'a> {
     environment: &'a Environment,
     uv: Option<PathBuf>,
@@ -30,12 +46,8 @@ pub struct Installer<'a> {
 impl<'a> Installer<'a> {
     pub fn find(environment: &'a Environment) -> Result<Self> {
         let uv = environment.find("uv");
-        let exists = environment.interpreter().exists();
-        if uv.is_none()
-            && exists
-            && crate::base::files::matching(&environment.prefix, "lib*/python*/site-packages/pip")
-                .is_empty()
-        {
+        let pips = files::matching(&environment.prefix, "lib*/python*/site-packages/pip");
+        if uv.is_none() && pips.is_empty() && environment.interpreter().exists() {
             refuse!(
                 "{} has no pip, and uv is not on the PATH", environment.prefix.display();
                 "install uv, or run `{} -m ensurepip`", environment.interpreter().display()
@@ -51,7 +63,7 @@ impl<'a> Installer<'a> {
         index: Option<&str>,
         arguments: &[S],
     ) -> Result<()> {
-        Journal::around(exec, self.environment, || Ok(self.run(exec, index, arguments)??))
+        Journal::around(exec, self.environment, || self.run(exec, index, arguments)?.require())
     }
 
     /// Unpacks one package into `dir`, in place of all that is there. The environment stays as it is.
@@ -65,21 +77,20 @@ impl<'a> Installer<'a> {
         // Both installers would take half a package there for a whole one.
         exec.discard(dir, Ours::Listed(dir))?;
         arguments.extend(["--no-deps".into(), "--target".into(), dir.into()]);
-        Ok(self.run(exec, index, &arguments)??)
+        self.run(exec, index, &arguments)?.require()
     }
 
-    /// The inner error is the resolver's: the index cannot meet the request, and nothing changed.
     pub(super) fn run<S: AsRef<OsStr>>(
         &self,
         exec: &Executor,
         index: Option<&str>,
         arguments: &[S],
-    ) -> Result<Result<(), Failure>> {
+    ) -> Result<Resolution> {
         network::retrying(exec, || {
             let mut command = self.command(exec, index)?;
             let ended = exec.attempt(command.args(arguments), Watch::default())?;
             if ended.succeeded() {
-                return Ok(Ok(()));
+                return Ok(Resolution::Installed);
             }
             let mut said = ended.digest.tail();
             // pip words a broken server like a missing package, unless it is made verbose.
@@ -93,7 +104,7 @@ impl<'a> Installer<'a> {
             }
             let has_no_solution = NO_SOLUTION.iter().any(|sign| said.contains(sign));
             if has_no_solution && !network::is_passing_trouble(&said) {
-                return Ok(Err(ended.failure()));
+                return Ok(Resolution::Unsatisfiable(ended.failure()));
             }
             Err(network::classify(ended.failure(), &said))
         })

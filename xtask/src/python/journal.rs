@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Environment;
 use super::dist_info::Distribution;
+use super::script::HELPER;
 use super::survey::Survey;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
@@ -38,7 +39,8 @@ impl Journal {
         if exec.is_dry_run() {
             return install();
         }
-        let (prefix, site) = (&environment.prefix, environment.describe(exec)?.site);
+        let prefix = &environment.prefix;
+        let site: PathBuf = environment.ask(exec, HELPER, &["site_packages"])?;
         let file = Journal::file(prefix);
         let journal =
             Journal { before: Survey::take(prefix, &site, None)?.installed(), owed: Vec::new() };

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::damage::Damage;
 use super::dist_info::{DistInfo, Distribution};
+use super::installer::Resolution;
 use super::journal::Journal;
 use super::survey::{Found, Survey};
 use super::{Description, Environment, Installer};
@@ -17,31 +18,24 @@ use crate::base::text::quote;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 
-/// The index and the variant that it came from are not known, so it is never fetched here.
-const TORCH: &str = "torch";
-
-/// Returns whether the environment may have changed. The caller holds its lock.
-/// `wanted` names the packages that the caller would install from the index.
-pub fn mend(
-    exec: &Executor,
-    environment: &Environment,
-    python: &Description,
-    wanted: &[String],
-) -> Result<bool> {
-    Mend { exec, environment, python, wanted }
-        .run()
-        .context("cannot mend an install that was cut short")
-}
-
-struct Mend<'a> {
-    exec: &'a Executor,
-    environment: &'a Environment,
-    python: &'a Description,
-    wanted: &'a [String],
+/// The caller holds the environment's lock.
+pub struct Mend<'a> {
+    pub exec: &'a Executor,
+    pub environment: &'a Environment,
+    pub python: &'a Description,
+    /// The caller would install these packages from the index.
+    pub wanted: &'a [String],
+    /// This package is never fetched, since the index and the variant that it came from are unknown.
+    pub protected: &'a str,
 }
 
 impl Mend<'_> {
-    fn run(&self) -> Result<bool> {
+    /// Returns whether the environment may have changed.
+    pub fn run(&self) -> Result<bool> {
+        self.mend().context("cannot mend an install that was cut short")
+    }
+
+    fn mend(&self) -> Result<bool> {
         let (exec, file) = (self.exec, Journal::file(&self.environment.prefix));
         let earlier = Journal::load(&file)?;
         let mut survey = self.survey(earlier.as_ref())?;
@@ -91,10 +85,10 @@ impl Mend<'_> {
 
     /// Warns of the damage that only the user can put right, and marks it as doubtful.
     fn spare_what_is_not_ours(&self, survey: &mut Survey, earlier: Option<&Journal>) -> Result<()> {
-        let has_whole_torch = survey
+        let has_whole_copy = survey
             .found
             .iter()
-            .any(|found| found.distribution.name == TORCH && found.damage.is_none());
+            .any(|found| found.distribution.name == self.protected && found.damage.is_none());
         for at in 0..survey.found.len() {
             let Found { distribution, info, damage: Some(damage) } = &survey.found[at] else {
                 continue;
@@ -102,11 +96,11 @@ impl Mend<'_> {
             let Distribution { name, version, .. } = distribution;
             let cure = format!("delete {}, and install {name} again", quote(&info.dir));
             let reason = match damage {
-                Damage::HalfMade if name == TORCH && has_whole_torch => continue,
-                _ if name == TORCH && !info.has_metadata() => {
-                    refuse!("torch {version} is half-installed, and this command never replaces torch"; "{cure}")
+                Damage::HalfMade if name == self.protected && has_whole_copy => continue,
+                _ if name == self.protected && !info.has_metadata() => {
+                    refuse!("{name} {version} is half-installed, and this command never replaces {name}"; "{cure}")
                 }
-                _ if name == TORCH => "this command never replaces torch",
+                _ if name == self.protected => &format!("this command never replaces {name}"),
                 Damage::Doubtful => "it may have been changed by hand",
                 Damage::Incomplete if !self.may_fetch(survey, earlier, distribution) => {
                     "nothing here takes it from an index"
@@ -149,8 +143,9 @@ impl Mend<'_> {
         }
         gone.retain(|name, _| installed.iter().all(|package| package.name != *name));
 
-        let (mut owed, lost): (Vec<_>, Vec<_>) =
-            gone.into_values().partition(|package| package.is_from_index && package.name != TORCH);
+        let (mut owed, lost): (Vec<_>, Vec<_>) = gone
+            .into_values()
+            .partition(|package| package.is_from_index && package.name != self.protected);
         lost.iter().for_each(|package| self.warn_of_loss(package));
         owed.extend(survey.with(Damage::Incomplete).map(|found| found.distribution.clone()));
         Ok(owed)
@@ -182,7 +177,8 @@ impl Mend<'_> {
             package.name, package.version
         ));
         let arguments = ["--force-reinstall", "--no-deps", &package.pin()];
-        if Installer::find(self.environment)?.run(self.exec, None, &arguments)?.is_err() {
+        let installer = Installer::find(self.environment)?;
+        if let Resolution::Unsatisfiable(_) = installer.run(self.exec, None, &arguments)? {
             self.warn_of_loss(package);
         }
         Ok(())
@@ -192,7 +188,9 @@ impl Mend<'_> {
     fn fetch_dependencies(&self, journal: &Journal) -> Result<()> {
         let installed = self.survey(None)?.installed();
         let is_new = |package: &&Distribution| {
-            package.is_from_index && package.name != TORCH && !journal.before.contains(package)
+            package.is_from_index
+                && package.name != self.protected
+                && !journal.before.contains(package)
         };
         let mut arguments: Vec<OsString> =
             installed.iter().filter(is_new).map(|package| package.pin().into()).collect();
@@ -200,9 +198,9 @@ impl Mend<'_> {
             return Ok(());
         }
         let installer = Installer::find(self.environment)?;
-        let torch = self.python.distributions.get(TORCH);
-        arguments.extend(installer.leaving_alone(self.exec, TORCH, torch)?);
-        if installer.run(self.exec, None, &arguments)?.is_err() {
+        let version = self.python.distributions.get(self.protected);
+        arguments.extend(installer.leaving_alone(self.exec, self.protected, version)?);
+        if let Resolution::Unsatisfiable(_) = installer.run(self.exec, None, &arguments)? {
             self.exec.report.warn("the install that was cut short still lacks some dependencies");
         }
         Ok(())

@@ -25,12 +25,11 @@ use serde::de::DeserializeOwned;
 
 pub use self::dist_info::required_name;
 pub use self::installer::Installer;
-pub use self::mend::mend;
+pub use self::mend::Mend;
 pub use self::python_version::PythonVersion;
 use self::script::HELPER;
-pub use self::script::Script;
+pub use self::script::{Reply, Script};
 pub use self::versions::available_versions;
-use crate::base::failure::Failure;
 use crate::base::variables::variable;
 use crate::base::version::Version;
 use crate::base::{files, paths};
@@ -49,7 +48,8 @@ pub struct Description {
     pub machine: String,
     pub glibc: String,
     pub site: PathBuf,
-    pub torch: Option<Torch>,
+    /// The string variables in the `version.py` of the package that was named, if it is installed.
+    pub version_file: Option<serde_json::Value>,
     pub distributions: BTreeMap<String, String>,
 }
 
@@ -57,15 +57,6 @@ impl Description {
     pub fn as_asked_for(&self) -> PythonVersion {
         PythonVersion { number: self.version.clone(), is_free_threaded: self.is_free_threaded }
     }
-}
-
-#[derive(Clone, Deserialize)]
-pub struct Torch {
-    pub version: String,
-    pub cuda: Option<String>,
-    pub hip: Option<String>,
-    /// Newer ones state it, since it has parted from HIP's version.
-    pub rocm: Option<String>,
 }
 
 pub fn is_environment(prefix: &Path) -> bool {
@@ -173,17 +164,18 @@ impl Environment {
         self.command(self.interpreter())
     }
 
-    pub fn describe(&self, exec: &Executor) -> Result<Description> {
-        Ok(self.ask(exec, HELPER, &["describe"])??)
+    /// Also reads the `version.py` of `package`, which saves starting Python a second time.
+    pub fn describe(&self, exec: &Executor, package: &str) -> Result<Description> {
+        self.ask(exec, HELPER, &["describe", package])
     }
 
-    /// Calls a function of `script` in this environment's Python. See [`Script::ask`].
+    /// Calls a function of `script` in this environment's Python. An exception is an error.
     pub fn ask<T: DeserializeOwned>(
         &self,
         exec: &Executor,
         script: Script,
         question: &[&str],
-    ) -> Result<Result<T, Failure>> {
-        script.ask(exec, self.python(), question)
+    ) -> Result<T> {
+        script.ask(exec, self.python(), question)?.or_fail(Into::into)
     }
 }

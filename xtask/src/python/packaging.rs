@@ -8,8 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::script::HELPER;
-use super::{Description, Environment};
-use crate::base::failure::Failure;
+use super::{Description, Environment, Reply};
 use crate::exec::Executor;
 
 #[derive(Deserialize)]
@@ -32,12 +31,12 @@ impl Environment {
         if requirements.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.ask(exec, HELPER, &[&["unmet_requirements"], requirements].concat())??)
+        self.ask(exec, HELPER, &[&["unmet_requirements"], requirements].concat())
     }
 
     /// Whether two spellings are known to mean one version.
     pub fn is_same_version(&self, exec: &Executor, first: &str, second: &str) -> Result<bool> {
-        Ok(first == second || self.ask(exec, HELPER, &["is_same_version", first, second])??)
+        Ok(first == second || self.ask(exec, HELPER, &["is_same_version", first, second])?)
     }
 
     /// Why a wheel of this file name cannot be installed here, if that is known.
@@ -54,7 +53,7 @@ impl Environment {
         };
         let Description { version, machine, glibc, .. } = python;
         let tags = format!("{interpreters}-{abis}-{platforms}");
-        Ok(match self.ask(exec, HELPER, &["tag_fit", &tags])?? {
+        Ok(match self.ask(exec, HELPER, &["tag_fit", &tags])? {
             TagFit::Fits | TagFit::Unknown => None,
             TagFit::OtherPython => Some(format!(
                 "it is for {interpreters}-{abis}, and the environment has Python {version}"
@@ -66,8 +65,8 @@ impl Environment {
         })
     }
 
-    /// The SHA-256 of a wheel whose files match its RECORD. The inner error says what is damaged.
-    pub fn check_wheel(&self, exec: &Executor, wheel: &Path) -> Result<Result<String, Failure>> {
-        self.ask(exec, HELPER, &["check_wheel", &wheel.to_string_lossy()])
+    /// Returns the wheel's SHA-256, or raises if a file in it differs from its RECORD.
+    pub fn check_wheel(&self, exec: &Executor, wheel: &Path) -> Result<Reply<String>> {
+        HELPER.ask(exec, self.python(), &["check_wheel", &wheel.to_string_lossy()])
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Environment;
-use super::script::HELPER;
+use super::script::{HELPER, Reply};
 use super::uv_settings::{UvSettings, is_true};
 use crate::base::text::join;
 use crate::base::variables::variable;
@@ -150,8 +150,10 @@ fn read_files(exec: &Executor, environment: &Environment) -> Result<Vec<(String,
     let mut question = vec!["pip_settings"];
     question.extend(present.iter().map(String::as_str));
     match HELPER.ask(exec, environment.command(python), &question)? {
-        Ok(pairs) => Ok(pairs),
-        Err(problem) => fail!("pip's settings are not valid: {problem}"; "correct that file"),
+        Reply::Returned(pairs) => Ok(pairs),
+        Reply::Raised(problem) => {
+            fail!("pip's settings are not valid: {problem}"; "correct that file")
+        }
     }
 }
 

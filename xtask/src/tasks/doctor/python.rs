@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::Item;
 use crate::base::text::join;
 use crate::exec::Executor;
-use crate::python::{Environment, Torch};
+use crate::python::Environment;
 use crate::tasks::fbgemm::fit::{Package, torch_for};
+use crate::tasks::fbgemm::{Torch, python_and_torch};
 
 pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<Item> {
     let no_torch = |why: String| {
@@ -21,12 +22,12 @@ pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<
         Some(Err(error)) => return vec![Item::of_error("torch", error)],
         Some(Ok(environment)) => environment,
     };
-    let python = match environment.describe(exec) {
-        Ok(python) => python,
+    let (python, torch) = match python_and_torch(exec, environment) {
+        Ok(found) => found,
         Err(error) => return vec![Item::of_error("torch", &error)],
     };
     let place = format!("Python {} in {}", python.version, environment.prefix.display());
-    let Some(torch) = &python.torch else { return no_torch(format!("not installed for {place}")) };
+    let Some(torch) = &torch else { return no_torch(format!("not installed for {place}")) };
     let fbgemm = match Package::all_in(exec, environment, &python.site) {
         Ok(owners) => fbgemm_item(&owners, torch),
         Err(error) => Item::of_error("FBGEMM", &error),

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::Torch;
 use super::questions::QUESTIONS;
-use crate::base::failure::Failure;
 use crate::base::version::Version;
 use crate::exec::Executor;
-use crate::python::{Environment, Torch};
+use crate::python::{Environment, Reply};
 
 /// FBGEMM needs the torch series that it was built against.
 const PAIRS: &[(&str, &str)] = &[
@@ -92,16 +92,16 @@ impl Package {
 
     /// Those in `dir`, which is a site-packages or is laid out like one.
     pub fn all_in(exec: &Executor, environment: &Environment, dir: &Path) -> Result<Vec<Package>> {
-        Ok(environment.ask(exec, QUESTIONS, &["owners", &dir.to_string_lossy()])??)
+        environment.ask(exec, QUESTIONS, &["owners", &dir.to_string_lossy()])
     }
 
-    /// The inner error says how the wheel is damaged.
+    /// Raises if the wheel is damaged.
     pub fn in_wheel(
         exec: &Executor,
         environment: &Environment,
         wheel: &Path,
-    ) -> Result<Result<Package, Failure>> {
-        environment.ask(exec, QUESTIONS, &["package_in_wheel", &wheel.to_string_lossy()])
+    ) -> Result<Reply<Package>> {
+        QUESTIONS.ask(exec, environment.python(), &["package_in_wheel", &wheel.to_string_lossy()])
     }
 
     /// `TARGET/VARIANT` as the package states it, which may be one that is not known here.
@@ -154,36 +154,6 @@ impl Package {
             "{} {} needs torch {needed}, and torch {} is installed",
             self.name, self.version, torch.version
         ))
-    }
-}
-
-impl Torch {
-    /// A CPU build of FBGEMM loads on any torch. For ROCm, `major` may be HIP's, as in FBGEMM's
-    /// labels, or ROCm's own.
-    pub fn can_load(&self, variant: &str, major: Option<u32>) -> bool {
-        let version = |text: &Option<String>| text.as_deref().and_then(Version::find);
-        let own = match variant {
-            "cuda" => [version(&self.cuda), None],
-            "rocm" => [version(&self.hip), self.rocm_version()],
-            _ => return true,
-        };
-        own.iter().flatten().any(|own| major.is_none_or(|major| major == own.series().0))
-    }
-
-    /// As its label has it, after which its index is named. HIP's third number counts builds.
-    pub fn rocm_version(&self) -> Option<Version> {
-        let hip = Version::find(self.hip.as_deref()?)?.without_patch();
-        let label = self.version.split_once("+rocm").map(|(_, label)| label);
-        let own = label.or(self.rocm.as_deref()).and_then(Version::find);
-        Some(own.filter(|own| (2..=3).contains(&own.parts().len())).unwrap_or(hip))
-    }
-
-    pub fn platform(&self) -> String {
-        match (self.rocm_version(), &self.cuda) {
-            (Some(rocm), _) => format!("ROCm {rocm}"),
-            (None, Some(cuda)) => format!("CUDA {cuda}"),
-            (None, None) => "the CPU only".to_owned(),
-        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! What the dynamic loader's errors mean for a wheel, and their cures.
 
+use super::Torch;
 use super::fit::{Package, fbgemm_for, series};
 use super::questions::QUESTIONS;
 use crate::base::text::quote;
 use crate::exec::Executor;
-use crate::python::{Environment, Torch};
+use crate::python::Environment;
 
 #[derive(Debug, PartialEq)]
 enum Owner {
@@ -30,7 +31,7 @@ pub fn explain(
         return explain_library(problem, torch);
     };
     let symbol = rest.split([',', ' ', '\n']).next()?;
-    let demangled = environment.ask::<String>(exec, QUESTIONS, &["demangle", symbol]).ok()?;
+    let demangled = environment.ask::<String>(exec, QUESTIONS, &["demangle", symbol]);
     let build = format!(
         "build one with `cargo xtask install fbgemm wheel --env {}`",
         quote(&environment.prefix)

@@ -16,6 +16,7 @@ mod shard;
 mod site;
 mod swap;
 pub mod testing;
+mod torch;
 mod variant;
 mod verify;
 
@@ -23,4 +24,5 @@ pub use self::checkout::Checkout;
 pub use self::index::Index;
 pub use self::release::{Channel, Release};
 pub use self::site::{Expected, Site};
+pub use self::torch::{Torch, python_and_torch};
 pub use self::variant::{Backend, Build, BuildVariant, Target, Variant};

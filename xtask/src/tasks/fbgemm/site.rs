@@ -11,12 +11,12 @@ use super::fit::{Package, fbgemm_for, torch_for, versions_fit};
 use super::index::{Index, Requirement};
 use super::swap::Swap;
 use super::verify::{Verified, verify};
-use super::{Build, Channel, Release, Variant};
+use super::{Build, Channel, Release, Torch, Variant, python_and_torch};
 use crate::base::failure::{Failure, Kind};
 use crate::base::text::quote;
 use crate::base::{bucket, paths};
 use crate::exec::{Executor, Lock};
-use crate::python::{Description, Environment, Installer, Torch, mend, required_name};
+use crate::python::{Description, Environment, Installer, Mend, required_name};
 
 /// An environment that has torch.
 pub struct Site {
@@ -48,8 +48,7 @@ impl Site {
     ) -> Result<(Site, Lock)> {
         let lock = exec.lock(&bucket::lock_file_for(&environment.prefix))?;
         require_finished(&environment.prefix)?;
-        let python = environment.describe(exec)?;
-        let Some(torch) = python.torch.clone() else {
+        let (python, Some(torch)) = python_and_torch(exec, &environment)? else {
             refuse!(
                 "{} has no torch, and FBGEMM does not bring one", environment.prefix.display();
                 "install it, or use `cargo xtask env create NAME --torch release`"
@@ -65,8 +64,9 @@ impl Site {
             Some(checkout) => checkout.required_names()?,
             None => Vec::new(),
         };
-        if mend(exec, &site.environment, &site.python, &wanted)? {
-            site.python = site.environment.describe(exec)?;
+        let Site { environment, python, .. } = &site;
+        if (Mend { exec, environment, python, wanted: &wanted, protected: "torch" }).run()? {
+            site.python = environment.describe(exec, "torch")?;
         }
         Ok((site, lock))
     }
@@ -164,8 +164,8 @@ impl Site {
             let wheel = wheel.display();
             refusal!("{wheel} is damaged: {damage}"; "download or build it again")
         };
-        let sha256 = self.environment.check_wheel(exec, wheel)?.map_err(damaged)?;
-        let package = Package::in_wheel(exec, &self.environment, wheel)?.map_err(damaged)?;
+        let sha256 = self.environment.check_wheel(exec, wheel)?.or_fail(damaged)?;
+        let package = Package::in_wheel(exec, &self.environment, wheel)?.or_fail(damaged)?;
         if !package.files.iter().any(|file| file.starts_with("fbgemm_gpu/")) {
             refuse!("{} is not FBGEMM: it has no fbgemm_gpu/", wheel.display(); "install it with pip");
         }

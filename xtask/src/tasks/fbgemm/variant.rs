@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::Torch;
 use super::keyword::{keyword_enum, unknown};
 use crate::base::version::Version;
-use crate::python::Torch;
 
 keyword_enum!(
     /// `genai` is CUDA with the GenAI package.

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::Build;
 use super::fit::{Package, public};
-use super::loader;
 use super::questions::QUESTIONS;
+use super::{Build, Torch, loader};
 use crate::exec::Executor;
-use crate::python::{Environment, Torch};
+use crate::python::Environment;
 
 #[derive(Deserialize)]
 pub struct Verified {
@@ -31,7 +30,7 @@ impl Verified {
 }
 
 pub fn sees_gpu(exec: &Executor, environment: &Environment) -> Result<bool> {
-    Ok(environment.ask(exec, QUESTIONS, &["sees_gpu"])??)
+    environment.ask(exec, QUESTIONS, &["sees_gpu"])
 }
 
 pub fn verify(
@@ -40,20 +39,14 @@ pub fn verify(
     package: &Package,
     torch: &Torch,
 ) -> Result<Verified> {
-    let verified: Verified = environment
-        .ask(exec, QUESTIONS, &["verify", package.target(), package.variant()])?
-        .map_err(|mut failure| {
-            failure.help.extend(loader::explain(
-                exec,
-                &failure.message,
-                environment,
-                package,
-                torch,
-            ));
-            failure.message =
-                format!("{} {} does not work: {}", package.name, package.version, failure.message);
-            failure
-        })?;
+    let question = ["verify", package.target(), package.variant()];
+    let reply = QUESTIONS.ask(exec, environment.python(), &question)?;
+    let verified: Verified = reply.or_fail(|mut failure| {
+        let problem = &failure.message;
+        failure.help.extend(loader::explain(exec, problem, environment, package, torch));
+        failure.message = format!("{} {} does not work: {problem}", package.name, package.version);
+        failure.into()
+    })?;
     let Verified { version, build, home, .. } = &verified;
     let is_the_package =
         environment.is_same_version(exec, public(version), public(&package.version))?

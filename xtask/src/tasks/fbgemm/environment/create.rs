@@ -14,7 +14,8 @@ use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::python::conda::Conda;
 use crate::python::{Environment, Installer, is_environment};
-use crate::tasks::fbgemm::Index;
+use crate::rocm::Rocm;
+use crate::tasks::fbgemm::{Index, python_and_torch};
 
 pub struct Creation<'a> {
     pub request: Request,
@@ -159,24 +160,26 @@ fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
         }
         return Ok(RocmSource::NotNeeded);
     };
-    match system_rocm::find(exec, version)? {
-        Ok(root) => Ok(RocmSource::Found(root)),
-        Err(_) if creation.install_rocm => Installation::plan(version).map(RocmSource::Install),
-        Err(absence) if *compiler == Compiler::None && torch.is_some() => {
-            exec.report.warn(format!("{absence}; the libraries in torch's wheel will have to do"));
-            Ok(RocmSource::NotNeeded)
-        }
-        Err(absence) => {
-            refuse!("{absence}"; "set ROCM_PATH to it, or add --install-rocm to install it for the whole machine")
-        }
+    let current = Rocm::find(exec)?;
+    let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
+    if let Some(root) = system_rocm::root_of_series(version, current)? {
+        return Ok(RocmSource::Found(root));
     }
+    if creation.install_rocm {
+        return Installation::plan(version).map(RocmSource::Install);
+    }
+    let absence = format!("ROCm {version} is not installed (found: {found})");
+    if *compiler != Compiler::None || torch.is_none() {
+        refuse!("{absence}"; "set ROCM_PATH to it, or add --install-rocm to install it for the whole machine");
+    }
+    exec.report.warn(format!("{absence}; the libraries in torch's wheel will have to do"));
+    Ok(RocmSource::NotNeeded)
 }
 
 fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Result<()> {
     let Request { variant, compiler, torch, .. } = &creation.request;
-    let Some(python) = exec.observe("what was installed", || environment.describe(exec))? else {
-        return Ok(());
-    };
+    let installed = exec.observe("what was installed", || python_and_torch(exec, environment))?;
+    let Some((python, found)) = installed else { return Ok(()) };
     exec.report.fact("Python", &python.version);
     let mut modules = Vec::new();
     if *compiler != Compiler::None {
@@ -191,7 +194,7 @@ fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Res
         modules.extend(["build", "click", "hypothesis", "jinja2", "skbuild", "wheel"]);
     }
     if torch.is_some() {
-        let Some(found) = python.torch else {
+        let Some(found) = found else {
             fail!("the installer reported success, and there is no torch")
         };
         let major = variant.version.as_ref().map(|version| version.series().0);

@@ -12,10 +12,8 @@ use crate::host;
 use crate::python::{Environment, Installer};
 use crate::rocm::Rocm;
 
-/// The root of a ROCm of the series of `wanted`. The inner error says what is here instead.
-pub fn find(exec: &Executor, wanted: &Version) -> Result<Result<PathBuf, String>> {
-    let current = Rocm::find(exec)?;
-    let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
+/// Looks at the `current` ROCm first, and then at those that are installed side by side.
+pub fn root_of_series(wanted: &Version, current: Option<Rocm>) -> Result<Option<PathBuf>> {
     let beside_current = current.as_ref().and_then(|rocm| rocm.root.parent());
     let side_by_side = ["rocm-[0-9]*", "rocm/core-[0-9]*"]
         .into_iter()
@@ -26,8 +24,7 @@ pub fn find(exec: &Executor, wanted: &Version) -> Result<Result<PathBuf, String>
     let is_wanted = |rocm: &Rocm| {
         rocm.version().is_some_and(|(version, _)| version.series() == wanted.series())
     };
-    let root = current.into_iter().chain(side_by_side).find(is_wanted).map(|rocm| rocm.root);
-    Ok(root.ok_or_else(|| format!("ROCm {wanted} is not installed (found: {found})")))
+    Ok(current.into_iter().chain(side_by_side).find(is_wanted).map(|rocm| rocm.root))
 }
 
 pub struct Installation {

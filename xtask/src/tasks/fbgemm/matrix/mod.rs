@@ -37,7 +37,6 @@ use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::tasks::fbgemm::environment;
 use crate::tasks::fbgemm::shard::Shard;
-use crate::tasks::fbgemm::testing::Provenance;
 
 const DEFAULT_OUT: &str = "fbgemm-matrix";
 
@@ -93,11 +92,10 @@ fn run_cells(exec: &Executor, plan: &Plan, matrix: &Matrix) -> Result<()> {
 
     let mut cells = Vec::new();
     let mut jobs = Vec::new();
-    let provenance = Provenance::now(exec, &plan.checkout)?;
     for (cell, work) in plan.work(exec)? {
-        match prepare(exec, plan, cell, work, &provenance)? {
-            Prepared::Known(result) => cells.push((cell.clone(), *result)),
-            Prepared::ToRun(job) => jobs.push(*job),
+        match prepare(exec, plan, cell, work)? {
+            Work::Skip(result) => cells.push((cell.clone(), *result)),
+            Work::Run(job) => jobs.push(*job),
         }
     }
     let results = run_jobs(exec, plan, &jobs)?;
@@ -125,24 +123,13 @@ fn list(exec: &Executor, matrix: &Matrix, shard: Shard) {
     exec.report.document(format!("{}\n", json!({"include": entries})));
 }
 
-enum Prepared {
-    Known(Box<CellResult>),
-    ToRun(Box<Job>),
-}
-
 /// Keeps a pass whose inputs are the same, and clears away any other earlier result.
-fn prepare(
-    exec: &Executor,
-    plan: &Plan,
-    cell: &Cell,
-    work: Work,
-    provenance: &Provenance,
-) -> Result<Prepared> {
+fn prepare(exec: &Executor, plan: &Plan, cell: &Cell, work: Work) -> Result<Work> {
     let out = &plan.out;
     // A cell of a run that was killed may still be ending.
     let _lock = exec.lock(&out.cell_lock_file(cell))?;
     if let Some(earlier) = out.result(cell)?
-        && let Ok(job) = &work
+        && let Work::Run(job) = &work
         && earlier.status == Status::Passed
         && earlier.inputs == job.inputs
         && plan.options.gate.keeps(&earlier, plan.gpus.as_ref().is_none_or(Gpus::may_have_one))
@@ -151,22 +138,15 @@ fn prepare(
         if environment::is_ours(&out.environment(cell)) {
             environment::remove(exec, &out.environment(cell))?;
         }
-        return Ok(Prepared::Known(Box::new(earlier)));
+        return Ok(Work::Skip(Box::new(earlier)));
     }
     exec.discard(&out.result_file(cell), Ours::Listed(&out.0))?;
     exec.discard(&out.log(cell), Ours::Listed(&out.0))?;
-    match work {
-        Ok(job) => {
-            job.store(exec, &out.job_file(cell))?;
-            Ok(Prepared::ToRun(Box::new(job)))
-        }
-        Err(unavailable) => {
-            let mut result = CellResult::new(Status::Unavailable).because(unavailable.reason);
-            result.provenance = Some(provenance.clone());
-            result.store(exec, &out.result_file(cell))?;
-            Ok(Prepared::Known(Box::new(result)))
-        }
+    match &work {
+        Work::Run(job) => job.store(exec, &out.job_file(cell))?,
+        Work::Skip(result) => result.store(exec, &out.result_file(cell))?,
     }
+    Ok(work)
 }
 
 /// A result for each job, in order. The step fails with its cells, which are still reported.

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::cell::{Cell, WheelMark};
+use super::cell::{Cell, CellResult, Pair, Status, WheelMark};
 use super::gpus::Gpus;
 use super::job::Job;
 use super::options::Options;
 use super::state::{Matrix, OutDir};
-use super::versions::{self, Choice, Unavailable};
+use super::versions::{self, Choice};
 use crate::base::fingerprint::{stored_file_fingerprint, stored_fingerprint};
 use crate::base::format::count;
 use crate::base::paths;
@@ -17,10 +17,13 @@ use crate::exec::Executor;
 use crate::host::slurm;
 use crate::python::conda::{self, Conda};
 use crate::tasks::fbgemm::Checkout;
-use crate::tasks::fbgemm::testing::{self, TestFile};
+use crate::tasks::fbgemm::testing::{self, Provenance, TestFile};
 
-/// A cell's job, or why it has none.
-pub type Work = Result<Job, Unavailable>;
+pub enum Work {
+    Run(Box<Job>),
+    /// The cell is unavailable, or has passed before.
+    Skip(Box<CellResult>),
+}
 
 pub struct Plan<'a> {
     pub options: &'a Options,
@@ -29,13 +32,13 @@ pub struct Plan<'a> {
     pub sbatch: Vec<String>,
     /// This machine's; `None` with Slurm, whose tasks ask for their own.
     pub gpus: Option<Gpus>,
-    pub checkout: Checkout,
+    checkout: Checkout,
     matrix: &'a Matrix,
     tests: Vec<TestFile>,
     /// This shard's cells, of which there is at least one.
     cells: Vec<&'a Cell>,
     /// One for each of `cells`.
-    wheels: Vec<Result<Choice, Unavailable>>,
+    wheels: Vec<Choice>,
 }
 
 impl<'a> Plan<'a> {
@@ -76,24 +79,31 @@ impl<'a> Plan<'a> {
 
     /// Reads the tests as they are now, so it belongs after any wait for another run.
     pub fn work(&self, exec: &Executor) -> Result<Vec<(&'a Cell, Work)>> {
+        let provenance = Provenance::now(exec, &self.checkout)?;
         let build = self.cells[0].variant.build();
         let files = self.tests.iter().map(|file| file.path.clone()).collect();
         let tests = self.checkout.fingerprint_tests(exec, build, &self.selectors(), files)?;
         let mut work = Vec::new();
-        for (&cell, wheels) in self.cells.iter().zip(&self.wheels) {
-            work.push(match wheels.clone() {
-                Ok(choice) => (cell, Ok(self.job(cell, choice, &tests)?)),
-                Err(unavailable) => (cell, Err(unavailable)),
-            });
+        for (&cell, choice) in self.cells.iter().zip(self.wheels.clone()) {
+            let next = match choice {
+                Choice::Available { versions, wheel } => {
+                    Work::Run(Box::new(self.job(cell, versions, wheel, &tests)?))
+                }
+                Choice::Unavailable { reason } => {
+                    let mut result = CellResult::new(Status::Unavailable).because(reason);
+                    result.provenance = Some(provenance.clone());
+                    Work::Skip(Box::new(result))
+                }
+            };
+            work.push((cell, next));
         }
         Ok(work)
     }
 
-    fn job(&self, cell: &Cell, choice: Choice, tests_fingerprint: &str) -> Result<Job> {
+    fn job(&self, cell: &Cell, versions: Pair, wheel: Option<PathBuf>, tests: &str) -> Result<Job> {
         let Plan { matrix, options, .. } = self;
-        let Choice { versions, wheel } = choice;
         let mut inputs = vec![
-            tests_fingerprint.to_owned(),
+            tests.to_owned(),
             versions.torch.clone(),
             versions.fbgemm.clone(),
             matrix.index.clone(),

@@ -1,7 +1,6 @@
 //! The one FBGEMM release that a matrix tests, and each cell's wheel and torch, found out before the
 //! first cell starts.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -22,23 +21,11 @@ const QUERIES_AT_ONCE: usize = 4;
 
 /// What a cell installs.
 #[derive(Clone)]
-pub struct Choice {
-    pub versions: Pair,
-    /// FBGEMM's, if it does not come from the index.
-    pub wheel: Option<PathBuf>,
-}
-
-/// The index answered, and lacks what a cell needs.
-#[derive(Clone)]
-pub struct Unavailable {
-    pub reason: String,
-}
-
-impl Unavailable {
-    fn new(lacking: impl Display, cell: &Cell) -> Unavailable {
-        let Cell { python, variant } = cell;
-        Unavailable { reason: format!("there is no {lacking} for Python {python} and {variant}") }
-    }
+pub enum Choice {
+    /// `wheel` is FBGEMM's file, unless FBGEMM comes from the index.
+    Available { versions: Pair, wheel: Option<PathBuf> },
+    /// The index answered, and lacks what the cell needs.
+    Unavailable { reason: String },
 }
 
 /// An FBGEMM that a cell could install.
@@ -65,14 +52,14 @@ pub fn check_request(matrix: &Matrix, options: &Options) -> Result<()> {
     })
 }
 
-/// One answer for each of `own`, the cells of this shard. All cells have a say in the release, so that
-/// shards agree on it. The outer error is an index that did not answer.
+/// Returns a choice for each of `own`, the cells of this shard, or fails if an index does not answer. The
+/// release is chosen over all cells, so that shards agree on it.
 pub fn choose(
     exec: &Executor,
     matrix: &Matrix,
     options: &Options,
     own: &[&Cell],
-) -> Result<Vec<Result<Choice, Unavailable>>> {
+) -> Result<Vec<Choice>> {
     let files = match &options.fbgemm {
         Wheels::Files(path) => WheelFile::all_in(path)?,
         Wheels::Published(_) => Vec::new(),
@@ -98,24 +85,24 @@ pub fn choose(
     let release = release(&offered, &torches)?;
     let own: Vec<_> = offered.iter().filter(|(cell, _)| own.contains(cell)).collect();
     let pair = |_worker, (cell, offers): &&(&Cell, Vec<Offer>)| {
+        let lacking = |what: String| {
+            let Cell { python, variant } = cell;
+            let reason = format!("there is no {what} for Python {python} and {variant}");
+            Ok(Choice::Unavailable { reason })
+        };
         let Some((release, is_guess)) = release else {
-            return Ok(Err(Unavailable::new(describe(matrix, options, cell), cell)));
+            return lacking(describe(matrix, options, cell));
         };
         let Some(offer) = offers.iter().find(|offer| public(&offer.version) == release) else {
-            return Ok(Err(Unavailable::new(format!("FBGEMM {release}"), cell)));
+            return lacking(format!("FBGEMM {release}"));
         };
         let torch =
             if is_guess { torches.newest(cell)? } else { torches.fitting(cell, release)? };
         let Some(torch) = torch else {
-            return Ok(Err(Unavailable::new(
-                format!("torch {} that fits FBGEMM {release}", matrix.torch),
-                cell,
-            )));
+            return lacking(format!("torch {} that fits FBGEMM {release}", matrix.torch));
         };
-        Ok(Ok(Choice {
-            versions: Pair { torch, fbgemm: offer.version.clone() },
-            wheel: offer.wheel.clone(),
-        }))
+        let versions = Pair { torch, fbgemm: offer.version.clone() };
+        Ok(Choice::Available { versions, wheel: offer.wheel.clone() })
     };
     parallel::map(&own, QUERIES_AT_ONCE, pair).into_iter().collect()
 }

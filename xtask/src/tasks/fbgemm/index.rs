@@ -96,49 +96,34 @@ impl Index {
         variant: Option<&Variant>,
     ) -> Requirement {
         let label = if *self == Index::Pypi { None } else { variant.map(Variant::label) };
+        let previews = release.channel != Channel::Release;
         let url = match self {
             Index::LikePytorchs(base) => {
                 let channel =
-                    (release.channel != Channel::Release).then(|| release.channel.to_string());
-                Some(
-                    [Some(base.clone()), channel, label.clone()]
-                        .into_iter()
-                        .flatten()
-                        .map(|part| part + "/")
-                        .collect(),
-                )
+                    if previews { format!("{}/", release.channel) } else { String::new() };
+                let label = label.as_ref().map_or(String::new(), |label| format!("{label}/"));
+                Some(format!("{base}/{channel}{label}"))
             }
             Index::Pypi => None,
         };
-        let mut guessed_label = None;
         let version = release.version.as_ref().map(|version| match label {
             _ if version.parse::<Version>().is_ok_and(|series| series.parts().len() < 3) => {
                 format!("{version}.*")
             }
-            Some(label) if version.contains('+') || label.starts_with("rocm") => {
-                guessed_label = (!version.contains('+')).then_some(label);
-                version.clone()
+            // A ROCm label may differ from its index's name: `rocm7.1` has FBGEMM's `rocm7.1.25424`.
+            Some(label) if !version.contains('+') && !label.starts_with("rocm") => {
+                format!("{version}+{label}")
             }
-            Some(label) => format!("{version}+{label}"),
-            None => version.clone(),
+            _ => version.clone(),
         });
-        Requirement {
-            name,
-            version,
-            guessed_label,
-            url,
-            previews: release.channel != Channel::Release,
-        }
+        Requirement { name, version, url, previews }
     }
 }
 
 pub struct Requirement {
     pub name: String,
-    /// Exact, or a series such as `1.8.*`.
+    /// It is exact, or a series such as `1.8.*`.
     pub version: Option<String>,
-    /// The name of a ROCm index, which is not asked for as a label: in `rocm7.1`, FBGEMM's is
-    /// `rocm7.1.25424`, after HIP's build.
-    guessed_label: Option<String>,
     pub url: Option<String>,
     previews: bool,
 }
@@ -146,12 +131,7 @@ pub struct Requirement {
 impl Requirement {
     /// A version as the index lists it.
     pub fn exactly(self, version: &str) -> Requirement {
-        Requirement { version: Some(version.to_owned()), guessed_label: None, ..self }
-    }
-
-    /// As an environment's receipt has always had it.
-    pub fn with_label(&self) -> String {
-        self.guessed_label.iter().fold(self.to_string(), |text, label| format!("{text}+{label}"))
+        Requirement { version: Some(version.to_owned()), ..self }
     }
 
     pub fn arguments(&self) -> Vec<String> {

@@ -43,11 +43,8 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
     {
         torch = torch.map(|torch| torch.exactly(exact));
     }
-    let packages = specs
-        .iter()
-        .cloned()
-        .chain(torch.iter().map(|torch| format!("{} from {}", torch.with_label(), creation.index)))
-        .collect();
+    let mut packages = specs.clone();
+    packages.extend(torch.iter().map(|torch| format!("{torch} from {}", creation.index)));
     let mut wanted = Receipt { request: request.clone(), packages, finished: false };
     let conda = Conda::require()?;
     crate::python::conda::check_prefix(prefix)?;
@@ -112,7 +109,7 @@ fn is_already_made(
         refuse!("{} exists and is no environment", prefix.display(); "choose another name or path");
     }
     let is_whole = paths::is_executable(&prefix.join("bin/python"));
-    match Receipt::load(&Receipt::file(prefix))? {
+    match Receipt::of(prefix)? {
         _ if creation.force => {}
         Some(receipt) if !receipt.finished => {}
         Some(receipt)

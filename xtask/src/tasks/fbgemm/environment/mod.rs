@@ -26,7 +26,6 @@ use crate::base::format::table;
 use crate::base::text::unique;
 use crate::base::{bucket, files, paths};
 use crate::exec::Executor;
-use crate::exec::record::Record;
 use crate::python::{PythonVersion, conda, is_environment};
 
 const EXAMPLES: &str = "\
@@ -178,7 +177,7 @@ fn list(exec: &Executor) -> Result<()> {
         .into_iter()
         .filter(|prefix| is_environment(prefix))
     {
-        let receipt = Receipt::load(&Receipt::file(&prefix))?;
+        let receipt = Receipt::of(&prefix)?;
         let (name, path) = (paths::name_of(&prefix), prefix.display().to_string());
         data.push(json!({"name": name, "path": path, "made": receipt}));
         rows.push(vec![

@@ -25,6 +25,23 @@ impl Receipt {
         prefix.join("xtask-env.json")
     }
 
+    pub fn of(prefix: &Path) -> Result<Option<Receipt>> {
+        Ok(Receipt::load(&Receipt::file(prefix))?.map(Receipt::migrate))
+    }
+
+    /// Releases before 0.3 added the name of a ROCm index to torch's version.
+    fn migrate(mut self) -> Receipt {
+        let Request { variant, torch, .. } = &self.request;
+        if variant.backend.uses_rocm()
+            && let Some(version) = torch.as_ref().and_then(|torch| torch.version.as_ref())
+            && let Some(last) = self.packages.last_mut()
+        {
+            let pin = format!("torch=={version}");
+            *last = last.replace(&format!("{pin}+{} ", variant.label()), &format!("{pin} "));
+        }
+        self
+    }
+
     pub fn describe(&self) -> String {
         let Request { python, compiler, variant, torch, .. } = &self.request;
         let torch = torch.as_ref().map_or("no torch".to_owned(), |torch| format!("torch {torch}"));
@@ -41,8 +58,18 @@ pub fn is_ours(prefix: &Path) -> bool {
 
 /// Refuses an environment whose creation was cut short.
 pub fn require_finished(prefix: &Path) -> Result<()> {
-    if Receipt::load(&Receipt::file(prefix))?.is_some_and(|receipt| !receipt.finished) {
+    if Receipt::of(prefix)?.is_some_and(|receipt| !receipt.finished) {
         refuse!("the creation of {} did not finish", prefix.display(); "run the same `cargo xtask env create` again");
     }
     Ok(())
+}
+
+#[test]
+fn an_old_receipt_loses_the_rocm_label_that_was_not_asked_for() {
+    let old = r#"{"finished": true, "packages": ["torch==2.8.0+rocm7.0 from pytorch"], "request": {
+        "python": "3.12", "compiler": "none", "installer": "pip",
+        "variant": {"backend": "rocm", "version": "7.0"},
+        "torch": {"channel": "release", "version": "2.8.0"}}}"#;
+    let receipt = serde_json::from_str::<Receipt>(old).unwrap().migrate();
+    assert_eq!(receipt.packages, ["torch==2.8.0 from pytorch"]);
 }

@@ -9,8 +9,6 @@ use crate::tasks::fbgemm::testing::{FileResult, Provenance, flaky_tests};
 use crate::tasks::fbgemm::{Backend, Variant};
 
 pub const PYTHONS: &str = "3.10 3.11 3.12 3.13 3.14";
-/// In the first release, this detail was the only sign of it.
-pub const NO_GPU: &str = "it ran without a GPU";
 
 pub fn default_versions(backend: Backend) -> &'static str {
     match backend {
@@ -104,7 +102,7 @@ impl Record for CellResult {
 
 impl CellResult {
     pub fn lacks_gpu(&self) -> bool {
-        self.detail == NO_GPU || self.provenance.as_ref().is_some_and(Provenance::lacks_gpu)
+        self.provenance.as_ref().is_some_and(Provenance::lacks_gpu)
     }
 
     /// What weakens a pass.
@@ -128,7 +126,6 @@ impl CellResult {
                 facts.extend([("FBGEMM", fbgemm), ("torch", torch)]);
             }
             facts.extend(self.python.as_ref().map(|python| ("Python", python.to_string())));
-            facts.extend(self.lacks_gpu().then(|| ("GPU", "none".to_owned())));
         }
         facts.extend(
             self.wheel

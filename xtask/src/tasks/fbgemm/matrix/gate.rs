@@ -33,7 +33,7 @@ impl Gate {
         let is_too_flaky =
             self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == Outcome::Flaky);
         let wants_gpu = pass.lacks_gpu() && (may_have_gpu || self.gpu().is_some());
-        !(is_unproven(pass) || is_too_flaky || wants_gpu)
+        !is_too_flaky && !wants_gpu
     }
 
     /// Fails unless something passed and nothing is bad. `tally` counts the cells.
@@ -69,13 +69,6 @@ impl Gate {
         {
             fail!("the cells tested two different builds of {name}"; "run the shards again, all with the same wheels");
         }
-        let unproven = named(&|_, result| is_unproven(result));
-        if !unproven.is_empty() {
-            fail!(
-                "an earlier release called a file of {} flaky, which may hide a failure", some_of(&unproven);
-                "run the same `matrix fbgemm` command again, which repeats only such cells"
-            );
-        }
         let unavailable = named(&|_, result| result.status == Status::Unavailable);
         if self.fail_on_unavailable && !unavailable.is_empty() {
             fail!(
@@ -99,9 +92,4 @@ impl Gate {
         }
         Ok(())
     }
-}
-
-/// The first release also called a file flaky in which a subtest always failed.
-fn is_unproven(result: &CellResult) -> bool {
-    result.files.iter().any(|file| file.outcome == Outcome::Flaky && file.tests.is_empty())
 }

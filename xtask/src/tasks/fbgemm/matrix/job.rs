@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Cell, CellResult, NO_GPU, Pair, Status, WheelMark};
+use super::cell::{Cell, CellResult, Pair, Status, WheelMark};
 use super::state::OutDir;
 use crate::base::failure::is_interruption;
 use crate::base::text::join;
@@ -34,9 +34,7 @@ pub struct Job {
     pub fbgemm_channel: Channel,
     pub versions: Pair,
     /// FBGEMM's, if it does not come from the index.
-    #[serde(default)]
     pub wheel: Option<PathBuf>,
-    #[serde(default)]
     pub wheel_mark: Option<WheelMark>,
     #[serde(default)]
     pub require_gpu: bool,
@@ -135,7 +133,7 @@ impl Job {
             required.check(verified.build, || Ok(verified.gpu.is_some()))?;
         }
         if verified.lacks_gpu() {
-            result.detail = NO_GPU.to_owned();
+            result.detail = "it ran without a GPU".to_owned();
         }
 
         let run = TestRun {

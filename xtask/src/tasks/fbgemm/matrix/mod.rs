@@ -9,6 +9,7 @@ mod grid;
 mod job;
 mod local;
 mod merge;
+mod migration;
 mod options;
 mod page;
 mod plan;

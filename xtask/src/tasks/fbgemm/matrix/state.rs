@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, CellResult, Status};
+use super::migration::migrate;
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::environment::TorchInstaller;
@@ -129,7 +130,7 @@ impl OutDir {
     }
 
     pub fn result(&self, cell: &Cell) -> Result<Option<CellResult>> {
-        CellResult::load(&self.result_file(cell))
+        Ok(CellResult::load(&self.result_file(cell))?.map(|stored| migrate(stored, cell)))
     }
 
     /// What to show for a cell that left no result.

@@ -47,7 +47,18 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
     }
     let (name, seconds) = (file.name.clone(), started.elapsed().as_secs_f64());
     let is_filtered = first.notices.contains(&Notice::Filter);
-    Ok(FileResult { name, outcome, seconds, summary, output, tests, is_cut_short, is_filtered })
+    let counts = Counts::of_tests(&tests);
+    Ok(FileResult {
+        name,
+        outcome,
+        seconds,
+        summary,
+        output,
+        tests,
+        counts,
+        is_cut_short,
+        is_filtered,
+    })
 }
 
 /// Runs the failed tests again. Returns whether each has now passed, in a process that ended well.

@@ -13,8 +13,8 @@ use crate::tasks::fbgemm::{Checkout, Site};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Provenance {
     /// Of the checkout with the tests, if git knows it.
-    commit: Option<String>,
-    has_changes: bool,
+    pub commit: Option<String>,
+    pub has_changes: bool,
     pub host: String,
     pub date: String,
     pub installed: Option<Installed>,
@@ -22,11 +22,11 @@ pub struct Provenance {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Installed {
-    fbgemm: String,
-    build: String,
-    torch: String,
-    python: String,
-    gpu: Option<String>,
+    pub fbgemm: String,
+    pub build: String,
+    pub torch: String,
+    pub python: String,
+    pub gpu: Option<String>,
     /// It is a build for a GPU, and torch saw none.
     pub lacks_gpu: bool,
 }

@@ -64,9 +64,10 @@ pub struct FileResult {
     pub summary: String,
     /// The end of the first run, for a file that did not simply pass.
     pub output: String,
-    /// The first release stored none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestResult>,
+    #[serde(skip)]
+    pub counts: Counts,
     /// Whether some of its tests never ran, or it failed with no test to blame.
     #[serde(skip)]
     pub is_cut_short: bool,
@@ -85,20 +86,16 @@ impl FileResult {
     }
 }
 
-/// The flaky tests by name, or their file where no more is known.
 pub fn flaky_tests(files: &[FileResult]) -> Vec<String> {
     let mut names = Vec::new();
     for file in files {
         let flaky = file.tests.iter().filter(|test| test.outcome == Outcome::Flaky);
         names.extend(flaky.map(|test| file.name_of(test)));
-        if file.tests.is_empty() && file.outcome == Outcome::Flaky {
-            names.push(file.name.clone());
-        }
     }
     names
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Counts {
     failed: usize,
     passed: usize,
@@ -114,31 +111,16 @@ impl Counts {
     }
 
     pub fn of_files(files: &[FileResult]) -> Counts {
-        let mut counts = Counts::default();
-        for file in files {
-            file.tests.iter().for_each(|test| counts.add(test.outcome, 1));
-            if file.tests.is_empty() {
-                counts.add_summary(file);
-            }
-        }
-        counts
-    }
-
-    /// The first release kept only pytest's own line, such as `3 passed, 1 skipped`.
-    fn add_summary(&mut self, file: &FileResult) {
-        for (number, word) in file.summary.split(", ").filter_map(|part| part.split_once(' ')) {
-            let outcome = match word {
-                "passed" => Outcome::Passed,
-                "skipped" => Outcome::Skipped,
-                "failed" if file.outcome == Outcome::Flaky => Outcome::Flaky,
-                "failed" => Outcome::Failed,
-                _ => continue,
-            };
-            self.add(outcome, number.parse::<u32>().unwrap_or(0) as usize);
+        let sum = |of: fn(&Counts) -> usize| files.iter().map(|file| of(&file.counts)).sum();
+        Counts {
+            failed: sum(|counts| counts.failed),
+            passed: sum(|counts| counts.passed),
+            flaky: sum(|counts| counts.flaky),
+            skipped: sum(|counts| counts.skipped),
         }
     }
 
-    fn add(&mut self, outcome: Outcome, number: usize) {
+    pub fn add(&mut self, outcome: Outcome, number: usize) {
         *match outcome {
             Outcome::Passed => &mut self.passed,
             Outcome::Flaky => &mut self.flaky,

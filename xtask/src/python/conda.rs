@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::failure::{Failure, Kind};
+use crate::base::text::unique;
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
 use crate::exec::{Executor, network};
@@ -24,16 +25,11 @@ pub struct Conda {
 impl Conda {
     /// Fastest first. A shell that has run `conda init` has only a function, and a variable.
     fn all() -> Vec<Conda> {
-        let names = ["micromamba", "mamba"]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(variable("MAMBA_EXE"))
-            .chain(["conda".to_owned()])
-            .chain(variable("CONDA_EXE"));
-        crate::base::text::unique(names.filter_map(|name| host::find(&name)))
-            .into_iter()
-            .map(|program| Conda { program })
-            .collect()
+        let named = |name: &str| Some(name.to_owned());
+        let (mamba_exe, conda_exe) = (variable("MAMBA_EXE"), variable("CONDA_EXE"));
+        let names = [named("micromamba"), named("mamba"), mamba_exe, named("conda"), conda_exe];
+        let programs = unique(names.iter().flatten().filter_map(|name| host::find(name)));
+        programs.into_iter().map(|program| Conda { program }).collect()
     }
 
     pub fn find() -> Option<Conda> {
@@ -78,12 +74,10 @@ impl Conda {
         match said.and_then(|text| Ok(serde_json::from_str::<Info>(&text)?)) {
             Ok(info) if info.envs_dirs.is_empty() => Ok(info.envs_directories),
             Ok(info) => Ok(info.envs_dirs),
-            Err(error) => {
-                refuse!(
-                    "{} cannot say where its environments are: {error}", program.display();
-                    "repair it, or give the environment's path in place of its name"
-                )
-            }
+            Err(error) => refuse!(
+                "{} cannot say where its environments are: {error}", program.display();
+                "repair it, or give the environment's path in place of its name"
+            ),
         }
     }
 
@@ -163,15 +157,13 @@ pub(super) fn stored_variables(prefix: &Path) -> Result<BTreeMap<String, String>
 
 /// conda pastes the prefix into Python's own source files, between quotes.
 pub fn check_prefix(prefix: &Path) -> Result<()> {
-    match prefix.to_string_lossy().chars().find(|c| "'\"\\:\n".contains(*c)) {
-        Some(bad) => {
-            refuse!(
-                "a conda environment does not work with {bad:?} in its path, {}", prefix.display();
-                "choose a path without that character"
-            )
-        }
-        None => Ok(()),
+    if let Some(bad) = prefix.to_string_lossy().chars().find(|c| "'\"\\:\n".contains(*c)) {
+        refuse!(
+            "a conda environment does not work with {bad:?} in its path, {}", prefix.display();
+            "choose a path without that character"
+        );
     }
+    Ok(())
 }
 
 /// The prefix that a name or a path means, whether or not it exists.
@@ -198,15 +190,13 @@ pub fn prefix_of(exec: &Executor, name_or_path: &str) -> Result<PathBuf> {
             }
         }
     }
-    match first_writable {
-        Some(prefix) => Ok(prefix),
-        None => {
-            refuse!(
-                "no conda is here to say where the environment {word} belongs";
-                "give a path such as ./{word}, or {HOW_TO_GET}"
-            )
-        }
-    }
+    let Some(prefix) = first_writable else {
+        refuse!(
+            "no conda is here to say where the environment {word} belongs";
+            "give a path such as ./{word}, or {HOW_TO_GET}"
+        );
+    };
+    Ok(prefix)
 }
 
 fn is_writable(prefix: &Path) -> bool {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -39,7 +40,7 @@ impl Mend<'_> {
         let (exec, file) = (self.exec, Journal::file(&self.environment.prefix));
         let earlier = Journal::load(&file)?;
         let mut survey = self.survey(earlier.as_ref())?;
-        self.spare_what_is_not_ours(&mut survey, earlier.as_ref())?;
+        self.spare_what_is_not_ours(&mut survey, earlier.is_some())?;
 
         let owed = self.owed(&survey, earlier.as_ref())?;
         let has_work = earlier.is_some()
@@ -57,10 +58,7 @@ impl Mend<'_> {
             exec.discard(&file, Ours::Named)?;
             survey = self.survey(None)?;
         }
-        for stash in survey.spent_stashes() {
-            exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
-            exec.delete(stash, Ours::Listed(stash))?;
-        }
+        survey.spent_stashes().try_for_each(|stash| self.delete_stash(stash))?;
         Ok(has_work)
     }
 
@@ -70,25 +68,17 @@ impl Mend<'_> {
     }
 
     /// A name that nothing asks for may be private, and mean another package on the index.
-    fn may_fetch(
-        &self,
-        survey: &Survey,
-        earlier: Option<&Journal>,
-        package: &Distribution,
-    ) -> bool {
+    fn may_fetch(&self, survey: &Survey, has_journal: bool, package: &Distribution) -> bool {
         let is_asked_for = self.wanted.contains(&package.name) || survey.is_required(&package.name);
         if !package.is_finished {
             return is_asked_for;
         }
-        package.is_from_index && (is_asked_for || earlier.is_some())
+        package.is_from_index && (is_asked_for || has_journal)
     }
 
     /// Warns of the damage that only the user can put right, and marks it as doubtful.
-    fn spare_what_is_not_ours(&self, survey: &mut Survey, earlier: Option<&Journal>) -> Result<()> {
-        let has_whole_copy = survey
-            .found
-            .iter()
-            .any(|found| found.distribution.name == self.protected && found.damage.is_none());
+    fn spare_what_is_not_ours(&self, survey: &mut Survey, has_journal: bool) -> Result<()> {
+        let has_whole_copy = survey.sound().any(|found| found.distribution.name == self.protected);
         for at in 0..survey.found.len() {
             let Found { distribution, info, damage: Some(damage) } = &survey.found[at] else {
                 continue;
@@ -102,7 +92,7 @@ impl Mend<'_> {
                 }
                 _ if name == self.protected => &format!("this command never replaces {name}"),
                 Damage::Doubtful => "it may have been changed by hand",
-                Damage::Incomplete if !self.may_fetch(survey, earlier, distribution) => {
+                Damage::Incomplete if !self.may_fetch(survey, has_journal, distribution) => {
                     "nothing here takes it from an index"
                 }
                 _ => continue,
@@ -117,6 +107,7 @@ impl Mend<'_> {
 
     /// What is to be fetched again, each in the version whose files may be lying about.
     fn owed(&self, survey: &Survey, earlier: Option<&Journal>) -> Result<Vec<Distribution>> {
+        let has_journal = earlier.is_some();
         let remembered = earlier.iter().flat_map(|journal| journal.before.iter()).cloned();
         let promised = earlier.iter().flat_map(|journal| journal.owed.iter()).cloned();
         let mut stashed = Vec::new();
@@ -126,7 +117,8 @@ impl Mend<'_> {
         let installed = survey.installed();
         let mut gone = BTreeMap::new();
         for package in stashed.into_iter().chain(remembered) {
-            let is_from_index = package.is_from_index && self.may_fetch(survey, earlier, &package);
+            let is_from_index =
+                package.is_from_index && self.may_fetch(survey, has_journal, &package);
             gone.insert(package.name.clone(), Distribution { is_from_index, ..package });
         }
         for package in promised {
@@ -136,7 +128,7 @@ impl Mend<'_> {
             let Distribution { name, version, .. } = distribution;
             if let Some(package) = gone.get_mut(name) {
                 package.version = version.clone();
-            } else if self.may_fetch(survey, earlier, distribution) {
+            } else if self.may_fetch(survey, has_journal, distribution) {
                 let package = Distribution { is_from_index: true, ..distribution.clone() };
                 gone.insert(name.clone(), package);
             }
@@ -158,17 +150,15 @@ impl Mend<'_> {
                 distribution.name, distribution.version
             ));
             // uv unpacks a wheel's scripts and data there, before it moves them.
-            self.exec.delete(
-                &info.dir.with_extension("data"),
-                Ours::Listed(info.dir.parent().unwrap_or(&info.dir)),
-            )?;
+            self.exec.delete(&info.dir.with_extension("data"), Ours::Listed(&self.python.site))?;
             self.exec.delete(&info.dir, Ours::Listed(&info.dir))?;
         }
-        for stash in survey.stashed_infos() {
-            self.exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
-            self.exec.delete(stash, Ours::Listed(stash))?;
-        }
-        Ok(())
+        survey.stashed_infos().try_for_each(|stash| self.delete_stash(stash))
+    }
+
+    fn delete_stash(&self, stash: &Path) -> Result<()> {
+        self.exec.report.note(format!("clearing {}, which pip left behind", stash.display()));
+        self.exec.delete(stash, Ours::Listed(stash))
     }
 
     fn fetch_again(&self, package: &Distribution) -> Result<()> {

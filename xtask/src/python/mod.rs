@@ -80,12 +80,10 @@ impl Environment {
             Some(name) => conda::prefix_of(exec, name)?,
             None => match active_prefix() {
                 Some(active) => active,
-                None => {
-                    refuse!(
-                        "no environment is active";
-                        "activate one, or name one with --env; `cargo xtask env create` makes one"
-                    )
-                }
+                None => refuse!(
+                    "no environment is active";
+                    "activate one, or name one with --env; `cargo xtask env create` makes one"
+                ),
             },
         };
         if !paths::is_executable(&prefix.join("bin/python")) {
@@ -128,14 +126,14 @@ impl Environment {
         let source_all = r#"scripts=("$@"); set --; for script in "${scripts[@]}"; do . "$script" >&2; done; env -0"#;
         let dump =
             exec.read(cmd!("bash -c {source_all} activate {scripts...}").envs(&self.variables))?;
-        let is_news = |(name, value): &(&str, &str)| {
-            let is_incidental =
-                ["_", "SHLVL", "PWD", "OLDPWD"].contains(name) || name.starts_with("CONDA_BACKUP_");
-            !is_incidental
-                && std::env::var_os(name).is_none_or(|old| old.to_string_lossy() != *value)
-        };
-        let set = dump.split('\0').filter_map(|pair| pair.split_once('=')).filter(is_news);
-        self.variables.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        for (name, value) in dump.split('\0').filter_map(|pair| pair.split_once('=')) {
+            let is_incidental = ["_", "SHLVL", "PWD", "OLDPWD"].contains(&name)
+                || name.starts_with("CONDA_BACKUP_");
+            let is_new = std::env::var_os(name).is_none_or(|old| old.to_string_lossy() != value);
+            if is_new && !is_incidental {
+                self.variables.insert(name.to_owned(), value.to_owned());
+            }
+        }
         Ok(())
     }
 

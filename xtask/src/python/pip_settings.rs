@@ -44,18 +44,11 @@ impl PipSettings {
 
     /// What pip would trust. Left alone, uv trusts only the roots that it was built with.
     fn certificates(&self) -> Option<String> {
-        let inherited = || {
-            ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"].into_iter().find_map(variable)
-        };
+        let names = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"];
+        let chosen = self.0.get("cert").cloned().or(names.into_iter().find_map(variable));
         let bundles = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
-        let system =
-            || bundles.into_iter().find(|file| Path::new(file).is_file()).map(str::to_owned);
-        self.0
-            .get("cert")
-            .cloned()
-            .or_else(inherited)
-            .or_else(system)
-            .filter(|file| variable("SSL_CERT_FILE").as_ref() != Some(file))
+        let system = bundles.into_iter().find(|file| Path::new(file).is_file()).map(str::to_owned);
+        chosen.or(system).filter(|file| variable("SSL_CERT_FILE").as_ref() != Some(file))
     }
 
     /// The variables to give uv. What the user told uv itself stands, but no index of pip's is lost
@@ -80,11 +73,9 @@ impl PipSettings {
                 variables.insert("UV_INDEX", join(first, " ").trim().to_owned());
             }
         }
-        if let extras @ [_, ..] =
-            pips("extra-index-url").split_whitespace().collect::<Vec<_>>().as_slice()
-        {
-            let uvs = variable("UV_EXTRA_INDEX_URL");
-            let all = uvs.as_deref().into_iter().chain(extras.iter().copied());
+        let extras = pips("extra-index-url");
+        if !extras.is_empty() {
+            let all = variable("UV_EXTRA_INDEX_URL").into_iter().chain([extras]);
             variables.insert("UV_EXTRA_INDEX_URL", join(all, " "));
         }
         variables.retain(|_, value| !value.is_empty());

@@ -89,14 +89,15 @@ impl From<PythonVersion> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn whatever_parses_prints_back_as_itself() {
-        for text in crate::base::random::texts(&["Python", "3.", "13", "9", ".", "T", " "], 5) {
+        check(texts(&["Python", "3.", "13", "9", ".", "T", " "], 5), |text| {
             if let Ok(version) = text.parse::<PythonVersion>() {
                 assert_eq!(version.to_string().parse(), Ok(version));
             }
-        }
+        });
     }
 
     #[test]

@@ -49,6 +49,10 @@ impl Survey {
         self.found.iter().filter(move |found| found.damage == Some(damage))
     }
 
+    pub fn sound(&self) -> impl Iterator<Item = &Found> {
+        self.found.iter().filter(|found| found.damage.is_none())
+    }
+
     /// Everything but the half-made.
     pub fn installed(&self) -> Vec<Distribution> {
         let standing = self.found.iter().filter(|found| found.damage != Some(Damage::HalfMade));
@@ -67,9 +71,8 @@ impl Survey {
 
     /// The stashes whose place a sound package has taken. Any other may be an only copy.
     pub fn spent_stashes(&self) -> impl Iterator<Item = &PathBuf> {
-        let sound = || self.found.iter().filter(|found| found.damage.is_none());
         self.stashes.iter().filter(move |stash| {
-            let mut files = sound().flat_map(|found| found.info.files());
+            let mut files = self.sound().flat_map(|found| found.info.files());
             files.any(|file| stash::is_of(stash, unit(file.path)))
         })
     }

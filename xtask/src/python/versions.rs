@@ -1,7 +1,5 @@
 //! Asking an index which wheels it has, without downloading one.
 
-use std::process::Command;
-
 use anyhow::Result;
 
 use super::PythonVersion;
@@ -22,7 +20,7 @@ pub fn available_versions(
     let abi = python.is_free_threaded.then(|| format!("--abi={}", python.abi()));
     let (python, previews) = (python.number.to_string(), previews.then_some("--pre"));
     network::retrying(exec, || {
-        let mut command: Command = cmd!(
+        let mut command = cmd!(
             "env {pip...} index versions {name} --python-version {python} --only-binary :all: {previews...}"
         );
         // Only -vv tells a page that is missing from one that could not be read.
@@ -31,15 +29,12 @@ pub fn available_versions(
             .args(&abi)
             .envs(only_index_for_pip(index));
         let answer = exec.probe(command)?;
-        // PyTorch's index answers 403 for what it lacks.
-        let is_trouble = |line: &&str| {
-            line.contains("Could not fetch URL")
-                && !["404 Client", "403 Client", "FileNotFoundError"]
-                    .iter()
-                    .any(|lack| line.contains(lack))
-        };
-        let trouble: Vec<String> =
-            answer.stdout.lines().filter(is_trouble).map(str::to_owned).collect();
+        // PyTorch's index, for one, answers 403 for a package that it lacks.
+        let absences = ["404 Client", "403 Client", "FileNotFoundError"];
+        let mut trouble: Vec<&str> = answer.stdout.lines().collect();
+        trouble.retain(|line| {
+            line.contains("Could not fetch URL") && !absences.iter().any(|sign| line.contains(sign))
+        });
         if let Some(listed) =
             answer.stdout.lines().find_map(|line| line.strip_prefix("Available versions: "))
         {
@@ -48,19 +43,13 @@ pub fn available_versions(
         if trouble.is_empty() && answer.stderr.contains("No matching distribution") {
             return Ok(Vec::new());
         }
-        let details = if trouble.is_empty() {
-            answer.stderr.lines().take(5).map(str::to_owned).collect()
-        } else {
-            trouble
-        };
-        let said = details.join("\n");
+        if trouble.is_empty() {
+            trouble.extend(answer.stderr.lines().take(5));
+        }
         let failure = Failure::new(Kind::Refused, format!("cannot ask the index about {name}"))
-            .details(details);
-        Err(network::classify(
-            failure
-                .help("check --index, its credentials, and pip's proxy and certificate settings"),
-            &said,
-        ))
+            .details(trouble.iter().map(ToString::to_string))
+            .help("check --index, its credentials, and pip's proxy and certificate settings");
+        Err(network::classify(failure, &trouble.join("\n")))
     })
 }
 
@@ -69,11 +58,9 @@ fn pip() -> Result<&'static [&'static str]> {
         Some("pip3") => Ok(&["pip3"]),
         Some("pip") => Ok(&["pip"]),
         Some(_) => Ok(&["uv", "tool", "run", "--quiet", "pip"]),
-        None => {
-            refuse!(
-                "neither pip nor uv is on the PATH, so no index can be asked for its wheels";
-                "{}", host::install_command("python3-pip")
-            )
-        }
+        None => refuse!(
+            "neither pip nor uv is on the PATH, so no index can be asked for its wheels";
+            "{}", host::install_command("python3-pip")
+        ),
     }
 }

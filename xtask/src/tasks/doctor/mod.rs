@@ -9,14 +9,16 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::base::dirs;
 use crate::base::format::{size, table};
+use crate::base::invocation::as_called;
 use crate::base::text::join;
 use crate::base::version::Version;
+use crate::base::{dirs, parallel};
 use crate::exec::Executor;
 use crate::host::{self, install_command};
 use crate::python::conda::{self, Conda};
 use crate::python::{Environment, active_prefix};
+use crate::report::{ErrorReport, inert_json};
 
 /// Show what this machine has, and what each command still needs
 #[derive(clap::Args)]
@@ -47,28 +49,14 @@ impl Item {
         Item { name, ok: true, detail: detail.into(), cure: None, is_for_checkout: false }
     }
 
-    fn missing(
-        name: &'static str,
-        detail: impl Into<String>,
-        cure: impl Into<Option<String>>,
-    ) -> Item {
-        Item {
-            name,
-            ok: false,
-            detail: detail.into(),
-            cure: cure.into().as_deref().map(crate::base::invocation::as_called),
-            is_for_checkout: false,
-        }
+    fn missing(name: &'static str, detail: impl Into<String>, cure: Option<&str>) -> Item {
+        Item { ok: false, cure: cure.map(as_called), ..Item::found(name, detail) }
     }
 
     fn of_error(name: &'static str, error: &anyhow::Error) -> Item {
-        let problem = crate::report::ErrorReport::from(error);
-        let cause = problem.details.into_iter().next();
-        Item::missing(
-            name,
-            join([problem.message].into_iter().chain(cause), ": "),
-            problem.help.into_iter().next(),
-        )
+        let ErrorReport { message, details, help, .. } = error.into();
+        let detail = join([&message].into_iter().chain(details.first()), ": ");
+        Item::missing(name, detail, help.first().map(String::as_str))
     }
 }
 
@@ -96,11 +84,10 @@ const NEEDS: &[(&str, &[&[&str]])] = &[
 ];
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let environment = (options.env.is_some() || active_prefix().is_some())
-        .then(|| Environment::choose(exec, options.env.as_deref()));
-    let environment = match environment {
-        Some(Err(error)) if options.env.is_some() => return Err(error),
-        other => other,
+    // A broken environment is an error only if the user named it.
+    let environment = match &options.env {
+        Some(name) => Some(Ok(Environment::choose(exec, Some(name))?)),
+        None => active_prefix().map(|_| Environment::choose(exec, None)),
     };
     let parts: [&(dyn Fn() -> Vec<Item> + Sync); 4] = [
         &|| rocm::items(exec),
@@ -108,137 +95,91 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         &|| python::items(exec, environment.as_ref()),
         &capacity_items,
     ];
-    let items: Vec<Item> = crate::base::parallel::map(&parts, parts.len(), |_, part| part())
-        .into_iter()
-        .flatten()
-        .collect();
-
+    let parts = parallel::map(&parts, parts.len(), |_, part| part());
+    let items: Vec<Item> = parts.into_iter().flatten().collect();
     exec.check_interruption()?;
 
-    let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
-    let of_checkout =
-        || items.iter().filter(|item| item.is_for_checkout && !item.ok).map(|item| item.name);
-    let lacks = |command: &str, needs: &[&[&'static str]]| {
-        let unmet = needs.iter().filter(|choices| !choices.iter().any(is_ok));
-        let mut lacking: Vec<&str> = unmet.map(|choices| choices[0]).collect();
-        if command.starts_with("build rccl") {
-            lacking.extend(of_checkout());
-        }
-        lacking
-    };
-    let commands: Vec<_> = NEEDS
-        .iter()
-        .map(|(command, needs)| json!({"command": command, "needs": lacks(command, needs)}))
-        .collect();
+    let (mut commands, mut readiness) = (Vec::new(), Vec::new());
+    for (command, needs) in NEEDS {
+        let lacking = unmet_needs(command, needs, &items);
+        commands.push(json!({"command": command, "needs": lacking}));
+        let state = match lacking[..] {
+            [] => "ready".to_owned(),
+            _ => format!("needs {}", lacking.join(", ")),
+        };
+        readiness.push(vec![command.to_string(), state]);
+    }
     let data = json!({"version": 1, "items": items, "commands": commands});
     if options.json {
-        exec.report.document(crate::report::inert_json(&format!("{data:#}\n")));
+        exec.report.document(inert_json(&format!("{data:#}\n")));
         return Ok(());
     }
-    let rows = |item: &Item| {
-        let row = vec![
-            if item.ok { "ok" } else { "--" }.to_owned(),
-            item.name.to_owned(),
-            item.detail.clone(),
-        ];
-        [row]
-            .into_iter()
-            .chain(
-                item.cure
-                    .iter()
-                    .map(|cure| vec![String::new(), String::new(), format!("help: {cure}")]),
-            )
-            .collect::<Vec<_>>()
-    };
-    let readiness = NEEDS.iter().map(|(command, needs)| match lacks(command, needs) {
-        lacking if lacking.is_empty() => vec![command.to_string(), "ready".to_owned()],
-        lacking => vec![command.to_string(), format!("needs {}", join(lacking, ", "))],
-    });
-    exec.report.result(
-        &format!(
-            "{}\n{}",
-            table(&items.iter().flat_map(rows).collect::<Vec<_>>()),
-            table(&readiness.collect::<Vec<_>>())
-        ),
-        &data,
-    );
+    let mut rows = Vec::new();
+    for Item { name, ok, detail, cure, .. } in items {
+        rows.push(vec![if ok { "ok" } else { "--" }.to_owned(), name.to_owned(), detail]);
+        rows.extend(cure.map(|cure| vec![String::new(), String::new(), format!("help: {cure}")]));
+    }
+    exec.report.result(&format!("{}\n{}", table(&rows), table(&readiness)), &data);
     Ok(())
 }
 
-fn program(
-    exec: &Executor,
-    name: &'static str,
-    path: Option<PathBuf>,
-    cure: impl FnOnce() -> String,
-) -> Item {
-    let Some(path) = path else { return Item::missing(name, "not found", cure()) };
+fn unmet_needs(command: &str, needs: &[&[&'static str]], items: &[Item]) -> Vec<&'static str> {
+    let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
+    let unmet = needs.iter().filter(|choices| !choices.iter().any(is_ok));
+    let mut names: Vec<&str> = unmet.map(|choices| choices[0]).collect();
+    if command.starts_with("build rccl") {
+        let of_checkout = items.iter().filter(|item| item.is_for_checkout && !item.ok);
+        names.extend(of_checkout.map(|item| item.name));
+    }
+    names
+}
+
+fn program(exec: &Executor, name: &'static str, path: Option<PathBuf>, cure: &str) -> Item {
+    let Some(path) = path else { return Item::missing(name, "not found", Some(cure)) };
     match host::version_line(exec, &path) {
         Err(error) => Item::of_error(name, &error),
         Ok(Some(line)) => {
-            let version = line
-                .split_whitespace()
-                .rev()
-                .find_map(|word| Version::find(word).filter(|version| version.parts().len() > 1));
-            Item::found(
-                name,
-                format!(
-                    "{} {}",
-                    path.display(),
-                    version.map(|version| version.to_string()).unwrap_or_default()
-                ),
-            )
+            let mut numbers = line.split_whitespace().filter_map(Version::find);
+            let version = numbers.rfind(|version| version.parts().len() > 1);
+            Item::found(name, format!("{} {}", path.display(), join(version, "")))
         }
-        Ok(None) => Item::missing(name, format!("{} does not run", path.display()), cure()),
+        Ok(None) => Item::missing(name, format!("{} does not run", path.display()), Some(cure)),
     }
 }
 
 fn tool_items(exec: &Executor) -> Vec<Item> {
-    let tools: [(&str, &[&str]); 6] = [
-        ("C++ compiler", &["c++", "g++", "clang++"]),
-        ("CMake", &["cmake", "cmake3"]),
-        ("Ninja", &["ninja"]),
-        ("Make", &["make"]),
-        ("git", &["git"]),
-        ("Slurm", &["scancel"]),
-    ];
-    let item = |(name, programs): (_, &[&str])| match name {
-        // Slurm's programs look for a controller before they print their version.
-        "Slurm" => host::require("sbatch").map_or_else(
-            |_| Item::missing(name, "not found", install_command("sbatch")),
-            |path| Item::found(name, path.display().to_string()),
-        ),
-        _ => program(exec, name, programs.iter().find_map(|program| host::find(program)), || {
-            install_command(programs[0])
-        }),
+    let tool = |name, programs: &[&str]| {
+        let path = programs.iter().find_map(|program| host::find(program));
+        program(exec, name, path, &install_command(programs[0]))
     };
-    let mut items: Vec<Item> = tools.into_iter().map(item).collect();
-    items.push(program(exec, "conda", Conda::find().map(|conda| conda.program), || {
-        conda::HOW_TO_GET.to_owned()
-    }));
-    items.push(program(exec, "compiler cache", host::find("ccache"), || {
-        format!(
-            "builds reuse their results without it; to share them with a team: {}",
-            install_command("ccache")
-        )
-    }));
-    items.push(program(exec, "uv", host::find("uv"), || {
-        "pip is used instead; `pip install uv` is faster".to_owned()
-    }));
-    items
+    let for_ccache = format!(
+        "builds reuse their results without it; to share them with a team: {}",
+        install_command("ccache")
+    );
+    vec![
+        tool("C++ compiler", &["c++", "g++", "clang++"]),
+        tool("CMake", &["cmake", "cmake3"]),
+        tool("Ninja", &["ninja"]),
+        tool("Make", &["make"]),
+        tool("git", &["git"]),
+        // Slurm's programs look for a controller before they print their version, so none is run.
+        match host::require("sbatch") {
+            Ok(path) => Item::found("Slurm", path.display().to_string()),
+            Err(_) => Item::missing("Slurm", "not found", Some(&install_command("sbatch"))),
+        },
+        program(exec, "conda", Conda::find().map(|conda| conda.program), conda::HOW_TO_GET),
+        program(exec, "compiler cache", host::find("ccache"), &for_ccache),
+        program(exec, "uv", host::find("uv"), "pip is used instead; `pip install uv` is faster"),
+    ]
 }
 
 fn capacity_items() -> Vec<Item> {
     let amount = |bytes: Option<u64>| bytes.map_or("an unknown amount".to_owned(), size);
+    let here = amount(host::free_space(Path::new(".")));
+    let cache = amount(host::free_space(&dirs::cache_dir()));
     vec![
         Item::found("cores", host::usable_cores().to_string()),
         Item::found("memory", format!("{} available", amount(host::available_memory()))),
-        Item::found(
-            "disk",
-            format!(
-                "{} free here, {} for the cache",
-                amount(host::free_space(Path::new("."))),
-                amount(host::free_space(&dirs::cache_dir()))
-            ),
-        ),
+        Item::found("disk", format!("{here} free here, {cache} for the cache")),
     ]
 }

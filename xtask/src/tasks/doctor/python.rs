@@ -10,13 +10,8 @@ use crate::tasks::fbgemm::fit::{Package, torch_for};
 use crate::tasks::fbgemm::{Torch, python_and_torch};
 
 pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<Item> {
-    let no_torch = |why: String| {
-        vec![Item::missing(
-            "torch",
-            why,
-            "`cargo xtask env create NAME --torch release`, then --env NAME".to_owned(),
-        )]
-    };
+    let cure = "`cargo xtask env create NAME --torch release`, then --env NAME";
+    let no_torch = |why: String| vec![Item::missing("torch", why, Some(cure))];
     let environment = match environment {
         None => return no_torch("no environment is active".to_owned()),
         Some(Err(error)) => return vec![Item::of_error("torch", error)],
@@ -39,9 +34,8 @@ pub fn items(exec: &Executor, environment: Option<&Result<Environment>>) -> Vec<
 }
 
 fn fbgemm_item(owners: &[Package], torch: &Torch) -> Item {
-    let broken = |problem: String| {
-        Item::missing("FBGEMM", problem, "cargo xtask install fbgemm pip release".to_owned())
-    };
+    let cure = "cargo xtask install fbgemm pip release";
+    let broken = |problem: String| Item::missing("FBGEMM", problem, Some(cure));
     let package = match owners {
         [] => return broken("not installed".to_owned()),
         [package] => package,

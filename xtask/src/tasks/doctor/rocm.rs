@@ -43,9 +43,8 @@ pub fn items(exec: &Executor) -> Vec<Item> {
     let own = rocm.compiler().map(|cxx| HipCompiler::new(rocm.clone(), cxx));
     match &own {
         Ok(hip) => {
-            items.push(program(exec, "HIP compiler", Some(hip.cxx.clone()), || {
-                install_command("hipcc")
-            }));
+            let cure = install_command("hipcc");
+            items.push(program(exec, "HIP compiler", Some(hip.cxx.clone()), &cure));
             items.push(trial_item(exec, "HIP build", hip, local.as_ref()));
         }
         Err(error) => items.push(Item::of_error("HIP compiler", error)),
@@ -78,7 +77,7 @@ fn checkout_items(
         items.push(item);
     }
     items.extend(lacks.into_iter().map(|Lack { name, problem, cure, .. }| {
-        Item::missing(name, format!("missing for this checkout: {problem}"), cure)
+        Item::missing(name, format!("missing for this checkout: {problem}"), Some(&cure))
     }));
     items
 }
@@ -112,15 +111,12 @@ fn gpu_item(gpus: &LocalGpus) -> Item {
     let counted = gpus.targets().0.into_iter().map(|target| {
         format!("{} x {target}", gpus.devices.iter().filter(|device| **device == target).count())
     });
-    match (gpus.devices.is_empty(), gpus.is_blocked) {
-        (true, _) => Item::missing("GPUs", format!("none: {}{set}", gpus.absence), None),
-        (false, true) => Item::missing(
-            "GPUs",
-            format!("{}, but {}{set}", join(counted, ", "), gpus.absence),
-            None,
-        ),
-        (false, false) => {
-            Item::found("GPUs", format!("{} (from {}){set}", join(counted, ", "), gpus.origin))
-        }
+    let (counted, absence) = (join(counted, ", "), &gpus.absence);
+    if gpus.devices.is_empty() {
+        Item::missing("GPUs", format!("none: {absence}{set}"), None)
+    } else if gpus.is_blocked {
+        Item::missing("GPUs", format!("{counted}, but {absence}{set}"), None)
+    } else {
+        Item::found("GPUs", format!("{counted} (from {}){set}", gpus.origin))
     }
 }

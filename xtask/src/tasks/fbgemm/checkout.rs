@@ -26,19 +26,22 @@ impl Checkout {
         let is_root = |dir: &Path| {
             ["setup.py", "test"].iter().any(|sign| dir.join("fbgemm_gpu").join(sign).exists())
         };
-        let fallback = source.is_none().then(|| paths::home().join("FBGEMM"));
         // A mistyped --source must not fall back on the checkout around it.
-        let around: Vec<&Path> =
-            if start.is_dir() { start.ancestors().collect() } else { Vec::new() };
-        match around.into_iter().chain(fallback.as_deref()).find(|dir| is_root(dir)) {
-            Some(root) => Ok(Checkout { root: paths::resolve(root) }),
-            None => {
-                refuse!(
-                    "{} is not in an FBGEMM checkout", start.display();
-                    "name one with --source DIR; it has fbgemm_gpu/setup.py"
-                )
-            }
+        let mut candidates: Vec<PathBuf> = if start.is_dir() {
+            start.ancestors().map(Path::to_owned).collect()
+        } else {
+            Vec::new()
+        };
+        if source.is_none() {
+            candidates.push(paths::home().join("FBGEMM"));
         }
+        let Some(root) = candidates.iter().find(|dir| is_root(dir)) else {
+            refuse!(
+                "{} is not in an FBGEMM checkout", start.display();
+                "name one with --source DIR; it has fbgemm_gpu/setup.py"
+            );
+        };
+        Ok(Checkout { root: paths::resolve(root) })
     }
 
     pub fn package_dir(&self) -> PathBuf {
@@ -72,13 +75,12 @@ impl Checkout {
     /// Every `*_test.py` that upstream runs for `build`; refuses when there is none.
     pub fn tests(&self, build: Build) -> Result<Vec<PathBuf>> {
         let dirs = self.test_dirs(build);
-        let in_dir = |dir: &PathBuf| {
-            let applies = |path: &PathBuf| {
-                path.is_file() && !ignored(build).any(|ignored| *path == dir.join(ignored))
-            };
-            files::matching(dir, "**/*_test.py").into_iter().filter(applies).collect::<Vec<_>>()
-        };
-        let files: Vec<PathBuf> = dirs.iter().flat_map(in_dir).collect();
+        let mut files = Vec::new();
+        for dir in &dirs {
+            let ignored: Vec<PathBuf> = ignored(build).iter().map(|name| dir.join(name)).collect();
+            let found = files::matching(dir, "**/*_test.py").into_iter();
+            files.extend(found.filter(|path| path.is_file() && !ignored.contains(path)));
+        }
         if files.is_empty() {
             refuse!(
                 "{} has no *_test.py for {build}", dirs[0].display();
@@ -162,7 +164,7 @@ fn contents_of(file: &Path) -> Result<Vec<u8>> {
     }
 }
 
-fn ignored(build: Build) -> impl Iterator<Item = &'static str> {
+fn ignored(build: Build) -> Vec<&'static str> {
     const ON_ANY_GPU: &[&str] = &[
         "moe/layers_test.py",
         "attention/blackwell_fmha_test.py",
@@ -173,15 +175,13 @@ fn ignored(build: Build) -> impl Iterator<Item = &'static str> {
         "sll/triton_sll_test.py",
         "gather_scatter/gather_scatter_test.py",
     ];
-    let lists: &[&[&str]] = match build.variant {
-        BuildVariant::Cpu | BuildVariant::Docs => &[&["uvm/copy_test.py", "uvm/uvm_test.py"]],
-        BuildVariant::Cuda => &[ON_ANY_GPU],
-        BuildVariant::Rocm => &[ON_ANY_GPU, ON_ROCM],
+    let mut names = match build.variant {
+        BuildVariant::Cpu | BuildVariant::Docs => vec!["uvm/copy_test.py", "uvm/uvm_test.py"],
+        BuildVariant::Cuda => ON_ANY_GPU.to_vec(),
+        BuildVariant::Rocm => [ON_ANY_GPU, ON_ROCM].concat(),
     };
-    lists
-        .iter()
-        .copied()
-        .flatten()
-        .copied()
-        .chain((build.target == Target::Hstu).then_some("tma_error_test.py"))
+    if build.target == Target::Hstu {
+        names.push("tma_error_test.py");
+    }
+    names
 }

@@ -67,7 +67,7 @@ pub fn versions_fit(fbgemm: &str, torch: &str) -> Option<bool> {
 }
 
 /// A distribution that has files in `fbgemm_gpu/`, in a wheel or on disk.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Package {
     pub name: String,
     pub version: String,
@@ -80,14 +80,7 @@ pub struct Package {
 impl Package {
     /// As far as a wheel's file name tells.
     pub fn named(name: &str, version: &str) -> Package {
-        Package {
-            name: name.to_lowercase(),
-            version: version.to_owned(),
-            requires: Vec::new(),
-            target: None,
-            variant: None,
-            files: Vec::new(),
-        }
+        Package { name: name.to_lowercase(), version: version.to_owned(), ..Package::default() }
     }
 
     /// Those in `dir`, which is a site-packages or is laid out like one.
@@ -129,23 +122,19 @@ impl Package {
 
     /// Why its GPU code cannot load into `torch`, if so.
     pub fn variant_mismatch(&self, torch: &Torch) -> Option<String> {
-        let label = self.label();
-        let cuda_major = label
-            .strip_prefix("cu")
-            .and_then(|digits| digits.parse::<u32>().ok())
-            .map(|number| number / 10);
-        let major =
-            cuda_major.or_else(|| Some(Version::find(label.strip_prefix("rocm")?)?.series().0));
-        (!torch.can_load(self.variant(), major)).then(|| {
-            format!(
-                "{} {} is a {} build, and torch {} is built for {}",
-                self.name,
-                self.version,
-                self.variant(),
-                torch.version,
-                torch.platform()
-            )
-        })
+        let (label, variant) = (self.label(), self.variant());
+        let major = match label.strip_prefix("cu") {
+            Some(digits) => digits.parse::<u32>().ok().map(|number| number / 10),
+            None => label.strip_prefix("rocm").and_then(Version::find).map(|hip| hip.series().0),
+        };
+        if torch.can_load(variant, major) {
+            return None;
+        }
+        let (Package { name, version, .. }, platform) = (self, torch.platform());
+        Some(format!(
+            "{name} {version} is a {variant} build, and torch {} is built for {platform}",
+            torch.version
+        ))
     }
 
     pub fn version_mismatch(&self, torch: &Torch) -> Option<String> {

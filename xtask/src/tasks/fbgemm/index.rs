@@ -9,7 +9,7 @@ use super::fit::public;
 use super::{Backend, Channel, Release, Target, Variant};
 use crate::base::version::Version;
 use crate::exec::Executor;
-use crate::python::PythonVersion;
+use crate::python::{PythonVersion, available_versions};
 use crate::report::redact_text;
 
 const PYTORCH: &str = "https://download.pytorch.org/whl";
@@ -30,10 +30,7 @@ impl FromStr for Index {
         match text.to_lowercase().as_str() {
             "pytorch" => Ok(Index::LikePytorchs(PYTORCH.to_owned())),
             "pypi" => Ok(Index::Pypi),
-            url if ["https://", "http://", "file://"]
-                .iter()
-                .any(|scheme| url.starts_with(scheme)) =>
-            {
+            url if matches!(url.split_once("://"), Some(("https" | "http" | "file", _))) => {
                 Ok(Index::LikePytorchs(text.trim_end_matches('/').to_owned()))
             }
             word => Err(format!(
@@ -81,11 +78,9 @@ impl Index {
             ("-cpu", on_pypi && variant.backend == Backend::Cpu),
             ("-rocm", on_pypi && variant.backend.uses_rocm()),
         ];
-        let suffix: String = suffixes
-            .into_iter()
-            .filter_map(|(suffix, applies)| applies.then_some(suffix))
-            .collect();
-        self.requirement(format!("fbgemm-gpu{suffix}"), release, Some(variant))
+        let mut name = "fbgemm-gpu".to_owned();
+        name.extend(suffixes.iter().filter(|(_, applies)| *applies).map(|(suffix, _)| *suffix));
+        self.requirement(name, release, Some(variant))
     }
 
     /// A package with no variant lies directly in its channel.
@@ -135,31 +130,21 @@ impl Requirement {
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        let only_wheels = ["--only-binary".to_owned(), self.name.clone()];
-        self.previews
-            .then(|| "--pre".to_owned())
-            .into_iter()
-            .chain(only_wheels)
-            .chain([self.to_string()])
-            .collect()
+        let mut arguments = if self.previews { vec!["--pre".to_owned()] } else { Vec::new() };
+        arguments.extend(["--only-binary".to_owned(), self.name.clone(), self.to_string()]);
+        arguments
     }
 
     /// The versions that would do and have a wheel for `python`, newest first.
     pub fn available(&self, exec: &Executor, python: &PythonVersion) -> Result<Vec<String>> {
-        let mut versions = crate::python::available_versions(
-            exec,
-            self.url.as_deref(),
-            &self.name,
-            python,
-            self.previews,
-        )?;
-        versions.retain(|found| {
-            match self.version.as_deref().map(|wanted| (wanted, wanted.strip_suffix('*'))) {
-                Some((_, Some(series))) => found.starts_with(series),
-                Some((wanted, None)) => found == wanted || public(found) == wanted,
-                None => true,
-            }
-        });
+        let url = self.url.as_deref();
+        let mut versions = available_versions(exec, url, &self.name, python, self.previews)?;
+        if let Some(wanted) = &self.version {
+            versions.retain(|found| match wanted.strip_suffix('*') {
+                Some(series) => found.starts_with(series),
+                None => found == wanted || public(found) == wanted,
+            });
+        }
         Ok(versions)
     }
 }

@@ -73,13 +73,8 @@ pub struct Common {
     #[command(flatten)]
     testing: TestOptions,
     /// Test files to run at once
-    #[arg(
-        long,
-        default_value = "1",
-        value_name = "N",
-        allow_negative_numbers = true,
-        requires = "test"
-    )]
+    #[arg(long, default_value = "1", value_name = "N", allow_negative_numbers = true)]
+    #[arg(requires = "test")]
     test_jobs: Jobs,
 }
 
@@ -114,12 +109,9 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         _ => None,
     };
     let environment = Environment::choose(exec, common.location.env.as_deref())?;
-    let (site, _lock) = Site::open_for(exec, environment, checkout.as_ref())?;
-    paths::require_writable_dir(
-        &site.python.site,
-        "the environment",
-        "use an environment that this user owns",
-    )?;
+    let (site, _lock) = Site::open(exec, environment, checkout.as_ref())?;
+    let cure = "use an environment that this user owns";
+    paths::require_writable_dir(&site.python.site, "the environment", cure)?;
     Installer::find(&site.environment)?;
     let expecting =
         |build| Expected { build, allow_mismatch: common.allow_mismatch, is_built_here: false };

@@ -7,7 +7,7 @@ use crate::base::text::quote;
 use crate::exec::Executor;
 use crate::python::Environment;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Owner {
     Torch,
     Tbb,
@@ -18,6 +18,19 @@ enum Owner {
     Platform(&'static str),
     Fbgemm,
     Unknown,
+}
+
+const C_PREFIXES: &[(&[&str], Owner)] = &[
+    (&["__cxa_", "__gxx_", "__once_"], Owner::CxxLibrary),
+    (&["GOMP_", "omp_", "__kmpc_"], Owner::OpenMp),
+    (&["Py", "_Py"], Owner::Python),
+    (&["aoti_torch_", "torch_"], Owner::Torch),
+    (&["cu", "__cuda", "nv"], Owner::Platform("CUDA")),
+    (&["hip", "__hip", "roc", "rsmi_", "amdsmi_"], Owner::Platform("ROCm")),
+];
+
+fn has_prefix(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
 pub fn explain(
@@ -75,16 +88,8 @@ pub fn explain(
 /// By its outermost name. Its arguments may well be another library's types.
 fn owner(symbol: &str) -> Owner {
     let Some(mangled) = symbol.strip_prefix("_Z") else {
-        let starts = |starts: &[&str]| starts.iter().any(|start| symbol.starts_with(start));
-        return match () {
-            _ if starts(&["__cxa_", "__gxx_", "__once_"]) => Owner::CxxLibrary,
-            _ if starts(&["GOMP_", "omp_", "__kmpc_"]) => Owner::OpenMp,
-            _ if starts(&["Py", "_Py"]) => Owner::Python,
-            _ if starts(&["aoti_torch_", "torch_"]) => Owner::Torch,
-            _ if starts(&["cu", "__cuda", "nv"]) => Owner::Platform("CUDA"),
-            _ if starts(&["hip", "__hip", "roc", "rsmi_", "amdsmi_"]) => Owner::Platform("ROCm"),
-            _ => Owner::Unknown,
-        };
+        let known = C_PREFIXES.iter().find(|(prefixes, _)| has_prefix(symbol, prefixes));
+        return known.map_or(Owner::Unknown, |(_, owner)| *owner);
     };
     // Before the name come marks for a vtable, a nested name and the like; `S` begins one in `std`.
     let name = mangled.trim_start_matches(|c: char| c.is_ascii_uppercase() && c != 'S');
@@ -110,20 +115,10 @@ fn explain_library(problem: &str, torch: &Torch) -> Option<String> {
     }
     let library =
         problem.split_once(": cannot open shared object file")?.0.rsplit([' ', '/']).next()?;
-    let is_from = |starts: &[&str]| starts.iter().any(|start| library.starts_with(start));
-    Some(if is_from(&["libcuda.", "libnvidia-"]) {
+    let runtimes = ["libcu", "libnv", "libnccl", "libamd", "libhip", "libroc", "librccl"];
+    Some(if has_prefix(library, &["libcuda.", "libnvidia-"]) {
         format!("{library} comes with NVIDIA's driver; install that, or use the cpu variant")
-    } else if is_from(&[
-        "libcu",
-        "libnv",
-        "libnccl",
-        "libtorch_",
-        "libc10_",
-        "libamd",
-        "libhip",
-        "libroc",
-        "librccl",
-    ]) {
+    } else if has_prefix(library, &runtimes) || has_prefix(library, &["libtorch_", "libc10_"]) {
         format!(
             "{library} belongs to a GPU platform, and torch is built for {}; \
              install the torch and FBGEMM of one variant",
@@ -140,6 +135,7 @@ fn explain_library(problem: &str, torch: &Torch) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn a_symbol_belongs_to_its_outermost_name() {
@@ -160,10 +156,8 @@ mod tests {
 
     #[test]
     fn no_name_is_taken_for_tbbs_without_it() {
-        for symbol in
-            crate::base::random::texts(&["_Z", "N", "3", "tbb", "S", "é", "99999999999"], 6)
-        {
+        check(texts(&["_Z", "N", "3", "tbb", "S", "é", "99999999999"], 6), |symbol| {
             assert!(owner(&symbol) != Owner::Tbb || symbol.contains("3tbb"), "{symbol}");
-        }
+        });
     }
 }

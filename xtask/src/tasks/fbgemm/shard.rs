@@ -23,10 +23,10 @@ impl FromStr for Shard {
         let numbers = text
             .split_once('/')
             .and_then(|(number, of)| Some((number.trim().parse().ok()?, of.trim().parse().ok()?)));
-        let shard = numbers
-            .map(|(number, of)| Shard { number, of })
-            .filter(|shard| (1..=shard.of).contains(&shard.number));
-        shard.ok_or_else(|| "write I/N with I from 1 to N, as in 1/4".to_owned())
+        match numbers {
+            Some((number, of)) if (1..=of).contains(&number) => Ok(Shard { number, of }),
+            _ => Err("write I/N with I from 1 to N, as in 1/4".to_owned()),
+        }
     }
 }
 
@@ -42,15 +42,14 @@ mod tests {
 
     #[test]
     fn shards_split_any_list_exactly() {
-        let mut rng = fastrand::Rng::with_seed(5);
-        for _ in 0..300 {
-            let (of, all) = (rng.usize(1..40), (0..rng.usize(..100)).collect::<Vec<_>>());
+        crate::base::property::check((1..40_usize, 0..100_usize), |(of, length)| {
+            let all: Vec<usize> = (0..length).collect();
             let shards =
                 (0..=of + 1).filter_map(|number| format!(" {number} / {of}").parse::<Shard>().ok());
             let mut dealt: Vec<usize> =
                 shards.flat_map(|shard| shard.of_all(&all)).map(|(_, item)| *item).collect();
             dealt.sort();
             assert_eq!(dealt, all);
-        }
+        });
     }
 }

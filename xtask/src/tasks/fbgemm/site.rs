@@ -35,13 +35,9 @@ pub struct Expected {
 }
 
 impl Site {
-    /// Also takes the environment's lock, and puts right an install that was cut short.
-    pub fn open(exec: &Executor, environment: Environment) -> Result<(Site, Lock)> {
-        Site::open_for(exec, environment, None)
-    }
-
-    /// The same, for a run that will install the requirements of `checkout`.
-    pub(super) fn open_for(
+    /// Takes the environment's lock, and mends an install that was cut short. The mend may fetch the
+    /// requirements of `checkout`, since the caller is going to install them.
+    pub fn open(
         exec: &Executor,
         environment: Environment,
         checkout: Option<&Checkout>,
@@ -82,14 +78,14 @@ impl Site {
         requirements: Option<PathBuf>,
         names: &[&str],
     ) -> Result<()> {
-        let file = requirements
-            .into_iter()
-            .flat_map(|file| ["--requirement".into(), file.into_os_string()]);
+        let mut arguments: Vec<OsString> = Vec::new();
+        if let Some(file) = requirements {
+            arguments.extend(["--requirement".into(), file.into()]);
+        }
+        arguments.extend(names.iter().map(OsString::from));
         let installer = Installer::find(&self.environment)?;
-        let keep_torch =
-            installer.leaving_alone(exec, "torch", self.python.distributions.get("torch"))?;
-        let arguments: Vec<OsString> =
-            file.chain(names.iter().map(OsString::from)).chain(keep_torch).collect();
+        let torch = self.python.distributions.get("torch");
+        arguments.extend(installer.leaving_alone(exec, "torch", torch)?);
         installer.install(exec, None, &arguments)
     }
 
@@ -106,23 +102,22 @@ impl Site {
         if release.version.is_none() && release.channel != Channel::Nightly {
             release.version = fbgemm_for(&torch.version);
         }
-        let major = variant.version.as_ref().map(|version| version.series().0);
-        let problem = match &release.version {
-            _ if expected.allow_mismatch => None,
-            _ if !torch.can_load(&variant.build().variant.to_string(), major) => Some(format!(
+        if !expected.allow_mismatch && !variant.loads_into(torch) {
+            return Err(self.mismatch(&format!(
                 "FBGEMM for {variant} cannot load into torch {}, which is built for {}",
                 torch.version,
                 torch.platform()
-            )),
-            Some(version) if versions_fit(version, &torch.version) == Some(false) => Some(format!(
+            )));
+        }
+        if !expected.allow_mismatch
+            && let Some(version) = &release.version
+            && versions_fit(version, &torch.version) == Some(false)
+        {
+            return Err(self.mismatch(&format!(
                 "FBGEMM {version} needs torch {}, and torch {} is installed",
                 torch_for(version).unwrap_or_default(),
                 torch.version
-            )),
-            _ => None,
-        };
-        if let Some(problem) = problem {
-            return Err(self.mismatch(&problem));
+            )));
         }
         // A few ROCm indexes are named by patch level, as `rocm6.2.4` is, and the others by series.
         let wanted = index.fbgemm(&release, variant);
@@ -205,12 +200,8 @@ impl Site {
         wanted: &Requirement,
         expected: Expected,
     ) -> Result<Option<Verified>> {
-        self.install(
-            exec,
-            wanted.url.as_deref(),
-            wanted.arguments().into_iter().map(OsString::from).collect(),
-            expected,
-        )
+        let arguments = wanted.arguments().into_iter().map(OsString::from).collect();
+        self.install(exec, wanted.url.as_deref(), arguments, expected)
     }
 
     /// `None` in a dry run.
@@ -267,9 +258,9 @@ impl Site {
 
     fn explain_absence(&self, mut error: anyhow::Error) -> anyhow::Error {
         let is_network = error.is::<crate::exec::network::Unreachable>();
-        if let Some(failure) = error
-            .downcast_mut::<Failure>()
-            .filter(|failure| matches!(failure.kind, Kind::Tool(_)) && !is_network)
+        if let Some(failure) = error.downcast_mut::<Failure>()
+            && matches!(failure.kind, Kind::Tool(_))
+            && !is_network
         {
             failure.help.push(format!(
                 "the index may have no such wheel for Python {} and torch {}; \

@@ -52,12 +52,8 @@ impl Swap<'_> {
             file.components().all(|part| matches!(part, Component::Normal(_)))
                 && !file.as_os_str().is_empty()
         };
-        let mut files = unique(
-            files
-                .chain([PACKAGE.into()])
-                .filter(is_inside)
-                .filter(|file| paths::is_present(&dir.join(file))),
-        );
+        let mut files = unique(files.chain([PACKAGE.into()]));
+        files.retain(|file| is_inside(file) && paths::is_present(&dir.join(file)));
         // The metadata tells the next run what to clear, so it is the first to arrive.
         files.sort_by_key(|file| !file.to_string_lossy().ends_with("-info"));
         Ok(files)
@@ -92,9 +88,9 @@ impl Swap<'_> {
         let (exec, moving, previous) =
             (self.exec, self.scratch("moving"), self.scratch("previous"));
         if previous.try_exists()? {
-            self.belongings(self.site)?.iter().rev().try_for_each(|file| {
-                exec.discard(&self.site.join(file), Ours::Listed(self.site))
-            })?;
+            for file in self.belongings(self.site)?.iter().rev() {
+                exec.discard(&self.site.join(file), Ours::Listed(self.site))?;
+            }
             exec.rename(&previous, &moving)?;
         }
         for file in files::files_under(&moving)? {

@@ -77,6 +77,11 @@ impl Variant {
         }
     }
 
+    pub fn loads_into(&self, torch: &Torch) -> bool {
+        let major = self.version.as_ref().map(|version| version.series().0);
+        torch.can_load(&self.build().variant.to_string(), major)
+    }
+
     pub fn without_patch(&self) -> Variant {
         Variant { version: self.version.as_ref().map(Version::without_patch), ..*self }
     }
@@ -138,13 +143,8 @@ impl FromStr for Build {
         }
         let as_variant = text.parse().map(|variant| Build { target: Target::Default, variant });
         let as_target = text.parse().map(|target| Build { target, variant: BuildVariant::Cuda });
-        as_variant.or(as_target).map_err(|_| {
-            unknown(
-                "build target or variant",
-                text,
-                &["cpu", "cuda", "rocm", "docs", "default", "genai", "hstu"],
-            )
-        })
+        let known = ["cpu", "cuda", "rocm", "docs", "default", "genai", "hstu"];
+        as_variant.or(as_target).map_err(|_| unknown("build target or variant", text, &known))
     }
 }
 
@@ -157,6 +157,7 @@ impl fmt::Display for Build {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
     use crate::tasks::fbgemm::Release;
 
     #[test]
@@ -165,17 +166,16 @@ mod tests {
             "CUDA", "rocm", "cpu", "genai", "Test", "nightly", "/", "12", ".", "9", " ", "+", "v",
             "none", ";",
         ];
-        for text in crate::base::random::texts(PIECES, 5) {
-            text.parse::<Variant>()
-                .into_iter()
-                .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));
-            text.parse::<Release>()
-                .into_iter()
-                .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));
-            text.parse::<Build>()
-                .into_iter()
-                .for_each(|word| assert_eq!(word.to_string().parse(), Ok(word)));
+        fn round_trip<T: FromStr<Err = String> + ToString + PartialEq + fmt::Debug>(text: &str) {
+            if let Ok(word) = text.parse::<T>() {
+                assert_eq!(word.to_string().parse(), Ok(word));
+            }
         }
+        check(texts(PIECES, 5), |text| {
+            round_trip::<Variant>(&text);
+            round_trip::<Release>(&text);
+            round_trip::<Build>(&text);
+        });
     }
 
     #[test]

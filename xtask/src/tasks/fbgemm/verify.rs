@@ -59,14 +59,11 @@ pub fn verify(
         );
     }
     exec.report.fact("FBGEMM", format!("{version} ({build}), on torch {}", verified.torch));
-    match &verified.operator {
-        Some(operator) => exec.report.fact(
-            "ran",
-            format!("{operator} on the {}", if verified.gpu.is_some() { "GPU" } else { "CPU" }),
-        ),
-        None => {
-            exec.report.warn(format!("{build} imports, and none of its operators was run here"))
-        }
+    if let Some(operator) = &verified.operator {
+        let device = if verified.gpu.is_some() { "GPU" } else { "CPU" };
+        exec.report.fact("ran", format!("{operator} on the {device}"));
+    } else {
+        exec.report.warn(format!("{build} imports, and none of its operators was run here"));
     }
     // Only the distribution's version always has its label.
     Ok(Verified { version: package.version.clone(), ..verified })

@@ -205,13 +205,9 @@ impl GpuBuild<'_> {
             .iter()
             .flat_map(|pattern| files::matching(&environment.prefix, pattern))
             .next();
-        self.setup_arguments
-            .extend(nccl.map(|library| format!("--nccl_lib_path={}", library.display())));
-        self.setup_arguments.extend(
-            environment
-                .variable("NVML_LIB_PATH")
-                .map(|library| format!("--nvml_lib_path={library}")),
-        );
+        let nvml = environment.variable("NVML_LIB_PATH");
+        self.setup_arguments.extend(nccl.map(|path| format!("--nccl_lib_path={}", path.display())));
+        self.setup_arguments.extend(nvml.map(|path| format!("--nvml_lib_path={path}")));
         let toolkit = Some(cuda_toolkit(&environment.prefix)).filter(|dir| dir.is_dir());
         self.options
             .list("TORCH_CUDA_ARCH_LIST", &architectures)

@@ -38,7 +38,7 @@ pub struct Options {
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let checkout = Checkout::open(options.location.source.as_deref())?;
     let environment = Environment::choose(exec, options.location.env.as_deref())?;
-    let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
+    let (site, _lock) = Site::open(exec, environment, Some(&checkout))?;
     Installer::find(&site.environment)?;
     let source =
         SourceBuild::resolve(exec, &options.building, &site, &checkout, options.allow_mismatch)?;

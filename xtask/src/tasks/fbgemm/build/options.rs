@@ -34,12 +34,12 @@ impl BuildOptions {
             ("--channel", self.channel.is_some()),
             ("--cmake-options", !self.shared.cmake_options.is_empty()),
         ];
-        match given.into_iter().find(|(_, is_given)| *is_given) {
-            Some((flag, _)) => refuse!(
+        if let Some((flag, _)) = given.into_iter().find(|(_, is_given)| *is_given) {
+            refuse!(
                 "{flag} cannot be used with a wheel that is already built";
                 "leave out the flag, or the wheel to build one"
-            ),
-            None => Ok(()),
+            );
         }
+        Ok(())
     }
 }

@@ -15,6 +15,7 @@ use crate::exec::{Executor, Lock, Ours, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
 use crate::library::{Measured, TargetCheck, Toolchain};
+use crate::python::Installer;
 use crate::reuse::scripts::LauncherScripts;
 use crate::reuse::summary::Stage;
 use crate::tasks::fbgemm::{
@@ -109,11 +110,10 @@ impl<'a> SourceBuild<'a> {
         let is_clang =
             exec.read(environment.command(&compiler).arg("--version"))?.contains("clang");
 
-        let clang_prefix = if is_clang { compiler.ancestors().nth(2) } else { None };
         let channel = asked.channel.unwrap_or(Channel::Nightly);
         let (major, minor) = python.version.series();
         let is_on = |name| variable(name).as_deref() == Some("1");
-        let always = [
+        let mut setup_arguments = vec![
             "--verbose".to_owned(),
             format!("--build-target={}", build.target),
             format!("--build-variant={}", build.variant),
@@ -121,16 +121,19 @@ impl<'a> SourceBuild<'a> {
             format!("--python-tag=py{major}{minor}"),
             format!("--plat-name=manylinux_2_28_{}", python.machine),
         ];
-        let sometimes = [
-            (channel != Channel::Release || is_on("BUILD_DEBUG")).then(|| "--debug=1".to_owned()),
-            is_on("BUILD_INCLUDE_FB_ONLY").then(|| "--use_fb_only".to_owned()),
-            clang_prefix.map(|prefix| format!("--cxxprefix={}", prefix.display())),
-        ];
-        let mut setup_arguments: Vec<_> =
-            always.into_iter().chain(sometimes.into_iter().flatten()).collect();
-        let hip = (build.variant == BuildVariant::Rocm)
-            .then(|| gpu::hip_compiler(exec, environment, &mut user))
-            .transpose()?;
+        if channel != Channel::Release || is_on("BUILD_DEBUG") {
+            setup_arguments.push("--debug=1".to_owned());
+        }
+        if is_on("BUILD_INCLUDE_FB_ONLY") {
+            setup_arguments.push("--use_fb_only".to_owned());
+        }
+        if is_clang && let Some(prefix) = compiler.ancestors().nth(2) {
+            setup_arguments.push(format!("--cxxprefix={}", prefix.display()));
+        }
+        let hip = match build.variant {
+            BuildVariant::Rocm => Some(gpu::hip_compiler(exec, environment, &mut user)?),
+            _ => None,
+        };
         let mut toolchain =
             Toolchain::resolve(exec, &asked.shared, hip.clone(), Some(environment))?;
         let mut options = CmakeOptions::new();
@@ -192,19 +195,14 @@ impl<'a> SourceBuild<'a> {
         let inherited = ["SKBUILD_CONFIGURE_OPTIONS", "CMAKE_ARGS"]
             .into_iter()
             .find_map(|name| shlex::split(&environment.variable(name)?));
-        let inherited = inherited
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
+        let mut configuring = inherited.unwrap_or_default();
+        configuring.retain(|word| !word.contains("CMAKE_INSTALL_PREFIX"));
+        configuring.extend(self.options.argv());
         let building =
             environment.variable("SKBUILD_BUILD_OPTIONS").into_iter().chain([format!("-j{jobs}")]);
-        self.toolchain
-            .environment
-            .set(
-                "SKBUILD_CONFIGURE_OPTIONS",
-                join(inherited.chain(self.options.argv()).map(quote), " "),
-            )
-            .set("SKBUILD_BUILD_OPTIONS", join(building, " "));
+        let variables = &mut self.toolchain.environment;
+        variables.set("SKBUILD_CONFIGURE_OPTIONS", join(configuring.iter().map(quote), " "));
+        variables.set("SKBUILD_BUILD_OPTIONS", join(building, " "));
     }
 
     pub fn expected(&self) -> Expected {
@@ -225,85 +223,81 @@ impl<'a> SourceBuild<'a> {
     ) -> Result<(Option<PathBuf>, Lock)> {
         let lock = exec.lock(&bucket::lock_file_for(&self.checkout.root))?;
         exec.log_as(command);
-        let wheel = self.run(exec, index)?;
+        exec.step("prepare build", || self.prepare(exec, index))?;
+        let staging = self.checkout.package_dir().join("dist/.xtask-new");
+        exec.step("build wheel", || self.build_wheel(exec, &staging))?;
+        let wheel = exec.step("check wheel", || {
+            exec.observe("which wheel was built", || self.accept_wheel(exec, &staging))
+        })?;
         if let Some(wheel) = &wheel {
             self.site.check_wheel(exec, wheel, self.expected()).map_err(no_longer_a_refusal)?;
         }
         Ok((wheel, lock))
     }
 
-    fn run(&self, exec: &Executor, index: &Index) -> Result<Option<PathBuf>> {
+    fn build_wheel(&self, exec: &Executor, staging: &Path) -> Result<()> {
         let dir = self.checkout.package_dir();
-        exec.step("prepare build", || self.prepare(exec, index))?;
-        let fresh = dir.join("dist/.xtask-new");
-        exec.step("build wheel", || {
-            // scikit-build keeps old options and old installed files; the store keeps the objects.
-            earlier_output(&dir)?.iter().try_for_each(|old| exec.delete(old, Ours::Listed(old)))?;
-            exec.discard(&fresh, Ours::Named)?;
-            // The package believes the first of these that it finds, and setup.py removes none.
-            files::every_match(&dir, "fbgemm_gpu/docs/target.*.json.py")?
-                .iter()
-                .try_for_each(|stale| exec.delete(stale, Ours::Listed(&dir)))?;
-            let mut command = self.site.environment.python();
-            command
-                .args(["-m", "build", "--wheel", "--no-isolation", "--outdir"])
-                .arg(&fresh)
-                .current_dir(&dir);
-            command.args(
-                self.setup_arguments
-                    .iter()
-                    .map(|argument| format!("--config-setting=--build-option={argument}")),
-            );
-            self.toolchain.environment.apply(&mut command);
-            self.toolchain.compile_environment.apply(&mut command);
-            let ninja = self.site.environment.find("ninja").unwrap_or_default();
-            let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
-            let measured = Measured {
-                name: "",
-                logs: &logs.each_ref().map(String::as_str),
-                dir: &dir,
-                ninja: &ninja,
-                target: None,
-                toolchain: &self.toolchain,
-            };
-            measured.run(exec, |_| match &self.steps {
-                Some(steps) => {
-                    steps
-                        .run(exec, ("", Stage::Compile), |variables| {
-                            exec.run(variables.apply(&mut command))
-                        })
-                        .0
-                }
-                None => exec.run(&mut command),
-            })
-        })?;
-        exec.step("check wheel", || {
-            exec.observe("which wheel was built", || {
-                let [made] = &files::matching(&fresh, "*.whl")[..] else {
-                    fail!("the build succeeded, and did not leave one wheel in {}", fresh.display())
-                };
-                self.check_symbols(exec)?;
-                // setup.py configures and compiles in one step, so the rules can only be read now.
-                if let Some(targets) = &self.targets {
-                    let mut trees =
-                        CMAKE_DIRS.iter().flat_map(|pattern| files::matching(&dir, pattern));
-                    trees.try_for_each(|tree| {
-                        targets.run(exec, &tree, self.toolchain.hip.as_ref())
-                    })?;
-                }
-                let wheel = dir.join("dist").join(paths::name_of(made));
-                exec.rename(made, &wheel)?;
-                exec.discard(&fresh, Ours::Named)?;
-                if let Some(auditwheel) = self.site.environment.find("auditwheel") {
-                    // For information: it cannot find torch's libraries, and says so with an error.
-                    exec.attempt(
-                        self.site.environment.command(auditwheel).arg("show").arg(&wheel),
-                        Default::default(),
-                    )?;
-                }
-                Ok(wheel)
-            })
+        // scikit-build would keep old options and old installed files. The caches keep the objects.
+        for old in earlier_output(&dir)? {
+            exec.delete(&old, Ours::Listed(&old))?;
+        }
+        exec.discard(staging, Ours::Named)?;
+        // The package reads the first target file that it finds, and setup.py removes none.
+        for stale in files::every_match(&dir, "fbgemm_gpu/docs/target.*.json.py")? {
+            exec.delete(&stale, Ours::Listed(&dir))?;
+        }
+        let mut command = self.site.environment.python();
+        command.current_dir(&dir);
+        command.args(["-m", "build", "--wheel", "--no-isolation", "--outdir"]).arg(staging);
+        for argument in &self.setup_arguments {
+            command.arg(format!("--config-setting=--build-option={argument}"));
+        }
+        self.toolchain.environment.apply(&mut command);
+        self.toolchain.compile_environment.apply(&mut command);
+        let ninja = self.site.environment.find("ninja").unwrap_or_default();
+        let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
+        let measured = Measured {
+            name: "",
+            logs: &logs.each_ref().map(String::as_str),
+            dir: &dir,
+            ninja: &ninja,
+            target: None,
+            toolchain: &self.toolchain,
+        };
+        measured.run(exec, |_| match &self.steps {
+            Some(steps) => {
+                steps
+                    .run(exec, ("", Stage::Compile), |variables| {
+                        exec.run(variables.apply(&mut command))
+                    })
+                    .0
+            }
+            None => exec.run(&mut command),
         })
+    }
+
+    /// Checks the build, and moves its wheel from `staging` to `dist`.
+    fn accept_wheel(&self, exec: &Executor, staging: &Path) -> Result<PathBuf> {
+        let (dir, environment) = (self.checkout.package_dir(), &self.site.environment);
+        let [made] = &files::matching(staging, "*.whl")[..] else {
+            fail!("the build succeeded, and did not leave one wheel in {}", staging.display())
+        };
+        self.check_symbols(exec)?;
+        // setup.py configures and compiles in one step, so the build rules can only be read now.
+        if let Some(targets) = &self.targets {
+            for tree in CMAKE_DIRS.iter().flat_map(|pattern| files::matching(&dir, pattern)) {
+                targets.run(exec, &tree, self.toolchain.hip.as_ref())?;
+            }
+        }
+        let wheel = dir.join("dist").join(paths::name_of(made));
+        exec.rename(made, &wheel)?;
+        exec.discard(staging, Ours::Named)?;
+        if let Some(auditwheel) = environment.find("auditwheel") {
+            // auditwheel's status is ignored, since it fails for want of torch's libraries.
+            let mut command = environment.command(auditwheel);
+            exec.attempt(command.arg("show").arg(&wheel), Default::default())?;
+        }
+        Ok(wheel)
     }
 
     fn prepare(&self, exec: &Executor, index: &Index) -> Result<()> {
@@ -323,11 +317,8 @@ impl<'a> SourceBuild<'a> {
         match self.checkout.triton_pin()? {
             Some(pin) if *index != Index::Pypi => {
                 let triton = index.requirement(name.to_owned(), &pin, None);
-                crate::python::Installer::find(&self.site.environment)?.install(
-                    exec,
-                    triton.url.as_deref(),
-                    &triton.arguments(),
-                )
+                let installer = Installer::find(&self.site.environment)?;
+                installer.install(exec, triton.url.as_deref(), &triton.arguments())
             }
             _ => self.site.install_beside_torch(exec, None, &["triton"]),
         }
@@ -351,15 +342,11 @@ impl<'a> SourceBuild<'a> {
             (Target::Hstu, _) => vec!["hstu::set_params_fprop"],
         };
         let environment = &self.site.environment;
-        let nm = environment
-            .variable("NM")
-            .and_then(|nm| environment.find(&nm))
-            .map_or_else(|| host::require("nm"), Ok)?;
+        let chosen = environment.variable("NM").and_then(|nm| environment.find(&nm));
+        let nm = chosen.map_or_else(|| host::require("nm"), Ok)?;
         let dir = self.checkout.package_dir();
-        for library in BUILD_DIRS
-            .iter()
-            .flat_map(|pattern| files::matching(&dir, &format!("{pattern}/**/*.so")))
-        {
+        let libraries_in = |pattern| files::matching(&dir, &format!("{pattern}/**/*.so"));
+        for library in BUILD_DIRS.iter().flat_map(libraries_in) {
             let exported = exec.read(cmd!("{nm} --dynamic --demangle --defined-only {library}"))?;
             missing.retain(|symbol| !exported.contains(&format!("fbgemm_gpu::{symbol}")));
         }

@@ -54,11 +54,8 @@ pub fn create(exec: &Executor, prefix: &Path, creation: &Creation) -> Result<()>
         exec.report.note(format!("{} is already as requested", prefix.display()));
         return Ok(());
     }
-    paths::require_writable_dir(
-        prefix,
-        "the environment",
-        "give a path that this user may write to",
-    )?;
+    let cure = "give a path that this user may write to";
+    paths::require_writable_dir(prefix, "the environment", cure)?;
     let rocm = rocm_source(exec, creation)?;
     if !creation.is_matrix_cell {
         exec.log_as("env-create");
@@ -180,13 +177,10 @@ fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Res
     exec.report.fact("Python", &python.version);
     let mut modules = Vec::new();
     if *compiler != Compiler::None {
-        let tools = ["cc", "c++", "cmake", "ninja", "make"]
-            .into_iter()
-            .chain(variant.backend.uses_cuda().then_some("nvcc"));
-        for tool in tools {
-            exec.read(
-                environment.command(environment.prefix.join("bin").join(tool)).arg("--version"),
-            )?;
+        let nvcc = variant.backend.uses_cuda().then_some("nvcc");
+        for tool in ["cc", "c++", "cmake", "ninja", "make"].into_iter().chain(nvcc) {
+            let program = environment.prefix.join("bin").join(tool);
+            exec.read(environment.command(program).arg("--version"))?;
         }
         modules.extend(["build", "click", "hypothesis", "jinja2", "skbuild", "wheel"]);
     }
@@ -194,8 +188,7 @@ fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Res
         let Some(found) = found else {
             fail!("the installer reported success, and there is no torch")
         };
-        let major = variant.version.as_ref().map(|version| version.series().0);
-        if !found.can_load(&variant.build().variant.to_string(), major) {
+        if !variant.loads_into(&found) {
             fail!(
                 "torch {} is built for {}, not {variant}", found.version, found.platform();
                 "use --index pytorch, which has a torch for each variant"
@@ -204,9 +197,9 @@ fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Res
         exec.report.fact("torch", format!("{}, for {}", found.version, found.platform()));
         modules.extend((!creation.is_matrix_cell).then_some("torch.distributed"));
     }
-    if modules.is_empty() {
-        return Ok(());
+    if !modules.is_empty() {
+        let import = format!("import {}", modules.join(", "));
+        exec.read(environment.python().args(["-I", "-c", &import]))?;
     }
-    exec.read(environment.python().args(["-I", "-c", &format!("import {}", modules.join(", "))]))
-        .map(drop)
+    Ok(())
 }

@@ -29,11 +29,8 @@ pub fn finish(
     let mut finishing =
         Finishing { exec, prefix, variables: BTreeMap::new(), library_path: Vec::new() };
     if let Some(version) = &request.variant.version {
-        let name = if request.variant.backend.uses_rocm() {
-            "BUILD_ROCM_VERSION"
-        } else {
-            "BUILD_CUDA_VERSION"
-        };
+        let uses_rocm = request.variant.backend.uses_rocm();
+        let name = if uses_rocm { "BUILD_ROCM_VERSION" } else { "BUILD_CUDA_VERSION" };
         finishing.variables.insert(name, version.to_string());
     }
     // With ROCM_PATH=/usr, a distribution's hipcc no longer finds its device libraries.
@@ -50,10 +47,8 @@ pub fn finish(
         finishing.extend_library_path()?;
     }
     // The file that `conda env config vars set` writes.
-    exec.write(
-        &prefix.join("conda-meta/state"),
-        json!({"env_vars": finishing.variables}).to_string(),
-    )
+    let state = prefix.join("conda-meta/state");
+    exec.write(&state, json!({"env_vars": finishing.variables}).to_string())
 }
 
 impl Finishing<'_> {
@@ -110,11 +105,10 @@ impl Finishing<'_> {
         let prefix = self.prefix;
         let toolkit = cuda_toolkit(prefix);
         let stubs = toolkit.join("lib/stubs");
+        let nvml = stubs.join("libnvidia-ml.so");
         for root in [prefix, &toolkit] {
-            self.link_if_missing(
-                &root.join("lib/libnvToolsExt.so.1"),
-                &root.join("lib/libnvToolsExt.so"),
-            )?;
+            let lib = root.join("lib");
+            self.link_if_missing(&lib.join("libnvToolsExt.so.1"), &lib.join("libnvToolsExt.so"))?;
             for header in files::matching(prefix, "nsight-compute*/host/*/nvtx/include/nvtx3/*") {
                 self.link_if_missing(&header, &root.join("include").join(paths::name_of(&header)))?;
             }
@@ -122,32 +116,24 @@ impl Finishing<'_> {
         // For machines with no driver, where these stubs are all that can be loaded.
         if variable("ADD_LIBCUDA_SYMLINK").as_deref() == Some("1") {
             self.link_if_missing(&stubs.join("libcuda.so"), &stubs.join("libcuda.so.1"))?;
-            self.link_if_missing(
-                &stubs.join("libnvidia-ml.so"),
-                &prefix.join("lib/libnvidia-ml.so.1"),
-            )?;
+            self.link_if_missing(&nvml, &prefix.join("lib/libnvidia-ml.so.1"))?;
         }
         self.set_path("CUDNN_INCLUDE_DIR", &prefix.join("include"));
         self.set_path("CUDNN_LIBRARY", &prefix.join("lib"));
-        self.set_path("NVML_LIB_PATH", &stubs.join("libnvidia-ml.so"));
-        self.variables.insert(
-            "CUDA_INCLUDE_DIRS",
-            format!("{}/include/:{}/include/", prefix.display(), toolkit.display()),
-        );
-        let for_clang =
-            format!(" -Xcompiler -stdlib=libstdc++ -ccbin {}/bin/c++", prefix.display());
-        let host_flags = if compiler == Compiler::Clang { for_clang.as_str() } else { "" };
-        self.variables
-            .insert("NVCC_PREPEND_FLAGS", format!("-allow-unsupported-compiler{host_flags}"));
+        self.set_path("NVML_LIB_PATH", &nvml);
+        let includes = format!("{}/include/:{}/include/", prefix.display(), toolkit.display());
+        self.variables.insert("CUDA_INCLUDE_DIRS", includes);
+        let mut flags = "-allow-unsupported-compiler".to_owned();
+        if compiler == Compiler::Clang {
+            flags += &format!(" -Xcompiler -stdlib=libstdc++ -ccbin {}/bin/c++", prefix.display());
+        }
+        self.variables.insert("NVCC_PREPEND_FLAGS", flags);
         self.library_path.push(stubs);
         Ok(())
     }
 }
 
 pub fn cuda_toolkit(prefix: &Path) -> PathBuf {
-    prefix.join("targets").join(if ARCH == "aarch64" {
-        "sbsa-linux".to_owned()
-    } else {
-        format!("{ARCH}-linux")
-    })
+    let machine = if ARCH == "aarch64" { "sbsa" } else { ARCH };
+    prefix.join(format!("targets/{machine}-linux"))
 }

@@ -104,29 +104,20 @@ pub struct Sources {
 
 pub fn run(command: &Command, exec: &Executor) -> Result<()> {
     match command {
-        Command::Create(CreateOptions {
-            name,
-            python,
-            compiler,
-            variant,
-            torch,
-            sources,
-            install_rocm,
-            force,
-        }) => {
+        Command::Create(options) => {
             let request = Request {
-                python: python.clone(),
-                compiler: *compiler,
-                variant: variant.clone(),
-                torch: torch.clone(),
-                installer: sources.installer,
+                python: options.python.clone(),
+                compiler: options.compiler,
+                variant: options.variant.clone(),
+                torch: options.torch.clone(),
+                installer: options.sources.installer,
             };
-            let prefix = conda::prefix_of(exec, name)?;
+            let prefix = conda::prefix_of(exec, &options.name)?;
             let creation = Creation {
                 request,
-                index: &sources.wheels.index,
-                install_rocm: *install_rocm,
-                force: *force,
+                index: &options.sources.wheels.index,
+                install_rocm: options.install_rocm,
+                force: options.force,
                 is_matrix_cell: false,
             };
             create(exec, &prefix, &creation)?;
@@ -173,18 +164,14 @@ fn list(exec: &Executor) -> Result<()> {
     }
     let visible = entries.into_iter().filter(|entry| !paths::name_of(entry).starts_with('.'));
     let (mut rows, mut data) = (Vec::new(), Vec::new());
-    for prefix in unique(visible.map(|entry| paths::resolve(&entry)))
-        .into_iter()
-        .filter(|prefix| is_environment(prefix))
-    {
+    let mut prefixes = unique(visible.map(|entry| paths::resolve(&entry)));
+    prefixes.retain(|prefix| is_environment(prefix));
+    for prefix in prefixes {
         let receipt = Receipt::of(&prefix)?;
         let (name, path) = (paths::name_of(&prefix), prefix.display().to_string());
         data.push(json!({"name": name, "path": path, "made": receipt}));
-        rows.push(vec![
-            name,
-            path,
-            receipt.map_or("made some other way".to_owned(), |receipt| receipt.describe()),
-        ]);
+        let how = receipt.map_or("made some other way".to_owned(), |receipt| receipt.describe());
+        rows.push(vec![name, path, how]);
     }
     if rows.is_empty() && is_complete {
         exec.report.note(crate::base::invocation::as_called(

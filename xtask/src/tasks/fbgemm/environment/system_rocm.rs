@@ -12,6 +12,9 @@ use crate::host;
 use crate::python::{Environment, Installer};
 use crate::rocm::Rocm;
 
+const EXTRA_PACKAGES: &[&str] =
+    &["hipify-clang", "miopen-hip", "miopen-hip-dev", "libdw-dev", "roctracer-dev", "amd-smi-lib"];
+
 /// Looks at the `current` ROCm first, and then at those that are installed side by side.
 pub fn root_of_series(wanted: &Version, current: Option<Rocm>) -> Result<Option<PathBuf>> {
     let beside_current = current.as_ref().and_then(|rocm| rocm.root.parent());
@@ -46,12 +49,10 @@ impl Installation {
                 "install ROCm {version} as AMD describes at https://rocm.docs.amd.com"
             );
         };
-        // SAFETY: `geteuid` takes no arguments and cannot fail.
-        let sudo = (unsafe { libc::geteuid() } != 0).then_some("sudo");
-        ["curl", "apt-get"]
-            .into_iter()
-            .chain(sudo)
-            .try_for_each(|program| host::require(program).map(drop))?;
+        let sudo = if rustix::process::geteuid().is_root() { None } else { Some("sudo") };
+        for program in ["curl", "apt-get"].into_iter().chain(sudo) {
+            host::require(program)?;
+        }
         Ok(Installation { url: installer_url(&codename, version), sudo })
     }
 
@@ -59,37 +60,23 @@ impl Installation {
         let url = &self.url;
         let package = Bucket::Downloads.dir().join("amdgpu-install.deb");
         let as_root = |words: &[&str]| {
-            let words: Vec<&str> = self
-                .sudo
-                .into_iter()
-                .chain(["env", "DEBIAN_FRONTEND=noninteractive"])
-                .chain(words.iter().copied())
-                .collect();
+            let env = ["env", "DEBIAN_FRONTEND=noninteractive"];
+            let words = [self.sudo.as_slice(), &env, words].concat();
             let (program, rest) = (words[0], &words[1..]);
             network::run(exec, &mut cmd!("{program} {rest...}"))
         };
-        // curl would write through a link.
+        let apt_install =
+            |names: &[&str]| as_root(&[&["apt-get", "install", "--yes"], names].concat());
+        // The file is deleted first, since curl would write through a link.
         exec.discard(&package, Ours::Cached)?;
-        network::run(
-            exec,
-            &mut cmd!(
-                "curl --fail --silent --show-error --location --create-dirs --output {package} {url}"
-            ),
-        )?;
+        let mut download = cmd!(
+            "curl --fail --silent --show-error --location --create-dirs --output {package} {url}"
+        );
+        network::run(exec, &mut download)?;
         as_root(&["apt-get", "update"])?;
-        as_root(&["apt-get", "install", "--yes", &package.to_string_lossy()])?;
+        apt_install(&[&package.to_string_lossy()])?;
         as_root(&["amdgpu-install", "-y", "--usecase=hiplibsdk,rocm,rocmdevtools", "--no-dkms"])?;
-        as_root(&[
-            "apt-get",
-            "install",
-            "--yes",
-            "hipify-clang",
-            "miopen-hip",
-            "miopen-hip-dev",
-            "libdw-dev",
-            "roctracer-dev",
-            "amd-smi-lib",
-        ])?;
+        apt_install(EXTRA_PACKAGES)?;
         exec.discard(&package, Ours::Cached)?;
         Ok("/opt/rocm".into())
     }

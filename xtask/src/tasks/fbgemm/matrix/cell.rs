@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::format::{date, duration};
 use crate::base::version::Version;
 use crate::exec::record::Record;
 use crate::python::PythonVersion;
@@ -107,10 +108,12 @@ impl CellResult {
 
     /// What weakens a pass.
     pub fn doubts(&self) -> Vec<&'static str> {
-        let all = [("no GPU", self.lacks_gpu()), ("flaky", !flaky_tests(&self.files).is_empty())];
-        let applying =
-            all.into_iter().filter(|(_, applies)| *applies && self.status == Status::Passed);
-        applying.map(|(doubt, _)| doubt).collect()
+        let mut doubts = Vec::new();
+        if self.status == Status::Passed {
+            doubts.extend(self.lacks_gpu().then_some("no GPU"));
+            doubts.extend((!flaky_tests(&self.files).is_empty()).then_some("flaky"));
+        }
+        doubts
     }
 
     /// The status with its doubts, as in `passed, no GPU`.
@@ -127,26 +130,20 @@ impl CellResult {
             }
             facts.extend(self.python.as_ref().map(|python| ("Python", python.to_string())));
         }
-        facts.extend(
-            self.wheel
-                .iter()
-                .map(|wheel| ("wheel", format!("{} ({:.8})", wheel.name, wheel.digest))),
-        );
+        if let Some(WheelMark { name, digest }) = &self.wheel {
+            facts.push(("wheel", format!("{name} ({digest:.8})")));
+        }
         match &self.provenance {
             Some(provenance) => facts.extend(provenance.facts()),
             None if self.status == Status::NotRun => {}
-            None => facts.push(("date", crate::base::format::date(self.ended))),
+            None => facts.push(("date", date(self.ended))),
         }
         facts
     }
 
     /// To put after the status; empty for a cell that did not run to its end.
     pub fn time(&self) -> String {
-        if self.seconds > 0.0 {
-            format!(" {}", crate::base::format::duration(self.seconds))
-        } else {
-            String::new()
-        }
+        if self.seconds > 0.0 { format!(" {}", duration(self.seconds)) } else { String::new() }
     }
 
     pub fn new(status: Status) -> CellResult {

@@ -83,11 +83,8 @@ pub fn run(
     let cancelled = |job: &Job| {
         settle(exec, job, job.result(Status::Cancelled).because("the run was interrupted"))
     };
-    Ok(jobs
-        .iter()
-        .zip(results)
-        .map(|(job, result)| result.unwrap_or_else(|| cancelled(job)))
-        .collect())
+    let results = jobs.iter().zip(results);
+    Ok(results.map(|(job, result)| result.unwrap_or_else(|| cancelled(job))).collect())
 }
 
 fn asks_for_gpus(options: &[String]) -> bool {
@@ -125,22 +122,14 @@ fn write_script(exec: &Executor, jobs: &[Job], dir: &Path) -> Result<PathBuf> {
     // A copy, so that the nodes can reach it and a rebuild cannot change it under a queued task.
     let program = dir.join("xtask");
     exec.copy(&std::env::current_exe()?, &program)?;
-    let case = |(task, job): (usize, &Job)| {
+    let mut text = "#!/bin/sh\ncase $SLURM_ARRAY_TASK_ID in\n".to_owned();
+    for (task, job) in jobs.iter().enumerate() {
         let arguments = join(job.arguments().iter().map(quote), " ");
-        format!(
-            "{task}) exec {} {arguments} >{} 2>&1 ;;\n",
-            quote(&program),
-            quote(job.out().log(&job.cell))
-        )
-    };
+        let log = quote(job.out().log(&job.cell));
+        text += &format!("{task}) exec {} {arguments} >{log} 2>&1 ;;\n", quote(&program));
+    }
     let script = dir.join("array.sh");
-    exec.write(
-        &script,
-        format!(
-            "#!/bin/sh\ncase $SLURM_ARRAY_TASK_ID in\n{}esac\nexit 1\n",
-            jobs.iter().enumerate().map(case).collect::<String>()
-        ),
-    )?;
+    exec.write(&script, text + "esac\nexit 1\n")?;
     Ok(script)
 }
 

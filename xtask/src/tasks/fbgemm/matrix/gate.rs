@@ -39,11 +39,8 @@ impl Gate {
     /// Fails unless something passed and nothing is bad. `tally` counts the cells.
     pub fn judge(self, cells: &[(Cell, CellResult)], tally: &str) -> Result<()> {
         let named = |is_meant: &dyn Fn(&Cell, &CellResult) -> bool| -> Vec<String> {
-            cells
-                .iter()
-                .filter(|(cell, result)| is_meant(cell, result))
-                .map(|(cell, _)| cell.name())
-                .collect()
+            let meant = cells.iter().filter(|(cell, result)| is_meant(cell, result));
+            meant.map(|(cell, _)| cell.name()).collect()
         };
         if cells.iter().any(|(_, result)| result.status.is_bad()) {
             fail!(

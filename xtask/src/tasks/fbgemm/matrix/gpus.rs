@@ -49,10 +49,8 @@ impl Gpus {
                 Err(error) => return Ok(Gpus::Unknown(error)),
             }
         };
-        Ok(Gpus::Listed {
-            variable,
-            devices: (0..present).map(|device| device.to_string()).collect(),
-        })
+        let devices = (0..present).map(|device| device.to_string()).collect();
+        Ok(Gpus::Listed { variable, devices })
     }
 
     pub fn may_have_one(&self) -> bool {

@@ -95,18 +95,11 @@ impl Job {
             torch,
             installer: self.installer,
         };
-        environment::create(
-            exec,
-            &prefix,
-            &Creation {
-                request,
-                index: &index,
-                install_rocm: false,
-                force: environment::is_ours(&prefix),
-                is_matrix_cell: true,
-            },
-        )?;
-        let (site, _lock) = Site::open(exec, Environment::enter(exec, prefix)?)?;
+        let force = environment::is_ours(&prefix);
+        let creation =
+            Creation { request, index: &index, install_rocm: false, force, is_matrix_cell: true };
+        environment::create(exec, &prefix, &creation)?;
+        let (site, _lock) = Site::open(exec, Environment::enter(exec, prefix)?, None)?;
         result.python = Some(site.python.version.clone());
 
         let expected = Expected {
@@ -120,11 +113,9 @@ impl Job {
                 site.install(exec, None, vec![wheel.into()], expected)?
             }
             None => {
-                let wanted = index.fbgemm(
-                    &Release { channel: self.fbgemm_channel, version: None },
-                    &cell.variant,
-                );
-                site.install_published(exec, &wanted.exactly(&versions.fbgemm), expected)?
+                let release = Release { channel: self.fbgemm_channel, version: None };
+                let wanted = index.fbgemm(&release, &cell.variant).exactly(&versions.fbgemm);
+                site.install_published(exec, &wanted, expected)?
             }
         };
         let Some(verified) = installed else { return Ok(()) };

@@ -10,8 +10,7 @@ use super::cell::{Cell, PYTHONS, default_versions};
 use super::gate::Gate;
 use super::state::Matrix;
 use crate::base::paths;
-use crate::base::text::time_limit;
-use crate::base::text::{list_items, nearest, unique};
+use crate::base::text::{list_items, nearest, time_limit, unique};
 use crate::host::Jobs;
 use crate::python::PythonVersion;
 use crate::tasks::fbgemm::environment::Sources;
@@ -179,14 +178,12 @@ impl Options {
             ["--array", "-a", "--wrap", "--wait", "-W", "--test-only", "--clusters", "-M"]
                 .contains(&word.split('=').next().unwrap_or_default())
         };
-        match words.iter().find(is_reserved) {
-            Some(word) => {
-                refuse!(
-                    "with --sbatch {word}, the array could not be followed";
-                    "leave it out; -j limits the cells that run at once"
-                )
-            }
-            None => Ok(words),
+        if let Some(word) = words.iter().find(is_reserved) {
+            refuse!(
+                "with --sbatch {word}, the array could not be followed";
+                "leave it out; -j limits the cells that run at once"
+            );
         }
+        Ok(words)
     }
 }

@@ -6,30 +6,25 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::cell::Cell;
+use super::options::Options;
 use super::state::Matrix;
 use crate::exec::Executor;
 use crate::python::conda::Conda;
 use crate::tasks::fbgemm::environment::{TorchInstaller, conda_torch};
 use crate::tasks::fbgemm::fit::{series, torch_in_step_with};
-use crate::tasks::fbgemm::{Channel, Index, Release};
+use crate::tasks::fbgemm::{Channel, Release};
 
 pub struct Torches<'a> {
     exec: &'a Executor,
     matrix: &'a Matrix,
-    index: &'a Index,
-    allow_mismatch: bool,
+    options: &'a Options,
     /// By cell and release. Each answer costs conda a solve.
     known: Mutex<BTreeMap<(String, String), Option<String>>>,
 }
 
 impl<'a> Torches<'a> {
-    pub fn new(
-        exec: &'a Executor,
-        matrix: &'a Matrix,
-        index: &'a Index,
-        allow_mismatch: bool,
-    ) -> Self {
-        Torches { exec, matrix, index, allow_mismatch, known: Mutex::default() }
+    pub fn new(exec: &'a Executor, matrix: &'a Matrix, options: &'a Options) -> Self {
+        Torches { exec, matrix, options, known: Mutex::default() }
     }
 
     pub fn newest(&self, cell: &Cell) -> Result<Option<String>> {
@@ -43,7 +38,9 @@ impl<'a> Torches<'a> {
         match torch_in_step_with(fbgemm) {
             // A nightly's version is its date, which says nothing of torch.
             None => Ok(Some(newest)),
-            Some(needed) if self.allow_mismatch || needed == series(&newest) => Ok(Some(newest)),
+            Some(needed) if self.options.allow_mismatch || needed == series(&newest) => {
+                Ok(Some(newest))
+            }
             Some(_) if asked.version.is_some() || asked.channel == Channel::Nightly => Ok(None),
             version => self.newest_of(cell, &Release { version, ..asked.clone() }),
         }
@@ -58,7 +55,8 @@ impl<'a> Torches<'a> {
         let Cell { python, variant } = cell;
         let answer = match self.matrix.installer {
             TorchInstaller::Pip => {
-                self.index.torch(release, variant)?.available(self.exec, python)?.into_iter().next()
+                let torch = self.options.index().torch(release, variant)?;
+                torch.available(self.exec, python)?.into_iter().next()
             }
             TorchInstaller::Conda => {
                 let specs = [python.conda_specs(), conda_torch(release, variant)?].concat();

@@ -66,7 +66,7 @@ pub fn choose(
     };
     let files: Vec<_> =
         matrix.cells.iter().zip(WheelFile::for_each(&files, &matrix.cells)?).collect();
-    let torches = Torches::new(exec, matrix, options.index(), options.allow_mismatch);
+    let torches = Torches::new(exec, matrix, options);
     let offers_for = |_worker, (cell, file): &(&Cell, Option<&WheelFile>)| {
         offers(exec, matrix, options, *file, cell)
     };

@@ -59,7 +59,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let checkout = Checkout::open(options.location.source.as_deref())?;
     let request = Request::new(&options.testing, &checkout, &options.tests, options.jobs)?;
     let environment = Environment::choose(exec, options.location.env.as_deref())?;
-    let (site, _lock) = Site::open_for(exec, environment, Some(&checkout))?;
+    let (site, _lock) = Site::open(exec, environment, Some(&checkout))?;
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
         refuse!(
             "{} has no FBGEMM", site.environment.prefix.display();
@@ -122,11 +122,11 @@ impl<'a> Request<'a> {
         let mut files = self.files(verified.build)?;
         let last_failed = LastFailed::of(prefix)?;
         if options.last_failed {
-            match last_failed.among(&files) {
-                failed if failed.is_empty() => {
-                    exec.report.note("none of these tests failed last time, so all of them run")
-                }
-                failed => files = failed,
+            let failed = last_failed.among(&files);
+            if failed.is_empty() {
+                exec.report.note("none of these tests failed last time, so all of them run");
+            } else {
+                files = failed;
             }
         }
         let pytest_arguments = &options.for_pytest();
@@ -156,12 +156,11 @@ impl<'a> Request<'a> {
             exec.report.lose(&error);
         }
         conclude(exec, &results, &provenance, self.junit.as_deref())?;
-        match flaky_tests(&results) {
-            flaky if options.fail_on_flaky && !flaky.is_empty() => {
-                fail!("{} passed only on a retry: {}", count(flaky.len(), "test"), some_of(&flaky))
-            }
-            _ => Ok(()),
+        let flaky = flaky_tests(&results);
+        if options.fail_on_flaky && !flaky.is_empty() {
+            fail!("{} passed only on a retry: {}", count(flaky.len(), "test"), some_of(&flaky));
         }
+        Ok(())
     }
 }
 

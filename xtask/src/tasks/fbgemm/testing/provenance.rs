@@ -54,13 +54,8 @@ impl Provenance {
                 (None, false)
             }
         };
-        Ok(Provenance {
-            commit,
-            has_changes,
-            host: crate::host::name(),
-            date: format::date_now(),
-            installed: None,
-        })
+        let (host, date) = (crate::host::name(), format::date_now());
+        Ok(Provenance { commit, has_changes, host, date, installed: None })
     }
 
     pub fn lacks_gpu(&self) -> bool {

@@ -117,13 +117,8 @@ impl<'a> Pytest<'a> {
             variables.iter().map(|(name, value)| (*name, value.to_string())).collect();
         let path = environment.variable("PYTHONPATH").into_iter();
         variables.push(("PYTHONPATH", join(path.chain([scratch.display().to_string()]), ":")));
-        Ok(Pytest {
-            environment,
-            variables,
-            users_arguments,
-            scratch,
-            started: AtomicUsize::new(0),
-        })
+        let started = AtomicUsize::new(0);
+        Ok(Pytest { environment, variables, users_arguments, scratch, started })
     }
 
     /// Runs the tests of `file`, or of them only those in `only`, unless that is empty.
@@ -181,6 +176,7 @@ impl<'a> Pytest<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::property::{check, texts};
 
     #[test]
     fn a_session_is_complete_only_with_its_end_and_all_its_tests() {
@@ -189,11 +185,11 @@ mod tests {
         const ENDED: &str = "{\"ended\": {\"selected\": 2}}\n";
         const PIECES: &[&str] =
             &[FINISHED, ENDED, "{\"started\": \"a\"}\n", "{\"ended\": {\"sel\n", "\n"];
-        for events in crate::base::random::texts(PIECES, 6) {
+        check(texts(PIECES, 6), |events| {
             assert_eq!(
                 Session::read(Ended::default(), &events).is_complete(),
                 events.contains(ENDED) && events.matches(FINISHED).count() >= 2
             );
-        }
+        });
     }
 }

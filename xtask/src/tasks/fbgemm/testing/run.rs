@@ -95,33 +95,28 @@ impl TestRun<'_> {
     fn variables(&self, exec: &Executor) -> Result<Vec<(&'static str, &'static str)>> {
         let mut variables =
             vec![("TORCH_SHOW_CPP_STACKTRACES", "1"), ("FBGEMM_TBE_ENSEMBLE_ROWWISE_ADAGRAD", "1")];
-        variables.extend(
-            (self.site.python.machine == "aarch64").then_some(("KMP_DUPLICATE_LIB_OK", "1")),
-        );
+        if self.site.python.machine == "aarch64" {
+            variables.push(("KMP_DUPLICATE_LIB_OK", "1"));
+        }
         match self.verified.build.variant {
             BuildVariant::Cpu | BuildVariant::Docs => {
                 variables.push(("CUDA_VISIBLE_DEVICES", "-1"))
             }
             BuildVariant::Cuda => {}
             BuildVariant::Rocm => {
-                variables.extend(
-                    [
-                        "FBGEMM_TEST_WITH_ROCM",
-                        "HIP_LAUNCH_BLOCKING",
-                        "FBGEMM_TBE_ROCM_INFERENCE_PACKED_BAGS",
-                    ]
-                    .map(|name| (name, "1")),
-                );
+                variables.extend([
+                    ("FBGEMM_TEST_WITH_ROCM", "1"),
+                    ("HIP_LAUNCH_BLOCKING", "1"),
+                    ("FBGEMM_TBE_ROCM_INFERENCE_PACKED_BAGS", "1"),
+                ]);
                 // The runtime that counts is the one that torch loads.
                 let version = match self.site.torch.hip.as_deref().and_then(Version::find) {
                     Some(version) => Some(version),
                     None => Rocm::find(exec)?.and_then(|rocm| rocm.version()).map(|found| found.0),
                 };
-                variables.extend(
-                    version
-                        .is_some_and(|version| version.series() >= (5, 7))
-                        .then_some(("HSA_XNACK", "1")),
-                );
+                if version.is_some_and(|version| version.series() >= (5, 7)) {
+                    variables.push(("HSA_XNACK", "1"));
+                }
             }
         }
         Ok(variables)

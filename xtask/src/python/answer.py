@@ -5,7 +5,7 @@ import sys
 import traceback
 from typing import Any
 
-# Whatever the function imports may print too.
+# The mark sets the answer apart from whatever the function's imports print.
 ANSWER_MARK = "xtask-answer:"
 
 

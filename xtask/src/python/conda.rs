@@ -23,7 +23,7 @@ pub struct Conda {
 }
 
 impl Conda {
-    /// Fastest first. A shell that has run `conda init` has only a function, and a variable.
+    /// Lists the fastest first. After `conda init`, a shell has a function and a variable, but no program.
     fn all() -> Vec<Conda> {
         let named = |name: &str| Some(name.to_owned());
         let (mamba_exe, conda_exe) = (variable("MAMBA_EXE"), variable("CONDA_EXE"));
@@ -47,11 +47,11 @@ impl Conda {
         let mut command = cmd!(
             "{program} {verb} --yes --prefix {prefix} --override-channels --channel conda-forge {specs...}"
         );
-        // All three read .condarc and the proxy variables, but not OpenSSL's variable.
+        // micromamba, mamba and conda read .condarc and the proxy variables, but not SSL_CERT_FILE.
         if ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"].iter().all(|name| variable(name).is_none()) {
             command.envs(variable("SSL_CERT_FILE").map(|file| ("REQUESTS_CA_BUNDLE", file)));
         }
-        // Without it, a CUDA torch is unsolvable where there is no driver, as on a login node.
+        // Without CONDA_OVERRIDE_CUDA, CUDA packages are unsolvable on a machine with no driver.
         if variable("CONDA_OVERRIDE_CUDA").is_none() {
             let cuda = specs.iter().find_map(|spec| spec.strip_prefix("cuda-version="));
             command.envs(cuda.map(|version| ("CONDA_OVERRIDE_CUDA", version)));
@@ -64,7 +64,7 @@ impl Conda {
         struct Info {
             #[serde(default)]
             envs_dirs: Vec<PathBuf>,
-            /// micromamba's name for the same.
+            /// This is micromamba's name for `envs_dirs`.
             #[serde(default, rename = "envs directories")]
             envs_directories: Vec<PathBuf>,
         }
@@ -81,14 +81,14 @@ impl Conda {
         }
     }
 
-    /// Installs into a prefix that has a `conda-meta/history`.
+    /// The prefix must already have a `conda-meta/history`.
     pub fn install(&self, exec: &Executor, prefix: &Path, specs: &[String]) -> Result<()> {
-        // Runs side by side would unpack the same packages into one cache.
+        // Concurrent runs would unpack the same packages into one cache.
         let _lock = exec.lock(&bucket::lock_file_for("conda".as_ref()))?;
         network::run(exec, &mut self.command("install", prefix, specs))
     }
 
-    /// The version of `package` that `specs` would give; `None` if they cannot be met.
+    /// Returns the version of `package` that `specs` would give, or `None` if they cannot be met.
     pub fn solve(
         &self,
         exec: &Executor,
@@ -120,16 +120,16 @@ impl Conda {
     }
 }
 
-/// Where named environments live, for each conda in turn. conda's own places come first, so that
-/// `conda activate NAME` finds what micromamba made. Each is asked only once it is needed.
+/// Lazily asks each conda where its named environments live. conda's own directories come first, so that
+/// `conda activate NAME` finds what micromamba made.
 pub fn environment_dirs(exec: &Executor) -> impl Iterator<Item = Result<Vec<PathBuf>>> {
     Conda::all().into_iter().rev().map(|conda| conda.environment_dirs(exec))
 }
 
-/// What `conda env config vars set` has stored in an environment.
+/// Reads what `conda env config vars set` has stored in an environment.
 pub(super) fn stored_variables(prefix: &Path) -> Result<BTreeMap<String, String>> {
     #[derive(Deserialize)]
-    struct State {
+    struct CondaState {
         #[serde(default)]
         env_vars: BTreeMap<String, Value>,
     }
@@ -138,7 +138,7 @@ pub(super) fn stored_variables(prefix: &Path) -> Result<BTreeMap<String, String>
     if text.trim().is_empty() {
         return Ok(BTreeMap::new());
     }
-    let state: State = match serde_json::from_str(&text) {
+    let state: CondaState = match serde_json::from_str(&text) {
         Ok(state) => state,
         Err(error) => {
             refuse!("{} is damaged: {error}", file.display(); "correct it, or create the environment again")
@@ -166,7 +166,7 @@ pub fn check_prefix(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The prefix that a name or a path means, whether or not it exists.
+/// The prefix need not exist yet.
 pub fn prefix_of(exec: &Executor, name_or_path: &str) -> Result<PathBuf> {
     let word = name_or_path.trim();
     if word.contains('/') || word.starts_with(['.', '~']) {

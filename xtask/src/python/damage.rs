@@ -1,23 +1,23 @@
 //! Telling a package that an installer left half-made from one that its owner changed.
 //!
-//! No file is hashed, and a finished package costs one look at its first file.
+//! No file is hashed, and a finished package costs one `stat` of its first file.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::dist_info::{DistInfo, Listed};
+use super::dist_info::{DistInfo, RecordedFile};
 use super::stash;
 use crate::base::{files, paths};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Damage {
-    /// Its `dist-info` is no true account, and misleads or stops an installer.
+    /// The `dist-info` is wrong, and would mislead or stop an installer.
     HalfMade,
-    /// It lacks files, and an installer can still replace it.
+    /// The package lacks files, and an installer can still replace it.
     Incomplete,
-    /// It may be the user's own work, or cannot be seen whole.
+    /// The user may have edited the package, or some of its files cannot be examined.
     Doubtful,
 }
 
@@ -26,8 +26,8 @@ pub struct Inspection<'a> {
     pub prefix: &'a Path,
     pub site: &'a Path,
     pub stashes: &'a [PathBuf],
-    /// The journal tells of an install that was cut short, and that may have reached this package.
-    pub was_exposed: bool,
+    /// The journal records an interrupted install that may have reached this package.
+    pub was_interrupted: bool,
 }
 
 impl Inspection<'_> {
@@ -39,29 +39,29 @@ impl Inspection<'_> {
         let damage = if !info.has_metadata() {
             Some(Damage::HalfMade)
         } else if info.is_finished() {
-            self.cut_removal()
+            self.after_uninstall()
         } else {
-            self.cut_arrival()
+            self.after_install()
         };
         if damage.is_none() || info.is_editable() || self.is_condas()? {
             return Ok(None);
         }
-        Ok(if self.has_files_out_of_sight() { Some(Damage::Doubtful) } else { damage })
+        Ok(if self.has_inaccessible_files() { Some(Damage::Doubtful) } else { damage })
     }
 
-    fn cut_arrival(&self) -> Option<Damage> {
+    fn after_install(&self) -> Option<Damage> {
         let info = self.info;
-        if self.was_exposed {
+        if self.was_interrupted {
             return Some(Damage::HalfMade);
         }
-        let is_lacking = |file: Listed| match self.size_of(&file) {
+        let is_lacking = |file: RecordedFile| match self.size_of(&file) {
             Some(size) => file.size.is_some_and(|listed| size < listed),
             None => !file.path.ends_with(".dist-info/INSTALLER"),
         };
         let damage = if info.has_truncated_record() {
             Damage::HalfMade
         } else if info.installer.is_some() {
-            // INSTALLER arrives after every file, and leaves before RECORD.
+            // Installers write INSTALLER after every other file, and remove it before RECORD.
             return None;
         } else if files::entries(&info.dir).map_or(true, |entries| entries.len() == 1) {
             // A lone METADATA is also how people tell pip that they have a package.
@@ -73,13 +73,13 @@ impl Inspection<'_> {
         } else {
             return None;
         };
-        let has_grown = |file: Listed| file.size.is_some() && self.size_of(&file) > file.size;
+        let has_grown = |file: RecordedFile| file.size.is_some() && self.size_of(&file) > file.size;
         // The last size in a truncated RECORD may have lost digits.
         let is_edited = self.files_in_site().rev().skip(1).any(has_grown);
         Some(if is_edited { Damage::Doubtful } else { damage })
     }
 
-    fn cut_removal(&self) -> Option<Damage> {
+    fn after_uninstall(&self) -> Option<Damage> {
         if !self.lacks_its_first_files() && !self.lacks_what_an_installer_took() {
             return None;
         }
@@ -100,23 +100,24 @@ impl Inspection<'_> {
         presence.next() == Some(false) && presence.is_sorted()
     }
 
-    /// Scripts go first, and pip moves whole directories away and back.
+    /// An uninstall removes scripts first, and pip moves whole directories away and back.
     fn lacks_what_an_installer_took(&self) -> bool {
-        if !self.was_exposed && self.stashes.is_empty() {
+        if !self.was_interrupted && self.stashes.is_empty() {
             return false;
         }
-        let units: BTreeSet<&str> = self.info.files().map(|file| unit(file.path)).collect();
-        units.into_iter().filter(|unit| !paths::is_present(&self.site.join(unit))).any(|unit| {
-            self.was_exposed || self.stashes.iter().any(|stash| stash::is_of(stash, unit))
-        })
+        let mut missing: BTreeSet<_> = self.info.files().map(|file| top_level(file.path)).collect();
+        missing.retain(|entry| !paths::is_present(&self.site.join(entry)));
+        let is_stashed = |entry| self.stashes.iter().any(|stash| stash::is_of(stash, entry));
+        missing.into_iter().any(|entry| self.was_interrupted || is_stashed(entry))
     }
 
-    fn files_in_site(&self) -> impl DoubleEndedIterator<Item = Listed<'_>> {
-        let stays = |file: &Listed| !file.path.starts_with("../") && data_part(file.path).is_none();
+    fn files_in_site(&self) -> impl DoubleEndedIterator<Item = RecordedFile<'_>> {
+        let stays =
+            |file: &RecordedFile| !file.path.starts_with("../") && data_part(file.path).is_none();
         self.info.files().filter(stays).collect::<Vec<_>>().into_iter()
     }
 
-    /// What an installer makes or moves once the wheel is unpacked.
+    /// An installer makes scripts and moves data only after the wheel is unpacked.
     fn lacks_scripts_or_data(&self) -> bool {
         let bin = self.prefix.join("bin");
         let mut moved = self.info.files().filter_map(|file| match data_part(file.path)? {
@@ -129,12 +130,12 @@ impl Inspection<'_> {
             || self.info.commands().iter().any(|name| !paths::is_executable(&bin.join(name)))
     }
 
-    fn size_of(&self, file: &Listed) -> Option<u64> {
+    fn size_of(&self, file: &RecordedFile) -> Option<u64> {
         self.site.join(file.path).metadata().ok().map(|file| file.len())
     }
 
-    /// A file that cannot be looked at has counted as missing so far, and may well be there.
-    fn has_files_out_of_sight(&self) -> bool {
+    /// The other checks count a file that cannot be examined as missing, though it may be there.
+    fn has_inaccessible_files(&self) -> bool {
         self.info.files().any(|file| {
             self.site.join(file.path).metadata().is_err_and(|error| !files::is_absence(&error))
         })
@@ -152,8 +153,8 @@ impl Inspection<'_> {
     }
 }
 
-/// The entry of site-packages that holds `path`, or the file itself if it lies outside.
-pub fn unit(path: &str) -> &str {
+/// Returns the entry of site-packages that holds `path`, or `path` itself if it lies outside.
+pub fn top_level(path: &str) -> &str {
     if path.starts_with("../") { path } else { path.split('/').next().unwrap_or(path) }
 }
 

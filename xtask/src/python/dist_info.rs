@@ -11,9 +11,8 @@ use crate::base::files;
 pub struct Distribution {
     pub name: String,
     pub version: String,
-    /// An installer finished it, and took it by name. Only then is the index's copy the same one.
+    /// An installer fetched it by name and finished, so the index has the same package.
     pub is_from_index: bool,
-    /// pip or uv reached its last step.
     pub is_finished: bool,
 }
 
@@ -23,7 +22,7 @@ impl Distribution {
     }
 }
 
-/// A `*.dist-info` directory. A file that it lacks is `None`.
+/// A file that the directory lacks is `None`.
 pub struct DistInfo {
     pub dir: PathBuf,
     pub installer: Option<String>,
@@ -33,8 +32,7 @@ pub struct DistInfo {
     entry_points: Option<String>,
 }
 
-/// A line of RECORD.
-pub struct Listed<'a> {
+pub struct RecordedFile<'a> {
     pub path: &'a str,
     pub size: Option<u64>,
 }
@@ -52,9 +50,9 @@ impl DistInfo {
         })
     }
 
-    /// `None` if nothing is left to name it.
+    /// Returns `None` if neither the directory's name nor METADATA names the package.
     pub fn distribution(&self) -> Option<Distribution> {
-        // The directory's name is never cut short, but pip overwrites its start in a stash.
+        // The directory's name is never truncated, but pip overwrites its start in a stash.
         let stem = self.dir.file_stem()?.to_str()?;
         let (name, version) = stem.rsplit_once('-')?;
         let name = if name.starts_with('~') { self.fields("Name").next()? } else { name };
@@ -85,7 +83,7 @@ impl DistInfo {
         ["Name", "Version"].iter().all(|name| self.fields(name).next().is_some())
     }
 
-    /// The names of the packages that it needs, extras apart.
+    /// Names the packages that it depends on, except those of extras.
     pub fn requires(&self) -> impl Iterator<Item = String> {
         self.fields("Requires-Dist").filter(|line| !line.contains("extra ==")).map(required_name)
     }
@@ -104,16 +102,16 @@ impl DistInfo {
         })
     }
 
-    /// In RECORD's order. Bytecode is left out, since it comes and goes.
-    pub fn files(&self) -> impl Iterator<Item = Listed<'_>> {
+    /// Follows RECORD's order. Bytecode is left out, since it comes and goes.
+    pub fn files(&self) -> impl Iterator<Item = RecordedFile<'_>> {
         self.record.as_deref().unwrap_or_default().lines().filter_map(|line| {
             let mut fields = line.rsplitn(3, ',');
             let (size, path) = (fields.next()?, fields.nth(1)?.trim_matches('"'));
-            (!path.ends_with(".pyc")).then(|| Listed { path, size: size.parse().ok() })
+            (!path.ends_with(".pyc")).then(|| RecordedFile { path, size: size.parse().ok() })
         })
     }
 
-    /// The programs that an installer makes for it in `bin`.
+    /// Names the programs that an installer makes for the package in `bin`.
     pub fn commands(&self) -> Vec<String> {
         let mut section = "";
         let mut names = Vec::new();
@@ -133,7 +131,7 @@ pub fn normalised(name: &str) -> String {
     name.to_lowercase().replace(['_', '.'], "-")
 }
 
-/// The package that a requirement such as `NumPy>=2` is about.
+/// Returns `numpy` for a requirement such as `NumPy>=2`.
 pub fn required_name(requirement: &str) -> String {
     let mut words = requirement.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
     normalised(words.next().unwrap_or_default())

@@ -78,7 +78,7 @@ def hash_of(file: Any, algorithm: str) -> Any:
 
 
 def pip_settings(*files: str) -> list[tuple[str, str]]:
-    """What pip's files say to `pip install`. A later pair outranks an earlier one."""
+    """Reads the settings for `pip install` from pip's files. A later pair outranks an earlier one."""
     import configparser
 
     parsers = []
@@ -96,7 +96,7 @@ def pip_settings(*files: str) -> list[tuple[str, str]]:
 
 
 def import_packaging(module: str) -> Any:
-    """A module of `packaging`, from the environment, its pip or ensurepip's; `None` if none has one."""
+    """Imports a module of `packaging` from the environment, its pip or ensurepip's, or returns `None`."""
     bundles = [sysconfig.get_config_var("WHEEL_PKG_DIR"), Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")]
     wheels = [str(wheel) for bundle in bundles if bundle for wheel in Path(bundle).glob("pip-*.whl")]
     # Older releases would not know this Python's tags: manylinux_2_28, or the free-threaded ABI.
@@ -110,7 +110,7 @@ def import_packaging(module: str) -> Any:
                 if int(importlib.import_module(package).__version__.split(".")[0]) >= oldest:
                     return importlib.import_module(f"{package}.{module}")
             except (ImportError, AttributeError, SyntaxError):
-                # It is missing, or an install that was cut short left half of it.
+                # The library is missing, or an interrupted install left half of it.
                 continue
         return None
     finally:
@@ -118,7 +118,7 @@ def import_packaging(module: str) -> Any:
 
 
 def unmet_requirements(*lines: str) -> list[str]:
-    """All but those that are known to be met, or not to apply here."""
+    """Leaves out the requirements that are known to be met, or not to apply here."""
     from importlib import metadata
 
     requirements = import_packaging("requirements")
@@ -142,7 +142,7 @@ def unmet_requirements(*lines: str) -> list[str]:
 
 
 def tag_fit(compressed_tags: str) -> str:
-    """Whether a wheel with tags such as `cp312-cp312-linux_x86_64` can be installed here."""
+    """Says whether a wheel with tags such as `cp312-cp312-linux_x86_64` can be installed here."""
     tags = import_packaging("tags")
     if tags is None:
         return "unknown"
@@ -158,7 +158,7 @@ def tag_fit(compressed_tags: str) -> str:
 
 
 def is_same_version(first: str, second: str) -> bool:
-    """Whether two spellings, such as 2026.01.05 and 2026.1.5, are known to mean one version."""
+    """Says whether two spellings, such as 2026.01.05 and 2026.1.5, are known to mean one version."""
     version = import_packaging("version")
     try:
         return version is not None and bool(version.Version(first) == version.Version(second))

@@ -7,18 +7,18 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Environment;
-use super::journal::Journal;
+use super::journal::InstallJournal;
 use super::pip_settings::PipSettings;
 use super::uv_settings::UvSettings;
 use crate::base::failure::Failure;
 use crate::base::files;
 use crate::exec::{Executor, Ours, Watch, network};
 
-/// How pip and uv say that the index cannot meet a request.
+/// pip and uv say one of these when the index cannot meet a request.
 const NO_SOLUTION: &[&str] =
     &["No matching distribution", "ResolutionImpossible", "No solution found"];
 
-/// An empty variable would not outrank the extra indexes in pip's files.
+/// The extra index is set too, since an empty variable would not outrank those in pip's files.
 pub(super) fn only_index_for_pip(index: Option<&str>) -> impl Iterator<Item = (&str, &str)> {
     index.into_iter().flat_map(|index| [("PIP_INDEX_URL", index), ("PIP_EXTRA_INDEX_URL", index)])
 }
@@ -56,14 +56,16 @@ impl<'a> Installer<'a> {
         Ok(Installer { environment, uv })
     }
 
-    /// `arguments` are those that pip and uv share. `index` replaces the user's.
+    /// `arguments` must suit both pip and uv. `index` replaces the user's own.
     pub fn install<S: AsRef<OsStr>>(
         &self,
         exec: &Executor,
         index: Option<&str>,
         arguments: &[S],
     ) -> Result<()> {
-        Journal::around(exec, self.environment, || self.run(exec, index, arguments)?.require())
+        InstallJournal::around(exec, self.environment, || {
+            self.run(exec, index, arguments)?.require()
+        })
     }
 
     /// Unpacks one package into `dir`, in place of all that is there. The environment stays as it is.
@@ -74,7 +76,7 @@ impl<'a> Installer<'a> {
         mut arguments: Vec<OsString>,
         dir: &Path,
     ) -> Result<()> {
-        // Both installers would take half a package there for a whole one.
+        // pip and uv would take half a package in `dir` for a whole one.
         exec.discard(dir, Ours::Listed(dir))?;
         arguments.extend(["--no-deps".into(), "--target".into(), dir.into()]);
         self.run(exec, index, &arguments)?.require()
@@ -110,7 +112,7 @@ impl<'a> Installer<'a> {
         })
     }
 
-    /// The arguments that keep an installed package from being replaced as a dependency.
+    /// Returns the arguments that keep an installed package from being replaced as a dependency.
     pub fn leaving_alone(
         &self,
         exec: &Executor,

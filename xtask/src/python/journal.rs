@@ -1,4 +1,4 @@
-//! The note that stays in an environment for as long as an installer may be changing it.
+//! The record that stays in an environment for as long as an installer may be changing it.
 
 use std::path::{Path, PathBuf};
 
@@ -8,23 +8,23 @@ use serde::{Deserialize, Serialize};
 use super::Environment;
 use super::dist_info::Distribution;
 use super::script::HELPER;
-use super::survey::Survey;
+use super::site_packages::SitePackages;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 
 #[derive(Serialize, Deserialize)]
-pub struct Journal {
-    /// An upgrade that is cut between the old version and the new leaves no other trace.
+pub struct InstallJournal {
+    /// An upgrade that stops between the old version and the new leaves no other trace of the package.
     pub before: Vec<Distribution>,
-    /// What a mend has set out to install.
+    /// A mend has set out to install these packages.
     pub owed: Vec<Distribution>,
 }
 
-impl Record for Journal {
+impl Record for InstallJournal {
     const FORMAT: u64 = 1;
 }
 
-impl Journal {
+impl InstallJournal {
     pub fn file(prefix: &Path) -> PathBuf {
         prefix.join("xtask-install.json")
     }
@@ -35,21 +35,23 @@ impl Journal {
         environment: &Environment,
         install: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        // The environment may not be made yet.
+        // In a dry run the environment may not exist yet.
         if exec.is_dry_run() {
             return install();
         }
         let prefix = &environment.prefix;
         let site: PathBuf = environment.ask(exec, HELPER, &["site_packages"])?;
-        let file = Journal::file(prefix);
-        let journal =
-            Journal { before: Survey::take(prefix, &site, None)?.installed(), owed: Vec::new() };
+        let file = InstallJournal::file(prefix);
+        let journal = InstallJournal {
+            before: SitePackages::scan(prefix, &site, None)?.installed(),
+            owed: Vec::new(),
+        };
         journal.store(exec, &file)?;
         let result = install();
         // A journal that outlived a mere conflict would bring back what the user removes to solve it.
         let is_untouched = || {
-            // If that cannot be told, the journal stays, and the install's own error is reported.
-            Survey::take(prefix, &site, Some(&journal.before)).is_ok_and(|now| {
+            // If the scan fails, the journal stays, and the install's own error is reported.
+            SitePackages::scan(prefix, &site, Some(&journal.before)).is_ok_and(|now| {
                 now.installed() == journal.before
                     && now.found.iter().all(|one| one.damage.is_none())
             })

@@ -12,9 +12,9 @@ use anyhow::{Context, Result};
 use super::damage::Damage;
 use super::dist_info::{DistInfo, Distribution};
 use super::installer::Resolution;
-use super::journal::Journal;
-use super::survey::{Found, Survey};
-use super::{Description, Environment, Installer};
+use super::journal::InstallJournal;
+use super::site_packages::{Inspected, SitePackages};
+use super::{Environment, Installer, PythonInfo};
 use crate::base::text::quote;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
@@ -23,7 +23,7 @@ use crate::exec::{Executor, Ours};
 pub struct Mend<'a> {
     pub exec: &'a Executor,
     pub environment: &'a Environment,
-    pub python: &'a Description,
+    pub python: &'a PythonInfo,
     /// The caller would install these packages from the index.
     pub wanted: &'a [String],
     /// This package is never fetched, since the index and the variant that it came from are unknown.
@@ -37,39 +37,45 @@ impl Mend<'_> {
     }
 
     fn mend(&self) -> Result<bool> {
-        let (exec, file) = (self.exec, Journal::file(&self.environment.prefix));
-        let earlier = Journal::load(&file)?;
-        let mut survey = self.survey(earlier.as_ref())?;
-        self.spare_what_is_not_ours(&mut survey, earlier.is_some())?;
+        let (exec, file) = (self.exec, InstallJournal::file(&self.environment.prefix));
+        let earlier = InstallJournal::load(&file)?;
+        let mut packages = self.scan(earlier.as_ref())?;
+        self.spare_unmendable(&mut packages, earlier.is_some())?;
 
-        let owed = self.owed(&survey, earlier.as_ref())?;
+        let owed = self.owed(&packages, earlier.as_ref())?;
         let has_work = earlier.is_some()
             || !owed.is_empty()
-            || survey.with(Damage::HalfMade).next().is_some()
-            || survey.stashed_infos().next().is_some();
+            || packages.with(Damage::HalfMade).next().is_some()
+            || packages.stashed_infos().next().is_some();
         if has_work {
-            let before = earlier.map_or_else(|| survey.installed(), |earlier| earlier.before);
-            let journal = Journal { before, owed };
-            // From here on the evidence goes, and a mend that is cut short has only the journal.
+            let before = earlier.map_or_else(|| packages.installed(), |earlier| earlier.before);
+            let journal = InstallJournal { before, owed };
+            // The next steps delete the evidence, so an interrupted mend has only the journal to go by.
             journal.store(exec, &file)?;
-            self.clear(&survey)?;
+            self.clear(&packages)?;
             journal.owed.iter().try_for_each(|package| self.fetch_again(package))?;
             self.fetch_dependencies(&journal)?;
             exec.discard(&file, Ours::Named)?;
-            survey = self.survey(None)?;
+            packages = self.scan(None)?;
         }
-        survey.spent_stashes().try_for_each(|stash| self.delete_stash(stash))?;
+        packages.obsolete_stashes().try_for_each(|stash| self.delete_stash(stash))?;
         Ok(has_work)
     }
 
-    fn survey(&self, journal: Option<&Journal>) -> Result<Survey> {
+    fn scan(&self, journal: Option<&InstallJournal>) -> Result<SitePackages> {
         let before = journal.map(|journal| journal.before.as_slice());
-        Survey::take(&self.environment.prefix, &self.python.site, before)
+        SitePackages::scan(&self.environment.prefix, &self.python.site, before)
     }
 
-    /// A name that nothing asks for may be private, and mean another package on the index.
-    fn may_fetch(&self, survey: &Survey, has_journal: bool, package: &Distribution) -> bool {
-        let is_asked_for = self.wanted.contains(&package.name) || survey.is_required(&package.name);
+    /// A package that nothing asks for may be private, and its name may mean another one on the index.
+    fn may_fetch(
+        &self,
+        packages: &SitePackages,
+        has_journal: bool,
+        package: &Distribution,
+    ) -> bool {
+        let is_asked_for =
+            self.wanted.contains(&package.name) || packages.is_required(&package.name);
         if !package.is_finished {
             return is_asked_for;
         }
@@ -77,10 +83,11 @@ impl Mend<'_> {
     }
 
     /// Warns of the damage that only the user can put right, and marks it as doubtful.
-    fn spare_what_is_not_ours(&self, survey: &mut Survey, has_journal: bool) -> Result<()> {
-        let has_whole_copy = survey.sound().any(|found| found.distribution.name == self.protected);
-        for at in 0..survey.found.len() {
-            let Found { distribution, info, damage: Some(damage) } = &survey.found[at] else {
+    fn spare_unmendable(&self, packages: &mut SitePackages, has_journal: bool) -> Result<()> {
+        let has_whole_copy =
+            packages.sound().any(|found| found.distribution.name == self.protected);
+        for at in 0..packages.found.len() {
+            let Inspected { distribution, info, damage: Some(damage) } = &packages.found[at] else {
                 continue;
             };
             let Distribution { name, version, .. } = distribution;
@@ -92,7 +99,7 @@ impl Mend<'_> {
                 }
                 _ if name == self.protected => &format!("this command never replaces {name}"),
                 Damage::Doubtful => "it may have been changed by hand",
-                Damage::Incomplete if !self.may_fetch(survey, has_journal, distribution) => {
+                Damage::Incomplete if !self.may_fetch(packages, has_journal, distribution) => {
                     "nothing here takes it from an index"
                 }
                 _ => continue,
@@ -100,35 +107,39 @@ impl Mend<'_> {
             self.exec.report.warn(format!(
                 "{name} {version} looks half-installed, and is left alone because {reason}; if it fails, {cure}"
             ));
-            survey.found[at].damage = Some(Damage::Doubtful);
+            packages.found[at].damage = Some(Damage::Doubtful);
         }
         Ok(())
     }
 
-    /// What is to be fetched again, each in the version whose files may be lying about.
-    fn owed(&self, survey: &Survey, earlier: Option<&Journal>) -> Result<Vec<Distribution>> {
+    /// Lists the packages to fetch again, each in the version whose files may have been left behind.
+    fn owed(
+        &self,
+        packages: &SitePackages,
+        earlier: Option<&InstallJournal>,
+    ) -> Result<Vec<Distribution>> {
         let has_journal = earlier.is_some();
         let remembered = earlier.iter().flat_map(|journal| journal.before.iter()).cloned();
         let promised = earlier.iter().flat_map(|journal| journal.owed.iter()).cloned();
         let mut stashed = Vec::new();
-        for dir in survey.stashed_infos() {
+        for dir in packages.stashed_infos() {
             stashed.extend(DistInfo::read(dir)?.distribution());
         }
-        let installed = survey.installed();
+        let installed = packages.installed();
         let mut gone = BTreeMap::new();
         for package in stashed.into_iter().chain(remembered) {
             let is_from_index =
-                package.is_from_index && self.may_fetch(survey, has_journal, &package);
+                package.is_from_index && self.may_fetch(packages, has_journal, &package);
             gone.insert(package.name.clone(), Distribution { is_from_index, ..package });
         }
         for package in promised {
             gone.insert(package.name.clone(), Distribution { is_from_index: true, ..package });
         }
-        for Found { distribution, .. } in survey.with(Damage::HalfMade) {
+        for Inspected { distribution, .. } in packages.with(Damage::HalfMade) {
             let Distribution { name, version, .. } = distribution;
             if let Some(package) = gone.get_mut(name) {
                 package.version = version.clone();
-            } else if self.may_fetch(survey, has_journal, distribution) {
+            } else if self.may_fetch(packages, has_journal, distribution) {
                 let package = Distribution { is_from_index: true, ..distribution.clone() };
                 gone.insert(name.clone(), package);
             }
@@ -139,21 +150,21 @@ impl Mend<'_> {
             .into_values()
             .partition(|package| package.is_from_index && package.name != self.protected);
         lost.iter().for_each(|package| self.warn_of_loss(package));
-        owed.extend(survey.with(Damage::Incomplete).map(|found| found.distribution.clone()));
+        owed.extend(packages.with(Damage::Incomplete).map(|found| found.distribution.clone()));
         Ok(owed)
     }
 
-    fn clear(&self, survey: &Survey) -> Result<()> {
-        for Found { distribution, info, .. } in survey.with(Damage::HalfMade) {
+    fn clear(&self, packages: &SitePackages) -> Result<()> {
+        for Inspected { distribution, info, .. } in packages.with(Damage::HalfMade) {
             self.exec.report.note(format!(
                 "an earlier install was cut short; clearing the half-made {} {}",
                 distribution.name, distribution.version
             ));
-            // uv unpacks a wheel's scripts and data there, before it moves them.
+            // uv unpacks a wheel's scripts and data into NAME.data before it moves them.
             self.exec.delete(&info.dir.with_extension("data"), Ours::Listed(&self.python.site))?;
             self.exec.delete(&info.dir, Ours::Listed(&info.dir))?;
         }
-        survey.stashed_infos().try_for_each(|stash| self.delete_stash(stash))
+        packages.stashed_infos().try_for_each(|stash| self.delete_stash(stash))
     }
 
     fn delete_stash(&self, stash: &Path) -> Result<()> {
@@ -175,8 +186,8 @@ impl Mend<'_> {
     }
 
     /// uv installs in no order, so a package may be whole while one that it needs was never begun.
-    fn fetch_dependencies(&self, journal: &Journal) -> Result<()> {
-        let installed = self.survey(None)?.installed();
+    fn fetch_dependencies(&self, journal: &InstallJournal) -> Result<()> {
+        let installed = self.scan(None)?.installed();
         let is_new = |package: &&Distribution| {
             package.is_from_index
                 && package.name != self.protected

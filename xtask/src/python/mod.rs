@@ -10,8 +10,8 @@ mod packaging;
 mod pip_settings;
 mod python_version;
 mod script;
+mod site_packages;
 mod stash;
-mod survey;
 mod uv_settings;
 mod versions;
 
@@ -28,7 +28,7 @@ pub use self::installer::Installer;
 pub use self::mend::Mend;
 pub use self::python_version::PythonVersion;
 use self::script::HELPER;
-pub use self::script::{Reply, Script};
+pub use self::script::{PythonScript, Reply};
 pub use self::versions::available_versions;
 use crate::base::variables::variable;
 use crate::base::version::Version;
@@ -37,12 +37,12 @@ use crate::exec::Executor;
 
 pub struct Environment {
     pub prefix: PathBuf,
-    /// What activating it would set.
+    /// Activating the environment would set these.
     variables: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
-pub struct Description {
+pub struct PythonInfo {
     pub version: Version,
     is_free_threaded: bool,
     pub machine: String,
@@ -53,8 +53,8 @@ pub struct Description {
     pub distributions: BTreeMap<String, String>,
 }
 
-impl Description {
-    pub fn as_asked_for(&self) -> PythonVersion {
+impl PythonInfo {
+    pub fn python_version(&self) -> PythonVersion {
         PythonVersion { number: self.version.clone(), is_free_threaded: self.is_free_threaded }
     }
 }
@@ -63,7 +63,7 @@ pub fn is_environment(prefix: &Path) -> bool {
     prefix.join("conda-meta").is_dir() || prefix.join("pyvenv.cfg").is_file()
 }
 
-/// The active environment. conda's base is nobody's choice, so it does not count.
+/// conda's base does not count, since it is active without anybody having chosen it.
 pub fn active_prefix() -> Option<PathBuf> {
     let is_base = variable("CONDA_DEFAULT_ENV").as_deref() == Some("base");
     let conda = if is_base { None } else { variable("CONDA_PREFIX") };
@@ -108,10 +108,10 @@ impl Environment {
         Ok(environment)
     }
 
-    /// What `conda run` does, without starting conda for each command.
+    /// Does what `conda run` does, without starting conda for each command.
     fn activate_conda(&mut self, exec: &Executor) -> Result<()> {
         for (name, mut value) in conda::stored_variables(&self.prefix)? {
-            // conda would replace these, and lose the directory of a cluster's driver or MPI.
+            // conda would replace the user's value, and lose the directory of a cluster's driver or MPI.
             if ["LD_LIBRARY_PATH", "LD_PRELOAD"].contains(&name.as_str())
                 && let Some(users) = variable(&name)
             {
@@ -141,7 +141,7 @@ impl Environment {
         self.variables.get(name).cloned().or_else(|| variable(name))
     }
 
-    /// A program of the environment's, or else of the machine's.
+    /// Prefers the environment's program to the machine's.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
         Some(self.prefix.join("bin").join(program))
             .filter(|path| paths::is_executable(path))
@@ -163,7 +163,7 @@ impl Environment {
     }
 
     /// Also reads the `version.py` of `package`, which saves starting Python a second time.
-    pub fn describe(&self, exec: &Executor, package: &str) -> Result<Description> {
+    pub fn describe(&self, exec: &Executor, package: &str) -> Result<PythonInfo> {
         self.ask(exec, HELPER, &["describe", package])
     }
 
@@ -171,7 +171,7 @@ impl Environment {
     pub fn ask<T: DeserializeOwned>(
         &self,
         exec: &Executor,
-        script: Script,
+        script: PythonScript,
         question: &[&str],
     ) -> Result<T> {
         script.ask(exec, self.python(), question)?.or_fail(Into::into)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::script::HELPER;
-use super::{Description, Environment, Reply};
+use super::{Environment, PythonInfo, Reply};
 use crate::exec::Executor;
 
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ enum TagFit {
 }
 
 impl Environment {
-    /// All of `requirements` but those that are known to be met, or not to apply here.
+    /// Leaves out the requirements that are known to be met, or not to apply here.
     pub fn unmet_requirements(
         &self,
         exec: &Executor,
@@ -34,16 +34,16 @@ impl Environment {
         self.ask(exec, HELPER, &[&["unmet_requirements"], requirements].concat())
     }
 
-    /// Whether two spellings are known to mean one version.
+    /// Returns true only if the two spellings are known to mean one version.
     pub fn is_same_version(&self, exec: &Executor, first: &str, second: &str) -> Result<bool> {
         Ok(first == second || self.ask(exec, HELPER, &["is_same_version", first, second])?)
     }
 
-    /// Why a wheel of this file name cannot be installed here, if that is known.
+    /// Says why a wheel of this file name cannot be installed here, if that is known.
     pub fn tag_mismatch(
         &self,
         exec: &Executor,
-        python: &Description,
+        python: &PythonInfo,
         file_name: &str,
     ) -> Result<Option<String>> {
         let parts: Vec<&str> = file_name.trim_end_matches(".whl").split('-').collect();
@@ -51,7 +51,7 @@ impl Environment {
             let problem = "its name is not of the form NAME-VERSION-PYTHON-ABI-PLATFORM.whl";
             return Ok(Some(problem.to_owned()));
         };
-        let Description { version, machine, glibc, .. } = python;
+        let PythonInfo { version, machine, glibc, .. } = python;
         let tags = format!("{interpreters}-{abis}-{platforms}");
         Ok(match self.ask(exec, HELPER, &["tag_fit", &tags])? {
             TagFit::Fits | TagFit::Unknown => None,

@@ -14,7 +14,7 @@ use crate::base::{dirs, files, paths};
 use crate::exec::Executor;
 use crate::host;
 
-/// A pip setting, the variable that tells uv the same, and the user's own variables that outrank it.
+/// Each row has a pip setting, uv's variable for it, and other variables that outrank it.
 const TRANSLATIONS: &[(&str, &str, &[&str])] = &[
     ("find-links", "UV_FIND_LINKS", &[]),
     ("trusted-host", "UV_INSECURE_HOST", &[]),
@@ -27,7 +27,7 @@ const TRANSLATIONS: &[(&str, &str, &[&str])] = &[
 pub struct PipSettings(BTreeMap<String, String>);
 
 impl PipSettings {
-    /// From pip's files, in pip's order, and then its variables.
+    /// Reads pip's files in pip's order, and then its variables.
     pub fn read(exec: &Executor, environment: &Environment) -> Result<PipSettings> {
         let from_files = read_files(exec, environment)?;
         let from_variables = std::env::vars_os().filter_map(|(name, value)| {
@@ -42,7 +42,7 @@ impl PipSettings {
         self.0.get("no-index").is_some_and(|value| is_true(value))
     }
 
-    /// What pip would trust. Left alone, uv trusts only the roots that it was built with.
+    /// Finds the certificates that pip would trust, since uv trusts only those that it was built with.
     fn certificates(&self) -> Option<String> {
         let names = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"];
         let chosen = self.0.get("cert").cloned().or(names.into_iter().find_map(variable));
@@ -51,8 +51,8 @@ impl PipSettings {
         chosen.or(system).filter(|file| variable("SSL_CERT_FILE").as_ref() != Some(file))
     }
 
-    /// The variables to give uv. What the user told uv itself stands, but no index of pip's is lost
-    /// to the public one, where anybody can take a private package's name.
+    /// The user's own uv settings stand, but no index of pip's is lost to the public one, where anybody can
+    /// take a private package's name.
     pub fn for_uv(&self, uv: &UvSettings) -> BTreeMap<&'static str, String> {
         let mut variables = BTreeMap::new();
         for (setting, name, others) in TRANSLATIONS {
@@ -65,7 +65,7 @@ impl PipSettings {
         let pips = |setting| in_uvs_form(setting, self.0.get(setting).map_or("", String::as_str));
         if uv.default_index.as_deref().is_none_or(is_public) {
             variables.insert("UV_DEFAULT_INDEX", pips("index-url"));
-            // uv asks the indexes in this variable first.
+            // uv asks the indexes in UV_INDEX before all others.
             if uv.extra_indexes.iter().any(|index| is_public(index))
                 && !is_public(&pips("index-url"))
             {
@@ -101,7 +101,7 @@ fn in_uvs_form(setting: &str, value: &str) -> String {
     join(items.filter(|item| item.contains("://") || Path::new(item).exists()), ",")
 }
 
-/// Where pip looks, from the weakest file to the strongest.
+/// Lists pip's files from the lowest priority to the highest.
 fn config_files(prefix: &Path) -> Vec<PathBuf> {
     let chosen = variable("PIP_CONFIG_FILE").map(PathBuf::from);
     if chosen.as_deref() == Some(Path::new("/dev/null")) {
@@ -123,7 +123,7 @@ fn config_files(prefix: &Path) -> Vec<PathBuf> {
 fn read_files(exec: &Executor, environment: &Environment) -> Result<Vec<(String, String)>> {
     let mut present = Vec::new();
     for file in config_files(&environment.prefix) {
-        // To pass over an unreadable file would ask the public index for private names.
+        // Skipping an unreadable file could send private names to the public index.
         if files::read(&file)?.is_some() {
             present.push(file.to_string_lossy().into_owned());
         }

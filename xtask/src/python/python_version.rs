@@ -15,7 +15,7 @@ pub struct PythonVersion {
 }
 
 impl PythonVersion {
-    /// As in a wheel's name: `cp314t`.
+    /// Returns the tag as a wheel's name has it, such as `cp314t`.
     pub fn abi(&self) -> String {
         let (major, minor) = self.number.series();
         format!("cp{major}{minor}{}", self.suffix())
@@ -30,7 +30,6 @@ impl PythonVersion {
         [format!("python={}", self.number)].into_iter().chain(free_threading).collect()
     }
 
-    /// Whether it can install a wheel with these tags.
     pub fn takes(&self, interpreters: &str, abis: &str) -> bool {
         let own = self.number.series().1;
         let fits = |interpreter: &str, abi: &str| {

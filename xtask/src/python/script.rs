@@ -14,11 +14,11 @@ const ANSWERER: &str = include_str!("answer.py");
 const ANSWER_MARK: &str = "xtask-answer:";
 const ERROR_LINES_KEPT: usize = 6;
 
-pub const HELPER: Script = Script(include_str!("helper.py"));
+pub const HELPER: PythonScript = PythonScript(include_str!("helper.py"));
 
-/// The source of a Python module whose functions take strings.
+/// Holds the source of a Python module whose functions take strings.
 #[derive(Clone, Copy)]
-pub struct Script(pub &'static str);
+pub struct PythonScript(pub &'static str);
 
 /// What came of a call that Python was able to start.
 pub enum Reply<T> {
@@ -43,7 +43,7 @@ enum PrintedReply<T> {
     Raised(String),
 }
 
-impl Script {
+impl PythonScript {
     /// `question` is a function's name, followed by its arguments.
     pub fn ask<T: DeserializeOwned>(
         self,

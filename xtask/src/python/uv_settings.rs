@@ -12,7 +12,7 @@ use crate::base::text::join;
 use crate::base::variables::variable;
 use crate::base::{dirs, files};
 
-/// How uv connects and where it keeps things, with the variable that says the same.
+/// These settings say how uv connects and where it keeps things. Each has an equivalent variable.
 const CARRIED_OVER: &[(&str, &str)] = &[
     ("allow-insecure-host", "UV_INSECURE_HOST"),
     ("cache-dir", "UV_CACHE_DIR"),
@@ -33,11 +33,11 @@ pub struct UvSettings {
     /// uv asks these before its default index.
     pub extra_indexes: Vec<String>,
     pub has_index_strategy: bool,
-    /// For a uv that is told not to read its files.
+    /// These variables stand in for the files when uv runs with `--no-config`.
     pub carried_over: BTreeMap<&'static str, String>,
 }
 
-/// The top of the file, or its `[pip]` table.
+/// The top of the file and its `[pip]` table have the same keys.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Table {
@@ -74,7 +74,7 @@ impl UvSettings {
         Ok(settings)
     }
 
-    /// What was added before outranks it.
+    /// Tables that were added earlier outrank this one.
     fn add(&mut self, table: Table) {
         if let Some(pip) = table.pip {
             self.add(*pip);
@@ -113,7 +113,7 @@ fn config_files() -> Vec<PathBuf> {
     vec![dirs::config_home().join("uv/uv.toml"), "/etc/uv/uv.toml".into()]
 }
 
-/// As pip and uv both read a switch.
+/// pip and uv both read a switch this way.
 pub fn is_true(value: &str) -> bool {
     ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str())
 }

@@ -8,7 +8,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::exec::{Executor, network};
 use crate::host;
 
-/// The versions of `name` with a wheel for `python` on this platform, newest first.
+/// Lists the versions of `name` that have a wheel for `python` on this platform, newest first.
 pub fn available_versions(
     exec: &Executor,
     index: Option<&str>,

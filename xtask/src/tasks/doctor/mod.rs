@@ -33,34 +33,33 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
-struct Item {
+struct Capability {
     name: &'static str,
     ok: bool,
     detail: String,
-    /// How to get it, when it is missing.
     cure: Option<String>,
     /// The RCCL checkout in the current directory needs it.
     #[serde(skip)]
     is_for_checkout: bool,
 }
 
-impl Item {
-    fn found(name: &'static str, detail: impl Into<String>) -> Item {
-        Item { name, ok: true, detail: detail.into(), cure: None, is_for_checkout: false }
+impl Capability {
+    fn found(name: &'static str, detail: impl Into<String>) -> Capability {
+        Capability { name, ok: true, detail: detail.into(), cure: None, is_for_checkout: false }
     }
 
-    fn missing(name: &'static str, detail: impl Into<String>, cure: Option<&str>) -> Item {
-        Item { ok: false, cure: cure.map(as_called), ..Item::found(name, detail) }
+    fn missing(name: &'static str, detail: impl Into<String>, cure: Option<&str>) -> Capability {
+        Capability { ok: false, cure: cure.map(as_called), ..Capability::found(name, detail) }
     }
 
-    fn of_error(name: &'static str, error: &anyhow::Error) -> Item {
+    fn of_error(name: &'static str, error: &anyhow::Error) -> Capability {
         let ErrorReport { message, details, help, .. } = error.into();
         let detail = join([&message].into_iter().chain(details.first()), ": ");
-        Item::missing(name, detail, help.first().map(String::as_str))
+        Capability::missing(name, detail, help.first().map(String::as_str))
     }
 }
 
-/// Each command with its needs. A need is met by any one of its items.
+/// Each command has a list of needs, and a need is met by any one of its items.
 const NEEDS: &[(&str, &[&[&str]])] = &[
     (
         "build rccl",
@@ -89,14 +88,14 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         Some(name) => Some(Ok(Environment::choose(exec, Some(name))?)),
         None => active_prefix().map(|_| Environment::choose(exec, None)),
     };
-    let parts: [&(dyn Fn() -> Vec<Item> + Sync); 4] = [
+    let parts: [&(dyn Fn() -> Vec<Capability> + Sync); 4] = [
         &|| rocm::items(exec),
         &|| tool_items(exec),
         &|| python::items(exec, environment.as_ref()),
         &capacity_items,
     ];
     let parts = parallel::map(&parts, parts.len(), |_, part| part());
-    let items: Vec<Item> = parts.into_iter().flatten().collect();
+    let items: Vec<Capability> = parts.into_iter().flatten().collect();
     exec.check_interruption()?;
 
     let (mut commands, mut readiness) = (Vec::new(), Vec::new());
@@ -115,7 +114,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         return Ok(());
     }
     let mut rows = Vec::new();
-    for Item { name, ok, detail, cure, .. } in items {
+    for Capability { name, ok, detail, cure, .. } in items {
         rows.push(vec![if ok { "ok" } else { "--" }.to_owned(), name.to_owned(), detail]);
         rows.extend(cure.map(|cure| vec![String::new(), String::new(), format!("help: {cure}")]));
     }
@@ -123,7 +122,11 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     Ok(())
 }
 
-fn unmet_needs(command: &str, needs: &[&[&'static str]], items: &[Item]) -> Vec<&'static str> {
+fn unmet_needs(
+    command: &str,
+    needs: &[&[&'static str]],
+    items: &[Capability],
+) -> Vec<&'static str> {
     let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
     let unmet = needs.iter().filter(|choices| !choices.iter().any(is_ok));
     let mut names: Vec<&str> = unmet.map(|choices| choices[0]).collect();
@@ -134,20 +137,22 @@ fn unmet_needs(command: &str, needs: &[&[&'static str]], items: &[Item]) -> Vec<
     names
 }
 
-fn program(exec: &Executor, name: &'static str, path: Option<PathBuf>, cure: &str) -> Item {
-    let Some(path) = path else { return Item::missing(name, "not found", Some(cure)) };
+fn program(exec: &Executor, name: &'static str, path: Option<PathBuf>, cure: &str) -> Capability {
+    let Some(path) = path else { return Capability::missing(name, "not found", Some(cure)) };
     match host::version_line(exec, &path) {
-        Err(error) => Item::of_error(name, &error),
+        Err(error) => Capability::of_error(name, &error),
         Ok(Some(line)) => {
             let mut numbers = line.split_whitespace().filter_map(Version::find);
             let version = numbers.rfind(|version| version.parts().len() > 1);
-            Item::found(name, format!("{} {}", path.display(), join(version, "")))
+            Capability::found(name, format!("{} {}", path.display(), join(version, "")))
         }
-        Ok(None) => Item::missing(name, format!("{} does not run", path.display()), Some(cure)),
+        Ok(None) => {
+            Capability::missing(name, format!("{} does not run", path.display()), Some(cure))
+        }
     }
 }
 
-fn tool_items(exec: &Executor) -> Vec<Item> {
+fn tool_items(exec: &Executor) -> Vec<Capability> {
     let tool = |name, programs: &[&str]| {
         let path = programs.iter().find_map(|program| host::find(program));
         program(exec, name, path, &install_command(programs[0]))
@@ -164,8 +169,8 @@ fn tool_items(exec: &Executor) -> Vec<Item> {
         tool("git", &["git"]),
         // Slurm's programs look for a controller before they print their version, so none is run.
         match host::require("sbatch") {
-            Ok(path) => Item::found("Slurm", path.display().to_string()),
-            Err(_) => Item::missing("Slurm", "not found", Some(&install_command("sbatch"))),
+            Ok(path) => Capability::found("Slurm", path.display().to_string()),
+            Err(_) => Capability::missing("Slurm", "not found", Some(&install_command("sbatch"))),
         },
         program(exec, "conda", Conda::find().map(|conda| conda.program), conda::HOW_TO_GET),
         program(exec, "compiler cache", host::find("ccache"), &for_ccache),
@@ -173,13 +178,13 @@ fn tool_items(exec: &Executor) -> Vec<Item> {
     ]
 }
 
-fn capacity_items() -> Vec<Item> {
+fn capacity_items() -> Vec<Capability> {
     let amount = |bytes: Option<u64>| bytes.map_or("an unknown amount".to_owned(), size);
     let here = amount(host::free_space(Path::new(".")));
     let cache = amount(host::free_space(&dirs::cache_dir()));
     vec![
-        Item::found("cores", host::usable_cores().to_string()),
-        Item::found("memory", format!("{} available", amount(host::available_memory()))),
-        Item::found("disk", format!("{here} free here, {cache} for the cache")),
+        Capability::found("cores", host::usable_cores().to_string()),
+        Capability::found("memory", format!("{} available", amount(host::available_memory()))),
+        Capability::found("disk", format!("{here} free here, {cache} for the cache")),
     ]
 }

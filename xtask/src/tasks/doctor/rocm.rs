@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Item, program};
+use super::{Capability, program};
 use crate::base::text::join;
 use crate::base::variables::variable;
 use crate::exec::Executor;
@@ -11,10 +11,10 @@ use crate::rocm::gpu::{GpuTarget, LocalGpus};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::rccl::{self, Lack};
 
-/// For a machine with no GPU. Every HIP compiler since ROCm 4.2 knows it.
+/// A machine with no GPU compiles for this one, which every HIP compiler since ROCm 4.2 knows.
 const USUAL_TARGET: &str = "gfx90a";
 
-/// Variables that change which GPUs are seen, or what they are called.
+/// These variables change which GPUs are seen, or what they are called.
 const GPU_VARIABLES: [&str; 4] = [
     "HSA_OVERRIDE_GFX_VERSION",
     "ROCR_VISIBLE_DEVICES",
@@ -22,22 +22,22 @@ const GPU_VARIABLES: [&str; 4] = [
     "CUDA_VISIBLE_DEVICES",
 ];
 
-pub fn items(exec: &Executor) -> Vec<Item> {
+pub fn items(exec: &Executor) -> Vec<Capability> {
     let rocm = Rocm::require(exec);
     let gpus = LocalGpus::detect(exec, rocm.as_ref().ok());
-    let gpu_item = gpus.as_ref().map_or_else(|error| Item::of_error("GPUs", error), gpu_item);
+    let gpu_item = gpus.as_ref().map_or_else(|error| Capability::of_error("GPUs", error), gpu_item);
     let local = gpus.ok().and_then(|gpus| gpus.devices.into_iter().next());
     let rocm = match rocm {
         Ok(rocm) => rocm,
-        Err(error) => return vec![Item::of_error("ROCm", &error), gpu_item],
+        Err(error) => return vec![Capability::of_error("ROCm", &error), gpu_item],
     };
     let mut items = vec![
-        Item::found("ROCm", format!("{} (from {})", rocm.root.display(), rocm.origin)),
+        Capability::found("ROCm", format!("{} (from {})", rocm.root.display(), rocm.origin)),
         match rocm.version() {
             Some((version, from)) => {
-                Item::found("ROCm version", format!("{version} (from {from})"))
+                Capability::found("ROCm version", format!("{version} (from {from})"))
             }
-            None => Item::missing("ROCm version", "no file under the root gives it", None),
+            None => Capability::missing("ROCm version", "no file under the root gives it", None),
         },
     ];
     let own = rocm.compiler().map(|cxx| HipCompiler::new(rocm.clone(), cxx));
@@ -47,10 +47,10 @@ pub fn items(exec: &Executor) -> Vec<Item> {
             items.push(program(exec, "HIP compiler", Some(hip.cxx.clone()), &cure));
             items.push(trial_item(exec, "HIP build", hip, local.as_ref()));
         }
-        Err(error) => items.push(Item::of_error("HIP compiler", error)),
+        Err(error) => items.push(Capability::of_error("HIP compiler", error)),
     }
     let of_checkout = checkout_items(exec, &rocm, own.as_ref().ok(), local.as_ref());
-    items.extend(of_checkout.into_iter().map(|item| Item { is_for_checkout: true, ..item }));
+    items.extend(of_checkout.into_iter().map(|item| Capability { is_for_checkout: true, ..item }));
     items.push(gpu_item);
     items
 }
@@ -61,11 +61,11 @@ fn checkout_items(
     rocm: &Rocm,
     tried: Option<&HipCompiler>,
     local: Option<&GpuTarget>,
-) -> Vec<Item> {
+) -> Vec<Capability> {
     let (hip, lacks) = match rccl::survey(exec, rocm) {
         Ok(Some(surveyed)) => surveyed,
         Ok(None) => return Vec::new(),
-        Err(error) => return vec![Item::of_error("RCCL build", &error)],
+        Err(error) => return vec![Capability::of_error("RCCL build", &error)],
     };
     let mut items = Vec::new();
     if tried != Some(&hip) {
@@ -77,7 +77,7 @@ fn checkout_items(
         items.push(item);
     }
     items.extend(lacks.into_iter().map(|Lack { name, problem, cure, .. }| {
-        Item::missing(name, format!("missing for this checkout: {problem}"), Some(&cure))
+        Capability::missing(name, format!("missing for this checkout: {problem}"), Some(&cure))
     }));
     items
 }
@@ -87,14 +87,15 @@ fn trial_item(
     name: &'static str,
     hip: &HipCompiler,
     local: Option<&GpuTarget>,
-) -> Item {
+) -> Capability {
     match trial(exec, hip, local) {
-        Ok(target) => Item::found(name, format!("a kernel for {target} compiles and links")),
-        Err(error) => Item::of_error(name, &error),
+        Ok(target) => Capability::found(name, format!("a kernel for {target} compiles and links")),
+        Err(error) => Capability::of_error(name, &error),
     }
 }
 
-/// For a local GPU, if the compiler knows one: a build machine's own GPU need not be a target.
+/// Compiles for a local GPU only if the compiler knows it, since a build machine's GPU need not be a
+/// target.
 fn trial(exec: &Executor, hip: &HipCompiler, local: Option<&GpuTarget>) -> Result<GpuTarget> {
     let target = match local {
         Some(local) if !hip.rejects_target(exec, local)? => local.clone(),
@@ -103,7 +104,7 @@ fn trial(exec: &Executor, hip: &HipCompiler, local: Option<&GpuTarget>) -> Resul
     hip.try_out(exec, &target).map(|()| target)
 }
 
-fn gpu_item(gpus: &LocalGpus) -> Item {
+fn gpu_item(gpus: &LocalGpus) -> Capability {
     let set = GPU_VARIABLES
         .iter()
         .filter_map(|name| Some(format!("; {name}={} is set", variable(name)?)))
@@ -113,10 +114,10 @@ fn gpu_item(gpus: &LocalGpus) -> Item {
     });
     let (counted, absence) = (join(counted, ", "), &gpus.absence);
     if gpus.devices.is_empty() {
-        Item::missing("GPUs", format!("none: {absence}{set}"), None)
+        Capability::missing("GPUs", format!("none: {absence}{set}"), None)
     } else if gpus.is_blocked {
-        Item::missing("GPUs", format!("{counted}, but {absence}{set}"), None)
+        Capability::missing("GPUs", format!("{counted}, but {absence}{set}"), None)
     } else {
-        Item::found("GPUs", format!("{counted} (from {}){set}", gpus.origin))
+        Capability::found("GPUs", format!("{counted} (from {}){set}", gpus.origin))
     }
 }

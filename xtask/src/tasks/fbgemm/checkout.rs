@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Build, BuildVariant, Release, Target};
+use super::{BuildKind, BuildVariant, ReleaseSpec, Target};
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::text::unique;
 use crate::base::{files, paths};
@@ -15,13 +15,13 @@ use crate::python::required_name;
 
 pub const TEST_TOOLS: &[&str] = &["pytest", "expecttest"];
 
-pub struct Checkout {
+pub struct FbgemmCheckout {
     pub root: PathBuf,
 }
 
-impl Checkout {
-    /// `source`, or the checkout around the current directory, or `~/FBGEMM`.
-    pub fn open(source: Option<&Path>) -> Result<Checkout> {
+impl FbgemmCheckout {
+    /// Opens `source`, or else the checkout around the current directory, or else `~/FBGEMM`.
+    pub fn open(source: Option<&Path>) -> Result<FbgemmCheckout> {
         let start = paths::resolve(&paths::absolute(source.unwrap_or(Path::new("."))));
         let is_root = |dir: &Path| {
             ["setup.py", "test"].iter().any(|sign| dir.join("fbgemm_gpu").join(sign).exists())
@@ -41,7 +41,7 @@ impl Checkout {
                 "name one with --source DIR; it has fbgemm_gpu/setup.py"
             );
         };
-        Ok(Checkout { root: paths::resolve(root) })
+        Ok(FbgemmCheckout { root: paths::resolve(root) })
     }
 
     pub fn package_dir(&self) -> PathBuf {
@@ -52,7 +52,7 @@ impl Checkout {
         Some(self.package_dir().join("requirements.txt")).filter(|file| file.is_file())
     }
 
-    /// The packages that its requirements and its tests take from an index.
+    /// Names the packages that its requirements and its tests take from an index.
     pub fn required_names(&self) -> Result<Vec<String>> {
         let text = files::read_or_empty(self.package_dir().join("requirements.txt"))?;
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
@@ -60,7 +60,7 @@ impl Checkout {
         Ok(by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect())
     }
 
-    pub fn test_dirs(&self, build: Build) -> Vec<PathBuf> {
+    pub fn test_dirs(&self, build: BuildKind) -> Vec<PathBuf> {
         let dirs: &[&str] = match (build.target, build.variant) {
             (Target::Default, _) => &["test"],
             (Target::Genai, BuildVariant::Cuda) => {
@@ -72,8 +72,8 @@ impl Checkout {
         dirs.iter().map(|dir| self.package_dir().join(dir)).collect()
     }
 
-    /// Every `*_test.py` that upstream runs for `build`; refuses when there is none.
-    pub fn tests(&self, build: Build) -> Result<Vec<PathBuf>> {
+    /// Lists every `*_test.py` that upstream runs for `build`, and refuses if there is none.
+    pub fn tests(&self, build: BuildKind) -> Result<Vec<PathBuf>> {
         let dirs = self.test_dirs(build);
         let mut files = Vec::new();
         for dir in &dirs {
@@ -90,12 +90,12 @@ impl Checkout {
         Ok(files)
     }
 
-    /// Changes with the tests and their data, and not with what running them leaves behind.
+    /// The fingerprint changes with the tests and their data, and not with what running them leaves behind.
     /// `selectors` name the tests that run, and `selected` their files.
     pub fn fingerprint_tests(
         &self,
         exec: &Executor,
-        build: Build,
+        build: BuildKind,
         selectors: &[PathBuf],
         selected: Vec<PathBuf>,
     ) -> Result<String> {
@@ -115,8 +115,8 @@ impl Checkout {
         Ok(stored_fingerprint(contents))
     }
 
-    /// The Triton that upstream builds with, as `CHANNEL/VERSION`.
-    pub fn triton_pin(&self) -> Result<Option<Release>> {
+    /// Reads the Triton release that upstream builds with.
+    pub fn triton_pin(&self) -> Result<Option<ReleaseSpec>> {
         let script = files::read_or_empty(self.root.join(".github/scripts/utils_triton.bash"))?;
         Ok(script.lines().find_map(|line| {
             line.trim().strip_prefix("local triton_version=")?.trim_matches('"').parse().ok()
@@ -124,7 +124,7 @@ impl Checkout {
     }
 }
 
-/// The files in a test directory that git tracks, and its other Python and JSON files.
+/// Lists the files in a test directory that git tracks, and its other Python and JSON files.
 fn test_inputs(exec: &Executor, dir: &Path) -> Result<Vec<PathBuf>> {
     let is_left_by_a_run = |file: &PathBuf| {
         let mut parts = file.strip_prefix(dir).unwrap_or(file).iter();
@@ -164,7 +164,7 @@ fn contents_of(file: &Path) -> Result<Vec<u8>> {
     }
 }
 
-fn ignored(build: Build) -> Vec<&'static str> {
+fn ignored(build: BuildKind) -> Vec<&'static str> {
     const ON_ANY_GPU: &[&str] = &[
         "moe/layers_test.py",
         "attention/blackwell_fmha_test.py",

@@ -34,12 +34,12 @@ pub fn series(version: &str) -> String {
     Version::find(version).map(|version| version.without_patch().to_string()).unwrap_or_default()
 }
 
-/// The torch series for an FBGEMM version; `None` for a nightly or a version past the table.
+/// Returns the torch series that an FBGEMM needs, or `None` for a nightly or a version past the table.
 pub fn torch_for(fbgemm: &str) -> Option<&'static str> {
     PAIRS.iter().find(|pair| pair.0 == series(fbgemm)).map(|pair| pair.1)
 }
 
-/// The FBGEMM series for a torch version. Past the table, the two are taken to go on in step.
+/// Returns the FBGEMM series for a torch. Past the table, the two are taken to go on in step.
 pub fn fbgemm_for(torch: &str) -> Option<String> {
     let known = PAIRS.iter().find(|pair| pair.1 == series(torch)).map(|pair| pair.0.to_owned());
     known.or(match Version::find(torch)?.series() {
@@ -48,7 +48,7 @@ pub fn fbgemm_for(torch: &str) -> Option<String> {
     })
 }
 
-/// The same the other way round.
+/// Returns the torch series for an FBGEMM. Past the table, the two are taken to go on in step.
 pub fn torch_in_step_with(fbgemm: &str) -> Option<String> {
     torch_for(fbgemm).map(str::to_owned).or(match Version::find(fbgemm)?.series() {
         (1, minor) => Some(format!("2.{}", minor.saturating_add(5))),
@@ -56,17 +56,17 @@ pub fn torch_in_step_with(fbgemm: &str) -> Option<String> {
     })
 }
 
-/// A version without its label, such as `+cpu`.
+/// Drops a local label such as `+cpu`, which leaves what PEP 440 calls the public version.
 pub fn public(version: &str) -> &str {
     version.split_once('+').map_or(version, |(public, _)| public)
 }
 
-/// `None` when the table cannot tell.
+/// Returns `None` when the table cannot tell.
 pub fn versions_fit(fbgemm: &str, torch: &str) -> Option<bool> {
     torch_for(fbgemm).map(|needed| needed == series(torch))
 }
 
-/// A distribution that has files in `fbgemm_gpu/`, in a wheel or on disk.
+/// A package is any distribution with files in `fbgemm_gpu/`, in a wheel or on disk.
 #[derive(Default, Deserialize)]
 pub struct Package {
     pub name: String,
@@ -78,12 +78,12 @@ pub struct Package {
 }
 
 impl Package {
-    /// As far as a wheel's file name tells.
+    /// Has only what a wheel's file name tells.
     pub fn named(name: &str, version: &str) -> Package {
         Package { name: name.to_lowercase(), version: version.to_owned(), ..Package::default() }
     }
 
-    /// Those in `dir`, which is a site-packages or is laid out like one.
+    /// `dir` is a site-packages, or is laid out like one.
     pub fn all_in(exec: &Executor, environment: &Environment, dir: &Path) -> Result<Vec<Package>> {
         environment.ask(exec, QUESTIONS, &["owners", &dir.to_string_lossy()])
     }
@@ -97,12 +97,12 @@ impl Package {
         QUESTIONS.ask(exec, environment.python(), &["package_in_wheel", &wheel.to_string_lossy()])
     }
 
-    /// `TARGET/VARIANT` as the package states it, which may be one that is not known here.
+    /// Returns `TARGET/VARIANT` as text, since a package may state one that this tool does not know.
     pub fn build_name(&self) -> String {
         format!("{}/{}", self.target(), self.variant())
     }
 
-    /// Older releases say this only in their name.
+    /// Older FBGEMM releases state their target only in their name.
     pub fn target(&self) -> &str {
         self.target.as_deref().unwrap_or_else(|| {
             ["genai", "hstu"].into_iter().find(|word| self.name.contains(word)).unwrap_or("default")
@@ -120,7 +120,7 @@ impl Package {
         self.version.split_once('+').map_or("", |(_, label)| label)
     }
 
-    /// Why its GPU code cannot load into `torch`, if so.
+    /// Says why its GPU code cannot load into `torch`, if it cannot.
     pub fn variant_mismatch(&self, torch: &Torch) -> Option<String> {
         let (label, variant) = (self.label(), self.variant());
         let major = match label.strip_prefix("cu") {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use super::fit::public;
-use super::{Backend, Channel, Release, Target, Variant};
+use super::{Backend, Channel, ReleaseSpec, Target, Variant};
 use crate::base::version::Version;
 use crate::exec::Executor;
 use crate::python::{PythonVersion, available_versions};
@@ -16,9 +16,9 @@ const PYTORCH: &str = "https://download.pytorch.org/whl";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Index {
-    /// `<base>/[<channel>/]<label>/`, with the variant as a local version.
+    /// Wheels lie in `<base>/[<channel>/]<label>/`, with the variant as a local version.
     LikePytorchs(String),
-    /// Whichever index pip is set up for, with the variant in the name.
+    /// Wheels come from the index that pip is set up for, with the variant in their name.
     Pypi,
 }
 
@@ -41,7 +41,7 @@ impl FromStr for Index {
     }
 }
 
-/// Without credentials, so it may be shown and stored.
+/// The text has no credentials, so it may be shown and stored.
 impl fmt::Display for Index {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -53,7 +53,7 @@ impl fmt::Display for Index {
 }
 
 impl Index {
-    /// The word for `--index`, credentials included.
+    /// Returns the value for `--index`, credentials included.
     pub fn word(&self) -> &str {
         match self {
             Index::LikePytorchs(base) => base,
@@ -61,7 +61,7 @@ impl Index {
         }
     }
 
-    pub fn torch(&self, release: &Release, variant: &Variant) -> Result<Requirement> {
+    pub fn torch(&self, release: &ReleaseSpec, variant: &Variant) -> Result<Requirement> {
         if *self == Index::Pypi
             && (release.channel == Channel::Nightly || variant.backend.uses_rocm())
         {
@@ -70,7 +70,7 @@ impl Index {
         Ok(self.requirement("torch".to_owned(), release, Some(variant)))
     }
 
-    pub fn fbgemm(&self, release: &Release, variant: &Variant) -> Requirement {
+    pub fn fbgemm(&self, release: &ReleaseSpec, variant: &Variant) -> Requirement {
         let on_pypi = *self == Index::Pypi;
         let suffixes = [
             ("-genai", variant.build().target == Target::Genai),
@@ -87,7 +87,7 @@ impl Index {
     pub fn requirement(
         &self,
         name: String,
-        release: &Release,
+        release: &ReleaseSpec,
         variant: Option<&Variant>,
     ) -> Requirement {
         let label = if *self == Index::Pypi { None } else { variant.map(Variant::label) };
@@ -124,7 +124,7 @@ pub struct Requirement {
 }
 
 impl Requirement {
-    /// A version as the index lists it.
+    /// `version` must be spelled as the index lists it.
     pub fn exactly(self, version: &str) -> Requirement {
         Requirement { version: Some(version.to_owned()), ..self }
     }
@@ -135,7 +135,7 @@ impl Requirement {
         arguments
     }
 
-    /// The versions that would do and have a wheel for `python`, newest first.
+    /// Lists the matching versions that have a wheel for `python`, newest first.
     pub fn available(&self, exec: &Executor, python: &PythonVersion) -> Result<Vec<String>> {
         let url = self.url.as_deref();
         let mut versions = available_versions(exec, url, &self.name, python, self.previews)?;

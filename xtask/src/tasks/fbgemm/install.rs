@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::build::{BuildOptions, SourceBuild};
-use super::checkout::Checkout;
+use super::build::{SourceBuild, WheelOptions};
+use super::checkout::FbgemmCheckout;
 use super::environment::IndexOption;
 use super::location::LocationOptions;
 use super::site::{Expected, Site};
-use super::testing::{Request, TESTS_HELP, TestOptions};
-use super::{Release, Variant};
+use super::testing::{TESTS_HELP, TestOptions, TestRequest};
+use super::{ReleaseSpec, Variant};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::paths;
 use crate::exec::Executor;
@@ -38,7 +38,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
         #[command(flatten)]
-        building: BuildOptions,
+        building: WheelOptions,
     },
     /// Install a published wheel
     #[command(after_help = EXAMPLES)]
@@ -46,7 +46,7 @@ pub enum Command {
     Pip {
         /// nightly, test, release, test/1.3.0 or 1.3.0
         #[arg(value_name = "CHANNEL[/VERSION]")]
-        release: Release,
+        release: ReleaseSpec,
         #[arg(value_name = "TEST", help = TESTS_HELP, requires = "test")]
         tests: Vec<PathBuf>,
         /// cpu, cuda/12.9.1, rocm/7.0 or genai/12.9.1 [default: that of the installed torch]
@@ -79,7 +79,8 @@ pub struct Common {
 }
 
 impl Command {
-    /// The wheel file and the tests. With `--test`, a first word that is no wheel's name is a test's.
+    /// Returns the wheel and the tests. With `--test`, a first word that does not end in `.whl` names a
+    /// test.
     fn paths(&self) -> (Option<PathBuf>, Vec<PathBuf>) {
         match self {
             Command::Wheel { wheel: Some(first), tests, common, .. }
@@ -100,11 +101,12 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         building.refuse_for_a_file()?;
     }
     let needs_source = common.test || (matches!(command, Command::Wheel { .. }) && wheel.is_none());
-    let checkout =
-        needs_source.then(|| Checkout::open(common.location.source.as_deref())).transpose()?;
+    let checkout = needs_source
+        .then(|| FbgemmCheckout::open(common.location.source.as_deref()))
+        .transpose()?;
     let testing = match &checkout {
         Some(checkout) if common.test => {
-            Some(Request::new(&common.testing, checkout, &tests, common.test_jobs)?)
+            Some(TestRequest::new(&common.testing, checkout, &tests, common.test_jobs)?)
         }
         _ => None,
     };

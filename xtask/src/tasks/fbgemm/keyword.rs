@@ -2,7 +2,7 @@
 
 use crate::base::text::{join, nearest};
 
-/// An enum whose values are words on the command line and in records.
+/// Defines an enum whose values are words on the command line and in records.
 macro_rules! keyword_enum {
     ($(#[$doc:meta])* $name:ident, $noun:literal: $($value:ident = $word:literal),+) => {
         $(#[$doc])*

@@ -14,7 +14,7 @@ enum Owner {
     CxxLibrary,
     OpenMp,
     Python,
-    /// Holds CUDA or ROCm.
+    /// The name is CUDA or ROCm.
     Platform(&'static str),
     Fbgemm,
     Unknown,
@@ -85,7 +85,7 @@ pub fn explain(
     Some(format!("{} {cure}", demangled.as_deref().unwrap_or(symbol)))
 }
 
-/// By its outermost name. Its arguments may well be another library's types.
+/// Only a C++ symbol's outermost name counts, since its arguments may be another library's types.
 fn owner(symbol: &str) -> Owner {
     let Some(mangled) = symbol.strip_prefix("_Z") else {
         let known = C_PREFIXES.iter().find(|(prefixes, _)| has_prefix(symbol, prefixes));

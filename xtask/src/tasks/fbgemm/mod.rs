@@ -20,9 +20,9 @@ mod torch;
 mod variant;
 mod verify;
 
-pub use self::checkout::Checkout;
+pub use self::checkout::FbgemmCheckout;
 pub use self::index::Index;
-pub use self::release::{Channel, Release};
+pub use self::release::{Channel, ReleaseSpec};
 pub use self::site::{Expected, Site};
 pub use self::torch::{Torch, python_and_torch};
-pub use self::variant::{Backend, Build, BuildVariant, Target, Variant};
+pub use self::variant::{Backend, BuildKind, BuildVariant, Target, Variant};

@@ -18,7 +18,7 @@ TARGET_FILE = re.compile(r"fbgemm_gpu/docs/target\.\w+\.json\.py")
 
 
 def owners(site: str) -> list[dict[str, Any]]:
-    """The distributions in `site` that have files in fbgemm_gpu/, or are named after it."""
+    """Lists the distributions in `site` that have files in fbgemm_gpu/, or are named after it."""
     found = []
     for info in sorted(Path(site).glob("*.*-info")):
         record = info / "RECORD"

@@ -1,5 +1,5 @@
 //! What an environment's Python is asked about FBGEMM.
 
-use crate::python::Script;
+use crate::python::PythonScript;
 
-pub const QUESTIONS: Script = Script(include_str!("questions.py"));
+pub const QUESTIONS: PythonScript = PythonScript(include_str!("questions.py"));

@@ -9,14 +9,14 @@ use super::keyword::keyword_enum;
 
 keyword_enum!(Channel, "channel": Nightly = "nightly", Test = "test", Release = "release");
 
-/// `CHANNEL[/VERSION]`, or a bare version for a release.
+/// It is written as `CHANNEL[/VERSION]`, or as a bare version in the release channel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Release {
+pub struct ReleaseSpec {
     pub channel: Channel,
     pub version: Option<String>,
 }
 
-impl FromStr for Release {
+impl FromStr for ReleaseSpec {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -37,14 +37,14 @@ impl FromStr for Release {
                 "{version:?} is not a version; write one such as 2.8.0, or 2.8 for the newest of that series"
             ));
         }
-        Ok(Release {
+        Ok(ReleaseSpec {
             channel,
             version: (!version.is_empty()).then(|| version.trim_start_matches('v').to_owned()),
         })
     }
 }
 
-impl fmt::Display for Release {
+impl fmt::Display for ReleaseSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.channel)?;
         self.version.iter().try_for_each(|version| write!(f, "/{version}"))

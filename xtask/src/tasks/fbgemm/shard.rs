@@ -10,7 +10,8 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Each item with its index in `all`. They are dealt like cards, so shards differ by at most one.
+    /// Yields the shard's items with their indices in `all`. Round-robin keeps the shards' sizes within
+    /// one.
     pub fn of_all<T>(self, all: &[T]) -> impl Iterator<Item = (usize, &T)> {
         all.iter().enumerate().skip(self.number - 1).step_by(self.of)
     }

@@ -5,32 +5,32 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::checkout::Checkout;
+use super::checkout::FbgemmCheckout;
 use super::environment::require_finished;
 use super::fit::{Package, fbgemm_for, torch_for, versions_fit};
 use super::index::{Index, Requirement};
 use super::swap::Swap;
 use super::verify::{Verified, verify};
-use super::{Build, Channel, Release, Torch, Variant, python_and_torch};
+use super::{BuildKind, Channel, ReleaseSpec, Torch, Variant, python_and_torch};
 use crate::base::failure::{Failure, Kind};
 use crate::base::text::quote;
 use crate::base::{bucket, paths};
 use crate::exec::{Executor, Lock};
-use crate::python::{Description, Environment, Installer, Mend, required_name};
+use crate::python::{Environment, Installer, Mend, PythonInfo, required_name};
 
-/// An environment that has torch.
+/// A site is an environment that has torch.
 pub struct Site {
     pub environment: Environment,
-    pub python: Description,
+    pub python: PythonInfo,
     pub torch: Torch,
 }
 
-/// What a package must be before it may replace the installed one.
+/// A package must meet this before it may replace the installed one.
 #[derive(Clone, Copy)]
 pub struct Expected {
-    pub build: Option<Build>,
+    pub build: Option<BuildKind>,
     pub allow_mismatch: bool,
-    /// It was compiled against this very torch, whatever its version says.
+    /// The package was compiled against the installed torch, whatever its version says.
     pub is_built_here: bool,
 }
 
@@ -40,7 +40,7 @@ impl Site {
     pub fn open(
         exec: &Executor,
         environment: Environment,
-        checkout: Option<&Checkout>,
+        checkout: Option<&FbgemmCheckout>,
     ) -> Result<(Site, Lock)> {
         let lock = exec.lock(&bucket::lock_file_for(&environment.prefix))?;
         require_finished(&environment.prefix)?;
@@ -93,7 +93,7 @@ impl Site {
         &self,
         exec: &Executor,
         index: &Index,
-        release: &Release,
+        release: &ReleaseSpec,
         variant: &Variant,
         expected: Expected,
     ) -> Result<Requirement> {
@@ -123,7 +123,7 @@ impl Site {
         let wanted = index.fbgemm(&release, variant);
         let by_series = index.fbgemm(&release, &variant.without_patch());
         if wanted.url != by_series.url
-            && wanted.available(exec, &self.python.as_asked_for())?.is_empty()
+            && wanted.available(exec, &self.python.python_version())?.is_empty()
         {
             return Ok(by_series);
         }
@@ -204,7 +204,7 @@ impl Site {
         self.install(exec, wanted.url.as_deref(), arguments, expected)
     }
 
-    /// `None` in a dry run.
+    /// Returns `None` in a dry run.
     pub(super) fn install(
         &self,
         exec: &Executor,
@@ -243,7 +243,7 @@ impl Site {
 
     fn put_in_place(&self, exec: &Executor, swap: &Swap, package: &Package) -> Result<Verified> {
         exec.step("install FBGEMM", || {
-            // torch is never replaced, and whether it fits has been judged already.
+            // torch is never replaced, and its fit has been checked already.
             let mut needs: Vec<&str> = package.requires.iter().map(String::as_str).collect();
             needs.retain(|requirement| required_name(requirement) != "torch");
             let unmet = self.environment.unmet_requirements(exec, &needs)?;

@@ -27,7 +27,7 @@ impl Swap<'_> {
         self.site.join(".xtask-swap").join(name)
     }
 
-    /// Where the new package is unpacked, on the same file system.
+    /// The new package is unpacked here, on the same file system, so that it can be renamed into place.
     pub fn stage(&self) -> PathBuf {
         self.scratch("new")
     }
@@ -40,14 +40,14 @@ impl Swap<'_> {
         Package::all_in(self.exec, self.environment, dir)
     }
 
-    /// What belongs to FBGEMM in `dir`: its directories whole, and its other files one by one,
-    /// since other packages may share their directories.
-    fn belongings(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let unit = |file: String| {
+    /// Lists FBGEMM's own directories in `dir` whole, and its other files one by one, since other packages
+    /// may share their directories.
+    fn owned_paths(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let movable = |file: String| {
             let top = file.split('/').next().unwrap_or_default();
             PathBuf::from(if top == PACKAGE || top.ends_with("-info") { top } else { &file })
         };
-        let files = self.owners(dir)?.into_iter().flat_map(|owner| owner.files).map(unit);
+        let files = self.owners(dir)?.into_iter().flat_map(|owner| owner.files).map(movable);
         let is_inside = |file: &PathBuf| {
             file.components().all(|part| matches!(part, Component::Normal(_)))
                 && !file.as_os_str().is_empty()
@@ -62,7 +62,7 @@ impl Swap<'_> {
     /// Puts the staged package in the place of every distribution that owns `fbgemm_gpu/`.
     pub fn exchange(&self) -> Result<()> {
         let (exec, moving, stage) = (self.exec, self.scratch("moving"), self.stage());
-        let (old, new) = (self.belongings(self.site)?, self.belongings(&stage)?);
+        let (old, new) = (self.owned_paths(self.site)?, self.owned_paths(&stage)?);
         // Another package's file of the same name must come back too, if the new one fails.
         let in_the_way = new.iter().filter(|file| paths::is_present(&self.site.join(file)));
         let old = unique(old.into_iter().chain(in_the_way.cloned()));
@@ -88,7 +88,7 @@ impl Swap<'_> {
         let (exec, moving, previous) =
             (self.exec, self.scratch("moving"), self.scratch("previous"));
         if previous.try_exists()? {
-            for file in self.belongings(self.site)?.iter().rev() {
+            for file in self.owned_paths(self.site)?.iter().rev() {
                 exec.discard(&self.site.join(file), Ours::Listed(self.site))?;
             }
             exec.rename(&previous, &moving)?;

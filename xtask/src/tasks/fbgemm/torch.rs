@@ -5,9 +5,9 @@ use serde::Deserialize;
 
 use crate::base::version::Version;
 use crate::exec::Executor;
-use crate::python::{Description, Environment};
+use crate::python::{Environment, PythonInfo};
 
-/// The variables of `torch/version.py`.
+/// The fields are the variables of `torch/version.py`.
 #[derive(Deserialize)]
 pub struct Torch {
     #[serde(rename = "__version__")]
@@ -22,7 +22,7 @@ pub struct Torch {
 pub fn python_and_torch(
     exec: &Executor,
     environment: &Environment,
-) -> Result<(Description, Option<Torch>)> {
+) -> Result<(PythonInfo, Option<Torch>)> {
     let python = environment.describe(exec, "torch")?;
     let torch = python.version_file.as_ref().map(Torch::deserialize).transpose()?;
     Ok((python, torch))
@@ -41,7 +41,8 @@ impl Torch {
         own.iter().flatten().any(|own| major.is_none_or(|major| major == own.series().0))
     }
 
-    /// As its label has it, after which its index is named. HIP's third number counts builds.
+    /// Prefers the version in torch's label, after which its index is named. HIP's third number counts
+    /// builds.
     pub fn rocm_version(&self) -> Option<Version> {
         let hip = Version::find(self.hip.as_deref()?)?.without_patch();
         let label = self.version.split_once("+rocm").map(|(_, label)| label);

@@ -41,7 +41,7 @@ impl BuildVariant {
     }
 }
 
-/// `cpu`, or a GPU platform with its version.
+/// A variant is `cpu`, or a GPU platform with its version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Variant {
     pub backend: Backend,
@@ -86,7 +86,7 @@ impl Variant {
         Variant { version: self.version.as_ref().map(Version::without_patch), ..*self }
     }
 
-    /// Its name on PyTorch's index.
+    /// Returns its name on PyTorch's index, such as `cu129`.
     pub fn label(&self) -> String {
         match (&self.version, self.backend) {
             (Some(version), backend) if backend.uses_rocm() => format!("rocm{version}"),
@@ -95,8 +95,8 @@ impl Variant {
         }
     }
 
-    /// What a wheel for it says of itself.
-    pub fn build(&self) -> Build {
+    /// Returns the target and variant that a wheel for this variant states.
+    pub fn build(&self) -> BuildKind {
         let (target, variant) = match self.backend {
             Backend::Cpu => (Target::Default, BuildVariant::Cpu),
             Backend::Cuda => (Target::Default, BuildVariant::Cuda),
@@ -104,7 +104,7 @@ impl Variant {
             Backend::Genai => (Target::Genai, BuildVariant::Cuda),
             Backend::GenaiRocm => (Target::Genai, BuildVariant::Rocm),
         };
-        Build { target, variant }
+        BuildKind { target, variant }
     }
 }
 
@@ -127,28 +127,30 @@ impl fmt::Display for Variant {
     }
 }
 
-/// `[TARGET/]VARIANT`. A bare variant has the default target, and a bare target is for CUDA.
+/// It is written as `[TARGET/]VARIANT`. A bare variant has the default target, and a bare target is for
+/// CUDA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub struct Build {
+pub struct BuildKind {
     pub target: Target,
     pub variant: BuildVariant,
 }
 
-impl FromStr for Build {
+impl FromStr for BuildKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         if let Some((target, variant)) = text.split_once('/') {
-            return Ok(Build { target: target.parse()?, variant: variant.parse()? });
+            return Ok(BuildKind { target: target.parse()?, variant: variant.parse()? });
         }
-        let as_variant = text.parse().map(|variant| Build { target: Target::Default, variant });
-        let as_target = text.parse().map(|target| Build { target, variant: BuildVariant::Cuda });
+        let as_variant = text.parse().map(|variant| BuildKind { target: Target::Default, variant });
+        let as_target =
+            text.parse().map(|target| BuildKind { target, variant: BuildVariant::Cuda });
         let known = ["cpu", "cuda", "rocm", "docs", "default", "genai", "hstu"];
         as_variant.or(as_target).map_err(|_| unknown("build target or variant", text, &known))
     }
 }
 
-impl fmt::Display for Build {
+impl fmt::Display for BuildKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.target, self.variant)
     }
@@ -158,7 +160,7 @@ impl fmt::Display for Build {
 mod tests {
     use super::*;
     use crate::base::property::{check, texts};
-    use crate::tasks::fbgemm::Release;
+    use crate::tasks::fbgemm::ReleaseSpec;
 
     #[test]
     fn whatever_parses_prints_back_as_itself() {
@@ -173,8 +175,8 @@ mod tests {
         }
         check(texts(PIECES, 5), |text| {
             round_trip::<Variant>(&text);
-            round_trip::<Release>(&text);
-            round_trip::<Build>(&text);
+            round_trip::<ReleaseSpec>(&text);
+            round_trip::<BuildKind>(&text);
         });
     }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::fit::{Package, public};
 use super::questions::QUESTIONS;
-use super::{Build, Torch, loader};
+use super::{BuildKind, Torch, loader};
 use crate::exec::Executor;
 use crate::python::Environment;
 
@@ -15,11 +15,11 @@ use crate::python::Environment;
 pub struct Verified {
     pub version: String,
     #[serde(flatten)]
-    pub build: Build,
+    pub build: BuildKind,
     pub torch: String,
     home: PathBuf,
     operator: Option<String>,
-    /// The name of the one that it ran on.
+    /// This names the GPU that the check ran on.
     pub gpu: Option<String>,
 }
 
@@ -65,6 +65,6 @@ pub fn verify(
     } else {
         exec.report.warn(format!("{build} imports, and none of its operators was run here"));
     }
-    // Only the distribution's version always has its label.
+    // The module's `__version__` may lack the local label, which the distribution's version always has.
     Ok(Verified { version: package.version.clone(), ..verified })
 }

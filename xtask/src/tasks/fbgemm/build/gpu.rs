@@ -18,17 +18,16 @@ use crate::reuse::scripts::LauncherScripts;
 use crate::rocm::gpu::GpuTargets;
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::fbgemm::environment::cuda_toolkit;
-use crate::tasks::fbgemm::{Build, Site, Target};
+use crate::tasks::fbgemm::{BuildKind, Site, Target};
 
-/// The value of `--gpu-targets`.
 #[derive(Clone)]
-pub enum Architectures {
+pub enum GpuArchitectures {
     Amd(GpuTargets),
-    /// Such as `9.0a`.
+    /// Each is a compute capability such as `9.0a`.
     Nvidia(Vec<String>),
 }
 
-impl FromStr for Architectures {
+impl FromStr for GpuArchitectures {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -36,11 +35,11 @@ impl FromStr for Architectures {
         if names.is_empty() {
             Err("--gpu-targets is empty; name a GPU, as in gfx942 or 9.0a".to_owned())
         } else if names.iter().all(|name| name.starts_with(|c: char| c.is_ascii_digit())) {
-            Ok(Architectures::Nvidia(names))
+            Ok(GpuArchitectures::Nvidia(names))
         } else {
             let parsed =
                 text.parse().map_err(|problem| format!("{problem}; for CUDA, as in 8.0,9.0a"));
-            parsed.map(Architectures::Amd)
+            parsed.map(GpuArchitectures::Amd)
         }
     }
 }
@@ -60,12 +59,12 @@ pub fn hip_compiler(
     Ok(HipCompiler { needs_rocm_path: true, ..HipCompiler::new(rocm, cxx) })
 }
 
-/// The parts of a build that its GPU platform adds to.
+/// Borrows the parts of a build that its GPU platform adds to.
 pub struct GpuBuild<'a> {
     pub site: &'a Site,
-    pub build: Build,
+    pub build: BuildKind,
     pub allow_mismatch: bool,
-    pub named: Option<&'a Architectures>,
+    pub named: Option<&'a GpuArchitectures>,
     pub setup_arguments: &'a mut Vec<String>,
     pub options: &'a mut CmakeOptions,
     pub toolchain: &'a mut Toolchain,
@@ -121,8 +120,8 @@ impl GpuBuild<'_> {
             "gfx908,gfx90a,gfx942"
         };
         let named = match self.named {
-            Some(Architectures::Amd(targets)) => Some(targets.clone()),
-            Some(Architectures::Nvidia(names)) => {
+            Some(GpuArchitectures::Amd(targets)) => Some(targets.clone()),
+            Some(GpuArchitectures::Nvidia(names)) => {
                 refuse!("{:?} is not a GPU target for ROCm", names[0]; "write them as in --gpu-targets gfx90a,gfx942")
             }
             None => environment.variable("PYTORCH_ROCM_ARCH").map(|list| list.parse()).transpose().map_err(
@@ -139,7 +138,7 @@ impl GpuBuild<'_> {
         self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &list);
         let variables = &mut self.toolchain.environment;
         variables.set("PYTORCH_ROCM_ARCH", list).set("BUILD_ROCM_VERSION", version.to_string());
-        // Files that go through hipcc pass CMake's launchers by; hipcc reads this from ROCm 7.13 on.
+        // hipcc bypasses CMake's launchers, and reads HIP_CLANG_LAUNCHER from ROCm 7.13 on.
         if let Some(steps) = self.steps {
             steps.define_launcher(self.options, "CMAKE_HIP_COMPILER_LAUNCHER");
             variables.set("HIP_CLANG_LAUNCHER", steps.compile_launcher());
@@ -175,8 +174,8 @@ impl GpuBuild<'_> {
         };
         let inherited = environment.variable("TORCH_CUDA_ARCH_LIST");
         let architectures: Vec<&str> = match self.named {
-            Some(Architectures::Nvidia(names)) => names.iter().map(String::as_str).collect(),
-            Some(Architectures::Amd(targets)) => {
+            Some(GpuArchitectures::Nvidia(names)) => names.iter().map(String::as_str).collect(),
+            Some(GpuArchitectures::Amd(targets)) => {
                 refuse!("{targets} is no list of CUDA architectures"; "write them as in --gpu-targets 8.0,9.0a")
             }
             None => list_items(inherited.as_deref().unwrap_or(upstreams)).collect(),

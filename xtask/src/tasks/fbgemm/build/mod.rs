@@ -7,11 +7,11 @@ mod source;
 use anyhow::Result;
 use serde_json::json;
 
-pub(super) use self::options::BuildOptions;
+pub(super) use self::options::WheelOptions;
 pub(super) use self::source::SourceBuild;
 use super::environment::IndexOption;
 use super::location::LocationOptions;
-use super::{Checkout, Site};
+use super::{FbgemmCheckout, Site};
 use crate::exec::Executor;
 use crate::python::{Environment, Installer};
 
@@ -32,11 +32,11 @@ pub struct Options {
     #[arg(long)]
     allow_mismatch: bool,
     #[command(flatten)]
-    building: BuildOptions,
+    building: WheelOptions,
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let checkout = Checkout::open(options.location.source.as_deref())?;
+    let checkout = FbgemmCheckout::open(options.location.source.as_deref())?;
     let environment = Environment::choose(exec, options.location.env.as_deref())?;
     let (site, _lock) = Site::open(exec, environment, Some(&checkout))?;
     Installer::find(&site.environment)?;

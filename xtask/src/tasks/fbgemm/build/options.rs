@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::gpu::Architectures;
+use super::gpu::GpuArchitectures;
 use crate::library::BuildFlags;
-use crate::tasks::fbgemm::{Build, Channel};
+use crate::tasks::fbgemm::{BuildKind, Channel};
 
 const CMAKE_OPTIONS_HELP: &str =
     "-D options for CMake, split as a shell would; they come last and win";
@@ -13,13 +13,13 @@ const CMAKE_OPTIONS_HELP: &str =
 #[command(next_help_heading = "Building from source")]
 #[command(mut_arg("jobs", |jobs| jobs.env("BUILD_PARALLELISM")))]
 #[command(mut_arg("cmake_options", |options| options.help(CMAKE_OPTIONS_HELP)))]
-pub struct BuildOptions {
+pub struct WheelOptions {
     /// cpu, cuda, rocm, docs, genai, genai/rocm or hstu/cuda [default: the variant of the installed torch]
     #[arg(long, value_name = "[TARGET/]VARIANT")]
-    pub target: Option<Build>,
+    pub target: Option<BuildKind>,
     /// gfx90a,gfx942 for ROCm, or 8.0,9.0a for CUDA [default: PYTORCH_ROCM_ARCH, TORCH_CUDA_ARCH_LIST or upstream's list]
     #[arg(long, value_name = "LIST")]
-    pub(super) gpu_targets: Option<Architectures>,
+    pub(super) gpu_targets: Option<GpuArchitectures>,
     /// Decides the wheel's name and version [default: nightly]
     #[arg(long, value_name = "nightly|test|release")]
     pub(super) channel: Option<Channel>,
@@ -27,7 +27,7 @@ pub struct BuildOptions {
     pub(super) shared: BuildFlags,
 }
 
-impl BuildOptions {
+impl WheelOptions {
     pub fn refuse_for_a_file(&self) -> Result<()> {
         let given = [
             ("--gpu-targets", self.gpu_targets.is_some()),

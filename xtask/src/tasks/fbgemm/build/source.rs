@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::gpu::{self, GpuBuild};
-use super::options::BuildOptions;
+use super::options::WheelOptions;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
@@ -19,18 +19,18 @@ use crate::python::Installer;
 use crate::reuse::scripts::LauncherScripts;
 use crate::reuse::summary::Stage;
 use crate::tasks::fbgemm::{
-    Build, BuildVariant, Channel, Checkout, Expected, Index, Site, Target, Variant,
+    BuildKind, BuildVariant, Channel, Expected, FbgemmCheckout, Index, Site, Target, Variant,
 };
 
-/// Where scikit-build works, before 1.0 and since.
+/// scikit-build works in `_skbuild` before its 1.0, and in `build` since.
 const BUILD_DIRS: &[&str] =
     &["_skbuild", "build/temp.*linux*", "build/lib.*linux*", "build/bdist.*linux*"];
 const CMAKE_DIRS: [&str; 2] = ["_skbuild/*/cmake-build", "build/temp.*/_skbuild"];
 
 pub struct SourceBuild<'a> {
     site: &'a Site,
-    checkout: &'a Checkout,
-    pub build: Build,
+    checkout: &'a FbgemmCheckout,
+    pub build: BuildKind,
     allow_mismatch: bool,
     setup_arguments: Vec<String>,
     options: CmakeOptions,
@@ -39,7 +39,7 @@ pub struct SourceBuild<'a> {
     targets: Option<TargetCheck>,
 }
 
-/// Only scikit-build gives these names, so they are its own also where `build` is a link.
+/// Only scikit-build uses the names in `BUILD_DIRS`, so they are its output even where `build` is a link.
 fn earlier_output(package_dir: &Path) -> Result<Vec<PathBuf>> {
     let found = BUILD_DIRS.iter().map(|pattern| files::every_match(package_dir, pattern));
     Ok(found.collect::<Result<Vec<_>>>()?.concat())
@@ -51,8 +51,8 @@ fn is_repository(exec: &Executor, root: &Path) -> Result<bool> {
         && git::top_level(exec, root).map_err(no_longer_a_refusal)? == Some(paths::resolve(root)))
 }
 
-fn check_buildable(checkout: &Checkout, build: Build) -> Result<()> {
-    // FBGEMM's CMakeLists.txt stops at these.
+fn check_buildable(checkout: &FbgemmCheckout, build: BuildKind) -> Result<()> {
+    // FBGEMM's CMakeLists.txt rejects these combinations.
     match (build.target, build.variant) {
         (Target::Genai, BuildVariant::Cpu) => {
             refuse!("FBGEMM has no GenAI build for the CPU"; "use --target genai/cuda or genai/rocm")
@@ -78,9 +78,9 @@ fn check_buildable(checkout: &Checkout, build: Build) -> Result<()> {
 impl<'a> SourceBuild<'a> {
     pub fn resolve(
         exec: &Executor,
-        asked: &BuildOptions,
+        asked: &WheelOptions,
         site: &'a Site,
-        checkout: &'a Checkout,
+        checkout: &'a FbgemmCheckout,
         allow_mismatch: bool,
     ) -> Result<Self> {
         let Site { environment, python, torch } = site;
@@ -187,11 +187,11 @@ impl<'a> SourceBuild<'a> {
         Ok(planned)
     }
 
-    /// Through variables: scikit-build 1.0 takes neither -D nor -j on setup.py's command line, and
+    /// Uses variables, since scikit-build 1.0 takes neither -D nor -j on setup.py's command line, and
     /// setup.py overwrites CMAKE_BUILD_PARALLEL_LEVEL.
     fn tell_scikit_build(&mut self, jobs: Jobs) {
         let environment = &self.site.environment;
-        // The first variable hides the second, in which conda's compilers have their settings.
+        // SKBUILD_CONFIGURE_OPTIONS hides CMAKE_ARGS, in which conda's compilers have their settings.
         let inherited = ["SKBUILD_CONFIGURE_OPTIONS", "CMAKE_ARGS"]
             .into_iter()
             .find_map(|name| shlex::split(&environment.variable(name)?));
@@ -213,8 +213,8 @@ impl<'a> SourceBuild<'a> {
         }
     }
 
-    /// Returns the wheel that this run made, in `fbgemm_gpu/dist`; `None` in a dry run. The log is
-    /// named after `command`, and the caller keeps the checkout locked while it needs the wheel.
+    /// Returns the new wheel in `fbgemm_gpu/dist`, or `None` in a dry run. The log is named after
+    /// `command`, and the caller keeps the checkout locked while it needs the wheel.
     pub fn run_as(
         &self,
         exec: &Executor,

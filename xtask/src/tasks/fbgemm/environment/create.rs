@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::receipt::Receipt;
 use super::removal::{bookmark, check_removable, remove};
-use super::request::{Compiler, Request, TorchInstaller};
+use super::request::{Compiler, EnvironmentSpec, TorchInstaller};
 use super::system_rocm::{self, Installation};
 use super::{finishing, packages};
 use crate::base::{bucket, paths};
@@ -18,11 +18,12 @@ use crate::rocm::Rocm;
 use crate::tasks::fbgemm::{Index, python_and_torch};
 
 pub struct Creation<'a> {
-    pub request: Request,
+    pub request: EnvironmentSpec,
     pub index: &'a Index,
     pub install_rocm: bool,
     pub force: bool,
-    /// A cell has its own log, names torch exactly as the index does, and imports it later anyway.
+    /// A matrix cell has its own log, names torch exactly as the index does, and imports torch later
+    /// anyway.
     pub is_matrix_cell: bool,
 }
 
@@ -127,7 +128,7 @@ fn is_already_made(
     check_removable(exec, prefix).map(|()| false)
 }
 
-/// One that cannot be listed is an error, since an empty one is replaced without asking.
+/// A directory that cannot be listed is an error, since an empty one is replaced without asking.
 fn is_empty_dir(path: &Path) -> Result<bool> {
     if !path.is_dir() {
         return Ok(false);
@@ -136,7 +137,7 @@ fn is_empty_dir(path: &Path) -> Result<bool> {
     Ok(entries.next().is_none())
 }
 
-/// The prefix appears with its record already in it, so whatever is cut short is known to be ours.
+/// The prefix appears with its receipt already in it, so an interrupted creation is known to be ours.
 fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
     let draft = prefix.with_file_name(format!(".{}.xtask-new", paths::name_of(prefix)));
     exec.discard(&draft, Ours::Named)?;
@@ -147,7 +148,7 @@ fn claim(exec: &Executor, prefix: &Path, unfinished: &Receipt) -> Result<()> {
 }
 
 fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
-    let Request { variant, compiler, torch, .. } = &creation.request;
+    let EnvironmentSpec { variant, compiler, torch, .. } = &creation.request;
     let (true, Some(version)) = (variant.backend.uses_rocm(), &variant.version) else {
         if creation.install_rocm {
             refuse!("--install-rocm is for a ROCm variant, not {variant}"; "add --variant rocm/VERSION");
@@ -171,7 +172,7 @@ fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
 }
 
 fn check(exec: &Executor, environment: &Environment, creation: &Creation) -> Result<()> {
-    let Request { variant, compiler, torch, .. } = &creation.request;
+    let EnvironmentSpec { variant, compiler, torch, .. } = &creation.request;
     let installed = exec.observe("what was installed", || python_and_torch(exec, environment))?;
     let Some((python, found)) = installed else { return Ok(()) };
     exec.report.fact("Python", &python.version);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::request::{Compiler, Request};
+use super::request::{Compiler, EnvironmentSpec};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
@@ -23,7 +23,7 @@ struct Finishing<'a> {
 pub fn finish(
     exec: &Executor,
     prefix: &Path,
-    request: &Request,
+    request: &EnvironmentSpec,
     rocm_root: Option<&Path>,
 ) -> Result<()> {
     let mut finishing =
@@ -46,7 +46,7 @@ pub fn finish(
     if !finishing.library_path.is_empty() {
         finishing.extend_library_path()?;
     }
-    // The file that `conda env config vars set` writes.
+    // `conda env config vars set` writes the same file.
     let state = prefix.join("conda-meta/state");
     exec.write(&state, json!({"env_vars": finishing.variables}).to_string())
 }
@@ -56,7 +56,7 @@ impl Finishing<'_> {
         self.variables.insert(name, path.to_string_lossy().into_owned());
     }
 
-    /// By scripts, since a variable that conda stores would replace the user's.
+    /// Uses activation scripts, since a variable that conda stores would replace the user's.
     fn extend_library_path(&self) -> Result<()> {
         let ours = quote(join(self.library_path.iter().map(|dir| dir.display()), ":"));
         let on_entering = format!(
@@ -76,7 +76,7 @@ impl Finishing<'_> {
         if target.exists() && !link.exists() { self.exec.link(target, link) } else { Ok(()) }
     }
 
-    fn compilers(&mut self, request: &Request) -> Result<()> {
+    fn compilers(&mut self, request: &EnvironmentSpec) -> Result<()> {
         let (bin, lib) = (self.prefix.join("bin"), self.prefix.join("lib"));
         let [c, cxx] = match request.compiler {
             Compiler::Clang => ["clang", "clang++"].map(|name| bin.join(name)),
@@ -86,7 +86,7 @@ impl Finishing<'_> {
             self.exec.link(compiler, &bin.join(name))?;
         }
         if request.compiler == Compiler::Clang {
-            // Named to run after GCC's own script, which sets these too, and restores them on leaving.
+            // The name sorts after GCC's script, which also sets CC and CXX, and restores them on leaving.
             let script = format!("export CC={} CXX={}\n", quote(&c), quote(&cxx));
             self.exec.write(&self.prefix.join("etc/conda/activate.d/zz-xtask-clang.sh"), script)?;
             self.library_path.push(lib.clone());
@@ -113,7 +113,7 @@ impl Finishing<'_> {
                 self.link_if_missing(&header, &root.join("include").join(paths::name_of(&header)))?;
             }
         }
-        // For machines with no driver, where these stubs are all that can be loaded.
+        // On a machine with no driver, the stubs are all that can be loaded.
         if variable("ADD_LIBCUDA_SYMLINK").as_deref() == Some("1") {
             self.link_if_missing(&stubs.join("libcuda.so"), &stubs.join("libcuda.so.1"))?;
             self.link_if_missing(&nvml, &prefix.join("lib/libnvidia-ml.so.1"))?;

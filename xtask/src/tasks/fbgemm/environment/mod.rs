@@ -19,8 +19,8 @@ pub use self::packages::conda_torch;
 use self::receipt::Receipt;
 pub use self::receipt::{is_ours, require_finished};
 pub use self::removal::remove;
-pub use self::request::{Compiler, Request, TorchInstaller};
-use super::{Index, Release, Variant};
+pub use self::request::{Compiler, EnvironmentSpec, TorchInstaller};
+use super::{Index, ReleaseSpec, Variant};
 use crate::base::failure::is_interruption;
 use crate::base::format::table;
 use crate::base::text::unique;
@@ -69,9 +69,9 @@ pub struct CreateOptions {
     variant: Variant,
     /// Also install torch: nightly, test, release, test/2.8.0 or 2.8.0
     #[arg(long, value_name = "CHANNEL[/VERSION]")]
-    torch: Option<Release>,
+    torch: Option<ReleaseSpec>,
     #[command(flatten)]
-    sources: Sources,
+    sources: TorchSourceOptions,
     /// Install ROCm for the whole machine, as root, with AMD's installer
     #[arg(long)]
     install_rocm: bool,
@@ -94,7 +94,7 @@ pub struct IndexOption {
 }
 
 #[derive(clap::Args)]
-pub struct Sources {
+pub struct TorchSourceOptions {
     /// `conda` takes torch from conda-forge
     #[arg(long, default_value = "pip", value_name = "pip|conda")]
     pub installer: TorchInstaller,
@@ -105,7 +105,7 @@ pub struct Sources {
 pub fn run(command: &Command, exec: &Executor) -> Result<()> {
     match command {
         Command::Create(options) => {
-            let request = Request {
+            let request = EnvironmentSpec {
                 python: options.python.clone(),
                 compiler: options.compiler,
                 variant: options.variant.clone(),

@@ -4,10 +4,10 @@ use std::env::consts::ARCH;
 
 use anyhow::Result;
 
-use super::request::{Compiler, Request, TorchInstaller};
+use super::request::{Compiler, EnvironmentSpec, TorchInstaller};
 use crate::base::variables::variable;
 use crate::base::version::Version;
-use crate::tasks::fbgemm::{Channel, Release, Variant};
+use crate::tasks::fbgemm::{Channel, ReleaseSpec, Variant};
 
 const BUILD_TOOLS: &[&str] = &[
     "auditwheel",
@@ -50,7 +50,7 @@ const CUDA_TOOLKIT: &[&str] = &[
     "cudnn",
 ];
 
-pub fn specs(request: &Request) -> Result<Vec<String>> {
+pub fn specs(request: &EnvironmentSpec) -> Result<Vec<String>> {
     let mut specs = request.python.conda_specs();
     specs.push("pip".to_owned());
     let mut add = |names: &[&str]| specs.extend(names.iter().map(|name| name.to_string()));
@@ -113,7 +113,7 @@ fn compilers(compiler: Compiler) -> Result<Vec<String>> {
     Ok(specs)
 }
 
-pub fn conda_torch(torch: &Release, variant: &Variant) -> Result<Vec<String>> {
+pub fn conda_torch(torch: &ReleaseSpec, variant: &Variant) -> Result<Vec<String>> {
     if torch.channel != Channel::Release || variant.backend.uses_rocm() {
         refuse!(
             "conda-forge has only released torch, for the CPU and CUDA";

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::request::Request;
+use super::request::EnvironmentSpec;
 use crate::exec::record::Record;
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
-    pub request: Request,
-    /// All that was asked of conda and pip, which also depends on variables such as GCC_VERSION.
+    pub request: EnvironmentSpec,
+    /// The request does not determine these, since they also depend on variables such as GCC_VERSION.
     pub packages: Vec<String>,
     pub finished: bool,
 }
@@ -31,7 +31,7 @@ impl Receipt {
 
     /// Releases before 0.3 added the name of a ROCm index to torch's version.
     fn migrate(mut self) -> Receipt {
-        let Request { variant, torch, .. } = &self.request;
+        let EnvironmentSpec { variant, torch, .. } = &self.request;
         if variant.backend.uses_rocm()
             && let Some(version) = torch.as_ref().and_then(|torch| torch.version.as_ref())
             && let Some(last) = self.packages.last_mut()
@@ -43,7 +43,7 @@ impl Receipt {
     }
 
     pub fn describe(&self) -> String {
-        let Request { python, compiler, variant, torch, .. } = &self.request;
+        let EnvironmentSpec { python, compiler, variant, torch, .. } = &self.request;
         let torch = torch.as_ref().map_or("no torch".to_owned(), |torch| format!("torch {torch}"));
         format!(
             "{}Python {python}, compiler {compiler}, {variant}, {torch}",

@@ -14,7 +14,7 @@ pub fn bookmarks_dir() -> PathBuf {
     dirs::state_dir().join("environments")
 }
 
-/// A link that lets `env list` find an environment outside conda's directories.
+/// A bookmark is a link that lets `env list` find an environment outside conda's directories.
 pub fn bookmark(prefix: &Path) -> PathBuf {
     bookmarks_dir().join(stored_fingerprint([prefix.to_string_lossy().as_ref()]))
 }
@@ -39,7 +39,7 @@ pub fn check_removable(exec: &Executor, prefix: &Path) -> Result<()> {
 }
 
 pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
-    // Moved aside first, so that half an environment never keeps the name.
+    // The environment is moved aside first, so that half of one never keeps the name.
     let aside = prefix.with_file_name(format!(".{}.xtask-old", paths::name_of(prefix)));
     exec.discard(&aside, Ours::Named)?;
     if !prefix.exists() {
@@ -50,7 +50,7 @@ pub fn remove(exec: &Executor, prefix: &Path) -> Result<()> {
         return exec.delete(prefix, Ours::Listed(prefix));
     }
     exec.rename(prefix, &aside)?;
-    // `env list` passes over a bookmark that leads nowhere.
+    // A bookmark that cannot be deleted does no harm, since `env list` skips one that leads nowhere.
     let _ = exec.discard(&bookmark(prefix), Ours::Cached);
     exec.discard(&aside, Ours::Named)?;
     exec.report.note(format!("removed {}", prefix.display()));

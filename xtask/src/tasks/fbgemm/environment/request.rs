@@ -4,27 +4,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::python::PythonVersion;
 use crate::tasks::fbgemm::keyword::keyword_enum;
-use crate::tasks::fbgemm::{Release, Variant};
+use crate::tasks::fbgemm::{ReleaseSpec, Variant};
 
 keyword_enum!(Compiler, "compiler": Gcc = "gcc", Clang = "clang", None = "none");
-keyword_enum!(
-    /// Where torch comes from.
-    TorchInstaller, "installer": Pip = "pip", Conda = "conda"
-);
+keyword_enum!(TorchInstaller, "installer": Pip = "pip", Conda = "conda");
 
-/// What an environment was asked to be.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Request {
+pub struct EnvironmentSpec {
     pub python: PythonVersion,
     pub compiler: Compiler,
     pub variant: Variant,
-    pub torch: Option<Release>,
+    pub torch: Option<ReleaseSpec>,
     pub installer: TorchInstaller,
 }
 
-impl Request {
-    /// The torch that was asked for, if it comes from `installer`.
-    pub fn torch_from(&self, installer: TorchInstaller) -> Option<&Release> {
+impl EnvironmentSpec {
+    /// Returns the torch that was asked for, if it comes from `installer`.
+    pub fn torch_from(&self, installer: TorchInstaller) -> Option<&ReleaseSpec> {
         if self.installer == installer { self.torch.as_ref() } else { None }
     }
 }

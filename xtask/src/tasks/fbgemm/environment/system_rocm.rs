@@ -85,7 +85,7 @@ impl Installation {
 /// Installs the Python binding of `amd-smi`, where the ROCm ships one.
 pub fn install_smi_binding(exec: &Executor, environment: &Environment, root: &Path) -> Result<()> {
     let shipped = root.join("share/amd_smi");
-    // Building writes into the source, which belongs to root.
+    // The binding is built from a copy, since building writes into the source, which belongs to root.
     let copy = environment.prefix.join("share/amd_smi");
     if !shipped.is_dir() {
         return Ok(());

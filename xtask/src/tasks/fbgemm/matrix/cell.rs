@@ -27,7 +27,7 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// Also the name of its directory.
+    /// The cell's directory has this name too.
     pub fn name(&self) -> String {
         format!("py{}-{}", self.python, self.variant.to_string().replace('/', ""))
     }
@@ -64,7 +64,7 @@ impl Status {
     }
 }
 
-/// The exact versions that a cell installs.
+/// A cell installs exactly these versions.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Pair {
     pub torch: String,
@@ -74,25 +74,25 @@ pub struct Pair {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CellResult {
     pub status: Status,
-    /// A fingerprint of all that would make a pass stale.
+    /// A pass is stale once this fingerprint has changed.
     pub inputs: String,
     pub versions: Option<Pair>,
-    /// In full, once the environment exists.
+    /// Python's full version is known once the environment exists.
     pub python: Option<Version>,
     pub seconds: f64,
-    /// Seconds since 1970. The later of two results for a cell wins a merge.
+    /// This is Unix time. The later of two results for a cell wins a merge.
     pub ended: u64,
     pub detail: String,
     pub files: Vec<FileResult>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wheel: Option<WheelMark>,
+    pub wheel: Option<WheelDigest>,
 }
 
-/// Of a local wheel, which keeps its name when it is built again.
+/// A local wheel needs a digest, since it keeps its name when it is built again.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct WheelMark {
+pub struct WheelDigest {
     pub name: String,
     pub digest: String,
 }
@@ -106,7 +106,7 @@ impl CellResult {
         self.provenance.as_ref().is_some_and(Provenance::lacks_gpu)
     }
 
-    /// What weakens a pass.
+    /// Lists what makes a pass less convincing.
     pub fn doubts(&self) -> Vec<&'static str> {
         let mut doubts = Vec::new();
         if self.status == Status::Passed {
@@ -116,12 +116,12 @@ impl CellResult {
         doubts
     }
 
-    /// The status with its doubts, as in `passed, no GPU`.
+    /// Returns the status with its doubts, as in `passed, no GPU`.
     pub fn word(&self) -> String {
         [vec![self.status.word()], self.doubts()].concat().join(", ")
     }
 
-    /// As much as is known of what was tested, where and when.
+    /// Lists as much as is known of what was tested, where and when.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = Vec::new();
         if self.provenance.as_ref().is_none_or(|provenance| provenance.installed.is_none()) {
@@ -130,7 +130,7 @@ impl CellResult {
             }
             facts.extend(self.python.as_ref().map(|python| ("Python", python.to_string())));
         }
-        if let Some(WheelMark { name, digest }) = &self.wheel {
+        if let Some(WheelDigest { name, digest }) = &self.wheel {
             facts.push(("wheel", format!("{name} ({digest:.8})")));
         }
         match &self.provenance {
@@ -141,7 +141,7 @@ impl CellResult {
         facts
     }
 
-    /// To put after the status; empty for a cell that did not run to its end.
+    /// Returns the duration with a space before it, or nothing for a cell that did not run to its end.
     pub fn time(&self) -> String {
         if self.seconds > 0.0 { format!(" {}", duration(self.seconds)) } else { String::new() }
     }

@@ -7,18 +7,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{CellResult, Status};
-use super::dispatch::{Dispatch, settle};
+use super::dispatch::{Dispatch, result_or};
 use super::job::{INDEX_VARIABLE, Job};
 use crate::base::text::{join, quote};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::host::slurm::{self, Array, States};
 
-/// How long a shared file system may take to show what a node wrote.
+/// A shared file system may take this long to show what a node wrote.
 const FILE_SYSTEM_LAG: Duration = Duration::from_secs(60);
 const SILENT_CONTROLLER: Duration = Duration::from_secs(30 * 60);
 
-/// Exists while an array may be running, so that a later run does not start its cells again.
+/// The record exists while an array may be running, so that a later run does not start its cells again.
 #[derive(Serialize, Deserialize)]
 struct Submitted {
     job: String,
@@ -32,7 +32,7 @@ fn submitted_file(dir: &Path) -> PathBuf {
     dir.join("submitted.json")
 }
 
-/// Waits for the array of a run that was killed; its passes count.
+/// Waits for the array of a run that was killed, whose passes still count.
 pub fn wait_for_earlier(exec: &Executor, dir: &Path) -> Result<()> {
     let Some(Submitted { job }) = Submitted::load(&submitted_file(dir))? else { return Ok(()) };
     if exec.is_dry_run() {
@@ -49,7 +49,7 @@ pub fn wait_for_earlier(exec: &Executor, dir: &Path) -> Result<()> {
     exec.discard(&submitted_file(dir), Ours::Listed(dir))
 }
 
-/// A result for each job, in order. `dir` is this run's own.
+/// Returns a result for each job, in order. `dir` belongs to this run alone.
 pub fn run(
     exec: &Executor,
     jobs: &[Job],
@@ -81,7 +81,7 @@ pub fn run(
         Err(error) => return Err(error),
     }
     let cancelled = |job: &Job| {
-        settle(exec, job, job.result(Status::Cancelled).because("the run was interrupted"))
+        result_or(exec, job, job.result(Status::Cancelled).because("the run was interrupted"))
     };
     let results = jobs.iter().zip(results);
     Ok(results.map(|(job, result)| result.unwrap_or_else(|| cancelled(job))).collect())
@@ -119,7 +119,7 @@ fn gather(
 }
 
 fn write_script(exec: &Executor, jobs: &[Job], dir: &Path) -> Result<PathBuf> {
-    // A copy, so that the nodes can reach it and a rebuild cannot change it under a queued task.
+    // The program is copied so that the nodes can reach it, and a rebuild cannot change it under a task.
     let program = dir.join("xtask");
     exec.copy(&std::env::current_exe()?, &program)?;
     let mut text = "#!/bin/sh\ncase $SLURM_ARRAY_TASK_ID in\n".to_owned();
@@ -191,5 +191,5 @@ fn ended_as(exec: &Executor, job: &Job, state: Option<&str>) -> Result<CellResul
     {
         exec.discard(&job.out().result_file(&job.cell), Ours::Listed(&job.out().0))?;
     }
-    Ok(settle(exec, job, ours))
+    Ok(result_or(exec, job, ours))
 }

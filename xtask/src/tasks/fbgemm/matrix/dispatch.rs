@@ -6,15 +6,14 @@ use crate::exec::Executor;
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::Index;
 
-/// How jobs are to be started.
 pub struct Dispatch<'a> {
     pub index: &'a Index,
     pub at_once: Option<usize>,
     pub fail_fast: bool,
 }
 
-/// The result that an ended job left, or else `fallback`, which is stored in its place.
-pub fn settle(exec: &Executor, job: &Job, fallback: CellResult) -> CellResult {
+/// Returns the result that an ended job left, or else stores and returns `fallback`.
+pub fn result_or(exec: &Executor, job: &Job, fallback: CellResult) -> CellResult {
     let out = job.out();
     let result = match out.result(&job.cell) {
         Ok(Some(left)) if left.inputs == job.inputs => left,

@@ -28,7 +28,7 @@ impl Gate {
         GpuRequired::by(self.require_gpu)
     }
 
-    /// Whether a pass with the same inputs spares its cell another run.
+    /// Decides whether an earlier pass with the same inputs spares its cell another run.
     pub fn keeps(self, pass: &CellResult, may_have_gpu: bool) -> bool {
         let is_too_flaky =
             self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == Outcome::Flaky);

@@ -9,7 +9,7 @@ use crate::rocm::Rocm;
 use crate::rocm::gpu::LocalGpus;
 use crate::tasks::fbgemm::Backend;
 
-pub enum Gpus {
+pub enum VisibleGpus {
     NotNeeded,
     /// Each of `devices` is a value for `variable`.
     Listed {
@@ -19,23 +19,23 @@ pub enum Gpus {
     Unknown(anyhow::Error),
 }
 
-impl Gpus {
-    pub fn visible(exec: &Executor, backend: Backend) -> Result<Gpus> {
+impl VisibleGpus {
+    pub fn visible(exec: &Executor, backend: Backend) -> Result<VisibleGpus> {
         if backend == Backend::Cpu {
-            return Ok(Gpus::NotNeeded);
+            return Ok(VisibleGpus::NotNeeded);
         }
-        // Unlike other variables, an empty one of these has a meaning: it hides every GPU.
+        // `variable` is not used here, since an empty `*_VISIBLE_DEVICES` is not unset: it hides every GPU.
         let list = |name| std::env::var(name).ok();
         let variable =
             if backend.uses_rocm() { "HIP_VISIBLE_DEVICES" } else { "CUDA_VISIBLE_DEVICES" };
         let is_hidden_below_hip = backend.uses_rocm()
             && list("ROCR_VISIBLE_DEVICES").is_some_and(|allowed| named_in(&allowed).is_empty());
         if is_hidden_below_hip {
-            return Ok(Gpus::Listed { variable, devices: Vec::new() });
+            return Ok(VisibleGpus::Listed { variable, devices: Vec::new() });
         }
         // HIP also obeys CUDA's variable.
         if let Some(allowed) = list(variable).or(list("CUDA_VISIBLE_DEVICES")) {
-            return Ok(Gpus::Listed { variable, devices: named_in(&allowed) });
+            return Ok(VisibleGpus::Listed { variable, devices: named_in(&allowed) });
         }
         let present = if backend.uses_rocm() {
             LocalGpus::detect(exec, Rocm::find(exec)?.as_ref())?.devices.len()
@@ -46,18 +46,18 @@ impl Gpus {
             exec.check_interruption()?;
             match listed {
                 Ok(listing) => listing.lines().filter(|line| line.starts_with("GPU ")).count(),
-                Err(error) => return Ok(Gpus::Unknown(error)),
+                Err(error) => return Ok(VisibleGpus::Unknown(error)),
             }
         };
         let devices = (0..present).map(|device| device.to_string()).collect();
-        Ok(Gpus::Listed { variable, devices })
+        Ok(VisibleGpus::Listed { variable, devices })
     }
 
     pub fn may_have_one(&self) -> bool {
         match self {
-            Gpus::NotNeeded => false,
-            Gpus::Listed { devices, .. } => !devices.is_empty(),
-            Gpus::Unknown(_) => true,
+            VisibleGpus::NotNeeded => false,
+            VisibleGpus::Listed { devices, .. } => !devices.is_empty(),
+            VisibleGpus::Unknown(_) => true,
         }
     }
 }

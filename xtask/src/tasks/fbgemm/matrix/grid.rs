@@ -4,7 +4,7 @@ use super::cell::{Cell, CellResult};
 use super::state::Matrix;
 use crate::base::text::unique;
 
-/// A column for each variant and a row for each Python.
+/// The grid has a column for each variant and a row for each Python.
 pub struct Grid<'a> {
     pub headings: Vec<String>,
     pub rows: Vec<Row<'a>>,
@@ -12,7 +12,7 @@ pub struct Grid<'a> {
 
 pub struct Row<'a> {
     pub heading: String,
-    /// `None` for a cell of another shard.
+    /// A cell of another shard is `None`.
     pub cells: Vec<Option<&'a (Cell, CellResult)>>,
 }
 

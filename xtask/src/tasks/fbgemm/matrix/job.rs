@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Cell, CellResult, Pair, Status, WheelMark};
+use super::cell::{Cell, CellResult, Pair, Status, WheelDigest};
 use super::state::OutDir;
 use crate::base::failure::is_interruption;
 use crate::base::text::join;
@@ -16,11 +16,13 @@ use crate::exec::record::Record;
 use crate::host::Jobs;
 use crate::python::Environment;
 use crate::report::ErrorReport;
-use crate::tasks::fbgemm::environment::{self, Compiler, Creation, Request, TorchInstaller};
+use crate::tasks::fbgemm::environment::{
+    self, Compiler, Creation, EnvironmentSpec, TorchInstaller,
+};
 use crate::tasks::fbgemm::testing::{self, GpuRequired, Installed, Provenance, TestRun};
-use crate::tasks::fbgemm::{Channel, Checkout, Expected, Index, Release, Site};
+use crate::tasks::fbgemm::{Channel, Expected, FbgemmCheckout, Index, ReleaseSpec, Site};
 
-/// Carries the index with its credentials, which no file may hold.
+/// This variable carries the index with its credentials, which no file may hold.
 pub const INDEX_VARIABLE: &str = "XTASK_INDEX";
 
 #[derive(Serialize, Deserialize)]
@@ -28,14 +30,14 @@ pub struct Job {
     pub cell: Cell,
     pub out: PathBuf,
     pub source: PathBuf,
-    /// Empty for all.
+    /// An empty list means all tests.
     pub tests: Vec<PathBuf>,
     pub torch_channel: Channel,
     pub fbgemm_channel: Channel,
     pub versions: Pair,
-    /// FBGEMM's, if it does not come from the index.
+    /// This is FBGEMM's file, unless FBGEMM comes from the index.
     pub wheel: Option<PathBuf>,
-    pub wheel_mark: Option<WheelMark>,
+    pub wheel_mark: Option<WheelDigest>,
     #[serde(default)]
     pub require_gpu: bool,
     pub index: String,
@@ -54,7 +56,7 @@ impl Job {
         OutDir(self.out.clone())
     }
 
-    /// What follows the executable on the command line that runs this job.
+    /// Returns the arguments with which this program runs the job.
     pub fn arguments(&self) -> Vec<String> {
         let file = self.out().job_file(&self.cell).display().to_string();
         ["matrix", "cell", "--reporter", "terminal", "--color", "never", &file]
@@ -71,7 +73,7 @@ impl Job {
         }
     }
 
-    /// With its credentials, if the run that started this job passed them on.
+    /// The index has its credentials only if the run that started this job passed them on.
     fn index(&self) -> Result<Index> {
         match variable(INDEX_VARIABLE).map(|word| word.parse::<Index>()) {
             Some(Ok(inherited)) if inherited.to_string() == self.index => Ok(inherited),
@@ -82,13 +84,15 @@ impl Job {
     fn work(&self, exec: &Executor, result: &mut CellResult) -> Result<()> {
         let Job { cell, versions, .. } = self;
         let index = self.index()?;
-        let checkout = Checkout::open(Some(&self.source))?;
+        let checkout = FbgemmCheckout::open(Some(&self.source))?;
         let prefix = self.out().environment(cell);
         let provenance = result.provenance.insert(Provenance::now(exec, &checkout)?);
 
-        let torch =
-            Some(Release { channel: self.torch_channel, version: Some(versions.torch.clone()) });
-        let request = Request {
+        let torch = Some(ReleaseSpec {
+            channel: self.torch_channel,
+            version: Some(versions.torch.clone()),
+        });
+        let request = EnvironmentSpec {
             python: cell.python.clone(),
             compiler: Compiler::None,
             variant: cell.variant.clone(),
@@ -113,7 +117,7 @@ impl Job {
                 site.install(exec, None, vec![wheel.into()], expected)?
             }
             None => {
-                let release = Release { channel: self.fbgemm_channel, version: None };
+                let release = ReleaseSpec { channel: self.fbgemm_channel, version: None };
                 let wanted = index.fbgemm(&release, &cell.variant).exactly(&versions.fbgemm);
                 site.install_published(exec, &wanted, expected)?
             }
@@ -153,7 +157,7 @@ pub fn run(file: &Path, exec: &Executor) -> Result<()> {
     let mut result = job.result(Status::Passed);
     let worked = job.work(exec, &mut result);
     match &worked {
-        // Whoever started this process knows better why it was stopped.
+        // The parent records an interrupted cell, since only it knows why the cell was stopped.
         Err(error) if is_interruption(error) => return worked,
         Err(error) => {
             result.status = Status::Failed;

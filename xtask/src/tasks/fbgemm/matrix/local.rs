@@ -7,20 +7,20 @@ use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::cell::{CellResult, Status};
-use super::dispatch::{Dispatch, settle};
-use super::gpus::Gpus;
+use super::dispatch::{Dispatch, result_or};
+use super::gpus::VisibleGpus;
 use super::job::{INDEX_VARIABLE, Job};
 use crate::base::failure::is_interruption;
 use crate::base::format::count;
 use crate::base::parallel;
 use crate::exec::{Ended, Executor, Watch};
 
-/// A result for each job, in order.
+/// Returns a result for each job, in order.
 pub fn run(
     exec: &Executor,
     jobs: &[Job],
     dispatch: &Dispatch,
-    gpus: &Gpus,
+    gpus: &VisibleGpus,
 ) -> Result<Vec<CellResult>> {
     let workers = workers_for(exec, gpus, dispatch.at_once.unwrap_or(1));
     let program = std::env::current_exe()?;
@@ -31,9 +31,9 @@ pub fn run(
         }
         let mut command = cmd!("{program}");
         command.args(job.arguments()).env(INDEX_VARIABLE, dispatch.index.word());
-        // A lone cell keeps all GPUs, as in the script: some tests use several.
+        // A lone cell keeps all GPUs, as in upstream's script, since some tests use several.
         if workers > 1
-            && let Gpus::Listed { variable, devices } = gpus
+            && let VisibleGpus::Listed { variable, devices } = gpus
             && let Some(device) = devices.get(worker)
         {
             command.env(variable, device);
@@ -44,14 +44,14 @@ pub fn run(
         if ended.is_ok() && exec.is_dry_run() {
             return job.result(Status::NotRun);
         }
-        let result = settle(exec, job, fallback(job, ended));
+        let result = result_or(exec, job, fallback(job, ended));
         stopped.fetch_or(dispatch.fail_fast && result.status.is_bad(), Ordering::SeqCst);
         result
     };
     Ok(parallel::map(jobs, workers, run_job))
 }
 
-/// What to report if the job's process left no result.
+/// Makes the result to report if the job's process left none.
 fn fallback(job: &Job, ended: Result<Ended>) -> CellResult {
     let (status, detail) = match ended {
         Ok(ended) if matches!(ended.status.signal(), Some(SIGHUP | SIGINT | SIGTERM)) => {
@@ -67,24 +67,24 @@ fn fallback(job: &Job, ended: Result<Ended>) -> CellResult {
 }
 
 /// Lowers `wanted` until no two cells can be on one GPU.
-fn workers_for(exec: &Executor, gpus: &Gpus, wanted: usize) -> usize {
+fn workers_for(exec: &Executor, gpus: &VisibleGpus, wanted: usize) -> usize {
     match gpus {
-        Gpus::Listed { devices, .. } if devices.is_empty() => {
+        VisibleGpus::Listed { devices, .. } if devices.is_empty() => {
             exec.report.warn("no GPU was found, so the tests that need one will skip themselves");
             wanted
         }
-        Gpus::Listed { devices, .. } if devices.len() < wanted => {
+        VisibleGpus::Listed { devices, .. } if devices.len() < wanted => {
             let cells = count(devices.len(), "cell");
             exec.report.note(format!("-j lowered to {cells}: each cell needs a GPU of its own"));
             devices.len()
         }
-        Gpus::Unknown(error) => {
+        VisibleGpus::Unknown(error) => {
             exec.report.warn(format!(
                 "the GPUs cannot be listed ({error:#}), so one cell runs at a time; \
                  CUDA_VISIBLE_DEVICES can name them"
             ));
             1
         }
-        Gpus::Listed { .. } | Gpus::NotNeeded => wanted,
+        VisibleGpus::Listed { .. } | VisibleGpus::NotNeeded => wanted,
     }
 }

@@ -75,7 +75,7 @@ fn common_matrix(shards: &[OutDir]) -> Result<Matrix> {
     Ok(matrix)
 }
 
-/// With the shard that it comes from. If none has a result, one that started the cell is preferred.
+/// Also returns the shard that has the result. If none has one, a shard that started the cell is preferred.
 fn latest_result<'a>(shards: &'a [OutDir], cell: &Cell) -> Result<(&'a OutDir, CellResult)> {
     let mut found = Vec::new();
     for shard in shards {
@@ -88,7 +88,7 @@ fn latest_result<'a>(shards: &'a [OutDir], cell: &Cell) -> Result<(&'a OutDir, C
     Ok((started, started.missing_result(cell)))
 }
 
-/// Makes `to` a copy of `from`, or as absent as `from` is.
+/// Copies `from` to `to`, or deletes `to` if there is no `from`.
 fn mirror(exec: &Executor, out: &OutDir, from: &Path, to: &Path) -> Result<()> {
     match from.metadata() {
         Ok(_) => exec.copy(from, to),

@@ -26,10 +26,10 @@ use serde_json::json;
 
 use self::cell::{Cell, CellResult, Status};
 use self::dispatch::Dispatch;
-use self::gpus::Gpus;
+use self::gpus::VisibleGpus;
 use self::job::Job;
 use self::options::Options;
-use self::plan::{Plan, Work};
+use self::plan::{MatrixPlan, Work};
 use self::results::Results;
 use self::state::Matrix;
 use crate::base::failure::no_longer_a_refusal;
@@ -68,7 +68,7 @@ fn run_matrix(options: &Options, exec: &Executor) -> Result<()> {
         list(exec, &matrix, options.shard);
         return Ok(());
     }
-    let plan = Plan::resolve(exec, options, &matrix)?; // Every other refusal happens here.
+    let plan = MatrixPlan::resolve(exec, options, &matrix)?; // Every other refusal happens here.
     let out = &plan.out;
 
     // Shards may share the directory; any other two runs take turns.
@@ -87,7 +87,7 @@ fn run_matrix(options: &Options, exec: &Executor) -> Result<()> {
     run_cells(exec, &plan, &matrix).map_err(no_longer_a_refusal)
 }
 
-fn run_cells(exec: &Executor, plan: &Plan, matrix: &Matrix) -> Result<()> {
+fn run_cells(exec: &Executor, plan: &MatrixPlan, matrix: &Matrix) -> Result<()> {
     let out = &plan.out;
     matrix.store(exec, &out.matrix_file())?;
 
@@ -125,7 +125,7 @@ fn list(exec: &Executor, matrix: &Matrix, shard: Shard) {
 }
 
 /// Keeps a pass whose inputs are the same, and clears away any other earlier result.
-fn prepare(exec: &Executor, plan: &Plan, cell: &Cell, work: Work) -> Result<Work> {
+fn prepare(exec: &Executor, plan: &MatrixPlan, cell: &Cell, work: Work) -> Result<Work> {
     let out = &plan.out;
     // A cell of a run that was killed may still be ending.
     let _lock = exec.lock(&out.cell_lock_file(cell))?;
@@ -133,7 +133,10 @@ fn prepare(exec: &Executor, plan: &Plan, cell: &Cell, work: Work) -> Result<Work
         && let Work::Run(job) = &work
         && earlier.status == Status::Passed
         && earlier.inputs == job.inputs
-        && plan.options.gate.keeps(&earlier, plan.gpus.as_ref().is_none_or(Gpus::may_have_one))
+        && plan
+            .options
+            .gate
+            .keeps(&earlier, plan.gpus.as_ref().is_none_or(VisibleGpus::may_have_one))
     {
         exec.report.note(format!("{}: passed before, with the same inputs", cell.name()));
         if environment::is_ours(&out.environment(cell)) {
@@ -150,8 +153,8 @@ fn prepare(exec: &Executor, plan: &Plan, cell: &Cell, work: Work) -> Result<Work
     Ok(work)
 }
 
-/// A result for each job, in order. The step fails with its cells, which are still reported.
-fn run_jobs(exec: &Executor, plan: &Plan, jobs: &[Job]) -> Result<Vec<CellResult>> {
+/// Returns a result for each job, in order. Failed cells fail the step, and are still reported.
+fn run_jobs(exec: &Executor, plan: &MatrixPlan, jobs: &[Job]) -> Result<Vec<CellResult>> {
     if jobs.is_empty() {
         return Ok(Vec::new());
     }

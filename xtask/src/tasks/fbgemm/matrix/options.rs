@@ -13,10 +13,10 @@ use crate::base::paths;
 use crate::base::text::{list_items, nearest, time_limit, unique};
 use crate::host::Jobs;
 use crate::python::PythonVersion;
-use crate::tasks::fbgemm::environment::Sources;
+use crate::tasks::fbgemm::environment::TorchSourceOptions;
 use crate::tasks::fbgemm::shard::Shard;
 use crate::tasks::fbgemm::testing::DEFAULT_TIMEOUT;
-use crate::tasks::fbgemm::{Backend, Channel, Index, Release, Variant};
+use crate::tasks::fbgemm::{Backend, Channel, Index, ReleaseSpec, Variant};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,10 +27,9 @@ Examples:
   cargo xtask matrix fbgemm cpu 2.13 . --python 3.12
   cargo xtask matrix fbgemm cuda nightly nightly --list";
 
-/// Where FBGEMM comes from.
 #[derive(Clone)]
 pub enum Wheels {
-    Published(Release),
+    Published(ReleaseSpec),
     Files(PathBuf),
 }
 
@@ -38,7 +37,7 @@ impl FromStr for Wheels {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.parse::<Release>() {
+        match text.parse::<ReleaseSpec>() {
             Ok(release) => Ok(Wheels::Published(release)),
             Err(_) if paths::absolute(text).exists() => Ok(Wheels::Files(text.into())),
             Err(problem) => Err(format!("{problem}; there is no such wheel or directory either")),
@@ -53,7 +52,7 @@ pub struct Options {
     #[arg(value_name = "cpu|cuda|genai|rocm|genai/rocm", value_parser = Backend::from_word)]
     variant: Backend,
     #[arg(value_name = "TORCH_CHANNEL[/VERSION]")]
-    torch: Release,
+    torch: ReleaseSpec,
     /// Or a wheel, or a directory of wheels
     #[arg(value_name = "FBGEMM_CHANNEL[/VERSION]")]
     pub fbgemm: Wheels,
@@ -105,11 +104,11 @@ pub struct Options {
     #[command(flatten)]
     pub gate: Gate,
     #[command(flatten)]
-    sources: Sources,
+    sources: TorchSourceOptions,
 }
 
 impl Options {
-    /// With its credentials, unlike the matrix's.
+    /// This index has its credentials, unlike the one that the matrix stores.
     pub fn index(&self) -> &Index {
         &self.sources.wheels.index
     }
@@ -136,7 +135,7 @@ impl Options {
         });
         let fbgemm = match &self.fbgemm {
             Wheels::Published(release) => release.clone(),
-            Wheels::Files(_) => Release { channel: Channel::Release, version: None },
+            Wheels::Files(_) => ReleaseSpec { channel: Channel::Release, version: None },
         };
         Ok(Matrix {
             variant: self.variant,

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::cell::{Cell, CellResult, Pair, Status, WheelMark};
-use super::gpus::Gpus;
+use super::cell::{Cell, CellResult, Pair, Status, WheelDigest};
+use super::gpus::VisibleGpus;
 use super::job::Job;
 use super::options::Options;
 use super::state::{Matrix, OutDir};
@@ -16,7 +16,7 @@ use crate::base::paths;
 use crate::exec::Executor;
 use crate::host::slurm;
 use crate::python::conda::{self, Conda};
-use crate::tasks::fbgemm::Checkout;
+use crate::tasks::fbgemm::FbgemmCheckout;
 use crate::tasks::fbgemm::testing::{self, Provenance, TestFile};
 
 pub enum Work {
@@ -25,23 +25,23 @@ pub enum Work {
     Skip(Box<CellResult>),
 }
 
-pub struct Plan<'a> {
+pub struct MatrixPlan<'a> {
     pub options: &'a Options,
     pub out: OutDir,
     pub junit: Option<PathBuf>,
     pub sbatch: Vec<String>,
-    /// This machine's; `None` with Slurm, whose tasks ask for their own.
-    pub gpus: Option<Gpus>,
-    checkout: Checkout,
+    /// It is `None` with Slurm, whose tasks ask for their own GPUs.
+    pub gpus: Option<VisibleGpus>,
+    checkout: FbgemmCheckout,
     matrix: &'a Matrix,
     tests: Vec<TestFile>,
-    /// This shard's cells, of which there is at least one.
+    /// These are this shard's cells, of which there is at least one.
     cells: Vec<&'a Cell>,
-    /// One for each of `cells`.
+    /// There is one choice for each of `cells`.
     wheels: Vec<Choice>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> MatrixPlan<'a> {
     pub fn resolve(exec: &Executor, options: &'a Options, matrix: &'a Matrix) -> Result<Self> {
         let shard = options.shard;
         let cells: Vec<&Cell> = matrix.cells_of(shard).map(|(_, cell)| cell).collect();
@@ -51,7 +51,7 @@ impl<'a> Plan<'a> {
                 "use no more shards than cells"
             );
         }
-        let checkout = Checkout::open(options.source.as_deref())?;
+        let checkout = FbgemmCheckout::open(options.source.as_deref())?;
         let build = cells[0].variant.build();
         let tests = testing::select(&checkout, build, &options.tests)?;
         let out = OutDir::open(&options.out)?;
@@ -63,21 +63,21 @@ impl<'a> Plan<'a> {
             slurm::require()?;
             None
         } else {
-            Some(Gpus::visible(exec, matrix.variant)?)
+            Some(VisibleGpus::visible(exec, matrix.variant)?)
         };
         if let Some(required) = options.gate.gpu() {
-            required.check(build, || Ok(gpus.as_ref().is_none_or(Gpus::may_have_one)))?;
+            required.check(build, || Ok(gpus.as_ref().is_none_or(VisibleGpus::may_have_one)))?;
         }
         let wheels =
             exec.step("check wheels", || versions::choose(exec, matrix, options, &cells))?;
-        Ok(Plan { options, out, junit, sbatch, gpus, matrix, checkout, tests, cells, wheels })
+        Ok(MatrixPlan { options, out, junit, sbatch, gpus, matrix, checkout, tests, cells, wheels })
     }
 
     fn selectors(&self) -> Vec<PathBuf> {
         self.tests.iter().flat_map(|file| file.selectors("".as_ref())).collect()
     }
 
-    /// Reads the tests as they are now, so it belongs after any wait for another run.
+    /// Reads the tests as they are now, so it must be called after any wait for another run.
     pub fn work(&self, exec: &Executor) -> Result<Vec<(&'a Cell, Work)>> {
         let provenance = Provenance::now(exec, &self.checkout)?;
         let build = self.cells[0].variant.build();
@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
     }
 
     fn job(&self, cell: &Cell, versions: Pair, wheel: Option<PathBuf>, tests: &str) -> Result<Job> {
-        let Plan { matrix, options, .. } = self;
+        let MatrixPlan { matrix, options, .. } = self;
         let mut inputs = vec![
             tests.to_owned(),
             versions.torch.clone(),
@@ -110,10 +110,10 @@ impl<'a> Plan<'a> {
             matrix.installer.to_string(),
             format!("{} {}", matrix.torch.channel, matrix.fbgemm.channel),
         ];
-        let mark = |wheel: &PathBuf| -> Result<WheelMark> {
+        let mark = |wheel: &PathBuf| -> Result<WheelDigest> {
             let digest = stored_file_fingerprint(wheel)
                 .with_context(|| format!("cannot read {}", wheel.display()))?;
-            Ok(WheelMark { name: paths::name_of(wheel), digest })
+            Ok(WheelDigest { name: paths::name_of(wheel), digest })
         };
         let wheel_mark = wheel.as_ref().map(mark).transpose()?;
         inputs.extend(wheel_mark.iter().map(|mark| mark.digest.clone()));

@@ -11,22 +11,23 @@ use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::environment::TorchInstaller;
 use crate::tasks::fbgemm::shard::Shard;
-use crate::tasks::fbgemm::{Backend, Release};
+use crate::tasks::fbgemm::{Backend, ReleaseSpec};
 
 const REPORTS: [&str; 4] = ["index.html", "summary.md", "junit.xml", "matrix.json"];
-/// What else a run replaces or deletes, as patterns.
+/// Besides its reports, a run replaces or deletes what matches these patterns.
 const WORK: [&str; 3] = ["cells/py[0-9]*/*", "envs/py[0-9]*", "runs/[0-9]*-of-[0-9]*/*"];
 
-/// The whole matrix, whichever shard wrote it.
+/// Every shard stores the whole matrix.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Matrix {
     pub variant: Backend,
-    pub torch: Release,
-    pub fbgemm: Release,
-    /// They take the place of `fbgemm`. Where they are differs from one shard's machine to the next.
+    pub torch: ReleaseSpec,
+    pub fbgemm: ReleaseSpec,
+    /// Wheel files replace `fbgemm`. Their path is not stored, since it differs between the shards'
+    /// machines.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_wheel_files: bool,
-    /// Without credentials.
+    /// The index is stored without its credentials.
     pub index: String,
     pub installer: TorchInstaller,
     pub cells: Vec<Cell>,
@@ -37,7 +38,7 @@ impl Record for Matrix {
 }
 
 impl Matrix {
-    /// Each with its index in the whole matrix.
+    /// Yields the shard's cells with their indices in the whole matrix.
     pub fn cells_of(&self, shard: Shard) -> impl Iterator<Item = (usize, &Cell)> {
         shard.of_all(&self.cells)
     }
@@ -61,7 +62,7 @@ impl OutDir {
         let mut replaced = reports.to_vec();
         replaced.retain(|file| paths::is_present(file));
         replaced.extend(WORK.iter().flat_map(|pattern| files::matching(&out.0, pattern)));
-        // Asked last, since another shard may be starting here just now.
+        // Ownership is checked after the listing, since another shard may be starting here just now.
         let foreign = if out.is_ours()? {
             reports.iter().find(|file| file.is_symlink())
         } else {
@@ -95,7 +96,7 @@ impl OutDir {
         self.0.join(".lock")
     }
 
-    /// For a shard's log and Slurm's files.
+    /// Holds a shard's log and Slurm's files.
     pub fn run_dir(&self, shard: Shard) -> PathBuf {
         self.0.join(format!("runs/{}-of-{}", shard.number, shard.of))
     }
@@ -124,7 +125,7 @@ impl OutDir {
         self.cell_dir(cell).join("log.txt")
     }
 
-    /// Apart from the cells, so that those can be uploaded without gigabytes of packages.
+    /// Environments lie outside `cells/`, so that it can be uploaded without gigabytes of packages.
     pub fn environment(&self, cell: &Cell) -> PathBuf {
         self.0.join("envs").join(cell.name())
     }
@@ -133,7 +134,7 @@ impl OutDir {
         Ok(CellResult::load(&self.result_file(cell))?.map(|stored| migrate(stored, cell)))
     }
 
-    /// What to show for a cell that left no result.
+    /// Makes the result to show for a cell that left none.
     pub fn missing_result(&self, cell: &Cell) -> CellResult {
         if self.log(cell).exists() {
             CellResult::new(Status::Killed).because("it started, and left no result")

@@ -12,13 +12,13 @@ use crate::exec::Executor;
 use crate::python::conda::Conda;
 use crate::tasks::fbgemm::environment::{TorchInstaller, conda_torch};
 use crate::tasks::fbgemm::fit::{series, torch_in_step_with};
-use crate::tasks::fbgemm::{Channel, Release};
+use crate::tasks::fbgemm::{Channel, ReleaseSpec};
 
 pub struct Torches<'a> {
     exec: &'a Executor,
     matrix: &'a Matrix,
     options: &'a Options,
-    /// By cell and release. Each answer costs conda a solve.
+    /// Answers are kept by cell and release, since each costs conda a solve.
     known: Mutex<BTreeMap<(String, String), Option<String>>>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Torches<'a> {
         self.newest_of(cell, &self.matrix.torch)
     }
 
-    /// The newest if it fits, and else, if its version was left open, one of the series that does.
+    /// Returns the newest torch if it fits. If not, and no version was named, tries the series that fits.
     pub fn fitting(&self, cell: &Cell, fbgemm: &str) -> Result<Option<String>> {
         let Some(newest) = self.newest(cell)? else { return Ok(None) };
         let asked = &self.matrix.torch;
@@ -42,11 +42,11 @@ impl<'a> Torches<'a> {
                 Ok(Some(newest))
             }
             Some(_) if asked.version.is_some() || asked.channel == Channel::Nightly => Ok(None),
-            version => self.newest_of(cell, &Release { version, ..asked.clone() }),
+            version => self.newest_of(cell, &ReleaseSpec { version, ..asked.clone() }),
         }
     }
 
-    fn newest_of(&self, cell: &Cell, release: &Release) -> Result<Option<String>> {
+    fn newest_of(&self, cell: &Cell, release: &ReleaseSpec) -> Result<Option<String>> {
         let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (cell.name(), release.to_string());
         if let Some(answer) = known().get(&key) {

@@ -19,7 +19,6 @@ use crate::tasks::fbgemm::fit::{public, torch_for, versions_fit};
 
 const QUERIES_AT_ONCE: usize = 4;
 
-/// What a cell installs.
 #[derive(Clone)]
 pub enum Choice {
     /// `wheel` is FBGEMM's file, unless FBGEMM comes from the index.
@@ -28,13 +27,13 @@ pub enum Choice {
     Unavailable { reason: String },
 }
 
-/// An FBGEMM that a cell could install.
+/// An offer is an FBGEMM that a cell could install.
 struct Offer {
     version: String,
     wheel: Option<PathBuf>,
 }
 
-/// What can be refused with no network.
+/// Makes the refusals that need no network.
 pub fn check_request(matrix: &Matrix, options: &Options) -> Result<()> {
     if !options.allow_mismatch
         && let (Some(fbgemm), Some(torch)) = (&matrix.fbgemm.version, &matrix.torch.version)
@@ -71,7 +70,7 @@ pub fn choose(
         offers(exec, matrix, options, *file, cell)
     };
     let ask_torch = |_worker, cell: &&Cell| torches.newest(cell).map(drop);
-    // Both kinds of question go over the network, so they are asked at once.
+    // The questions about torch and about FBGEMM both go over the network, so they are asked at once.
     let ask = |_worker, is_torch: &bool| -> Result<Vec<Vec<Offer>>> {
         if *is_torch {
             parallel::map(own, QUERIES_AT_ONCE, ask_torch).into_iter().collect::<Result<()>>()?;
@@ -114,7 +113,7 @@ fn describe(matrix: &Matrix, options: &Options, cell: &Cell) -> String {
     }
 }
 
-/// Of two with one version, the better comes first.
+/// Of two offers of one release, the better comes first.
 fn offers(
     exec: &Executor,
     matrix: &Matrix,
@@ -134,8 +133,8 @@ fn offers(
     Ok(file.into_iter().map(offer).collect())
 }
 
-/// The newest release for which some cell has a wheel and a torch. Failing that it is the newest of all,
-/// with `true` if its torch is not known, so that the import has to decide.
+/// Returns the newest release for which some cell has a wheel and a torch. Failing that it returns the
+/// newest of all, with `true` if its torch is not known, so that the import has to decide.
 fn release<'a>(
     offered: &'a [(&Cell, Vec<Offer>)],
     torches: &Torches,
@@ -155,7 +154,7 @@ fn release<'a>(
     Ok(releases.first().map(|newest| (*newest, torch_for(newest).is_none())))
 }
 
-/// As pip orders versions, for the spellings that FBGEMM publishes.
+/// Orders versions as pip does, for the spellings that FBGEMM publishes.
 fn order(version: &str) -> (Option<Version>, usize, Option<Version>) {
     let suffix = version.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let word = suffix.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();

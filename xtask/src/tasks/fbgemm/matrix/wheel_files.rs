@@ -11,7 +11,7 @@ use crate::base::{files, paths};
 use crate::tasks::fbgemm::Variant;
 use crate::tasks::fbgemm::fit::{Package, public};
 
-/// The last ROCm whose HIP has the same version.
+/// Up to this release, ROCm and its HIP have the same version.
 const LAST_IN_STEP: (u32, u32) = (7, 2);
 
 pub struct WheelFile {
@@ -27,7 +27,7 @@ impl WheelFile {
     pub fn all_in(path: &Path) -> Result<Vec<WheelFile>> {
         let path = paths::absolute(path);
         let mut found = if path.is_dir() { files::files_under(&path)? } else { vec![path.clone()] };
-        // A build that was killed leaves its wheel there.
+        // A build that was killed leaves its wheel in `.xtask-new`.
         found.retain(|file| !file.iter().any(|part| part == ".xtask-new"));
         let wheels: Vec<WheelFile> = found.into_iter().filter_map(WheelFile::named).collect();
         if wheels.is_empty() {
@@ -52,7 +52,8 @@ impl WheelFile {
         })
     }
 
-    /// The wheel of each cell. A wrong guess would pass a release that was never tested, so none is made.
+    /// Returns each cell's wheel. A wrong guess would pass a release that was never tested, so none is
+    /// made.
     pub fn for_each<'a>(
         files: &'a [WheelFile],
         cells: &[Cell],
@@ -62,7 +63,8 @@ impl WheelFile {
         for cell in cells {
             let mut fitting: Vec<&WheelFile> =
                 files.iter().filter(|file| file.is_for(cell)).collect();
-            // One with a label was made for this very cell.
+            // A wheel with a label was made for this very variant, so it beats the same version without
+            // one.
             if let Some(labelled) =
                 fitting.iter().copied().find(|file| !file.package.label().is_empty())
             {

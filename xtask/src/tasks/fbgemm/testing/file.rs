@@ -19,7 +19,7 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
         pytest.run(exec, file, only, Watch { time_limit, ..watch })
     };
     let first = attempt(&file.only)?;
-    let mut outcome = judge(&first);
+    let mut outcome = outcome_of(&first);
     let mut tests = [first.uncollected.as_slice(), &first.finished].concat();
     let is_to_blame = |test: &TestResult| test.outcome.is_failure();
     let is_cut_short = !first.is_complete()
@@ -87,7 +87,7 @@ fn retry(tests: &mut [TestResult], attempt: impl Fn(&[String]) -> Result<Session
     Ok(false)
 }
 
-fn judge(session: &Session) -> Outcome {
+fn outcome_of(session: &Session) -> Outcome {
     let has = |outcome| {
         session.uncollected.iter().chain(&session.finished).any(|test| test.outcome == outcome)
     };

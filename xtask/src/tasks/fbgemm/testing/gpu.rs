@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::base::variables::variable;
-use crate::tasks::fbgemm::Build;
+use crate::tasks::fbgemm::BuildKind;
 
-/// Holds the flag or variable that asks for a GPU.
+/// Holds the name of the flag or variable that asks for a GPU.
 #[derive(Clone, Copy)]
 pub struct GpuRequired(&'static str);
 
@@ -20,7 +20,7 @@ impl GpuRequired {
     }
 
     /// `has_gpu` is asked only for a build that can use one.
-    pub fn check(self, build: Build, has_gpu: impl FnOnce() -> Result<bool>) -> Result<()> {
+    pub fn check(self, build: BuildKind, has_gpu: impl FnOnce() -> Result<bool>) -> Result<()> {
         let GpuRequired(asker) = self;
         if !build.variant.uses_gpu() {
             refuse!(
@@ -31,12 +31,12 @@ impl GpuRequired {
         if has_gpu()? {
             return Ok(());
         }
-        let hider = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
+        let hint = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
             .into_iter()
             .find_map(|name| Some(format!("{name} is {:?}; ", std::env::var_os(name)?)));
         refuse!(
             "{asker} asks for a GPU, and there is none that can be used";
-            "{}`cargo xtask doctor` shows what this machine has", hider.unwrap_or_default()
+            "{}`cargo xtask doctor` shows what this machine has", hint.unwrap_or_default()
         )
     }
 }

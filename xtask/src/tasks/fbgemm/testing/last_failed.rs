@@ -13,7 +13,7 @@ use crate::exec::record::Record;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct LastFailed {
-    /// By path. A file with no test listed has to run whole.
+    /// The key is a file's path. A file with no test listed has to run whole.
     files: BTreeMap<String, BTreeSet<String>>,
 }
 

@@ -9,17 +9,17 @@ use super::selection::TestFile;
 use crate::base::text::unique;
 use crate::exec::{Executor, Watch};
 
-pub struct Listing<'a> {
+pub struct Collector<'a> {
     pub exec: &'a Executor,
     pub pytest: &'a Pytest<'a>,
     pub time_limit: Duration,
 }
 
-/// A file with its tests.
+/// A file's tests are `None` if they could not be collected, as when two files clash in one process.
 type Collected<'f> = (&'f TestFile, Option<Vec<String>>);
 
-impl Listing<'_> {
-    /// `files` without those in which the user's filter is known to leave no test.
+impl Collector<'_> {
+    /// Drops the files in which the user's filter is known to leave no test.
     pub fn narrow(&self, files: &[TestFile]) -> Result<Vec<TestFile>> {
         let may_match = |(file, names): (&TestFile, Option<Vec<String>>)| {
             names.is_none_or(|names| !names.is_empty()).then(|| file.clone())
@@ -27,7 +27,7 @@ impl Listing<'_> {
         Ok(self.together(files)?.into_iter().filter_map(may_match).collect())
     }
 
-    /// Every test, as `test fbgemm` takes it.
+    /// Names every test in the form that `test fbgemm` takes.
     pub fn names(&self, files: &[TestFile]) -> Result<Vec<String>> {
         let mut all = Vec::new();
         for (file, names) in self.together(files)? {
@@ -37,13 +37,12 @@ impl Listing<'_> {
         Ok(all)
     }
 
-    /// A file's tests are `None` where they could not be told, as when two files clash in one process.
     fn together<'f>(&self, files: &'f [TestFile]) -> Result<Vec<Collected<'f>>> {
         let mut found = Vec::new();
         for dir in unique(files.iter().map(|file| &file.dir)) {
             let group: Vec<&TestFile> = files.iter().filter(|file| file.dir == *dir).collect();
             let session = self.collect(&group)?;
-            // 2 is an error in some file, and 5 that no test matches.
+            // pytest exits with 2 for an error in some file, and with 5 if no test matches.
             let has_ended = session.planned.is_some()
                 && matches!(session.process.status.code(), Some(0 | 2 | 5));
             found.extend(group.into_iter().map(|file| {

@@ -26,7 +26,7 @@ pub(super) use self::run::TestRun;
 pub(super) use self::selection::{TestFile, select};
 use super::location::LocationOptions;
 use super::verify::{Verified, sees_gpu, verify};
-use super::{Build, Checkout, Site};
+use super::{BuildKind, FbgemmCheckout, Site};
 use crate::base::format::count;
 use crate::base::paths;
 use crate::exec::Executor;
@@ -56,8 +56,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
-    let checkout = Checkout::open(options.location.source.as_deref())?;
-    let request = Request::new(&options.testing, &checkout, &options.tests, options.jobs)?;
+    let checkout = FbgemmCheckout::open(options.location.source.as_deref())?;
+    let request = TestRequest::new(&options.testing, &checkout, &options.tests, options.jobs)?;
     let environment = Environment::choose(exec, options.location.env.as_deref())?;
     let (site, _lock) = Site::open(exec, environment, Some(&checkout))?;
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
@@ -73,28 +73,27 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     request.run(exec, &site, &verified)
 }
 
-/// The tests that a user asked for.
-pub(super) struct Request<'a> {
+pub(super) struct TestRequest<'a> {
     options: &'a TestOptions,
-    checkout: &'a Checkout,
+    checkout: &'a FbgemmCheckout,
     typed: &'a [PathBuf],
     jobs: Jobs,
     junit: Option<PathBuf>,
 }
 
-impl<'a> Request<'a> {
+impl<'a> TestRequest<'a> {
     pub fn new(
         options: &'a TestOptions,
-        checkout: &'a Checkout,
+        checkout: &'a FbgemmCheckout,
         typed: &'a [PathBuf],
         jobs: Jobs,
     ) -> Result<Self> {
         let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
-        Ok(Request { options, checkout, typed, jobs, junit })
+        Ok(TestRequest { options, checkout, typed, jobs, junit })
     }
 
-    /// What can be refused before `build` is compiled or installed.
-    pub fn check(&self, exec: &Executor, site: &Site, build: Build) -> Result<()> {
+    /// Makes the refusals that are possible before `build` is compiled or installed.
+    pub fn check(&self, exec: &Executor, site: &Site, build: BuildKind) -> Result<()> {
         self.files(build)?;
         match GpuRequired::by(self.options.require_gpu) {
             Some(required) if !self.options.list => {
@@ -104,7 +103,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn files(&self, build: Build) -> Result<Vec<TestFile>> {
+    fn files(&self, build: BuildKind) -> Result<Vec<TestFile>> {
         let (all, shard) = (select(self.checkout, build, self.typed)?, self.options.shard);
         let files: Vec<TestFile> = shard.of_all(&all).map(|(_, file)| file.clone()).collect();
         if files.is_empty() {
@@ -117,7 +116,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn run(&self, exec: &Executor, site: &Site, verified: &Verified) -> Result<()> {
-        let Request { options, checkout, jobs, .. } = *self;
+        let TestRequest { options, checkout, jobs, .. } = *self;
         let prefix = &site.environment.prefix;
         let mut files = self.files(verified.build)?;
         let last_failed = LastFailed::of(prefix)?;

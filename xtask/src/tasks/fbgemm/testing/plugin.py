@@ -35,7 +35,7 @@ def file_of(node: Any) -> str:
     return str(getattr(node, "path", None) or node.fspath)
 
 
-def judge(name: str, reports: list[Any]) -> dict[str, Any]:
+def result_of(name: str, reports: list[Any]) -> dict[str, Any]:
     """A test has a report for its set-up, its call, its tear-down and each of its subtests."""
     failed = [report for report in reports if report.failed]
     subtests = [report for report in reports if hasattr(report, "context")]
@@ -72,7 +72,7 @@ class Recorder:
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            self.write("uncollected", judge(name_in_file(report.nodeid), [report]))
+            self.write("uncollected", result_of(name_in_file(report.nodeid), [report]))
 
     def pytest_itemcollected(self, item: Any) -> None:
         self.write("found_in", file_of(item))
@@ -97,7 +97,7 @@ class Recorder:
             self.write("noticed", "failed_teardown")
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        self.write("finished", judge(name_in_file(nodeid), self.reports.pop(nodeid, [])))
+        self.write("finished", result_of(name_in_file(nodeid), self.reports.pop(nodeid, [])))
 
     def pytest_sessionfinish(self, session: Any) -> None:
         self.write("ended", {"selected": session.testscollected})

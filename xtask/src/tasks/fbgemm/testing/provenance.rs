@@ -8,11 +8,11 @@ use crate::base::format;
 use crate::exec::Executor;
 use crate::host::git;
 use crate::tasks::fbgemm::verify::Verified;
-use crate::tasks::fbgemm::{Checkout, Site};
+use crate::tasks::fbgemm::{FbgemmCheckout, Site};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Provenance {
-    /// Of the checkout with the tests, if git knows it.
+    /// This is the commit of the checkout with the tests, if git knows it.
     pub commit: Option<String>,
     pub has_changes: bool,
     pub host: String,
@@ -27,7 +27,7 @@ pub struct Installed {
     pub torch: String,
     pub python: String,
     pub gpu: Option<String>,
-    /// It is a build for a GPU, and torch saw none.
+    /// FBGEMM is built for a GPU, and torch saw none.
     pub lacks_gpu: bool,
 }
 
@@ -37,7 +37,7 @@ impl Installed {
             fbgemm: verified.version.clone(),
             build: verified.build.to_string(),
             torch: verified.torch.clone(),
-            python: site.python.as_asked_for().to_string(),
+            python: site.python.python_version().to_string(),
             gpu: verified.gpu.clone(),
             lacks_gpu: verified.lacks_gpu(),
         }
@@ -45,7 +45,7 @@ impl Installed {
 }
 
 impl Provenance {
-    pub fn now(exec: &Executor, checkout: &Checkout) -> Result<Provenance> {
+    pub fn now(exec: &Executor, checkout: &FbgemmCheckout) -> Result<Provenance> {
         let (commit, has_changes) = match commit_of(exec, checkout) {
             Ok(known) => known,
             Err(error) if is_interruption(&error) => return Err(error),
@@ -84,7 +84,7 @@ impl Provenance {
     }
 }
 
-fn commit_of(exec: &Executor, checkout: &Checkout) -> Result<(Option<String>, bool)> {
+fn commit_of(exec: &Executor, checkout: &FbgemmCheckout) -> Result<(Option<String>, bool)> {
     let Some(commit) =
         git::ask_own(exec, &checkout.root, ["rev-parse", "--quiet", "--verify", "HEAD"])?
     else {

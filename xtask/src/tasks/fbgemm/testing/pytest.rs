@@ -36,7 +36,7 @@ pub struct Pytest<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Event {
+enum PluginEvent {
     Uncollected(TestResult),
     FoundIn(PathBuf),
     ErrorIn(PathBuf),
@@ -56,20 +56,20 @@ pub enum Notice {
     Filter,
 }
 
-/// What one pytest process did.
+/// A session is what one pytest process did.
 #[derive(Default)]
 pub struct Session {
     pub process: Ended,
-    /// Files and classes that skipped themselves, or could not be imported.
+    /// These files and classes skipped themselves, or could not be imported.
     pub uncollected: Vec<TestResult>,
-    /// The files that have tests, whether or not any was selected.
+    /// These files have tests, whether or not any was selected.
     pub with_tests: BTreeSet<PathBuf>,
     pub with_errors: BTreeSet<PathBuf>,
     pub selected: Vec<(PathBuf, String)>,
     pub finished: Vec<TestResult>,
     pub unfinished: Vec<String>,
     pub notices: BTreeSet<Notice>,
-    /// How many tests pytest meant to run; `None` if it did not reach its end.
+    /// pytest meant to run this many tests. It is `None` if pytest did not reach its end.
     pub planned: Option<usize>,
 }
 
@@ -79,23 +79,23 @@ impl Session {
         let mut session = Session { process, ..Session::default() };
         for event in events.lines().filter_map(|line| serde_json::from_str(line).ok()) {
             match event {
-                Event::Uncollected(result) => session.uncollected.push(result),
-                Event::FoundIn(file) => drop(session.with_tests.insert(file)),
-                Event::ErrorIn(file) => drop(session.with_errors.insert(file)),
-                Event::Selected { file, name } => session.selected.push((file, name)),
-                Event::Started(name) => session.unfinished.push(name),
-                Event::Finished(result) => {
+                PluginEvent::Uncollected(result) => session.uncollected.push(result),
+                PluginEvent::FoundIn(file) => drop(session.with_tests.insert(file)),
+                PluginEvent::ErrorIn(file) => drop(session.with_errors.insert(file)),
+                PluginEvent::Selected { file, name } => session.selected.push((file, name)),
+                PluginEvent::Started(name) => session.unfinished.push(name),
+                PluginEvent::Finished(result) => {
                     session.unfinished.retain(|name| *name != result.name);
                     session.finished.push(result);
                 }
-                Event::Noticed(notice) => drop(session.notices.insert(notice)),
-                Event::Ended { selected } => session.planned = Some(selected),
+                PluginEvent::Noticed(notice) => drop(session.notices.insert(notice)),
+                PluginEvent::Ended { selected } => session.planned = Some(selected),
             }
         }
         session
     }
 
-    /// Whether every selected test ran, and the process then ended by itself.
+    /// Checks that every selected test ran, and that the process then ended by itself.
     pub fn is_complete(&self) -> bool {
         self.planned.is_some_and(|planned| self.finished.len() >= planned)
             && matches!(self.process.status.code(), Some(0 | 1 | 5))
@@ -121,7 +121,7 @@ impl<'a> Pytest<'a> {
         Ok(Pytest { environment, variables, users_arguments, scratch, started })
     }
 
-    /// Runs the tests of `file`, or of them only those in `only`, unless that is empty.
+    /// Runs the tests of `file` that are in `only`, or all of them if `only` is empty.
     pub fn run(
         &self,
         exec: &Executor,
@@ -145,7 +145,7 @@ impl<'a> Pytest<'a> {
         self.start(exec, &files[0].dir, arguments, watch)
     }
 
-    /// No process may find what an earlier one left.
+    /// Each name is new, so that no process reads what an earlier one left.
     pub fn new_name(&self, ending: &str) -> PathBuf {
         self.scratch.join(format!("{}.{ending}", self.started.fetch_add(1, Ordering::Relaxed)))
     }

@@ -10,9 +10,9 @@ use crate::base::text::join;
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Passed,
-    /// It passed on a retry. In a file, every test that failed did.
+    /// The test passed on a retry. For a file, every test that failed did.
     Flaky,
-    /// A file has no test, or skipped them all.
+    /// For a file, this means that it has no test, or skipped them all.
     Skipped,
     Failed,
     Crashed,
@@ -44,11 +44,11 @@ pub struct FailedTry {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TestResult {
-    /// Within its file, as in `Class::test`. Empty for the file itself.
+    /// The name is relative to the file, as in `Class::test`, and is empty for the file itself.
     pub name: String,
     pub outcome: Outcome,
     pub seconds: f64,
-    /// Why it was skipped.
+    /// This says why the test was skipped.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -60,24 +60,24 @@ pub struct FileResult {
     pub name: String,
     pub outcome: Outcome,
     pub seconds: f64,
-    /// The counts of its tests, or how it died.
+    /// The summary counts the tests, or says how the process died.
     pub summary: String,
-    /// The end of the first run, for a file that did not simply pass.
+    /// This is the end of the first run's output, kept for a file that failed or was flaky.
     pub output: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestResult>,
     #[serde(skip)]
     pub counts: Counts,
-    /// Whether some of its tests never ran, or it failed with no test to blame.
+    /// Some of its tests never ran, or it failed with no test to blame.
     #[serde(skip)]
     pub is_cut_short: bool,
-    /// Whether an option of pytest's left some of its tests out.
+    /// An option of pytest's left some of its tests out.
     #[serde(skip)]
     pub is_filtered: bool,
 }
 
 impl FileResult {
-    /// As `test fbgemm` takes it.
+    /// Names the test in the form that `test fbgemm` takes.
     pub fn name_of(&self, test: &TestResult) -> String {
         match test.name.as_str() {
             "" => self.name.clone(),
@@ -129,7 +129,7 @@ impl Counts {
         } += number;
     }
 
-    /// For a report, which also says that none was skipped.
+    /// Also prints `0 skipped`, since every report states that number.
     pub fn with_skipped(&self) -> String {
         let has_any = self.failed + self.passed + self.flaky > 0;
         format!("{self}{}", if has_any && self.skipped == 0 { ", 0 skipped" } else { "" })

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::file;
-use super::listing::Listing;
+use super::listing::Collector;
 use super::pytest::Pytest;
 use super::report::verdict;
 use super::results::FileResult;
@@ -18,20 +18,20 @@ use crate::host::Jobs;
 use crate::rocm::Rocm;
 use crate::tasks::fbgemm::checkout::TEST_TOOLS;
 use crate::tasks::fbgemm::verify::Verified;
-use crate::tasks::fbgemm::{BuildVariant, Checkout, Site};
+use crate::tasks::fbgemm::{BuildVariant, FbgemmCheckout, Site};
 
 pub struct TestRun<'a> {
     pub site: &'a Site,
-    pub checkout: &'a Checkout,
+    pub checkout: &'a FbgemmCheckout,
     pub verified: &'a Verified,
     pub jobs: Jobs,
-    /// For each file.
+    /// The limit applies to each file.
     pub time_limit: Duration,
     pub pytest_arguments: &'a [String],
 }
 
 impl TestRun<'_> {
-    /// A result for each file, in order.
+    /// Returns a result for each file, in order.
     pub fn run(&self, exec: &Executor, files: &[TestFile]) -> Result<Vec<FileResult>> {
         self.with_pytest(exec, |pytest| self.run_all(exec, pytest, files))
     }
@@ -51,8 +51,8 @@ impl TestRun<'_> {
         Ok(done)
     }
 
-    pub(super) fn listing<'a>(&self, exec: &'a Executor, pytest: &'a Pytest) -> Listing<'a> {
-        Listing { exec, pytest, time_limit: self.time_limit }
+    pub(super) fn listing<'a>(&self, exec: &'a Executor, pytest: &'a Pytest) -> Collector<'a> {
+        Collector { exec, pytest, time_limit: self.time_limit }
     }
 
     pub(super) fn run_all(
@@ -72,7 +72,7 @@ impl TestRun<'_> {
     }
 
     fn run_file(&self, exec: &Executor, pytest: &Pytest, file: &TestFile) -> Result<FileResult> {
-        // Side by side, each file's output is shown whole once it has ended.
+        // When files run side by side, each one's output is held back and shown whole once it has ended.
         let held = (self.jobs.0 > 1).then(|| pytest.new_name("log"));
         let watch = Watch {
             time_limit: Some(self.time_limit),

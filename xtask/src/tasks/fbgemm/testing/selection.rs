@@ -6,23 +6,23 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::{files, paths};
-use crate::tasks::fbgemm::{Build, Checkout};
+use crate::tasks::fbgemm::{BuildKind, FbgemmCheckout};
 
 #[derive(Clone)]
 pub struct TestFile {
-    /// As reports show it: from `fbgemm_gpu/`.
+    /// Reports show this path, which is relative to `fbgemm_gpu/`.
     pub name: String,
-    /// Where pytest runs.
+    /// pytest runs in this directory.
     pub dir: PathBuf,
     pub path: PathBuf,
-    /// The classes and tests that were named in it; none means all.
+    /// The user named these classes and tests in the file. An empty list means all.
     pub named: Vec<String>,
-    /// Of those, the ones that failed last time, if only they are to run.
+    /// With `--last-failed`, only these tests run. An empty list means all.
     pub only: Vec<String>,
 }
 
 impl TestFile {
-    fn new(checkout: &Checkout, build: Build, path: PathBuf) -> TestFile {
+    fn new(checkout: &FbgemmCheckout, build: BuildKind, path: PathBuf) -> TestFile {
         let holder = checkout.test_dirs(build).into_iter().find(|dir| path.starts_with(dir));
         TestFile {
             name: path.strip_prefix(checkout.package_dir()).unwrap_or(&path).display().to_string(),
@@ -33,7 +33,7 @@ impl TestFile {
         }
     }
 
-    /// The file or its named tests, as paths from `base`.
+    /// Returns the file or its named tests, as paths relative to `base`.
     pub fn selectors(&self, base: &Path) -> Vec<PathBuf> {
         let path = self.path.strip_prefix(base).unwrap_or(&self.path);
         if self.named.is_empty() {
@@ -42,14 +42,18 @@ impl TestFile {
         self.named.iter().map(|name| format!("{}::{name}", path.display()).into()).collect()
     }
 
-    /// For a pytest in `dir`, which would take a name with a dash first for an option.
+    /// Each argument starts with `./`, since pytest would take a leading dash for an option.
     pub fn arguments(&self) -> Vec<OsString> {
         self.selectors(&self.dir).iter().map(|path| Path::new(".").join(path).into()).collect()
     }
 }
 
-/// What `typed` names, or with nothing all that upstream runs for `build`. Never empty.
-pub fn select(checkout: &Checkout, build: Build, typed: &[PathBuf]) -> Result<Vec<TestFile>> {
+/// An empty `typed` selects all that upstream runs for `build`. The result is never empty.
+pub fn select(
+    checkout: &FbgemmCheckout,
+    build: BuildKind,
+    typed: &[PathBuf],
+) -> Result<Vec<TestFile>> {
     let whole = |path| TestFile::new(checkout, build, path);
     if typed.is_empty() {
         return Ok(checkout.tests(build)?.into_iter().map(whole).collect());
@@ -79,8 +83,13 @@ pub fn select(checkout: &Checkout, build: Build, typed: &[PathBuf]) -> Result<Ve
     Ok(chosen)
 }
 
-/// A path as typed: from the current directory, the checkout or a test directory.
-fn find(checkout: &Checkout, build: Build, typed: &Path, is_file: bool) -> Result<Vec<PathBuf>> {
+/// Looks for `typed` in the current directory, the checkout and its test directories.
+fn find(
+    checkout: &FbgemmCheckout,
+    build: BuildKind,
+    typed: &Path,
+    is_file: bool,
+) -> Result<Vec<PathBuf>> {
     let dirs = checkout.test_dirs(build);
     let bases = [paths::absolute("."), checkout.root.clone(), checkout.package_dir()];
     let candidates: Vec<PathBuf> = bases

@@ -4,56 +4,62 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::damage::{Damage, Inspection, unit};
+use super::damage::{Damage, Inspection, top_level};
 use super::dist_info::{DistInfo, Distribution, normalised};
 use super::stash;
 use crate::base::files;
 
-pub struct Found {
+pub struct Inspected {
     pub distribution: Distribution,
     pub info: DistInfo,
     pub damage: Option<Damage>,
 }
 
-pub struct Survey {
-    pub found: Vec<Found>,
-    /// What cannot be judged: an `egg-info`, a link, or a directory that we may not read.
+pub struct SitePackages {
+    pub found: Vec<Inspected>,
+    /// These cannot be checked for damage: an `egg-info`, a link, or an unreadable directory.
     others: Vec<Distribution>,
     stashes: Vec<PathBuf>,
 }
 
-impl Survey {
-    /// `before` is what was there when an install began that did not finish.
-    pub fn take(prefix: &Path, site: &Path, before: Option<&[Distribution]>) -> Result<Survey> {
-        let mut survey = Survey { found: vec![], others: vec![], stashes: stash::all_in(site) };
+impl SitePackages {
+    /// `before` lists the packages from before an interrupted install, if there was one.
+    pub fn scan(
+        prefix: &Path,
+        site: &Path,
+        before: Option<&[Distribution]>,
+    ) -> Result<SitePackages> {
+        let mut packages =
+            SitePackages { found: vec![], others: vec![], stashes: stash::all_in(site) };
         for dir in files::every_match(site, "[!~]*.*-info")? {
             let info = match DistInfo::read(&dir) {
                 Ok(info) if is_dist_info(&dir) && !dir.is_symlink() => info,
                 _ => {
-                    survey.others.extend(named_after(&dir));
+                    packages.others.extend(named_after(&dir));
                     continue;
                 }
             };
             let Some(distribution) = info.distribution() else { continue };
-            // One that looked unfinished all along is no work of that install.
-            let was_exposed = before
+            // A package that was unfinished before the interrupted install was not damaged by it.
+            let was_interrupted = before
                 .is_some_and(|before| distribution.is_finished || !before.contains(&distribution));
-            let stashes = &survey.stashes;
-            let damage = Inspection { info: &info, prefix, site, stashes, was_exposed }.damage()?;
-            survey.found.push(Found { distribution, info, damage });
+            let stashes = &packages.stashes;
+            let damage =
+                Inspection { info: &info, prefix, site, stashes, was_interrupted }.damage()?;
+            packages.found.push(Inspected { distribution, info, damage });
         }
-        Ok(survey)
+        Ok(packages)
     }
 
-    pub fn with(&self, damage: Damage) -> impl Iterator<Item = &Found> {
+    pub fn with(&self, damage: Damage) -> impl Iterator<Item = &Inspected> {
         self.found.iter().filter(move |found| found.damage == Some(damage))
     }
 
-    pub fn sound(&self) -> impl Iterator<Item = &Found> {
+    pub fn sound(&self) -> impl Iterator<Item = &Inspected> {
         self.found.iter().filter(|found| found.damage.is_none())
     }
 
-    /// Everything but the half-made.
+    /// Leaves out the half-made packages.
     pub fn installed(&self) -> Vec<Distribution> {
         let standing = self.found.iter().filter(|found| found.damage != Some(Damage::HalfMade));
         standing.map(|found| &found.distribution).chain(&self.others).cloned().collect()
@@ -69,11 +75,11 @@ impl Survey {
         self.stashes.iter().filter(|stash| is_dist_info(stash))
     }
 
-    /// The stashes whose place a sound package has taken. Any other may be an only copy.
-    pub fn spent_stashes(&self) -> impl Iterator<Item = &PathBuf> {
+    /// Lists the stashes that a sound package has replaced. Any other stash may be an only copy.
+    pub fn obsolete_stashes(&self) -> impl Iterator<Item = &PathBuf> {
         self.stashes.iter().filter(move |stash| {
             let mut files = self.sound().flat_map(|found| found.info.files());
-            files.any(|file| stash::is_of(stash, unit(file.path)))
+            files.any(|file| stash::is_of(stash, top_level(file.path)))
         })
     }
 }

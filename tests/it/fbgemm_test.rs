@@ -264,5 +264,5 @@ fn install_takes_the_options_of_test() {
     install("--test typo_test.py").refuses("typo_test.py").never_says("build wheel");
     install("wheels/fbgemm*.whl -k cat").refuses("--test");
     install("wheels/fbgemm*.whl --channel test").refuses("--channel cannot be used");
-    install("--j 2 --dry-run -- wheels/fbgemm*.whl").succeeds().says("any.whl --no-deps");
+    install("--jobs 2 --dry-run -- wheels/fbgemm*.whl").succeeds().says("any.whl --no-deps");
 }

@@ -232,9 +232,7 @@ fn edits_in_the_cached_tree_are_neither_built_nor_lost() {
     let rocfft = history();
     commit(rocfft.write("repo/README.md", ""), "two");
     build(&rocfft, "one").succeeds();
-    rocfft.sh(
-        "echo '// mine' >> $(echo ../cache/rocm-xtask/rocfft/*/source/library/plan.cpp)",
-    );
+    rocfft.sh("echo '// mine' >> $(echo ../cache/rocm-xtask/rocfft/*/source/library/plan.cpp)");
     build(&rocfft, "two").refuses("reset --hard");
     rocfft.sh("grep -q mine ../cache/rocm-xtask/rocfft/*/source/library/plan.cpp");
 }

@@ -39,7 +39,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::base::failure::{Kind, is_interruption, kind_of};
+use crate::base::failure::{FailureKind, is_interruption, kind_of};
 use crate::exec::{Executor, signals};
 use crate::report::{ErrorReport, Reporter, stream};
 
@@ -59,7 +59,7 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
     if let Some(loss) = stream::take_loss() {
         let lines = ErrorReport::from(&loss).lines().join("\n");
         stream::to_stderr(format!("error: {lines}\n").as_bytes());
-        code = code.max(Kind::Failed.exit_code());
+        code = code.max(FailureKind::Failed.exit_code());
     }
     signals::die_if_told();
     code.into()
@@ -77,7 +77,8 @@ fn run_and_report(cli: cli::Cli) -> u8 {
         errors.insert(0, signal);
     }
     errors.iter().skip(1).for_each(|other| exec.report.error(other));
-    let unexplained = if exec.report.has_begun_work() { Kind::Failed } else { Kind::Refused };
+    let unexplained =
+        if exec.report.has_begun_work() { FailureKind::Failed } else { FailureKind::Refused };
     let code = errors.first().map_or(0, |error| kind_of(error).unwrap_or(unexplained).exit_code());
     exec.report.finish(code, exec.is_dry_run(), errors.first());
     code

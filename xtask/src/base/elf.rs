@@ -38,13 +38,11 @@ pub struct Section {
     pub name: String,
     /// Where its bytes are in the file.
     pub range: Range<usize>,
-    /// Where the loader puts it, if it does.
-    pub address: Option<usize>,
     pub is_compressed: bool,
 }
 
 /// The sections of `file`, or `None` unless it is a whole ELF file that has some.
-pub fn of(file: &[u8]) -> Option<Vec<Section>> {
+pub fn sections(file: &[u8]) -> Option<Vec<Section>> {
     let table = header(file)?.sections(LE, file).ok().filter(|table| !table.is_empty())?;
     let mut sections = Vec::new();
     for section in table.iter() {
@@ -52,37 +50,30 @@ pub fn of(file: &[u8]) -> Option<Vec<Section>> {
         let is_null = section.sh_type(LE) == elf::SHT_NULL;
         let (start, size) = if is_null { None } else { section.file_range(LE) }.unwrap_or_default();
         let end = start.checked_add(size).filter(|end| *end <= file.len() as u64)?;
-        let flags = section.sh_flags(LE);
         sections.push(Section {
             name: String::from_utf8_lossy(table.section_name(LE, section).ok()?).into_owned(),
             range: start as usize..end as usize,
-            address: flags.contains(elf::SHF_ALLOC).then_some(section.sh_addr(LE) as usize),
-            is_compressed: flags.contains(elf::SHF_COMPRESSED),
+            is_compressed: section.sh_flags(LE).contains(elf::SHF_COMPRESSED),
         });
     }
     Some(sections)
 }
 
-/// The little-endian number in `range`.
-pub fn number(bytes: &[u8], range: Range<usize>) -> Option<usize> {
-    Some(bytes.get(range)?.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte)))
-}
-
 /// A file's RUNPATH, or else its RPATH.
-pub struct SearchPath {
+pub struct RunPath {
     pub text: String,
     text_offset: u64,
     tag_offset: u64,
 }
 
-impl SearchPath {
+impl RunPath {
     /// Gives `None` for a file without a search path, for a link, and for anything but an ELF file.
-    pub fn of(path: &Path) -> Result<Option<SearchPath>> {
+    pub fn of(path: &Path) -> Result<Option<RunPath>> {
         let read = || {
             if !path.symlink_metadata()?.is_file() || header(&read_start(path)?).is_none() {
                 return Ok(None);
             }
-            Ok(SearchPath::parse(&std::fs::read(path)?))
+            Ok(RunPath::parse(&std::fs::read(path)?))
         };
         match read() {
             Err(error) if files::is_absence(&error) => Ok(None),
@@ -91,7 +82,7 @@ impl SearchPath {
     }
 
     /// Goes by the segments, as the loader does, since a file need not have sections.
-    fn parse(file: &[u8]) -> Option<SearchPath> {
+    fn parse(file: &[u8]) -> Option<RunPath> {
         let segments = header(file)?.program_headers(LE, file).ok()?;
         let dynamic = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_DYNAMIC)?;
         let entries = dynamic.dynamic(LE, file).ok()??;
@@ -109,7 +100,7 @@ impl SearchPath {
         })?;
         let text = file.read_bytes_at_until(text_offset..file.len() as u64, 0).ok()?;
         let tag_offset = dynamic.p_offset(LE) + size_of_val(&entries[..index]) as u64;
-        Some(SearchPath { text: str::from_utf8(text).ok()?.to_owned(), text_offset, tag_offset })
+        Some(RunPath { text: str::from_utf8(text).ok()?.to_owned(), text_offset, tag_offset })
     }
 
     /// The bytes to overwrite so that the path is `text`, or `None` if that does not fit. The path becomes an
@@ -132,15 +123,16 @@ mod tests {
     #[test]
     fn a_programs_sections_are_found_and_damage_never_leads_outside_it() {
         let whole = std::fs::read("/bin/sh").unwrap();
-        let text = of(&whole).unwrap().into_iter().find(|section| section.name == ".text").unwrap();
-        assert!(text.address.is_some() && !text.range.is_empty());
-        assert!(of(&whole[..whole.len() - 1]).is_none());
+        let text =
+            sections(&whole).unwrap().into_iter().find(|section| section.name == ".text").unwrap();
+        assert!(!text.range.is_empty());
+        assert!(sections(&whole[..whole.len() - 1]).is_none());
 
         let table = header(&whole).unwrap().e_shoff(LE) as usize;
         check((prop_oneof![0..64_usize, table..whole.len()], any::<u8>()), |(at, byte)| {
             let mut file = whole.clone();
             file[at] = byte;
-            assert!(of(&file).into_iter().flatten().all(|it| file.get(it.range).is_some()));
+            assert!(sections(&file).into_iter().flatten().all(|it| file.get(it.range).is_some()));
         });
     }
 
@@ -152,13 +144,13 @@ mod tests {
             cc.args(["main.c", "-Wl,-rpath,/a:/b"]).current_dir(&dir).status().unwrap().success()
         );
         let path = dir.path().join("a.out");
-        assert_eq!(SearchPath::of(&path).unwrap().unwrap().text, "/a:/b");
+        assert_eq!(RunPath::of(&path).unwrap().unwrap().text, "/a:/b");
 
         let whole = std::fs::read(&path).unwrap();
         check((900..whole.len(), 6..800_usize, 250_u8..), |(length, at, byte)| {
             let mut damaged = whole[..length].to_vec();
             damaged[at..at + 8].fill(byte);
-            assert!(SearchPath::parse(&damaged).is_none_or(|it| it.text_offset <= length as u64));
+            assert!(RunPath::parse(&damaged).is_none_or(|it| it.text_offset <= length as u64));
         });
     }
 
@@ -167,8 +159,8 @@ mod tests {
         let dir = crate::base::scratch::tree(&[("short", "#!")]);
         std::os::unix::fs::symlink("loop", dir.path().join("loop")).unwrap();
         for name in ["short", "missing", "loop"] {
-            assert!(SearchPath::of(&dir.path().join(name)).unwrap().is_none());
+            assert!(RunPath::of(&dir.path().join(name)).unwrap().is_none());
         }
-        assert!(SearchPath::of(&dir.path().join("loop/program")).is_err());
+        assert!(RunPath::of(&dir.path().join("loop/program")).is_err());
     }
 }

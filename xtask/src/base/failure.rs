@@ -3,7 +3,7 @@
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FailureKind {
     /// A test failed or a check found something.
     Failed,
     /// Nothing was changed.
@@ -14,20 +14,20 @@ pub enum Kind {
     Interrupted(i32),
 }
 
-impl Kind {
+impl FailureKind {
     pub fn exit_code(self) -> u8 {
         match self {
-            Kind::Failed => 1,
-            Kind::Refused => 2,
-            Kind::Tool(code) => code,
-            Kind::Interrupted(signal) => 128 + signal as u8,
+            FailureKind::Failed => 1,
+            FailureKind::Refused => 2,
+            FailureKind::Tool(code) => code,
+            FailureKind::Interrupted(signal) => 128 + signal as u8,
         }
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     pub message: String,
     /// The failing tool's own words.
     pub details: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Failure { kind, message: message.into(), details: Vec::new(), help: Vec::new() }
     }
 
@@ -58,21 +58,21 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-pub fn kind_of(error: &anyhow::Error) -> Option<Kind> {
+pub fn kind_of(error: &anyhow::Error) -> Option<FailureKind> {
     error.downcast_ref::<Failure>().map(|failure| failure.kind)
 }
 
 /// A loop that keeps going after a failure must still stop for an interruption.
 pub fn is_interruption(error: &anyhow::Error) -> bool {
-    matches!(kind_of(error), Some(Kind::Interrupted(_)))
+    matches!(kind_of(error), Some(FailureKind::Interrupted(_)))
 }
 
 /// Exit code 2 promises that nothing was changed, which later in a run is no longer so.
 pub fn no_longer_a_refusal(mut error: anyhow::Error) -> anyhow::Error {
     if let Some(failure) =
-        error.downcast_mut::<Failure>().filter(|failure| failure.kind == Kind::Refused)
+        error.downcast_mut::<Failure>().filter(|failure| failure.kind == FailureKind::Refused)
     {
-        failure.kind = Kind::Failed;
+        failure.kind = FailureKind::Failed;
     }
     error
 }
@@ -81,7 +81,7 @@ pub fn no_longer_a_refusal(mut error: anyhow::Error) -> anyhow::Error {
 macro_rules! refusal {
     ($($cause:expr),+; $($cure:expr),+ $(,)?) => {
         anyhow::Error::from(
-            $crate::base::failure::Failure::new($crate::base::failure::Kind::Refused, format!($($cause),+))
+            $crate::base::failure::Failure::new($crate::base::failure::FailureKind::Refused, format!($($cause),+))
                 .help(format!($($cure),+)),
         )
     };
@@ -95,7 +95,7 @@ macro_rules! refuse {
 /// Returns an error with exit code 1: the cause, then the cure if one is known.
 macro_rules! fail {
     ($($cause:expr),+ $(; $($cure:expr),+)? $(,)?) => {
-        return Err($crate::base::failure::Failure::new($crate::base::failure::Kind::Failed, format!($($cause),+))
+        return Err($crate::base::failure::Failure::new($crate::base::failure::FailureKind::Failed, format!($($cause),+))
             $(.help(format!($($cure),+)))?
             .into())
     };

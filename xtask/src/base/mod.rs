@@ -16,12 +16,8 @@ pub mod paths;
 #[cfg(test)]
 pub mod property;
 #[cfg(test)]
-pub mod random;
-#[cfg(test)]
 pub mod scratch;
 pub mod settings;
 pub mod text;
 pub mod variables;
 pub mod version;
-
-pub use self::elf as sections;

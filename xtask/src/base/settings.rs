@@ -6,7 +6,7 @@ use anyhow::Result;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::text::{join, nearest};
 use super::version::Version;
 use super::{files, paths};
@@ -16,7 +16,7 @@ const KEYS: [&str; 4] = ["required-version", "defaults", "aliases", "headers"];
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Default)]
-pub struct Settings {
+pub struct SettingsFile {
     pub path: PathBuf,
     pub defaults: Vec<Setting>,
     pub aliases: Vec<Setting>,
@@ -46,22 +46,24 @@ pub fn plain_key(typed: &str) -> String {
     join(typed.to_lowercase().replace('_', "-").split_whitespace(), " ")
 }
 
-impl Settings {
-    pub fn read(path: &Path) -> Result<Settings> {
+impl SettingsFile {
+    pub fn read(path: &Path) -> Result<SettingsFile> {
         let text = files::read_as_saved(path).map_err(
             |error| refusal!("cannot read {}: {error}", path.display(); "make it a readable file"),
         )?;
-        Settings::parse(path, &text)
+        SettingsFile::parse(path, &text)
     }
 
     pub fn refusal(&self, line: usize, problem: &str, cure: &str) -> anyhow::Error {
-        let failure =
-            Failure::new(Kind::Refused, format!("{}:{line}: {problem}", self.path.display()));
+        let failure = Failure::new(
+            FailureKind::Refused,
+            format!("{}:{line}: {problem}", self.path.display()),
+        );
         failure.help(cure).help("--no-settings ignores the file").into()
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Settings> {
-        let mut settings = Settings { path: path.to_owned(), ..Settings::default() };
+    fn parse(path: &Path, text: &str) -> Result<SettingsFile> {
+        let mut settings = SettingsFile { path: path.to_owned(), ..SettingsFile::default() };
         let line_at =
             |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
         let table = DeTable::parse(text).map_err(|error| {
@@ -239,7 +241,7 @@ mod tests {
             "[x]\n",
         ];
         let mut read = 0;
-        check(texts(PIECES, 4), |text| match Settings::parse("f".as_ref(), &text) {
+        check(texts(PIECES, 4), |text| match SettingsFile::parse("f".as_ref(), &text) {
             Ok(settings) => {
                 for entry in settings.aliases.iter().chain(&settings.headers) {
                     assert!(

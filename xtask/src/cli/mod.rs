@@ -107,7 +107,7 @@ pub fn show(message: &clap::Error) -> u8 {
         // clap repeats the offending word, which may be a URL with a password in it.
         let text = redact_text(&text(anstream::AutoStream::choice(&std::io::stderr())));
         stream::to_stderr(text.as_bytes());
-        return crate::base::failure::Kind::Refused.exit_code();
+        return crate::base::failure::FailureKind::Refused.exit_code();
     }
     stream::to_stdout(
         as_called(&text(anstream::AutoStream::choice(&std::io::stdout()))).as_bytes(),

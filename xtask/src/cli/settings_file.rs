@@ -9,7 +9,7 @@ use clap::{Arg, Command};
 use super::parsed_line::{ParsedLine, name_of, needs_another_flag};
 use super::words::NamedCommand;
 use crate::base::paths;
-use crate::base::settings::{self, FILE, Setting, Settings, Value, plain_key};
+use crate::base::settings::{self, FILE, Setting, SettingsFile, Value, plain_key};
 use crate::base::text::{join, nearest, quote};
 use crate::report::ErrorReport;
 use crate::tasks::flag_rules_of;
@@ -27,7 +27,7 @@ pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, 
     let (top, is_ignored) = (&top(), line.words.contains(&"--no-settings".into()));
     let settings = match ParsedLine::of(top, line.words.clone()) {
         Err(error) if error.kind() == ErrorKind::InvalidSubcommand && !is_ignored => {
-            let settings = Settings::read(&file).map_err(as_usage_error)?;
+            let settings = SettingsFile::read(&file).map_err(as_usage_error)?;
             line.expand_alias(top, error, &settings)?;
             settings
         }
@@ -40,7 +40,7 @@ pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, 
         {
             return Ok(line);
         }
-        Ok(_) => Settings::read(&file).map_err(as_usage_error)?,
+        Ok(_) => SettingsFile::read(&file).map_err(as_usage_error)?,
     };
     // The entries of other commands are checked too, so that whoever makes a mistake sees it at once.
     for alias in &settings.aliases {
@@ -70,7 +70,7 @@ impl CommandLine {
         &mut self,
         top: &Command,
         mut error: clap::Error,
-        settings: &Settings,
+        settings: &SettingsFile,
     ) -> Result<(), clap::Error> {
         let unknown =
             error.get(ContextKind::InvalidSubcommand).map(ToString::to_string).unwrap_or_default();
@@ -139,7 +139,7 @@ impl CommandLine {
     }
 }
 
-fn read_alias(top: &Command, alias: &Setting, settings: &Settings) -> Result<ParsedLine> {
+fn read_alias(top: &Command, alias: &Setting, settings: &SettingsFile) -> Result<ParsedLine> {
     let refusal = |problem: String, cure: &str| settings.refusal(alias.line, &problem, cure);
     let name = &alias.key;
     let words = words_of(alias, settings)?;
@@ -160,7 +160,7 @@ fn read_alias(top: &Command, alias: &Setting, settings: &Settings) -> Result<Par
     }
 }
 
-fn read_defaults(top: &Command, entry: &Setting, settings: &Settings) -> Result<ParsedLine> {
+fn read_defaults(top: &Command, entry: &Setting, settings: &SettingsFile) -> Result<ParsedLine> {
     let refusal = |problem: String, cure: &str| settings.refusal(entry.line, &problem, cure);
     let commands = names_under(top);
     if !commands.contains(&entry.key) {
@@ -189,7 +189,7 @@ fn read_defaults(top: &Command, entry: &Setting, settings: &Settings) -> Result<
     Ok(defaults)
 }
 
-fn words_of(entry: &Setting, settings: &Settings) -> Result<Vec<OsString>> {
+fn words_of(entry: &Setting, settings: &SettingsFile) -> Result<Vec<OsString>> {
     let words = match &entry.value {
         Value::List(words) => Some(words.clone()),
         Value::One(line) => shlex::split(line),
@@ -200,7 +200,7 @@ fn words_of(entry: &Setting, settings: &Settings) -> Result<Vec<OsString>> {
     Ok(words.into_iter().map(OsString::from).collect())
 }
 
-fn rejected(entry: &Setting, error: &clap::Error, settings: &Settings) -> anyhow::Error {
+fn rejected(entry: &Setting, error: &clap::Error, settings: &SettingsFile) -> anyhow::Error {
     let said = error.render().to_string();
     let problem = match said.strip_prefix("error: ") {
         Some(problem) => problem.lines().next().unwrap_or_default(),

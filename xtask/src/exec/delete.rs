@@ -17,7 +17,7 @@ use super::ours::{self, Ours, without_following_last};
 use super::repositories::{self, Layout, RETIRED, TreeScan};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::{files, paths};
-use crate::report::Action;
+use crate::report::FileAction;
 
 const OTHER_DIRECTORY: &str =
     "move that elsewhere, or choose a directory that holds only build output";
@@ -41,12 +41,12 @@ impl Executor {
 
     /// Deletes a file or a tree if it is there. A link goes itself; its target stays.
     pub fn delete(&self, path: &Path, ours: Ours) -> Result<()> {
-        self.delete_as(Action::Delete, path, ours)
+        self.delete_as(FileAction::Delete, path, ours)
     }
 
     /// Deletes one of the tool's own scratch files, which is no news to the user.
     pub fn discard(&self, path: &Path, ours: Ours) -> Result<()> {
-        self.delete_as(Action::Discard, path, ours)
+        self.delete_as(FileAction::Discard, path, ours)
     }
 
     /// Refuses what `empty` would, before anything has changed.
@@ -63,10 +63,10 @@ impl Executor {
         }
         all_but(tree, kept)?
             .iter()
-            .try_for_each(|entry| self.change(Action::Discard, entry, || remove(entry)))
+            .try_for_each(|entry| self.change(FileAction::Discard, entry, || remove(entry)))
     }
 
-    fn delete_as(&self, action: Action, path: &Path, ours: Ours) -> Result<()> {
+    fn delete_as(&self, action: FileAction, path: &Path, ours: Ours) -> Result<()> {
         // This drops a final slash, with which a link would be followed.
         let whole = paths::absolute(path);
         match whole.symlink_metadata() {
@@ -173,7 +173,7 @@ impl Executor {
                 "move that repository elsewhere, or delete it yourself"
             );
         }
-        Ok(scan.repositories.iter().map(repositories::Repository::sign).collect())
+        Ok(scan.repositories.iter().map(repositories::GitRepository::sign).collect())
     }
 
     /// Removes the directories from `dir` up to `top` for as long as they are empty.

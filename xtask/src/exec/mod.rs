@@ -37,9 +37,9 @@ pub use self::file_clock::next_tick;
 pub use self::lock::Lock;
 pub use self::ours::Ours;
 pub use self::process::{Ended, Watch};
-use crate::base::failure::{Kind, kind_of};
+use crate::base::failure::{FailureKind, kind_of};
 use crate::base::{dirs, files, paths};
-use crate::report::{Event, Outcome, Reporter};
+use crate::report::{Event, Reporter, StepOutcome};
 
 const LOGS_KEPT: usize = 50;
 
@@ -98,16 +98,16 @@ impl Executor {
         let started = Instant::now();
         let result = work();
         let outcome = match result.as_ref().map(is_good).map_err(kind_of) {
-            Ok(true) => Outcome::Passed,
-            Ok(false) if signals::check().is_err() => Outcome::Interrupted,
-            Ok(false) => Outcome::Failed,
-            Err(Some(Kind::Interrupted(_))) => Outcome::Interrupted,
-            Err(Some(_)) => Outcome::Failed,
-            Err(None) => Outcome::Broken,
+            Ok(true) => StepOutcome::Passed,
+            Ok(false) if signals::check().is_err() => StepOutcome::Interrupted,
+            Ok(false) => StepOutcome::Failed,
+            Err(Some(FailureKind::Interrupted(_))) => StepOutcome::Interrupted,
+            Err(Some(_)) => StepOutcome::Failed,
+            Err(None) => StepOutcome::Broken,
         };
         let seconds = started.elapsed().as_secs_f64();
         self.report.emit(&Event::StepFinished { name, outcome, seconds });
-        let verb = if outcome == Outcome::Interrupted { "stopped" } else { "failed" };
+        let verb = if outcome == StepOutcome::Interrupted { "stopped" } else { "failed" };
         result.with_context(|| format!("step {name:?} {verb}"))
     }
 

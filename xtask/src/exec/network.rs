@@ -42,7 +42,7 @@ const TRANSIENT_ERRORS: &[&str] = &[
 ];
 
 /// Whether a tool's output tells of a transient network failure, and not of a wrong request.
-pub fn is_passing_trouble(output: &str) -> bool {
+pub fn is_transient(output: &str) -> bool {
     let output = output.to_lowercase();
     let is_untrusted =
         ["certificate verif", "certificate_verify", "ssl certificate", "peer certificate"]
@@ -63,7 +63,7 @@ impl std::fmt::Display for Unreachable {
 
 pub fn classify(failure: Failure, output: &str) -> anyhow::Error {
     let error = anyhow::Error::from(failure);
-    if is_passing_trouble(output) { error.context(Unreachable) } else { error }
+    if is_transient(output) { error.context(Unreachable) } else { error }
 }
 
 /// Repeats `attempt` with growing pauses for as long as it fails with `Unreachable`.
@@ -93,7 +93,7 @@ pub fn run(exec: &Executor, command: &mut std::process::Command) -> Result<()> {
         if ended.succeeded() {
             Ok(())
         } else {
-            Err(classify(ended.failure(), &ended.digest.tail()))
+            Err(classify(ended.failure(), &ended.summary.tail()))
         }
     })
 }
@@ -104,11 +104,7 @@ mod tests {
 
     #[test]
     fn an_untrusted_server_is_permanent_but_a_package_of_certificates_is_no_sign_of_one() {
-        assert!(is_passing_trouble(
-            "+ ca-certificates 2026\nDownload error (28) Timeout was reached"
-        ));
-        assert!(!is_passing_trouble(
-            "error sending request: invalid peer certificate: UnknownIssuer"
-        ));
+        assert!(is_transient("+ ca-certificates 2026\nDownload error (28) Timeout was reached"));
+        assert!(!is_transient("error sending request: invalid peer certificate: UnknownIssuer"));
     }
 }

@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::{Executor, process_tree, pump, signals};
-use crate::base::failure::{Failure, Kind, is_interruption, kind_of};
+use crate::base::failure::{Failure, FailureKind, is_interruption, kind_of};
 use crate::base::text::quote;
-use crate::diagnose::{Circumstances, Digest};
+use crate::diagnose::{Circumstances, OutputSummary};
 use crate::report::{Event, Redactor, redact, redact_text};
 
 /// Options for running a command.
@@ -22,7 +22,7 @@ pub struct Watch<'a> {
     pub time_limit: Option<Duration>,
     /// Appends the output here instead of showing it, for commands that run side by side.
     pub divert_to: Option<&'a Path>,
-    /// The lines that hold one of these are kept in `Digest::marks`.
+    /// The lines that hold one of these are kept in `OutputSummary::marks`.
     pub marks: &'a [&'static str],
 }
 
@@ -32,7 +32,7 @@ pub struct Ended {
     program: String,
     pub status: ExitStatus,
     pub timed_out: bool,
-    pub digest: Digest,
+    pub summary: OutputSummary,
 }
 
 impl Ended {
@@ -56,9 +56,9 @@ impl Ended {
     pub fn failure_in(&self, circumstances: &Circumstances) -> Failure {
         let code = self.status.code().or(self.status.signal().map(|signal| 128 + signal));
         let mut failure =
-            Failure::new(Kind::Tool(code.unwrap_or(1).clamp(1, 255) as u8), self.describe());
-        failure.details = self.digest.first_error();
-        failure.help = self.digest.hints(circumstances);
+            Failure::new(FailureKind::Tool(code.unwrap_or(1).clamp(1, 255) as u8), self.describe());
+        failure.details = self.summary.first_error();
+        failure.help = self.summary.hints(circumstances);
         let was_killed = self.status.signal() == Some(Signal::KILL.as_raw());
         if was_killed && !self.timed_out && failure.help.is_empty() {
             failure.help.push(crate::diagnose::memory_cure(circumstances));
@@ -106,7 +106,7 @@ impl Executor {
         let mut ended = Ended { program, status: answer.status, ..Ended::default() };
         if !ended.succeeded() {
             let output = format!("{}\n{}\n", answer.stdout, answer.stderr);
-            ended.digest.feed(&redact(output.as_bytes()));
+            ended.summary.feed(&redact(output.as_bytes()));
             return Err(ended.failure_in(circumstances).into());
         }
         Ok(answer.stdout.trim_end_matches('\n').to_owned())
@@ -115,7 +115,7 @@ impl Executor {
     /// For a probe whose status 1 means "no", as git's does. Any other failure is an error.
     pub fn ask(&self, command: impl BorrowMut<Command>) -> Result<Option<String>> {
         match self.read(command) {
-            Err(error) if kind_of(&error) == Some(Kind::Tool(1)) => Ok(None),
+            Err(error) if kind_of(&error) == Some(FailureKind::Tool(1)) => Ok(None),
             result => result.map(Some),
         }
     }
@@ -132,7 +132,7 @@ impl Executor {
     pub fn run(&self, mut command: impl BorrowMut<Command>) -> Result<()> {
         let command: &mut Command = command.borrow_mut();
         let ended = self.attempt(&mut *command, Watch::default())?;
-        self.report.locate(&ended.digest, command.get_current_dir().unwrap_or(Path::new("")));
+        self.report.locate(&ended.summary, command.get_current_dir().unwrap_or(Path::new("")));
         ended.checked().map(drop)
     }
 
@@ -167,11 +167,11 @@ impl Executor {
             process_tree::end(child.id());
         }
 
-        let mut digest = Digest::watching_for(watch.marks);
+        let mut summary = OutputSummary::watching_for(watch.marks);
         let deadline = watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
         let mut lost = None;
         let mut pass_on = |text: &[u8]| {
-            digest.feed(text);
+            summary.feed(text);
             match &mut diverted {
                 Some(file) => lost = lost.take().or_else(|| file.write_all(text).err()),
                 None => self.report.emit(&Event::Output { text }),
@@ -185,8 +185,8 @@ impl Executor {
             self.report.warn(format!("{} ends early: {error}", log.display()));
         }
         signals::check()?;
-        digest.finish();
-        Ok(Ended { program: program_name(command), status, timed_out, digest })
+        summary.finish();
+        Ok(Ended { program: program_name(command), status, timed_out, summary })
     }
 }
 

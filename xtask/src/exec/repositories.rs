@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::Executor;
 use super::build_tree::is_build_tree;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::{files, paths};
 
 /// What a clone's `.git` is called once its deletion has begun.
@@ -30,20 +30,20 @@ pub enum Layout {
     Linked,
 }
 
-pub struct Repository {
+pub struct GitRepository {
     pub dir: PathBuf,
     pub git_dir: PathBuf,
     pub layout: Layout,
 }
 
-impl Repository {
+impl GitRepository {
     /// The path that names the repository in a message.
     pub fn sign(&self) -> PathBuf {
         if self.layout == Layout::Bare { self.dir.clone() } else { self.dir.join(".git") }
     }
 
     pub fn git<const N: usize>(&self, words: [&str; N]) -> Command {
-        let Repository { dir, git_dir, .. } = self;
+        let GitRepository { dir, git_dir, .. } = self;
         let mut git = cmd!("git -C {dir} --git-dir={git_dir} --work-tree=. --no-optional-locks");
         git.args(["-c", "core.fsmonitor=false"]).args(words);
         git
@@ -51,8 +51,8 @@ impl Repository {
 }
 
 /// The repository whose top is `dir`.
-pub fn at(dir: &Path) -> Result<Option<Repository>> {
-    let found = |git_dir, layout| Ok(Some(Repository { dir: dir.to_owned(), git_dir, layout }));
+pub fn at(dir: &Path) -> Result<Option<GitRepository>> {
+    let found = |git_dir, layout| Ok(Some(GitRepository { dir: dir.to_owned(), git_dir, layout }));
     let sign = dir.join(".git");
     if sign.is_file() {
         let text = files::read_or_empty(&sign)?;
@@ -75,7 +75,7 @@ pub fn at(dir: &Path) -> Result<Option<Repository>> {
 #[derive(Default)]
 pub(super) struct TreeScan {
     /// Each repository comes before those inside it.
-    pub repositories: Vec<Repository>,
+    pub repositories: Vec<GitRepository>,
     pub mount_points: Vec<PathBuf>,
     download_records: Vec<PathBuf>,
 }
@@ -134,9 +134,9 @@ impl TreeScan {
 
     /// The first repository that no build in `scope` can be shown to have made, as words that follow "it".
     pub fn users_repository(&self, exec: &Executor, scope: &Path) -> Result<Option<String>> {
-        let mut made: Vec<&Repository> = Vec::new();
+        let mut made: Vec<&GitRepository> = Vec::new();
         for repository in &self.repositories {
-            let Repository { dir, git_dir, layout } = repository;
+            let GitRepository { dir, git_dir, layout } = repository;
             // A download brings its submodules, and the bare repositories among its test data.
             if *layout != Layout::Clone && made.iter().any(|clone| git_dir.starts_with(&clone.dir))
             {
@@ -182,8 +182,8 @@ fn is_untouched_mirror(dir: &Path) -> Result<bool> {
 
 impl Executor {
     /// What would be lost with a clone or a worktree, in words.
-    pub fn work_in(&self, repository: &Repository) -> Result<Option<String>> {
-        let Repository { dir, git_dir, layout } = repository;
+    pub fn work_in(&self, repository: &GitRepository) -> Result<Option<String>> {
+        let GitRepository { dir, git_dir, layout } = repository;
         // A clone that was killed as it started has no pack and no files, and so no work.
         if !git_dir.join("objects/pack").exists()
             && *layout == Layout::Clone
@@ -197,9 +197,9 @@ impl Executor {
             None => self.changed_file(repository),
         };
         look().map_err(|error| match error.downcast::<Failure>() {
-            Ok(failure) if matches!(failure.kind, Kind::Tool(_)) => {
+            Ok(failure) if matches!(failure.kind, FailureKind::Tool(_)) => {
                 let problem = format!("git cannot tell whether there is work in {}", dir.display());
-                let refusal = Failure::new(Kind::Refused, problem).details(failure.details);
+                let refusal = Failure::new(FailureKind::Refused, problem).details(failure.details);
                 refusal.help("move that repository elsewhere, or delete it yourself").into()
             }
             Ok(failure) => failure.into(),
@@ -215,7 +215,7 @@ impl Executor {
         Ok(self.ask(git.arg(format!(":(top,literal){name}")))?.is_some())
     }
 
-    fn own_commit(&self, repository: &Repository) -> Result<Option<String>> {
+    fn own_commit(&self, repository: &GitRepository) -> Result<Option<String>> {
         // A commit that was fetched by its hash is on no branch either; only the reflog tells the two apart.
         let reflog = files::read_or_empty(repository.git_dir.join("logs/HEAD"))?;
         let made_here = reflog.lines().filter_map(|line| {
@@ -238,7 +238,7 @@ impl Executor {
         Ok(Some(commit).filter(|commit| !commit.is_empty()))
     }
 
-    fn changed_file(&self, repository: &Repository) -> Result<Option<String>> {
+    fn changed_file(&self, repository: &GitRepository) -> Result<Option<String>> {
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
         let status = self.read(repository.git(status))?;
         // A first checkout writes the index last. If it was cut short, its files are both deleted and untracked.

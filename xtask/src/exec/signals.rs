@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGURG};
 use signal_hook::iterator::Signals;
 
 use super::process_tree;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::parallel;
 use crate::report::stream;
 
@@ -127,8 +127,11 @@ pub fn check() -> Result<()> {
         _ if CLEANING_UP.get() => Ok(()),
         signal => {
             end_descendants();
-            Err(Failure::new(Kind::Interrupted(signal), format!("interrupted by {}", name(signal)))
-                .into())
+            Err(Failure::new(
+                FailureKind::Interrupted(signal),
+                format!("interrupted by {}", name(signal)),
+            )
+            .into())
         }
     }
 }

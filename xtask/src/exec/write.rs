@@ -9,18 +9,18 @@ use anyhow::{Context, Result};
 
 use super::{Executor, delete, ours, signals};
 use crate::base::paths;
-use crate::report::{Action, Event};
+use crate::report::{Event, FileAction};
 
 impl Executor {
     /// Reports a change, and makes it unless this is a dry run.
     pub(super) fn change(
         &self,
-        action: Action,
+        action: FileAction,
         path: &Path,
         act: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         // After an interruption, bookkeeping is still wanted, but more deletion is not.
-        if action == Action::Delete {
+        if action == FileAction::Delete {
             signals::check()?;
         }
         let dry_run = self.dry_run;
@@ -36,17 +36,17 @@ impl Executor {
         if dir.is_dir() && !self.dry_run {
             return Ok(());
         }
-        self.change(Action::CreateDir, dir, || Ok(create_dirs(dir)?))
+        self.change(FileAction::CreateDir, dir, || Ok(create_dirs(dir)?))
     }
 
     /// Replaces a file whole or not at all. The tool chose its name, so a link there is replaced too, and
     /// not followed to a file of the user's.
     pub fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-        self.change(Action::Write, path, || replace(&paths::absolute(path), contents.as_ref()))
+        self.change(FileAction::Write, path, || replace(&paths::absolute(path), contents.as_ref()))
     }
 
     pub fn write_script(&self, path: &Path, text: &str) -> Result<()> {
-        self.change(Action::Write, path, || {
+        self.change(FileAction::Write, path, || {
             make_room(path)?;
             fs::write(path, text)?;
             let mode = path.metadata()?.mode();
@@ -57,7 +57,7 @@ impl Executor {
 
     /// Like `write`, for a file that the user named, which keeps any link to it.
     pub fn write_users_file(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-        self.change(Action::Write, path, || {
+        self.change(FileAction::Write, path, || {
             if is_stream(path) {
                 return Ok(fs::write(path, contents)?);
             }
@@ -77,7 +77,7 @@ impl Executor {
 
     /// Changes some bytes of a file that nobody else is using yet.
     pub fn patch(&self, path: &Path, edits: &[(u64, Vec<u8>)]) -> Result<()> {
-        self.change(Action::Write, path, || {
+        self.change(FileAction::Write, path, || {
             anyhow::ensure!(!path.is_symlink(), "it is a link");
             let permissions = path.metadata()?.permissions();
             fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o200))?;
@@ -88,7 +88,7 @@ impl Executor {
     }
 
     pub fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        self.change(Action::Create, to, || {
+        self.change(FileAction::Create, to, || {
             create_parent(to)?;
             Ok(fs::rename(from, to)?)
         })
@@ -99,7 +99,7 @@ impl Executor {
         if from.is_symlink() {
             return self.link(&fs::read_link(from)?, to);
         }
-        self.change(Action::Write, to, || {
+        self.change(FileAction::Write, to, || {
             // fs_extra empties a file that it copies onto itself.
             let is_itself = paths::resolve(from) == paths::resolve(to);
             anyhow::ensure!(!is_itself, "it is the file to be copied");
@@ -110,7 +110,7 @@ impl Executor {
     }
 
     pub fn link(&self, target: &Path, link: &Path) -> Result<()> {
-        self.change(Action::Create, link, || {
+        self.change(FileAction::Create, link, || {
             make_room(link)?;
             Ok(symlink(target, link)?)
         })

@@ -9,7 +9,6 @@ mod tools;
 pub use self::distribution::os_release;
 pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
 pub use self::tools::{find, find_any, install_command, require, version_line};
-pub use crate::base::elf;
 
 pub fn name() -> String {
     crate::base::files::read_best_effort("/proc/sys/kernel/hostname").trim().to_owned()

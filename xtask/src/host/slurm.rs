@@ -87,7 +87,7 @@ impl Array {
         let ended =
             exec.attempt(command.envs(variables.iter().copied()), Default::default())?.checked()?;
         exec.observe("the job's number", || {
-            let said = ended.digest.tail();
+            let said = ended.summary.tail();
             let mut ids = said.lines().filter_map(|line| line.trim().split(';').next());
             let id = ids.rfind(|id| id.parse::<u64>().is_ok());
             Ok(Array { id: id.context("sbatch printed no job number")?.to_owned() })

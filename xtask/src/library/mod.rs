@@ -17,7 +17,7 @@ pub use self::context::{BuildContext, BuildDir, Inherit};
 pub use self::description::{Library, LibraryVariables};
 pub use self::flags::{BuildFlags, TreeFlags};
 pub use self::target_check::{Fit, Strictness, TargetCheck};
-pub use self::timings::Measured;
+pub use self::timings::TimedBuild;
 pub use self::toolchain::Toolchain;
 pub use self::tree::{BuildRequest, BuildTree, Keep};
 pub use self::wanted_targets::{Origin, Unnamed, WantedTargets, for_sanitizer};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::cmake::{Cache, NamedInRules, identified};
 use crate::exec::Executor;
 use crate::rocm::HipCompiler;
@@ -113,7 +113,9 @@ impl TargetCheck {
             Strictness::NeverFails => false,
         };
         if fails {
-            return Err(Failure { help: reasons, ..Failure::new(Kind::Failed, problem) }.into());
+            return Err(
+                Failure { help: reasons, ..Failure::new(FailureKind::Failed, problem) }.into()
+            );
         }
         exec.report.warn(format!("{problem}: {}", reasons.join("; and ")));
         Ok(())

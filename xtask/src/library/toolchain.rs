@@ -20,10 +20,10 @@ pub struct Toolchain {
     /// This is `None` for a project that is not built with ROCm.
     pub hip: Option<HipCompiler>,
     pub store: Option<Store>,
-    /// The library's own steps that can be reused.
+    /// The library's own actions that can be reused.
     pub hooks: Vec<Hook>,
     pub library_variables: LibraryVariables,
-    /// Whether the steps must note what they read even without a store, for a tree that is to be kept.
+    /// Whether the actions must note what they read even without a store, for a tree that is to be kept.
     pub notes_inputs: bool,
     /// Whether the project's own settings choose its compilers and its ccache.
     pub is_left_to_project: bool,

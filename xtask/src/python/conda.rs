@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::text::unique;
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
@@ -108,12 +108,12 @@ impl Conda {
                 ["solver_problems", "Could not solve", "PackagesNotFound", "Unsatisfiable"]
                     .iter()
                     .any(|sign| said.contains(sign));
-            if linked.is_some() || (is_unsolvable && !network::is_passing_trouble(&said)) {
+            if linked.is_some() || (is_unsolvable && !network::is_transient(&said)) {
                 return Ok(linked.and_then(|entry| entry["version"].as_str()).map(str::to_owned));
             }
             let details = answer.stderr.lines().take(5).map(str::to_owned);
             Err(network::classify(
-                Failure::new(Kind::Refused, "cannot read conda-forge").details(details),
+                Failure::new(FailureKind::Refused, "cannot read conda-forge").details(details),
                 &said,
             ))
         })

@@ -94,7 +94,7 @@ impl<'a> Installer<'a> {
             if ended.succeeded() {
                 return Ok(Resolution::Installed);
             }
-            let mut said = ended.digest.tail();
+            let mut said = ended.summary.tail();
             // pip words a broken server like a missing package, unless it is made verbose.
             if self.uv.is_none() && said.contains("from versions: none") {
                 let mut command = self.command(exec, index)?;
@@ -105,7 +105,7 @@ impl<'a> Installer<'a> {
                 );
             }
             let has_no_solution = NO_SOLUTION.iter().any(|sign| said.contains(sign));
-            if has_no_solution && !network::is_passing_trouble(&said) {
+            if has_no_solution && !network::is_transient(&said) {
                 return Ok(Resolution::Unsatisfiable(ended.failure()));
             }
             Err(network::classify(ended.failure(), &said))

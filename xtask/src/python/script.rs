@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::text::without_colour;
 use crate::exec::Executor;
 
@@ -66,6 +66,6 @@ impl PythonScript {
             answer.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
         let last_lines = &lines[lines.len().saturating_sub(ERROR_LINES_KEPT)..];
         let details = last_lines.iter().map(|line| without_colour(line));
-        Ok(Reply::Raised(Failure::new(Kind::Failed, problem).details(details)))
+        Ok(Reply::Raised(Failure::new(FailureKind::Failed, problem).details(details)))
     }
 }

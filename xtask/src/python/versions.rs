@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::PythonVersion;
 use super::installer::only_index_for_pip;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::exec::{Executor, network};
 use crate::host;
 
@@ -46,9 +46,10 @@ pub fn available_versions(
         if trouble.is_empty() {
             trouble.extend(answer.stderr.lines().take(5));
         }
-        let failure = Failure::new(Kind::Refused, format!("cannot ask the index about {name}"))
-            .details(trouble.iter().map(ToString::to_string))
-            .help("check --index, its credentials, and pip's proxy and certificate settings");
+        let failure =
+            Failure::new(FailureKind::Refused, format!("cannot ask the index about {name}"))
+                .details(trouble.iter().map(ToString::to_string))
+                .help("check --index, its credentials, and pip's proxy and certificate settings");
         Err(network::classify(failure, &trouble.join("\n")))
     })
 }

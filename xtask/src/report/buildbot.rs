@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::ci::{CiLog, inert};
-use super::{Event, Outcome, Renderer};
+use super::{Event, Renderer, StepOutcome};
 
 /// The width of the master's column for step names.
 const LONGEST_NAME: usize = 50;
@@ -46,16 +46,16 @@ impl Renderer for Buildbot {
                     self.log.command("@@@HALT_ON_FAILURE@@@");
                 }
             }
-            Event::StepFinished { outcome: Outcome::Failed, .. } => {
+            Event::StepFinished { outcome: StepOutcome::Failed, .. } => {
                 self.verdict = Some("@@@STEP_FAILURE@@@")
             }
-            Event::StepFinished { outcome: Outcome::Broken, .. } => {
+            Event::StepFinished { outcome: StepOutcome::Broken, .. } => {
                 self.verdict = Some("@@@STEP_EXCEPTION@@@")
             }
             Event::Finished(summary) => {
                 self.log.show(event);
                 if (1..128).contains(&summary.exit_code)
-                    && summary.steps.iter().all(|step| step.outcome == Outcome::Passed)
+                    && summary.steps.iter().all(|step| step.outcome == StepOutcome::Passed)
                 {
                     self.verdict = Some("@@@STEP_FAILURE@@@");
                 }

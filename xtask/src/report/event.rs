@@ -15,7 +15,7 @@ pub enum Event<'a> {
     },
     StepFinished {
         name: &'a str,
-        outcome: Outcome,
+        outcome: StepOutcome,
         seconds: f64,
     },
     Command {
@@ -24,7 +24,7 @@ pub enum Event<'a> {
         dry_run: bool,
     },
     Change {
-        action: Action,
+        action: FileAction,
         path: &'a str,
         dry_run: bool,
     },
@@ -60,7 +60,7 @@ fn lossy<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Error>
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum StepOutcome {
     Passed,
     Failed,
     /// The step could not do its work at all, as when a program is missing.
@@ -68,19 +68,19 @@ pub enum Outcome {
     Interrupted,
 }
 
-impl Outcome {
+impl StepOutcome {
     pub fn word(self) -> &'static str {
         match self {
-            Outcome::Passed => "ok",
-            Outcome::Failed | Outcome::Broken => "FAILED",
-            Outcome::Interrupted => "stopped",
+            StepOutcome::Passed => "ok",
+            StepOutcome::Failed | StepOutcome::Broken => "FAILED",
+            StepOutcome::Interrupted => "stopped",
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum FileAction {
     Create,
     CreateDir,
     Write,
@@ -89,12 +89,12 @@ pub enum Action {
     Discard,
 }
 
-impl Action {
+impl FileAction {
     pub fn verb(self) -> &'static str {
         match self {
-            Action::Create | Action::CreateDir => "create",
-            Action::Write => "write",
-            Action::Delete | Action::Discard => "delete",
+            FileAction::Create | FileAction::CreateDir => "create",
+            FileAction::Write => "write",
+            FileAction::Delete | FileAction::Discard => "delete",
         }
     }
 }
@@ -147,7 +147,7 @@ pub struct Summary {
 #[derive(Serialize)]
 pub struct StepTime {
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: StepOutcome,
     pub seconds: f64,
 }
 

@@ -21,7 +21,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-pub use self::event::{Action, ErrorReport, Event, Outcome};
+pub use self::event::{ErrorReport, Event, FileAction, StepOutcome};
 use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
 use self::heartbeat::Heartbeat;
@@ -30,7 +30,7 @@ pub use self::secrets::{Redactor, has_hidden_password, redact, redact_text, seal
 use crate::base::annotation::Annotation;
 use crate::base::variables::variable;
 use crate::base::{parallel, paths};
-use crate::diagnose::Digest;
+use crate::diagnose::OutputSummary;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Style {
@@ -216,8 +216,8 @@ impl Reporter {
     }
 
     /// Annotates the errors of a command that ran in `dir`.
-    pub fn locate(&self, digest: &Digest, dir: &Path) {
-        for annotation in digest.annotations() {
+    pub fn locate(&self, summary: &OutputSummary, dir: &Path) {
+        for annotation in summary.annotations() {
             let file =
                 paths::absolute_from(dir, annotation.file.as_ref()).to_string_lossy().into_owned();
             self.emit(&Event::Annotation(&Annotation { file, ..annotation.clone() }));

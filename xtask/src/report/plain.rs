@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::event::{Action, ErrorReport, Event, Outcome, Summary};
+use super::event::{ErrorReport, Event, FileAction, StepOutcome, Summary};
 use super::redact;
 use crate::base::format::{duration, table};
 use crate::base::text::quote;
@@ -42,14 +42,14 @@ fn describe(event: &Event, colour: bool) -> String {
         Event::StepStarted { name, .. } => paint(colour, BOLD, &format!("==> {name}")),
         Event::Command { line, dry_run: true, .. } => line.to_owned(),
         Event::Command { line, .. } => paint(colour, DIM, &format!("$ {line}")),
-        Event::Change { action: Action::Delete | Action::Discard, path, dry_run: true } => {
+        Event::Change { action: FileAction::Delete | FileAction::Discard, path, dry_run: true } => {
             format!("rm -rf {}", quote(path))
         }
-        Event::Change { action: Action::CreateDir, path, dry_run: true } => {
+        Event::Change { action: FileAction::CreateDir, path, dry_run: true } => {
             format!("mkdir -p {}", quote(path))
         }
         Event::Change { action, path, dry_run: true } => format!("# {} {path:?}", action.verb()),
-        Event::Change { action: Action::Delete, path, .. } => {
+        Event::Change { action: FileAction::Delete, path, .. } => {
             paint(colour, DIM, &format!("$ rm -rf {}", quote(path)))
         }
         Event::Note { message } => format!("{} {message}", paint(colour, CYAN, "note:")),
@@ -85,7 +85,7 @@ fn closing(summary: &Summary, colour: bool) -> String {
     } else if has_worked {
         lines.push(paint(colour, BOLD, "==> summary"));
         let steps = summary.steps.iter().map(|step| {
-            let code = if step.outcome == Outcome::Passed { GREEN } else { RED };
+            let code = if step.outcome == StepOutcome::Passed { GREEN } else { RED };
             vec![
                 paint(colour, code, step.outcome.word()),
                 step.name.clone(),

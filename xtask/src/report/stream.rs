@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::stdio::{raw_stdout, stderr, stdout};
 
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 
 static LOSSES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static STDOUT_HAS_FAILED: AtomicBool = AtomicBool::new(false);
@@ -34,7 +34,7 @@ pub fn lose(problem: String) {
 pub fn take_loss() -> Option<anyhow::Error> {
     let losses = std::mem::take(&mut *LOSSES.lock().unwrap_or_else(PoisonError::into_inner));
     let mut losses = losses.into_iter();
-    let failure = Failure::new(Kind::Failed, losses.next()?).details(losses);
+    let failure = Failure::new(FailureKind::Failed, losses.next()?).details(losses);
     Some(failure.help("make room there or write somewhere else, and run the command again").into())
 }
 

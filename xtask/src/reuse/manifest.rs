@@ -9,9 +9,9 @@ use std::time::SystemTime;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Sources;
+use super::SourceListing;
 use super::launcher::is_source;
-use super::launcher::journal::{Journal, Reuse};
+use super::launcher::journal::{ActionJournal, Reuse};
 use crate::base::files::{self, Stamp};
 use crate::base::fingerprint::fingerprint;
 use crate::base::paths;
@@ -23,7 +23,7 @@ pub const MANIFEST: &str = "xtask-manifest.json";
 pub struct Manifest {
     pub source: PathBuf,
     pub doubt: Option<Doubt>,
-    pub inputs: Inputs,
+    pub inputs: NamedInputs,
     /// What CMake or an action read, and the directories in which they looked, each with its state.
     files: BTreeMap<PathBuf, String>,
     pub read_by_cmake: BTreeSet<PathBuf>,
@@ -50,7 +50,7 @@ impl Record for Manifest {
 
 /// The inputs that are no files, by the names that a note gives them.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Inputs {
+pub struct NamedInputs {
     /// What CMake was told.
     pub arguments: BTreeMap<String, String>,
     /// What CMake may find out by itself, such as the commit.
@@ -61,7 +61,7 @@ pub struct Inputs {
     environment: String,
 }
 
-impl Inputs {
+impl NamedInputs {
     /// Takes from the environment the variables whose names `count`.
     pub fn set_variables(&mut self, count: impl Fn(&str) -> bool) {
         let all: BTreeMap<_, _> =
@@ -88,27 +88,27 @@ pub enum Doubt {
     UnknownInputs(String),
 }
 
-pub enum Change {
+pub enum InputChange {
     Doubt(Doubt),
     File { path: PathBuf, description: String },
     Argument(String),
     Surroundings(String),
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for InputChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Change::File { description, .. }
-            | Change::Argument(description)
-            | Change::Surroundings(description) => description,
-            Change::Doubt(Doubt::NoManifest) => "it has no manifest",
-            Change::Doubt(Doubt::Killed) => "the last build was killed",
-            Change::Doubt(Doubt::CmakeFailed) => "CMake did not finish",
-            Change::Doubt(Doubt::Unchecked) => "the last build kept it without checking it",
-            Change::Doubt(Doubt::Untraced) => {
+            InputChange::File { description, .. }
+            | InputChange::Argument(description)
+            | InputChange::Surroundings(description) => description,
+            InputChange::Doubt(Doubt::NoManifest) => "it has no manifest",
+            InputChange::Doubt(Doubt::Killed) => "the last build was killed",
+            InputChange::Doubt(Doubt::CmakeFailed) => "CMake did not finish",
+            InputChange::Doubt(Doubt::Unchecked) => "the last build kept it without checking it",
+            InputChange::Doubt(Doubt::Untraced) => {
                 "what CMake reads is known only from 3.17 on, and without --trace options"
             }
-            Change::Doubt(Doubt::UnknownInputs(reason)) => {
+            InputChange::Doubt(Doubt::UnknownInputs(reason)) => {
                 return write!(f, "a step's inputs are not known, because {reason}");
             }
         })
@@ -124,7 +124,7 @@ impl Manifest {
         Manifest::load(&dir.join(MANIFEST))
     }
 
-    pub fn changed_inputs(&self, now: &Inputs) -> Vec<Change> {
+    pub fn changed_inputs(&self, now: &NamedInputs) -> Vec<InputChange> {
         let then = &self.inputs;
         let described = |then, now, start: &str| -> Vec<String> {
             let describe = |(name, how)| format!("{start}{name} {how}");
@@ -136,8 +136,8 @@ impl Manifest {
         }
         others.extend(described(&then.surroundings, &now.surroundings, ""));
         let arguments =
-            described(&then.arguments, &now.arguments, "").into_iter().map(Change::Argument);
-        arguments.chain(others.into_iter().map(Change::Surroundings)).collect()
+            described(&then.arguments, &now.arguments, "").into_iter().map(InputChange::Argument);
+        arguments.chain(others.into_iter().map(InputChange::Surroundings)).collect()
     }
 
     pub fn watches(&self, file: &Path) -> bool {
@@ -148,7 +148,7 @@ impl Manifest {
         self.files.get(file) != Some(&state_of(file))
     }
 
-    pub fn changed_files(&self) -> Vec<Change> {
+    pub fn changed_files(&self) -> Vec<InputChange> {
         let changed = self.files.keys().filter(|file| self.has_changed(file));
         changed
             .map(|file| self.change(file, if file.exists() { "changed" } else { "is gone" }))
@@ -158,10 +158,10 @@ impl Manifest {
     /// Leaves out the edits that the build tool will see by itself. `built_at` is the end of the last build.
     pub fn changed_sources(
         &self,
-        then: &Sources,
-        now: &Sources,
+        then: &SourceListing,
+        now: &SourceListing,
         built_at: SystemTime,
-    ) -> Vec<Change> {
+    ) -> Vec<InputChange> {
         if then == now {
             return Vec::new();
         }
@@ -173,10 +173,10 @@ impl Manifest {
         unseen.map(|(file, how)| self.change(&file, how)).collect()
     }
 
-    fn change(&self, file: &Path, how: &str) -> Change {
+    fn change(&self, file: &Path, how: &str) -> InputChange {
         let name = file.strip_prefix(&self.source).unwrap_or(file).display();
         let what = if file.is_dir() { "the directory " } else { "" };
-        Change::File { path: file.to_owned(), description: format!("{what}{name} {how}") }
+        InputChange::File { path: file.to_owned(), description: format!("{what}{name} {how}") }
     }
 
     /// Whether only its own compile reads `file`, and its time shows the build tool that it is new.
@@ -198,7 +198,7 @@ impl Manifest {
         for file in files.into_iter().filter(|file| file.to_str().is_some()) {
             let found = file.metadata().ok().filter(|found| found.is_file());
             let is_in_tree = file.starts_with(dir);
-            // Directories in the checkout are left out, because `Sources` covers them.
+            // Directories in the checkout are left out, because `SourceListing` covers them.
             if found.is_some() || !(is_in_tree || file.starts_with(&self.source)) {
                 let is_new = found.is_some_and(|found| Stamp::of(&found).changed_at() >= started);
                 let state = |file: &PathBuf| {
@@ -210,7 +210,7 @@ impl Manifest {
     }
 
     /// Adds what the actions of a build have read.
-    pub fn add_steps(&mut self, journal: &Journal, dir: &Path, started: SystemTime) {
+    pub fn add_actions(&mut self, journal: &ActionJournal, dir: &Path, started: SystemTime) {
         let is_in_checkout = |file: &Path| file.starts_with(&self.source) && !file.starts_with(dir);
         let is_unit = |file: &Path| file.to_str().is_some_and(is_source);
         let (units, others): (Vec<_>, Vec<_>) = journal

@@ -9,4 +9,4 @@ pub mod scripts;
 mod sources;
 pub mod summary;
 
-pub use self::sources::Sources;
+pub use self::sources::SourceListing;

@@ -15,7 +15,7 @@ use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
 use crate::cmake::{Cache, CmakeOptions, is_compiler_cache};
 use crate::exec::{Executor, Lock, Ours, Variables};
-use crate::reuse::launcher::journal::{self, Journal, Reuse};
+use crate::reuse::launcher::journal::{self, ActionJournal, Reuse};
 use crate::reuse::launcher::{
     ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, KernelGenerator, LauncherSettings, PROGRAM_VARIABLE,
     Store, remote_failure,
@@ -187,7 +187,7 @@ impl LauncherScripts {
         exec: &Executor,
         (name, stage): (&str, Stage),
         work: impl FnOnce(&Variables) -> Result<T>,
-    ) -> (Result<T>, Journal) {
+    ) -> (Result<T>, ActionJournal) {
         let mut variables = match stage {
             Stage::Configure => self.launcher_variables.clone(),
             Stage::Compile | Stage::Finish => Variables::default(),
@@ -196,18 +196,18 @@ impl LauncherScripts {
             variables.set(PROGRAM_VARIABLE, program);
         }
         if exec.is_dry_run() {
-            return (work(&variables), Journal::default());
+            return (work(&variables), ActionJournal::default());
         }
         let _in_use = match self.write(exec).and_then(|()| self.use_store(exec)) {
             Ok(lock) => lock,
-            Err(error) => return (Err(error), Journal::default()),
+            Err(error) => return (Err(error), ActionJournal::default()),
         };
         let (had_failed, cpu_before) =
             (remote_failure(&self.settings).is_some(), journal::cpu_seconds());
         let result = work(&variables);
-        let journal = match Journal::of(&self.settings) {
+        let journal = match ActionJournal::of(&self.settings) {
             Ok(journal) => journal,
-            Err(error) => return (result.and(Err(error)), Journal::default()),
+            Err(error) => return (result.and(Err(error)), ActionJournal::default()),
         };
         if let Some(store) = &self.settings.store {
             summary::report(exec, (name, stage), &journal, journal::cpu_seconds() - cpu_before);

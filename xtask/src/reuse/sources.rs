@@ -22,15 +22,15 @@ const SCRATCH_ENDS: [&str; 10] =
 /// Names from the top of the checkout and their stamps, each ended by a NUL. It is stored and compared as it is,
 /// because parsing it would take longer than the rest of an idle build.
 #[derive(Default, PartialEq)]
-pub struct Sources(pub Vec<u8>);
+pub struct SourceListing(pub Vec<u8>);
 
-impl Sources {
+impl SourceListing {
     /// `outputs` are the directories that builds write to, with their links resolved.
-    pub fn survey(root: &Path, outputs: &[PathBuf]) -> Sources {
+    pub fn survey(root: &Path, outputs: &[PathBuf]) -> SourceListing {
         let mut walk =
             SourceWalk { outputs, entered: vec![paths::resolve(root)], listing: Vec::new() };
         walk.directory(root, b"");
-        Sources(walk.listing)
+        SourceListing(walk.listing)
     }
 
     pub fn stamps(&self) -> BTreeMap<&OsStr, &[u8]> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::format::{count, duration};
 use crate::exec::Executor;
 use crate::reuse::ccache_hits::hit_rate;
-use crate::reuse::launcher::journal::{Journal, JournalLine, Phase, Reuse};
+use crate::reuse::launcher::journal::{ActionJournal, JournalLine, Phase, Reuse};
 
 const LABELS: [(Phase, &str); 4] = [
     (Phase::Hipify, "hipify"),
@@ -24,7 +24,12 @@ pub enum Stage {
 }
 
 /// `cpu_seconds` are those of the whole stage. A build with nothing to do gets no lines.
-pub fn report(exec: &Executor, (name, stage): (&str, Stage), journal: &Journal, cpu_seconds: f64) {
+pub fn report(
+    exec: &Executor,
+    (name, stage): (&str, Stage),
+    journal: &ActionJournal,
+    cpu_seconds: f64,
+) {
     let fact =
         |label: &str, value: String| exec.report.fact(format!("{name} {label}").trim(), value);
     let lines_of = |phases: &[Phase]| -> Vec<&JournalLine> {

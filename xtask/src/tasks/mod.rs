@@ -8,6 +8,7 @@ mod headers;
 mod hip_tpl;
 mod rccl;
 mod rocfft;
+mod variables;
 
 use anyhow::Result;
 use clap::Subcommand;

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::paths;
 use crate::base::text::unique;
 use crate::base::variables::variable;
@@ -45,17 +45,17 @@ pub fn require_built(exec: &Executor, program: &Path, cure: &str) -> Result<()> 
 
 /// Runs every program, even after one fails. A program that runs no test fails too, with `cure_for_none`.
 pub fn run(exec: &Executor, programs: Vec<Command>, cure_for_none: &str) -> Result<()> {
-    let mut failure = Failure::new(Kind::Failed, "the unit tests did not pass");
+    let mut failure = Failure::new(FailureKind::Failed, "the unit tests did not pass");
     for mut program in programs {
         let ended = exec.attempt(&mut program, Watch { marks: MARKS, ..Watch::default() })?;
         if !ended.succeeded() {
-            let lines = match ended.digest.marks.first(FAILED) {
+            let lines = match ended.summary.marks.first(FAILED) {
                 Some(first_failure) => vec![first_failure.to_owned()],
-                None => ended.digest.first_error(),
+                None => ended.summary.first_error(),
             };
             failure.details.push(ended.describe());
             failure.details.extend(lines.iter().map(|line| format!("  {line}")));
-            failure.help.extend(ended.digest.hints(&Default::default()));
+            failure.help.extend(ended.summary.hints(&Default::default()));
         } else if !exec.is_dry_run()
             && let Some(false_pass) =
                 false_pass(exec, program.get_program().as_ref(), &ended, cure_for_none)
@@ -77,8 +77,8 @@ fn false_pass(
     ended: &Ended,
     cure_for_none: &str,
 ) -> Option<Failure> {
-    let (name, marks) = (paths::name_of(program), &ended.digest.marks);
-    let because = |reason: &str| Failure::new(Kind::Failed, format!("{name} {reason}"));
+    let (name, marks) = (paths::name_of(program), &ended.summary.marks);
+    let because = |reason: &str| Failure::new(FailureKind::Failed, format!("{name} {reason}"));
     let unset = |names: &[&str]| {
         let set = names.iter().filter(|name| variable(name).is_some());
         set.map(|name| format!("unset {name}")).collect::<Vec<_>>()

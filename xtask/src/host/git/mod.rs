@@ -15,7 +15,7 @@ use anyhow::Result;
 
 pub use self::repository::{Commit, SourceRepository};
 pub use self::snapshot::WORKING_TREE;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::files;
 use crate::base::text::{quote, unique};
 use crate::exec::{Executor, Ours};
@@ -66,7 +66,7 @@ fn answer(exec: &Executor, dir: &Path, verb: &str, mut git: Command) -> Result<O
             let said =
                 answer.stderr.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned);
             let problem = format!("`git {verb}` failed in {}", dir.display());
-            Err(Failure::new(Kind::Refused, problem).details(said).into())
+            Err(Failure::new(FailureKind::Refused, problem).details(said).into())
         }
     }
 }

@@ -23,7 +23,7 @@ use crate::reuse::launcher::journal::cpu_seconds;
 const SLOWEST_SHOWN: usize = 3;
 
 /// One build to watch.
-pub struct Measured<'a> {
+pub struct TimedBuild<'a> {
     /// The name tells this build from the run's others. It is empty if there is only one.
     pub name: &'a str,
     /// Where Ninja's log may be, under `dir`, as glob patterns.
@@ -42,7 +42,7 @@ struct Profile {
     facts: Vec<(&'static str, String)>,
 }
 
-impl Measured<'_> {
+impl TimedBuild<'_> {
     /// `build` must pass the variables that it is given on to the compilers.
     pub fn run(&self, exec: &Executor, build: impl FnOnce(&Variables) -> Result<()>) -> Result<()> {
         if exec.is_dry_run() {

@@ -16,8 +16,8 @@ use crate::cmake::{CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, is
 use crate::diagnose::Circumstances;
 use crate::exec::{Ended, Executor, Variables, Watch};
 use crate::host::{Jobs, git};
-use crate::library::{Measured, Toolchain};
-use crate::reuse::launcher::journal::Journal;
+use crate::library::{TimedBuild, Toolchain};
+use crate::reuse::launcher::journal::ActionJournal;
 use crate::reuse::scripts::LauncherScripts;
 use crate::reuse::summary::Stage;
 use crate::rocm::gpu::GpuTargets;
@@ -37,7 +37,7 @@ pub struct BuildTree {
     /// The arguments that a later run may inherit.
     pub(super) chosen_options: Vec<String>,
     pub(super) tracked: RefCell<Tracked>,
-    steps: Option<LauncherScripts>,
+    scripts: Option<LauncherScripts>,
 }
 
 /// One run of the build tool.
@@ -60,14 +60,15 @@ impl BuildTree {
         toolchain: Toolchain,
     ) -> Result<BuildTree> {
         let chosen_options = options.inheritable();
-        let mut steps = None;
+        let mut scripts = None;
         if toolchain.store.is_some() || toolchain.notes_inputs {
-            let steps = steps.insert(LauncherScripts::new(source, dir, toolchain.store.clone()));
+            let scripts =
+                scripts.insert(LauncherScripts::new(source, dir, toolchain.store.clone()));
             for name in LAUNCHER_VARIABLES {
-                steps.define_launcher(&mut options, name);
+                scripts.define_launcher(&mut options, name);
             }
-            steps.define_link_launcher(&mut options);
-            toolchain.hooks.iter().try_for_each(|hook| steps.add_hook(hook, &mut options))?;
+            scripts.define_link_launcher(&mut options);
+            toolchain.hooks.iter().try_for_each(|hook| scripts.add_hook(hook, &mut options))?;
         } else if !toolchain.is_left_to_project {
             // sccache breaks hipcc even when it reuses nothing.
             for name in LAUNCHER_VARIABLES {
@@ -87,7 +88,7 @@ impl BuildTree {
             generator,
             options,
             toolchain,
-            steps,
+            scripts,
             local_gpus: None,
             chosen_options,
             tracked: RefCell::default(),
@@ -99,7 +100,7 @@ impl BuildTree {
         &self,
         exec: &Executor,
         tracing: &[String],
-    ) -> (Result<Vec<String>>, Journal) {
+    ) -> (Result<Vec<String>>, ActionJournal) {
         let BuildTree { cmake, source, dir, .. } = self;
         let (generator, options) = (format!("-G{}", self.generator.name()), self.options.argv());
         let mut command =
@@ -108,8 +109,8 @@ impl BuildTree {
         self.through_steps(exec, ("", Stage::Configure), |variables| {
             let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
             // CMake names its files relative to the source directory.
-            exec.report.locate(&ended.digest, source);
-            Ok(self.checked(ended, None)?.digest.unused_definitions().to_vec())
+            exec.report.locate(&ended.summary, source);
+            Ok(self.checked(ended, None)?.summary.unused_definitions().to_vec())
         })
     }
 
@@ -118,16 +119,16 @@ impl BuildTree {
         exec: &Executor,
         stage: (&str, Stage),
         work: impl FnOnce(&Variables) -> Result<T>,
-    ) -> (Result<T>, Journal) {
-        match &self.steps {
-            Some(steps) => steps.run(exec, stage, work),
-            None => (work(&Variables::default()), Journal::default()),
+    ) -> (Result<T>, ActionJournal) {
+        match &self.scripts {
+            Some(scripts) => scripts.run(exec, stage, work),
+            None => (work(&Variables::default()), ActionJournal::default()),
         }
     }
 
     /// Builds, and reports where the time went.
     pub fn compile(&self, exec: &Executor, compile: BuildRequest) -> Result<()> {
-        let measured = Measured {
+        let measured = TimedBuild {
             name: compile.name,
             logs: &[".ninja_log"],
             dir: &self.dir,
@@ -167,8 +168,8 @@ impl BuildTree {
         }
         let mut build = |variables: &Variables| {
             let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
-            exec.report.locate(&ended.digest, &self.dir);
-            for package in self.checked(ended, jobs)?.digest.packages() {
+            exec.report.locate(&ended.summary, &self.dir);
+            for package in self.checked(ended, jobs)?.summary.packages() {
                 exec.report.fact("package", package);
             }
             anyhow::Ok(())

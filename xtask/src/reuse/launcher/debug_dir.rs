@@ -29,7 +29,7 @@ pub fn flag(build_dir: &Path) -> Option<String> {
 /// Puts `build_dir` into an ELF file. Returns false for any other file, and if the strings are compressed.
 pub fn fill_in(file: &Path, build_dir: &Path) -> Result<bool> {
     let mut bytes = read(file)?;
-    let Some(all) = elf::of(&bytes) else { return Ok(false) };
+    let Some(all) = elf::sections(&bytes) else { return Ok(false) };
     let (placeholder, dir) = (placeholder(), build_dir.as_os_str().as_encoded_bytes());
     let mut is_changed = false;
     for section in all.into_iter().filter(|it| STRING_SECTIONS.contains(&it.name.as_str())) {

@@ -85,14 +85,14 @@ pub fn file_in(settings: &LauncherSettings) -> PathBuf {
 
 /// The actions of one run of CMake or of the build tool.
 #[derive(Default)]
-pub struct Journal {
+pub struct ActionJournal {
     pub lines: Vec<JournalLine>,
     /// All that the actions read besides their sources.
     pub reads: BTreeSet<PathBuf>,
 }
 
-impl Journal {
-    pub fn of(settings: &LauncherSettings) -> Result<Journal> {
+impl ActionJournal {
+    pub fn of(settings: &LauncherSettings) -> Result<ActionJournal> {
         let text = files::read_or_empty(file_in(settings))?;
         // An action that left half a line has failed.
         let lines: Vec<JournalLine> =
@@ -106,7 +106,7 @@ impl Journal {
             reads.extend(names.map(<[u8]>::to_vec));
         }
         let reads = reads.iter().map(|name| OsStr::from_bytes(name).into()).collect();
-        Ok(Journal { lines, reads })
+        Ok(ActionJournal { lines, reads })
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Path> {

@@ -12,7 +12,7 @@ use super::index::{Index, Requirement};
 use super::swap::Swap;
 use super::verify::{Verified, verify};
 use super::{BuildKind, Channel, ReleaseSpec, Torch, Variant, python_and_torch};
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::text::quote;
 use crate::base::{bucket, paths};
 use crate::exec::{Executor, Lock};
@@ -259,7 +259,7 @@ impl Site {
     fn explain_absence(&self, mut error: anyhow::Error) -> anyhow::Error {
         let is_network = error.is::<crate::exec::network::Unreachable>();
         if let Some(failure) = error.downcast_mut::<Failure>()
-            && matches!(failure.kind, Kind::Tool(_))
+            && matches!(failure.kind, FailureKind::Tool(_))
             && !is_network
         {
             failure.help.push(format!(

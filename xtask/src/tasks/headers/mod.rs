@@ -21,7 +21,7 @@ use self::output::formats::{self, Format};
 use self::project::config::{self, HeaderConfig};
 use self::project::{Project, root_of, shown};
 use self::rules::prefilter;
-use crate::base::failure::{Failure, Kind, is_interruption};
+use crate::base::failure::{Failure, FailureKind, is_interruption};
 use crate::base::{parallel, paths, text};
 use crate::diagnose::header_moves::Series;
 use crate::exec::Executor;
@@ -116,7 +116,9 @@ fn fix_all<'a>(
             Ok(file) => left.extend(file),
             Err(error) if is_interruption(&error) => return Err(error),
             // Earlier files may have been written, so the error must not pass for a refusal.
-            Err(error) => return Err(Failure::new(Kind::Failed, format!("{error:#}")).into()),
+            Err(error) => {
+                return Err(Failure::new(FailureKind::Failed, format!("{error:#}")).into());
+            }
         }
     }
     Ok(left)

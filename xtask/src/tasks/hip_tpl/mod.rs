@@ -21,7 +21,7 @@ use crate::cmake::{self, CmakeOptions, Generator};
 use crate::exec::{Executor, Ours};
 use crate::host::{self, Jobs};
 use crate::library::{
-    BuildRequest, BuildTree, Fit, Keep, Measured, Strictness, TargetCheck, Toolchain,
+    BuildRequest, BuildTree, Fit, Keep, Strictness, TargetCheck, TimedBuild, Toolchain,
 };
 use crate::report::is_on_buildbot;
 
@@ -180,7 +180,7 @@ fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result
     let (target, count) = ("build-kokkos", jobs.map(|jobs| jobs.to_string()));
     let arguments: Vec<&str> =
         ["--parallel"].into_iter().chain(count.as_deref()).chain(["--target", target]).collect();
-    let measured = Measured {
+    let measured = TimedBuild {
         name: "Kokkos",
         logs: &["**/.ninja_log"],
         dir: &tests.dir,
@@ -199,7 +199,7 @@ fn run_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result<(
     // CTest exits with 0 when it finds no test.
     if ["No tests were found", "No test configuration file found"]
         .iter()
-        .any(|sign| ended.digest.tail().contains(sign))
+        .any(|sign| ended.summary.tail().contains(sign))
     {
         fail!("CTest found no Kokkos test"; "check that the test suite builds Kokkos with Kokkos_ENABLE_TESTS");
     }

@@ -9,13 +9,11 @@ use crate::base::{files, paths};
 use crate::cmake::CmakeCode;
 use crate::library::{CompilerRule, Library, LibraryVariables};
 use crate::rocm::gpu::TARGET_VARIABLES;
+use crate::tasks::variables::RUN_TIME_VARIABLES;
 
 pub const RCCL: Library = Library { name: "RCCL", project: "rccl", in_monorepo: "projects/rccl" };
-pub const VARIABLES: LibraryVariables = LibraryVariables {
-    at_run_time: "NCCL_* RCCL_* UT_*",
-    package_places: "NCCL_ROOT NCCL_DIR RCCL_ROOT RCCL_DIR",
-    naming_inputs: "ROCSHMEM_*",
-};
+pub const VARIABLES: LibraryVariables =
+    LibraryVariables { naming_inputs: "ROCSHMEM_*", ..RUN_TIME_VARIABLES };
 pub const TOOLCHAIN_FILE: &str = "toolchain-linux.cmake";
 const CMAKE_FILES: &[&str] = &[
     "CMakeLists.txt",

@@ -1,4 +1,4 @@
-//! RCCL's own steps that can be reused: hipify, and what its kernel driver asks of clang.
+//! RCCL's own actions that can be reused: hipify, and what its kernel driver asks of clang.
 
 use std::path::PathBuf;
 

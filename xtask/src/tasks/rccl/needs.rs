@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::checkout::RcclCheckout;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
@@ -69,7 +69,7 @@ impl Prerequisites<'_> {
         let names = join(certain.iter().map(|lack| lack.name), ", ");
         let (details, help) = certain.into_iter().map(|lack| (lack.problem, lack.cure)).unzip();
         let message = format!("this checkout needs what is not here: {names}");
-        Err(Failure { kind: Kind::Refused, message, details, help }.into())
+        Err(Failure { kind: FailureKind::Refused, message, details, help }.into())
     }
 
     fn version_file(&self) -> Option<Lack> {

@@ -9,7 +9,7 @@ use crate::base::failure::no_longer_a_refusal;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::cmake::CmakeOptions;
-use crate::exec::repositories::{self, Layout, Repository};
+use crate::exec::repositories::{self, GitRepository, Layout};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{self, git};
 
@@ -133,12 +133,12 @@ impl Worktree {
     }
 
     /// Finds the worktree's git directory by its name, since the path in its `.git` is wrong once the monorepo has moved.
-    fn as_worktree(&self, exec: &Executor) -> Result<Option<Repository>> {
+    fn as_worktree(&self, exec: &Executor) -> Result<Option<GitRepository>> {
         let Some(found) = repositories::at(&self.dir)? else { return Ok(None) };
         let all = exec.read(git(&self.monorepo, ["rev-parse", "--git-path", "worktrees"]))?;
         let git_dir = self.monorepo.join(all).join(paths::name_of(&found.git_dir));
         let is_ours = found.layout == Layout::Linked && git_dir.join("commondir").exists();
-        Ok(is_ours.then_some(Repository { git_dir, ..found }))
+        Ok(is_ours.then_some(GitRepository { git_dir, ..found }))
     }
 
     pub fn set_up(&self, exec: &Executor) -> Result<()> {

@@ -11,9 +11,10 @@ use crate::base::variables::variable;
 use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
 use crate::library::{
-    BuildContext, BuildDir, CompilerRule, Fit, Inherit, LibraryVariables, Recipe, TreeFlags,
-    Unnamed, WantedTargets, WorkingTree, choose_compiler, for_sanitizer,
+    BuildContext, BuildDir, CompilerRule, Fit, Inherit, Recipe, TreeFlags, Unnamed, WantedTargets,
+    WorkingTree, choose_compiler, for_sanitizer,
 };
+use crate::tasks::variables::RUN_TIME_VARIABLES;
 use crate::testing::gtest;
 
 const EXAMPLES: &str = "\
@@ -22,7 +23,6 @@ Examples:
   cargo xtask build rocfft --incremental --test --test-filter 'pow2_1D*'
   cargo xtask build rocfft --source ~/rocm-libraries --clients --prefix ~/rocfft --package";
 
-const RUN_TIME_VARIABLES: &str = "ROCFFT_LAYER ROCFFT_LOG_*";
 const PATTERNS: &[&str] = &["none", "pow2", "pow3", "pow5", "pow7", "2D", "large", "small", "all"];
 const PRECISIONS: &[&str] = &["single", "double", "sp", "dp", "all"];
 
@@ -156,7 +156,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         hip,
         targets: library::target_check(&targets.list, fit),
         hooks: library::hooks(source)?,
-        variables: LibraryVariables { at_run_time: RUN_TIME_VARIABLES, ..Default::default() },
+        variables: RUN_TIME_VARIABLES,
         needs_ninja: false,
         job_limit: None,
         installs: true,

@@ -10,7 +10,7 @@ use crate::base::{files, paths};
 use crate::cmake::Rules;
 use crate::exec::{Executor, Ours, is_build_tree};
 use crate::library::BuildTree;
-use crate::reuse::manifest::{Change, Doubt, MANIFEST, Manifest};
+use crate::reuse::manifest::{Doubt, InputChange, MANIFEST, Manifest};
 
 /// FetchContent's directory.
 const DOWNLOADS: &str = "_deps";
@@ -59,7 +59,7 @@ impl BuildTree {
         &self,
         exec: &Executor,
         last: Option<&Manifest>,
-        changes: &[Change],
+        changes: &[InputChange],
         next: &mut Tracked,
     ) -> Result<()> {
         if last.is_none() && (next.users_entries.is_empty() || !is_build_tree(&self.dir)) {
@@ -77,20 +77,20 @@ impl BuildTree {
         exec.empty(&self.dir, &kept)
     }
 
-    fn good_downloads(&self, last: &Manifest, changes: &[Change]) -> Result<Vec<PathBuf>> {
+    fn good_downloads(&self, last: &Manifest, changes: &[InputChange]) -> Result<Vec<PathBuf>> {
         let dir = self.dir.join(DOWNLOADS);
         // What is built from a download is in the directory that ends in `-build`.
         let is_download = |path: &Path| {
             let project = path.strip_prefix(&dir).ok().and_then(|inner| inner.iter().next());
             project.is_some_and(|project| !project.as_encoded_bytes().ends_with(b"-build"))
         };
-        let may_change_one = |change: &Change| match change {
-            Change::File { path, .. } => {
+        let may_change_one = |change: &InputChange| match change {
+            InputChange::File { path, .. } => {
                 let is_patch = path.extension().is_some_and(|end| end == "patch" || end == "diff");
                 is_patch || last.read_by_cmake.contains(path) || is_download(path)
             }
-            Change::Argument(_) | Change::Doubt(Doubt::Unchecked) => true,
-            Change::Surroundings(_) | Change::Doubt(_) => false,
+            InputChange::Argument(_) | InputChange::Doubt(Doubt::Unchecked) => true,
+            InputChange::Surroundings(_) | InputChange::Doubt(_) => false,
         };
         if dir.is_symlink() || changes.iter().any(may_change_one) {
             return Ok(Vec::new());

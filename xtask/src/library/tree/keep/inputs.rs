@@ -9,14 +9,14 @@ use super::trace::Trace;
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::{is_among, unique};
 use crate::base::variables::variable;
-use crate::base::{files, paths};
+use crate::base::{elf, files, paths};
 use crate::cmake::{Cache, Rules, UserOptions, definition_in, file_api, identified};
 use crate::exec::Executor;
 use crate::exec::record::as_stored;
 use crate::host::{self, git::git};
 use crate::library::BuildTree;
-use crate::reuse::Sources;
-use crate::reuse::manifest::{Doubt, Inputs, Manifest};
+use crate::reuse::SourceListing;
+use crate::reuse::manifest::{Doubt, Manifest, NamedInputs};
 use crate::reuse::scripts::is_launcher_script;
 use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
@@ -37,9 +37,9 @@ const SEARCHED: &str =
 
 impl BuildTree {
     /// A project without HIP, such as LLVM, gets no list: its depfiles are complete, and its sources may be too many.
-    pub(super) fn list_sources(&self) -> Sources {
+    pub(super) fn list_sources(&self) -> SourceListing {
         if self.toolchain.hip.is_none() {
-            return Sources::default();
+            return SourceListing::default();
         }
         // The parent also holds the other build type, and the logs.
         let written =
@@ -48,7 +48,7 @@ impl BuildTree {
             |dir: &PathBuf| self.source.starts_with(dir) || dir.join("CMakeLists.txt").exists();
         let outputs = written.filter(|dir| dir.starts_with(&self.source) && !holds_sources(dir));
         let outputs = outputs.chain([self.dir.clone()]).flat_map(|dir| [paths::resolve(&dir), dir]);
-        Sources::survey(&self.source, &unique(outputs))
+        SourceListing::survey(&self.source, &unique(outputs))
     }
 
     fn other_output_dirs(&self) -> Vec<PathBuf> {
@@ -61,8 +61,8 @@ impl BuildTree {
     }
 
     /// The inputs that are no files. `manifest` says which variables, and what of git, this project looks at.
-    pub(super) fn named_inputs(&self, exec: &Executor, manifest: &Manifest) -> Result<Inputs> {
-        let mut inputs = Inputs::default();
+    pub(super) fn named_inputs(&self, exec: &Executor, manifest: &Manifest) -> Result<NamedInputs> {
+        let mut inputs = NamedInputs::default();
         let arguments = &mut inputs.arguments;
         let mut other_words = Vec::new();
         for word in as_stored(&self.options.argv())? {
@@ -144,7 +144,7 @@ impl BuildTree {
             let users =
                 launcher.split(';').filter(|word| !word.is_empty() && !is_launcher_script(word));
             let is_rocms = self.toolchain.hip.iter().any(|hip| hip.rocm.holds(compiler.as_ref()));
-            let is_script = !is_rocms && !host::elf::is_whole(compiler.as_ref()).unwrap_or(false);
+            let is_script = !is_rocms && !elf::is_whole(compiler.as_ref()).unwrap_or(false);
             let command: Vec<String> = users.map(str::to_owned).chain([compiler]).collect();
             if command.len() > 1 || is_script {
                 commands.push(command);

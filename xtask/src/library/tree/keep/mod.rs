@@ -15,8 +15,8 @@ use crate::base::text::unique;
 use crate::cmake::Cache;
 use crate::exec::{Executor, Ours};
 use crate::library::BuildTree;
-use crate::reuse::Sources;
-use crate::reuse::manifest::{Change, Doubt, MANIFEST, Manifest};
+use crate::reuse::SourceListing;
+use crate::reuse::manifest::{Doubt, InputChange, MANIFEST, Manifest};
 
 const CHANGES_SHOWN: usize = 3;
 
@@ -89,12 +89,12 @@ impl BuildTree {
         &self,
         exec: &Executor,
         last: Option<&Manifest>,
-        sources: &Sources,
-    ) -> Result<Vec<Change>> {
-        let Some(last) = last else { return Ok(vec![Change::Doubt(Doubt::NoManifest)]) };
+        sources: &SourceListing,
+    ) -> Result<Vec<InputChange>> {
+        let Some(last) = last else { return Ok(vec![InputChange::Doubt(Doubt::NoManifest)]) };
         let doubt = if self.is_dirty() { Some(Doubt::Killed) } else { last.doubt.clone() };
         let built_at = self.dir.join(MANIFEST).metadata()?.modified()?;
-        let mut changes = Vec::from_iter(doubt.map(Change::Doubt));
+        let mut changes = Vec::from_iter(doubt.map(InputChange::Doubt));
         changes.extend(last.changed_sources(&self.stored_sources(), sources, built_at));
         changes.extend(last.changed_inputs(&self.named_inputs(exec, last)?));
         changes.extend(last.changed_files());
@@ -102,7 +102,7 @@ impl BuildTree {
     }
 
     /// CMake's cache remembers a definition after its flag is dropped, and an option's old default.
-    fn drop_cache_after(&self, exec: &Executor, changes: &[Change]) -> Result<()> {
+    fn drop_cache_after(&self, exec: &Executor, changes: &[InputChange]) -> Result<()> {
         if changes.is_empty() || !Cache::file(&self.dir).exists() {
             return Ok(());
         }
@@ -113,8 +113,8 @@ impl BuildTree {
     }
 }
 
-fn describe(changes: &[Change]) -> String {
-    let mut all = unique(changes.iter().map(Change::to_string));
+fn describe(changes: &[InputChange]) -> String {
+    let mut all = unique(changes.iter().map(InputChange::to_string));
     if all.len() > CHANGES_SHOWN {
         let rest = format!("and {} more", all.len() - CHANGES_SHOWN);
         all.splice(CHANGES_SHOWN.., [rest]);

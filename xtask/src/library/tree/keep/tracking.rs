@@ -8,14 +8,14 @@ use anyhow::Result;
 use rustix::process::Signal;
 
 use super::trace::Trace;
-use crate::base::failure::{Kind, kind_of};
+use crate::base::failure::{FailureKind, kind_of};
 use crate::cmake::{Generator, file_api};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours, next_tick};
 use crate::library::BuildTree;
-use crate::reuse::Sources;
+use crate::reuse::SourceListing;
 use crate::reuse::launcher::is_source;
-use crate::reuse::launcher::journal::Journal;
+use crate::reuse::launcher::journal::ActionJournal;
 use crate::reuse::manifest::{Doubt, MANIFEST, Manifest};
 
 /// This file lists the checkout's files as they were when the tree was last built.
@@ -46,7 +46,7 @@ impl BuildTree {
     pub(super) fn run_cmake_tracked(
         &self,
         exec: &Executor,
-        sources: &Sources,
+        sources: &SourceListing,
     ) -> Result<Vec<String>> {
         exec.create_dir(&self.dir)?;
         file_api::ask(exec, &self.dir)?;
@@ -85,11 +85,11 @@ impl BuildTree {
         unused.and_then(|unused| recorded.map(|()| unused))
     }
 
-    /// Runs the build tool, and adds to the manifest what its steps have read.
+    /// Runs the build tool, and adds to the manifest what its actions have read.
     pub(in crate::library) fn build_tracked(
         &self,
         exec: &Executor,
-        build: impl FnOnce() -> (Result<()>, Journal),
+        build: impl FnOnce() -> (Result<()>, ActionJournal),
     ) -> Result<()> {
         if exec.is_dry_run() {
             return build().0;
@@ -100,9 +100,9 @@ impl BuildTree {
             let outputs = self.outputs()?;
             let manifest = &mut self.tracked.borrow_mut().manifest;
             let has_changed_files = manifest.restamp(&self.dir);
-            manifest.add_steps(&journal, &self.dir, started);
+            manifest.add_actions(&journal, &self.dir, started);
             // SIGKILL can leave Make with a half-written file that looks current. Ninja trusts only its log.
-            let killed = Some(Kind::Tool(128 + Signal::KILL.as_raw() as u8));
+            let killed = Some(FailureKind::Tool(128 + Signal::KILL.as_raw() as u8));
             if self.generator == Generator::Make
                 && built.as_ref().is_err_and(|error| kind_of(error) == killed)
             {
@@ -129,7 +129,7 @@ impl BuildTree {
             && manifest.generated_sources.iter().any(is_rewritten)
     }
 
-    pub(super) fn store_sources(&self, exec: &Executor, sources: &Sources) -> Result<()> {
+    pub(super) fn store_sources(&self, exec: &Executor, sources: &SourceListing) -> Result<()> {
         if exec.is_dry_run() || self.stored_sources() == *sources {
             return Ok(());
         }
@@ -137,8 +137,8 @@ impl BuildTree {
     }
 
     /// Without the list, every file counts as new.
-    pub(super) fn stored_sources(&self) -> Sources {
-        Sources(std::fs::read(self.dir.join(SOURCES)).unwrap_or_default())
+    pub(super) fn stored_sources(&self) -> SourceListing {
+        SourceListing(std::fs::read(self.dir.join(SOURCES)).unwrap_or_default())
     }
 
     pub(super) fn is_dirty(&self) -> bool {

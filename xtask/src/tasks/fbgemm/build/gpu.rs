@@ -68,7 +68,7 @@ pub struct GpuBuild<'a> {
     pub setup_arguments: &'a mut Vec<String>,
     pub options: &'a mut CmakeOptions,
     pub toolchain: &'a mut Toolchain,
-    pub steps: Option<&'a mut LauncherScripts>,
+    pub scripts: Option<&'a mut LauncherScripts>,
 }
 
 impl GpuBuild<'_> {
@@ -139,9 +139,9 @@ impl GpuBuild<'_> {
         let variables = &mut self.toolchain.environment;
         variables.set("PYTORCH_ROCM_ARCH", list).set("BUILD_ROCM_VERSION", version.to_string());
         // hipcc bypasses CMake's launchers, and reads HIP_CLANG_LAUNCHER from ROCm 7.13 on.
-        if let Some(steps) = self.steps {
-            steps.define_launcher(self.options, "CMAKE_HIP_COMPILER_LAUNCHER");
-            variables.set("HIP_CLANG_LAUNCHER", steps.compile_launcher());
+        if let Some(scripts) = self.scripts {
+            scripts.define_launcher(self.options, "CMAKE_HIP_COMPILER_LAUNCHER");
+            variables.set("HIP_CLANG_LAUNCHER", scripts.compile_launcher());
         }
         hip.report(exec);
         Ok(TargetCheck {
@@ -213,8 +213,8 @@ impl GpuBuild<'_> {
             .text("CMAKE_CXX_STANDARD", standard.to_string())
             .path_if("CUDA_TOOLKIT_ROOT_DIR", toolkit.as_ref())
             .path_if("CUDAToolkit_ROOT", toolkit.as_ref());
-        if let Some(steps) = self.steps {
-            steps.define_launcher(self.options, "CMAKE_CUDA_COMPILER_LAUNCHER");
+        if let Some(scripts) = self.scripts {
+            scripts.define_launcher(self.options, "CMAKE_CUDA_COMPILER_LAUNCHER");
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::cmake::{self, CmakeOptions, Start, UserOptions};
 use crate::exec::{Executor, Lock, Ours, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
-use crate::library::{Measured, TargetCheck, Toolchain};
+use crate::library::{TargetCheck, TimedBuild, Toolchain};
 use crate::python::Installer;
 use crate::reuse::scripts::LauncherScripts;
 use crate::reuse::summary::Stage;
@@ -35,7 +35,7 @@ pub struct SourceBuild<'a> {
     setup_arguments: Vec<String>,
     options: CmakeOptions,
     toolchain: Toolchain,
-    steps: Option<LauncherScripts>,
+    scripts: Option<LauncherScripts>,
     targets: Option<TargetCheck>,
 }
 
@@ -139,13 +139,13 @@ impl<'a> SourceBuild<'a> {
         let mut options = CmakeOptions::new();
         options.user(&user);
         let build_dir = checkout.package_dir().join("_skbuild");
-        let mut steps = toolchain
+        let mut scripts = toolchain
             .store
             .clone()
             .map(|store| LauncherScripts::new(&checkout.root, &build_dir, Some(store)));
-        if let Some(steps) = &mut steps {
-            steps.define_launcher(&mut options, "CMAKE_C_COMPILER_LAUNCHER");
-            steps.define_launcher(&mut options, "CMAKE_CXX_COMPILER_LAUNCHER");
+        if let Some(scripts) = &mut scripts {
+            scripts.define_launcher(&mut options, "CMAKE_C_COMPILER_LAUNCHER");
+            scripts.define_launcher(&mut options, "CMAKE_CXX_COMPILER_LAUNCHER");
         }
         let gpu = GpuBuild {
             site,
@@ -155,7 +155,7 @@ impl<'a> SourceBuild<'a> {
             setup_arguments: &mut setup_arguments,
             options: &mut options,
             toolchain: &mut toolchain,
-            steps: steps.as_mut(),
+            scripts: scripts.as_mut(),
         };
         let mut targets = None;
         match (build.variant, &hip) {
@@ -174,7 +174,7 @@ impl<'a> SourceBuild<'a> {
             setup_arguments,
             options,
             toolchain,
-            steps,
+            scripts,
             targets,
         };
         for file in cmake::required_files(&planned.options, Start::Unknown)? {
@@ -256,7 +256,7 @@ impl<'a> SourceBuild<'a> {
         self.toolchain.compile_environment.apply(&mut command);
         let ninja = self.site.environment.find("ninja").unwrap_or_default();
         let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
-        let measured = Measured {
+        let measured = TimedBuild {
             name: "",
             logs: &logs.each_ref().map(String::as_str),
             dir: &dir,
@@ -264,9 +264,9 @@ impl<'a> SourceBuild<'a> {
             target: None,
             toolchain: &self.toolchain,
         };
-        measured.run(exec, |_| match &self.steps {
-            Some(steps) => {
-                steps
+        measured.run(exec, |_| match &self.scripts {
+            Some(scripts) => {
+                scripts
                     .run(exec, ("", Stage::Compile), |variables| {
                         exec.run(variables.apply(&mut command))
                     })

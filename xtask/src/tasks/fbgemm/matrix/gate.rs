@@ -8,7 +8,7 @@ use super::cell::{Cell, CellResult, Status};
 use crate::base::format::count;
 use crate::base::text::{join, unique};
 use crate::tasks::fbgemm::fit::public;
-use crate::tasks::fbgemm::testing::{GpuRequired, Outcome, flaky_tests, some_of};
+use crate::tasks::fbgemm::testing::{GpuRequired, TestOutcome, flaky_tests, some_of};
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Gate {
@@ -31,13 +31,13 @@ impl Gate {
     /// Decides whether an earlier pass with the same inputs spares its cell another run.
     pub fn keeps(self, pass: &CellResult, may_have_gpu: bool) -> bool {
         let is_too_flaky =
-            self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == Outcome::Flaky);
+            self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == TestOutcome::Flaky);
         let wants_gpu = pass.lacks_gpu() && (may_have_gpu || self.gpu().is_some());
         !is_too_flaky && !wants_gpu
     }
 
     /// Fails unless something passed and nothing is bad. `tally` counts the cells.
-    pub fn judge(self, cells: &[(Cell, CellResult)], tally: &str) -> Result<()> {
+    pub fn check(self, cells: &[(Cell, CellResult)], tally: &str) -> Result<()> {
         let named = |is_meant: &dyn Fn(&Cell, &CellResult) -> bool| -> Vec<String> {
             let meant = cells.iter().filter(|(cell, result)| is_meant(cell, result));
             meant.map(|(cell, _)| cell.name()).collect()

@@ -59,7 +59,7 @@ fn fallback(job: &Job, ended: Result<Ended>) -> CellResult {
         }
         Ok(ended) if ended.status.signal().is_some() => (Status::Killed, ended.describe()),
         Ok(ended) if ended.status.code() > Some(128) => (Status::Cancelled, ended.describe()),
-        Ok(ended) => (Status::Failed, ended.digest.first_error().join("\n")),
+        Ok(ended) => (Status::Failed, ended.summary.first_error().join("\n")),
         Err(error) if is_interruption(&error) => (Status::Cancelled, error.to_string()),
         Err(error) => (Status::Failed, format!("{error:#}")),
     };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::cell::{Cell, CellResult};
 use super::gate::Gate;
-use super::results::Results;
+use super::results::MatrixReport;
 use super::state::{Matrix, OutDir};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::{files, paths};
@@ -50,7 +50,11 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
             }
             cells.push((cell.clone(), result));
         }
-        Results { matrix: &matrix, out: &out, cells }.conclude(exec, options.gate, junit.as_deref())
+        MatrixReport { matrix: &matrix, out: &out, cells }.conclude(
+            exec,
+            options.gate,
+            junit.as_deref(),
+        )
     };
     write().map_err(no_longer_a_refusal)
 }

@@ -2,7 +2,7 @@
 
 use super::cell::{Cell, CellResult, Status};
 use crate::base::format::date;
-use crate::tasks::fbgemm::testing::{Counts, FileResult, Installed, Outcome, Provenance};
+use crate::tasks::fbgemm::testing::{Counts, FileResult, Installed, Provenance, TestOutcome};
 
 /// Also fills in each file's counts, which no release stores.
 pub fn migrate(mut result: CellResult, cell: &Cell) -> CellResult {
@@ -30,7 +30,8 @@ pub fn migrate(mut result: CellResult, cell: &Cell) -> CellResult {
         };
     }
     // The first release also called a file flaky in which a subtest always failed.
-    let is_unproven = |file: &&FileResult| file.outcome == Outcome::Flaky && file.tests.is_empty();
+    let is_unproven =
+        |file: &&FileResult| file.outcome == TestOutcome::Flaky && file.tests.is_empty();
     if result.status == Status::Passed
         && let Some(FileResult { name, .. }) = result.files.iter().find(is_unproven)
     {
@@ -45,10 +46,10 @@ fn counts_in_summary(file: &FileResult) -> Counts {
     let mut counts = Counts::default();
     for (number, word) in file.summary.split(", ").filter_map(|part| part.split_once(' ')) {
         let outcome = match word {
-            "passed" => Outcome::Passed,
-            "skipped" => Outcome::Skipped,
-            "failed" if file.outcome == Outcome::Flaky => Outcome::Flaky,
-            "failed" => Outcome::Failed,
+            "passed" => TestOutcome::Passed,
+            "skipped" => TestOutcome::Skipped,
+            "failed" if file.outcome == TestOutcome::Flaky => TestOutcome::Flaky,
+            "failed" => TestOutcome::Failed,
             _ => continue,
         };
         counts.add(outcome, number.parse::<u32>().unwrap_or(0) as usize);

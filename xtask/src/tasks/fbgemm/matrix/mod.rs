@@ -30,7 +30,7 @@ use self::gpus::VisibleGpus;
 use self::job::Job;
 use self::options::Options;
 use self::plan::{MatrixPlan, Work};
-use self::results::Results;
+use self::results::MatrixReport;
 use self::state::Matrix;
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::format::count;
@@ -105,7 +105,7 @@ fn run_cells(exec: &Executor, plan: &MatrixPlan, matrix: &Matrix) -> Result<()> 
     }
     cells.extend(jobs.into_iter().map(|job| job.cell).zip(results));
     cells.sort_by_key(|(cell, _)| matrix.cells.iter().position(|listed| listed == cell));
-    Results { matrix, out, cells }.conclude(exec, plan.options.gate, plan.junit.as_deref())
+    MatrixReport { matrix, out, cells }.conclude(exec, plan.options.gate, plan.junit.as_deref())
 }
 
 /// Prints a shard's cells as a GitHub Actions matrix.

@@ -7,7 +7,7 @@ use super::grid::Grid;
 use super::state::{Matrix, OutDir};
 use crate::base::format::{count, duration};
 use crate::base::text::join;
-use crate::tasks::fbgemm::testing::{Counts, FileResult, Outcome};
+use crate::tasks::fbgemm::testing::{Counts, FileResult, TestOutcome};
 
 pub fn render(matrix: &Matrix, out: &OutDir, cells: &[(Cell, CellResult)], tally: &str) -> String {
     let grid = Grid::new(matrix, cells);
@@ -54,7 +54,7 @@ fn grid_cell(out: &OutDir, cell: &Cell, result: &CellResult) -> Markup {
 fn section(cell: &Cell, result: &CellResult) -> Markup {
     let facts = result.facts().into_iter().map(|(label, value)| format!("{label} {value}"));
     let mut files: Vec<&FileResult> = result.files.iter().collect();
-    files.sort_by_key(|file| (!file.outcome.is_failure(), file.outcome != Outcome::Flaky));
+    files.sort_by_key(|file| (!file.outcome.is_failure(), file.outcome != TestOutcome::Flaky));
     html! {
         h2 id=(cell.name()) { (cell.name()) ": " (result.word()) }
         p { (join(facts, " · ")) }
@@ -70,13 +70,13 @@ fn section(cell: &Cell, result: &CellResult) -> Markup {
 
 fn file_row(file: &FileResult) -> Markup {
     let class = match file.outcome {
-        Outcome::Passed => "good",
-        Outcome::Flaky => "doubtful",
+        TestOutcome::Passed => "good",
+        TestOutcome::Flaky => "doubtful",
         outcome if outcome.is_failure() => "bad",
         _ => "neutral",
     };
     let folded = |title: &str, text: &str| html! { details { summary { (title) } pre { (text) } } };
-    let skipped = file.tests.iter().filter(|test| test.outcome == Outcome::Skipped);
+    let skipped = file.tests.iter().filter(|test| test.outcome == TestOutcome::Skipped);
     let skipped =
         join(skipped.map(|test| format!("{}: {}", file.name_of(test), test.reason)), "\n");
     html! {

@@ -19,13 +19,13 @@ use crate::tasks::fbgemm::environment::enter_command;
 use crate::tasks::fbgemm::testing::{Counts, flaky_tests, junit_suite, some_of};
 use crate::testing::junit::{self, Case, CaseStatus, JunitSuite, Remark};
 
-pub struct Results<'a> {
+pub struct MatrixReport<'a> {
     pub matrix: &'a Matrix,
     pub out: &'a OutDir,
     pub cells: Vec<(Cell, CellResult)>,
 }
 
-impl Results<'_> {
+impl MatrixReport<'_> {
     /// Shows and writes everything, and then gives the verdict.
     pub fn conclude(&self, exec: &Executor, gate: Gate, junit_file: Option<&Path>) -> Result<()> {
         let grid = Grid::new(self.matrix, &self.cells).as_text();
@@ -48,7 +48,7 @@ impl Results<'_> {
         exec.report.fact("report", page_file.display());
 
         exec.check_interruption()?;
-        gate.judge(&self.cells, &self.tally())
+        gate.check(&self.cells, &self.tally())
     }
 
     fn tally(&self) -> String {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::pytest::{Notice, Pytest, Session};
-use super::results::{Counts, FailedTry, FileResult, Outcome, TestResult};
+use super::results::{Counts, FailedTry, FileResult, TestOutcome, TestResult};
 use super::selection::TestFile;
 use crate::exec::{Executor, Watch};
 
@@ -27,16 +27,16 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
         || first.notices.contains(&Notice::FailedTeardown)
         || (outcome.is_failure() && !tests.iter().any(is_to_blame));
     // After a crash or -x, a retry would pass over the tests that never ran.
-    if outcome == Outcome::Failed && !is_cut_short && retry(&mut tests, attempt)? {
-        outcome = Outcome::Flaky;
+    if outcome == TestOutcome::Failed && !is_cut_short && retry(&mut tests, attempt)? {
+        outcome = TestOutcome::Flaky;
     }
 
     let summary = summary(&first, outcome, &tests);
     let output = match outcome {
-        Outcome::Passed | Outcome::Skipped => String::new(),
+        TestOutcome::Passed | TestOutcome::Skipped => String::new(),
         _ => last_lines(&first),
     };
-    if matches!(outcome, Outcome::Crashed | Outcome::TimedOut) {
+    if matches!(outcome, TestOutcome::Crashed | TestOutcome::TimedOut) {
         tests.extend(first.unfinished.iter().map(|name| TestResult {
             name: name.clone(),
             outcome,
@@ -64,7 +64,7 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
 /// Runs the failed tests again. Returns whether each has now passed, in a process that ended well.
 fn retry(tests: &mut [TestResult], attempt: impl Fn(&[String]) -> Result<Session>) -> Result<bool> {
     let failed = |tests: &[TestResult]| -> Vec<String> {
-        let failed = tests.iter().filter(|test| test.outcome == Outcome::Failed);
+        let failed = tests.iter().filter(|test| test.outcome == TestOutcome::Failed);
         failed.map(|test| test.name.clone()).collect()
     };
     for _ in 0..RETRIES {
@@ -72,12 +72,12 @@ fn retry(tests: &mut [TestResult], attempt: impl Fn(&[String]) -> Result<Session
         if !session.is_complete() {
             break;
         }
-        for test in tests.iter_mut().filter(|test| test.outcome == Outcome::Failed) {
+        for test in tests.iter_mut().filter(|test| test.outcome == TestOutcome::Failed) {
             let again: Vec<_> =
                 session.finished.iter().filter(|again| again.name == test.name).collect();
             test.failures.extend(again.iter().flat_map(|again| again.failures.clone()));
-            if !again.is_empty() && again.iter().all(|again| again.outcome == Outcome::Passed) {
-                test.outcome = Outcome::Flaky;
+            if !again.is_empty() && again.iter().all(|again| again.outcome == TestOutcome::Passed) {
+                test.outcome = TestOutcome::Flaky;
             }
         }
         if failed(tests).is_empty() {
@@ -87,35 +87,35 @@ fn retry(tests: &mut [TestResult], attempt: impl Fn(&[String]) -> Result<Session
     Ok(false)
 }
 
-fn outcome_of(session: &Session) -> Outcome {
+fn outcome_of(session: &Session) -> TestOutcome {
     let has = |outcome| {
         session.uncollected.iter().chain(&session.finished).any(|test| test.outcome == outcome)
     };
     match session.process.status.code() {
-        _ if session.process.timed_out => Outcome::TimedOut,
-        None => Outcome::Crashed,
+        _ if session.process.timed_out => TestOutcome::TimedOut,
+        None => TestOutcome::Crashed,
         // pytest refused its arguments, or could not load a conftest.py.
-        Some(4) => Outcome::Failed,
+        Some(4) => TestOutcome::Failed,
         // A test that calls os._exit(0) or pytest.exit leaves status 0 too.
-        _ if session.planned.is_none() => Outcome::Crashed,
-        Some(0 | 5) if !session.is_complete() => Outcome::Crashed,
-        _ if has(Outcome::Failed) => Outcome::Failed,
-        Some(0) if has(Outcome::Passed) => Outcome::Passed,
-        Some(0 | 5) => Outcome::Skipped,
-        Some(_) => Outcome::Failed,
+        _ if session.planned.is_none() => TestOutcome::Crashed,
+        Some(0 | 5) if !session.is_complete() => TestOutcome::Crashed,
+        _ if has(TestOutcome::Failed) => TestOutcome::Failed,
+        Some(0) if has(TestOutcome::Passed) => TestOutcome::Passed,
+        Some(0 | 5) => TestOutcome::Skipped,
+        Some(_) => TestOutcome::Failed,
     }
 }
 
-fn summary(first: &Session, outcome: Outcome, tests: &[TestResult]) -> String {
+fn summary(first: &Session, outcome: TestOutcome, tests: &[TestResult]) -> String {
     let (counts, process) = (Counts::of_tests(tests), &first.process);
     match outcome {
-        Outcome::TimedOut => process.describe(),
-        Outcome::Crashed if first.planned.is_some() && process.succeeded() => {
+        TestOutcome::TimedOut => process.describe(),
+        TestOutcome::Crashed if first.planned.is_some() && process.succeeded() => {
             format!("pytest was stopped after {counts}")
         }
-        Outcome::Crashed => format!("{}, and pytest did not finish", process.describe()),
-        Outcome::Failed if !tests.iter().any(|test| test.outcome.is_failure()) => {
-            let tail = process.digest.tail();
+        TestOutcome::Crashed => format!("{}, and pytest did not finish", process.describe()),
+        TestOutcome::Failed if !tests.iter().any(|test| test.outcome.is_failure()) => {
+            let tail = process.summary.tail();
             let said = tail.lines().find(|line| line.to_lowercase().contains("error: "));
             format!("{counts}, and {}", said.map_or_else(|| process.describe(), str::to_owned))
         }
@@ -124,7 +124,7 @@ fn summary(first: &Session, outcome: Outcome, tests: &[TestResult]) -> String {
 }
 
 fn last_lines(session: &Session) -> String {
-    let tail = session.process.digest.tail();
+    let tail = session.process.summary.tail();
     let lines: Vec<&str> = tail.lines().collect();
     lines[lines.len().saturating_sub(OUTPUT_KEPT)..].join("\n")
 }

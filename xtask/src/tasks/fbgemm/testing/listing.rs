@@ -59,7 +59,7 @@ impl Collector<'_> {
         let session = self.collect(&[file])?;
         if session.planned.is_none() || !matches!(session.process.status.code(), Some(0 | 5)) {
             fail!(
-                "pytest cannot list the tests of {}:\n{}", file.name, session.process.digest.tail();
+                "pytest cannot list the tests of {}:\n{}", file.name, session.process.summary.tail();
                 "correct that, or name the other files"
             );
         }

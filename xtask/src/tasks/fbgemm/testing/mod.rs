@@ -21,7 +21,7 @@ use self::last_failed::LastFailed;
 pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions};
 pub(super) use self::provenance::{Installed, Provenance};
 pub(super) use self::report::{conclude, junit_suite, some_of};
-pub(super) use self::results::{Counts, FileResult, Outcome, flaky_tests};
+pub(super) use self::results::{Counts, FileResult, TestOutcome, flaky_tests};
 pub(super) use self::run::TestRun;
 pub(super) use self::selection::{TestFile, select};
 use super::location::LocationOptions;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::provenance::Provenance;
-use super::results::{Counts, FailedTry, FileResult, Outcome, TestResult, flaky_tests};
+use super::results::{Counts, FailedTry, FileResult, TestOutcome, TestResult, flaky_tests};
 use crate::base::format::{count, duration, table};
 use crate::base::text::join;
 use crate::exec::Executor;
@@ -25,7 +25,7 @@ pub fn verdict(results: &[FileResult]) -> Result<()> {
         let files = count(results.len(), "test file");
         fail!("{} of {files} failed: {}", failed.len(), some_of(&failed));
     }
-    if results.iter().all(|result| result.outcome == Outcome::Skipped) {
+    if results.iter().all(|result| result.outcome == TestOutcome::Skipped) {
         fail!(
             "no test ran: none was selected, or all skipped themselves";
             "check the selection, and that the checkout and the machine fit the installed build"
@@ -103,11 +103,11 @@ fn case(suite: &str, file: &FileResult, test: &TestResult) -> Case {
     };
     let failures = test.failures.iter().map(|failure| remark(&failure.message, &failure.output));
     let (status, remarks) = match test.outcome {
-        Outcome::Passed => (CaseStatus::Passed, Vec::new()),
-        Outcome::Skipped => (CaseStatus::Skipped, vec![remark(&test.reason, "")]),
-        Outcome::Flaky => (CaseStatus::Flaky, failures.collect()),
-        Outcome::Failed => (CaseStatus::Failed, failures.collect()),
-        Outcome::Crashed | Outcome::TimedOut => (CaseStatus::Broken, failures.collect()),
+        TestOutcome::Passed => (CaseStatus::Passed, Vec::new()),
+        TestOutcome::Skipped => (CaseStatus::Skipped, vec![remark(&test.reason, "")]),
+        TestOutcome::Flaky => (CaseStatus::Flaky, failures.collect()),
+        TestOutcome::Failed => (CaseStatus::Failed, failures.collect()),
+        TestOutcome::Crashed | TestOutcome::TimedOut => (CaseStatus::Broken, failures.collect()),
     };
     let (class, name) = if test.name.is_empty() {
         (suite.to_owned(), file.name.clone())

@@ -8,7 +8,7 @@ use crate::base::text::join;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum TestOutcome {
     Passed,
     /// The test passed on a retry. For a file, every test that failed did.
     Flaky,
@@ -19,20 +19,20 @@ pub enum Outcome {
     TimedOut,
 }
 
-impl Outcome {
+impl TestOutcome {
     pub fn word(self) -> &'static str {
         match self {
-            Outcome::Passed => "passed",
-            Outcome::Flaky => "flaky",
-            Outcome::Skipped => "skipped",
-            Outcome::Failed => "FAILED",
-            Outcome::Crashed => "CRASHED",
-            Outcome::TimedOut => "TIMED OUT",
+            TestOutcome::Passed => "passed",
+            TestOutcome::Flaky => "flaky",
+            TestOutcome::Skipped => "skipped",
+            TestOutcome::Failed => "FAILED",
+            TestOutcome::Crashed => "CRASHED",
+            TestOutcome::TimedOut => "TIMED OUT",
         }
     }
 
     pub fn is_failure(self) -> bool {
-        matches!(self, Outcome::Failed | Outcome::Crashed | Outcome::TimedOut)
+        matches!(self, TestOutcome::Failed | TestOutcome::Crashed | TestOutcome::TimedOut)
     }
 }
 
@@ -46,7 +46,7 @@ pub struct FailedTry {
 pub struct TestResult {
     /// The name is relative to the file, as in `Class::test`, and is empty for the file itself.
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: TestOutcome,
     pub seconds: f64,
     /// This says why the test was skipped.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -58,7 +58,7 @@ pub struct TestResult {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FileResult {
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: TestOutcome,
     pub seconds: f64,
     /// The summary counts the tests, or says how the process died.
     pub summary: String,
@@ -89,7 +89,7 @@ impl FileResult {
 pub fn flaky_tests(files: &[FileResult]) -> Vec<String> {
     let mut names = Vec::new();
     for file in files {
-        let flaky = file.tests.iter().filter(|test| test.outcome == Outcome::Flaky);
+        let flaky = file.tests.iter().filter(|test| test.outcome == TestOutcome::Flaky);
         names.extend(flaky.map(|test| file.name_of(test)));
     }
     names
@@ -120,12 +120,12 @@ impl Counts {
         }
     }
 
-    pub fn add(&mut self, outcome: Outcome, number: usize) {
+    pub fn add(&mut self, outcome: TestOutcome, number: usize) {
         *match outcome {
-            Outcome::Passed => &mut self.passed,
-            Outcome::Flaky => &mut self.flaky,
-            Outcome::Skipped => &mut self.skipped,
-            Outcome::Failed | Outcome::Crashed | Outcome::TimedOut => &mut self.failed,
+            TestOutcome::Passed => &mut self.passed,
+            TestOutcome::Flaky => &mut self.flaky,
+            TestOutcome::Skipped => &mut self.skipped,
+            TestOutcome::Failed | TestOutcome::Crashed | TestOutcome::TimedOut => &mut self.failed,
         } += number;
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::files;
-use crate::base::settings::{Setting, Settings, Value, plain_key};
+use crate::base::settings::{Setting, SettingsFile, Value, plain_key};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
@@ -74,7 +74,7 @@ pub fn release(text: &str) -> Result<Series, String> {
 impl HeaderConfig {
     /// Applies `[headers]` of `xtask.toml` on top of these settings, and returns the keys that it has.
     pub fn add_shared(&mut self, file: &Path) -> Result<Vec<String>> {
-        let settings = Settings::read(file)?;
+        let settings = SettingsFile::read(file)?;
         for Setting { line, key, value } in &settings.headers {
             let cure = format!("[headers] takes {}", KEYS.join(", "));
             self.set(key, value).map_err(|problem| settings.refusal(*line, &problem, &cure))?;

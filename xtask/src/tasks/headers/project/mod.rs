@@ -14,7 +14,7 @@ use self::config::HeaderConfig;
 use self::own::OwnCode;
 use crate::base::annotation::Level;
 use crate::base::paths;
-use crate::base::settings::{self, Settings};
+use crate::base::settings::{self, SettingsFile};
 use crate::exec::Executor;
 use crate::tasks::headers::discover::exclusions::Exclusions;
 use crate::tasks::headers::discover::{self, checkout};
@@ -33,7 +33,7 @@ use crate::tasks::headers::rules::{self, build_files};
 pub fn root_of(dir: &Path, reads_xtask_toml: bool) -> Option<&Path> {
     // A settings file that cannot be read counts, so that it is refused and not passed over.
     let speaks_of_headers = |file: &Path| {
-        paths::is_present(file) && !Settings::read(file).is_ok_and(|it| it.headers.is_empty())
+        paths::is_present(file) && !SettingsFile::read(file).is_ok_and(|it| it.headers.is_empty())
     };
     let has_settings = |dir: &Path| {
         paths::is_present(&dir.join(config::FILE))

@@ -11,11 +11,11 @@ use super::previous::PreviousBuild;
 use super::record::{BuildRecord, RECORD};
 use super::settings::RecordedInputs;
 use super::workspace::BuildOutput;
+use crate::base::elf::RunPath;
 use crate::base::text::{join, unique};
 use crate::base::{bucket, files, paths};
 use crate::exec::record::{Record, as_stored};
 use crate::exec::{Executor, Lock, Ours};
-use crate::host::elf::SearchPath;
 
 pub struct Destination {
     pub dir: PathBuf,
@@ -149,7 +149,7 @@ fn fill(exec: &Executor, stage: &Path, built: &BuildOutput) -> Result<()> {
 /// Rewrites a program's search path, which would otherwise load whichever commit's library the build tree holds later.
 fn point_at_own_library(exec: &Executor, stage: &Path, file: &Path, cache: &Path) -> Result<()> {
     let path = stage.join(file);
-    let Some(search) = SearchPath::of(&path)? else { return Ok(()) };
+    let Some(search) = RunPath::of(&path)? else { return Ok(()) };
     let own = format!("$ORIGIN/{}lib", "../".repeat(file.components().count() - 1));
     // An empty entry, which CMake leaves as padding, means the current directory.
     let others =

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::finished::LIBRARY;
 use super::record::{BuildRecord, RECORD, digest_of};
 use super::unrecorded;
+use crate::base::elf;
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
-use crate::host::elf;
 
 const CURE: &str = "move it away or delete it, or choose another --dest";
 

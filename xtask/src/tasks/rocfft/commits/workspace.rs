@@ -95,7 +95,10 @@ impl<'a> Workspace<'a> {
         let project =
             if clone.join(IN_MONOREPO).join("CMakeLists.txt").exists() { IN_MONOREPO } else { "." };
         let top = clone.join(project);
-        let name_is_computed = CmakeCode::read(&top, &["CMakeLists.txt"])?.has("project($");
+        let name_is_computed = CmakeCode::read(&top, &["CMakeLists.txt"])?
+            .calls("project", &[])
+            .iter()
+            .any(|arguments| arguments.first().is_some_and(|name| name.starts_with('$')));
         if ROCFFT.find_in(&top)?.is_none() && !name_is_computed && !exec.is_dry_run() {
             fail!(
                 "the commit has no CMakeLists.txt with project(rocfft) at its top or in {IN_MONOREPO}";

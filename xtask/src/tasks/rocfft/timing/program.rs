@@ -132,7 +132,7 @@ impl BenchProgram {
             }
             ended => ended?,
         };
-        let (marks, tail) = (&ended.digest.marks, ended.digest.tail());
+        let (marks, tail) = (&ended.summary.marks, ended.summary.tail());
         let last_line =
             tail.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("nothing");
         if ended.timed_out {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::problem::Problem;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::text::{join, list_items, nearest, quote};
 use crate::base::{files, paths};
 use crate::exec::Executor;
@@ -162,7 +162,7 @@ impl ProblemSuite {
         exec.check_interruption()?;
         let answer = read.map_err(|error| {
             let details = error.downcast_ref::<Failure>().map(|failure| failure.details.clone());
-            Failure::new(Kind::Refused, format!("the suite {name} cannot be read: {error}"))
+            Failure::new(FailureKind::Refused, format!("the suite {name} cannot be read: {error}"))
                 .details(details.unwrap_or_default())
                 .help("mend it, or give --suite a file of tokens")
         })?;

@@ -23,7 +23,7 @@ static NEEDLES: LazyLock<Vec<Finder>> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub struct Digest {
+pub struct OutputSummary {
     tail: Vec<u8>,
     /// This holds the start of a line whose end has not come yet.
     unfinished: Vec<u8>,
@@ -50,9 +50,9 @@ enum Block {
     Unused,
 }
 
-impl Digest {
-    pub fn watching_for(marks: &[&'static str]) -> Digest {
-        Digest { marks: Marks::new(marks), ..Digest::default() }
+impl OutputSummary {
+    pub fn watching_for(marks: &[&'static str]) -> OutputSummary {
+        OutputSummary { marks: Marks::new(marks), ..OutputSummary::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -250,7 +250,7 @@ mod tests {
             "\x1b[1mb.h:7: fatal error: é\x1b[0m\r\n",
         ];
         check((texts(LINES, 10), 1..40usize), |(text, piece_length)| {
-            let (mut whole, mut in_pieces) = (Digest::default(), Digest::default());
+            let (mut whole, mut in_pieces) = (OutputSummary::default(), OutputSummary::default());
             whole.feed(text.as_bytes());
             text.as_bytes().chunks(piece_length).for_each(|piece| in_pieces.feed(piece));
             assert_eq!(whole.first_error(), in_pieces.first_error());
@@ -280,21 +280,21 @@ mod tests {
                 ],
             ),
         ] {
-            let mut digest = Digest::default();
-            digest.feed(output.as_bytes());
-            assert_eq!(digest.first_error(), cause);
+            let mut summary = OutputSummary::default();
+            summary.feed(output.as_bytes());
+            assert_eq!(summary.first_error(), cause);
         }
     }
 
     #[test]
     fn the_first_error_is_the_compilers_and_not_the_build_tools() {
-        let mut digest = Digest::default();
-        digest.feed(
+        let mut summary = OutputSummary::default();
+        summary.feed(
             b"FAILED: a.o\ncc -Werror a.cc\nmy dir/a.cc:4:9: error: no\nmake: *** [a.o] Error 1\n",
         );
-        assert_eq!(digest.first_error(), ["my dir/a.cc:4:9: error: no"]);
+        assert_eq!(summary.first_error(), ["my dir/a.cc:4:9: error: no"]);
         assert_eq!(
-            (digest.annotations()[0].file.as_str(), digest.annotations()[0].line),
+            (summary.annotations()[0].file.as_str(), summary.annotations()[0].line),
             ("my dir/a.cc", 4)
         );
     }

@@ -16,11 +16,11 @@ fn it_says_what_is_here_where_that_came_from_and_what_each_command_lacks() {
     machine.set_gpus(&["gfx942:xnack-", "gfx1036", "gfx942:xnack-"]);
     let run = machine.bash("HSA_OVERRIDE_GFX_VERSION=9.4.2 $XTASK doctor").succeeds();
     let run = run
-        .says("rocm (from ROCM_PATH)")
-        .says("5.2.3 (from .info/version)")
-        .says("2 x gfx942:xnack-, 1 x gfx1036 (from rocminfo); HSA_OVERRIDE");
+        .prints("rocm (from ROCM_PATH)")
+        .prints("5.2.3 (from .info/version)")
+        .prints("2 x gfx942:xnack-, 1 x gfx1036 (from rocminfo); HSA_OVERRIDE");
     assert!(run.stdout.lines().count() <= 40);
-    run.says("install cmake").says("needs CMake");
+    run.prints("install cmake").prints("needs CMake");
     assert!(
         item(&machine, "ROCM_PATH=/gone", "ROCm")
             .starts_with("false \"ROCM_PATH=/gone is not a directory")

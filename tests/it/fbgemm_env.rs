@@ -1,3 +1,4 @@
+use crate::support::snapshot::{matches_snapshot, transcript, with_fixed_tools};
 use crate::support::{Mirror, Sandbox, tool};
 
 const BARE: &str = "--compiler none --python 3.12";
@@ -14,7 +15,7 @@ fn a_build_environment_is_one_that_conda_activates_by_name() {
     assert_eq!(inside, "11 5.2");
 
     sandbox.xtask(create).succeeds().says("already as requested").never_says("==> create");
-    sandbox.xtask("env list").succeeds().says("Python 3.12, compiler gcc, rocm/5.2, no torch");
+    sandbox.xtask("env list").succeeds().prints("Python 3.12, compiler gcc, rocm/5.2, no torch");
     sandbox.xtask("env create build --python 3.11").refuses("--force");
     sandbox.bash("CONDA_PREFIX=$PWD/../envs/build $XTASK env remove build").refuses("active");
     sandbox.xtask("env remove build").succeeds();
@@ -50,7 +51,7 @@ fn an_unfinished_environment_is_made_again_and_credentials_are_never_written() {
     let run =
         sandbox.write("mirror/down", "").xtask(&create).says("try 3 of 4").never_says("s3cret");
     assert_ne!(run.code, 0);
-    sandbox.xtask("env list").succeeds().says("unfinished");
+    sandbox.xtask("env list").succeeds().prints("unfinished");
     sandbox.xtask("install fbgemm pip release --env ./env").refuses("did not finish");
 
     sandbox.sh("rm mirror/down");
@@ -93,7 +94,7 @@ fn nothing_is_erased_or_guessed() {
     let run = sandbox
         .xtask("env create ./new --compiler clang --variant cuda/12.9.1 --dry-run")
         .succeeds();
-    run.says("cuda-version=12.9").says("cudnn").says("clangxx=16.0.6").says("gxx_linux-");
+    run.prints("cuda-version=12.9").prints("cudnn").prints("clangxx=16.0.6").prints("gxx_linux-");
     assert_eq!(
         sandbox.sh("find . -type f | sort | xargs"),
         "./base/conda-meta/history ./base/condabin/conda ./theirs/conda-meta/history ./thesis/chapter"
@@ -104,4 +105,42 @@ fn nothing_is_erased_or_guessed() {
         .with("CONDA_EXE", "")
         .xtask("env create ./new")
         .refuses("install micromamba");
+}
+
+#[test]
+fn dry_runs_and_refusals_match_their_snapshot() {
+    let machine =
+        with_fixed_tools(Sandbox::new().with_fixture("fbgemm", "repo")).with("XTASK_INDEX", "pypi");
+    machine.script("../bin/micromamba", "echo '{\"envs\": [], \"envs directories\": [\"/envs\"]}'");
+    for (name, platform) in [("cpu", ""), ("rocm", "hip = '6.4.1'"), ("cuda", "cuda = '12.9'")] {
+        machine.write("version.py", format!("__version__ = '2.13.0'\n{platform}\n"));
+        machine.sh(&format!(
+            "python3 -m venv --without-pip {name}; cd {name}/lib/*/site-packages; mkdir torch; \
+            cp $OLDPWD/version.py torch"
+        ));
+    }
+    let lines = [
+        "env create ./made --dry-run --python 3.12 --compiler gcc --variant cuda/12.9.1",
+        "env create ./made --dry-run --python 3.12 --compiler none --torch release/2.13 --installer conda",
+        "env create ./made --compiler gxx",
+        "install fbgemm pip release --env cpu --dry-run",
+        "install fbgemm wheel --env cpu --source repo --dry-run -j3 --channel release --cmake-options -DA=1",
+        "install fbgemm wheel --env rocm --source repo --dry-run -j3 --gpu-targets gfx942",
+        "install fbgemm wheel --env cuda --source repo --dry-run -j3 --target genai --gpu-targets 8.0,9.0a",
+        "install fbgemm wheel --env cpu --source repo --gpu-targets gfx942",
+        "install fbgemm wheel --env rocm --source repo --dry-run -j3 --cmake-options -DAMDGPU_TARGETS=gfx1100",
+        "install fbgemm wheel --env rocm --source repo --gpu-targets 8.0",
+        "install fbgemm wheel --env cpu --source repo --cmake-options -GNinja",
+        "install fbgemm pip 1.3.0 --env cpu",
+        "test fbgemm --env cpu --source repo",
+        "matrix fbgemm cuda test/2.8.0 test/1.3.0 --list",
+        "matrix fbgemm cpu release/2.8.0 release/1.8.0 --source repo --dry-run",
+        "matrix merge nowhere",
+    ];
+    let python = machine.sh("cpu/bin/python -c 'import sys; print(sys.version_info[1])'");
+    let said = transcript(&machine, &lines);
+    let said = said
+        .replace(&format!("python3.{python}/"), "python3.X/")
+        .replace(&format!("py3{python} "), "py3X ");
+    matches_snapshot("fbgemm", &said);
 }

@@ -205,14 +205,14 @@ fn gpu_builds_are_told_what_upstream_tells_them() {
     };
     let rocm =
         plan("hip = '5.2.21153'", "--gpu-targets 'GFX90A;gfx942' --cmake-options \"-DX='a b'\"");
-    rocm.says("--build-variant=rocm")
-        .says("-DAMDGPU_TARGETS=gfx90a;gfx942")
-        .says("PYTORCH_ROCM_ARCH='gfx90a;gfx942'")
-        .says("'-DX=a b'");
+    rocm.prints("--build-variant=rocm")
+        .prints("-DAMDGPU_TARGETS=gfx90a;gfx942")
+        .prints("PYTORCH_ROCM_ARCH='gfx90a;gfx942'")
+        .prints("'-DX=a b'");
     plan("cuda = '12.9'", "--target hstu")
-        .says("--build-target=hstu")
-        .says("-DTORCH_CUDA_ARCH_LIST=9.0a;10.0a;12.0a")
-        .says("-std=c++20");
+        .prints("--build-target=hstu")
+        .prints("-DTORCH_CUDA_ARCH_LIST=9.0a;10.0a;12.0a")
+        .prints("-std=c++20");
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn only_a_private_default_index_in_uvs_own_file_outranks_pips() {
         assert_eq!(found, expected, "{uv_toml}");
     }
     told_to_uv(&sandbox, pip_conf, "[[index]]\nurl = 'https://pypi.org/simple'")
-        .says("UV_INDEX=file:///private");
+        .prints("UV_INDEX=file:///private");
     told_to_uv(&sandbox, pip_conf, "index-url = ").exits(1).says("uv.toml are not valid");
 }
 
@@ -151,13 +151,13 @@ fn pips_files_are_read_as_pip_reads_them() {
     let noisy = "\u{feff}[global]\r\n# a = b\rIndex_URL: file:///a?c=%d\n\n  ; c\nfind-links =\n  file:///x\n\n\
                  \tfile:///y\n[list]\ntimeout = 1\n";
     told_to_uv(&sandbox, noisy, "# empty")
-        .says("file:///a?c=%d")
-        .says("file:///x,file:///y")
+        .prints("file:///a?c=%d")
+        .prints("file:///x,file:///y")
         .never_says("UV_HTTP_TIMEOUT=1 ");
     let inherited = "[DEFAULT]\nindex-url = file:///shared\n[install] ; for all\ntimeout = 7\n";
     told_to_uv(&sandbox, inherited, "# empty")
-        .says("INDEX=file:///shared")
-        .says("UV_HTTP_TIMEOUT=7");
+        .prints("INDEX=file:///shared")
+        .prints("UV_HTTP_TIMEOUT=7");
     told_to_uv(&sandbox, "index-url = file:///a", "# empty")
         .exits(1)
         .says("pip's settings are not valid");
@@ -203,7 +203,7 @@ fn doctor_tells_an_unreadable_fbgemm_from_a_missing_one() {
     let sandbox = machine();
     install_fbgemm_needing(&sandbox, &[]);
     sandbox.sh(&format!("cd {SITE}; echo broken > fbgemm_gpu/docs/target.default.json.py"));
-    sandbox.xtask("doctor").says("JSONDecodeError");
+    sandbox.xtask("doctor").prints("JSONDecodeError");
 }
 
 #[test]

@@ -44,7 +44,10 @@ fn every_file_gets_its_own_verdict_and_none_stops_the_rest() {
     let last = "\ndef test_last():\n    assert 0\n";
     let stops = "pass\ndef test_stop():\n    pytest.exit('enough', 0)";
     sandbox.write(&format!("{TESTS}/cut_test.py"), [first, stops, last].concat());
-    sandbox.xtask("test fbgemm --source repo cut_test.py").exits(1).says("stopped after 1 passed");
+    sandbox
+        .xtask("test fbgemm --source repo cut_test.py")
+        .exits(1)
+        .prints("stopped after 1 passed");
     let flakes = "assert os.path.exists('once') or open('once', 'w').close()";
     sandbox.write(&format!("{TESTS}/cut_test.py"), [first, flakes, last].concat());
     sandbox.bash("PYTEST_ADDOPTS=-x $XTASK test fbgemm --source repo cut_test.py").exits(1);
@@ -67,8 +70,8 @@ fn xnack_is_set_only_from_rocm_5_7() {
         let run = sandbox
             .xtask("test fbgemm --env venv --source repo --dry-run")
             .succeeds()
-            .says("FBGEMM_TEST_WITH_ROCM=1")
-            .says("uvm_test.py");
+            .prints("FBGEMM_TEST_WITH_ROCM=1")
+            .prints("uvm_test.py");
         assert_eq!(run.stdout.contains("HSA_XNACK=1"), is_set);
     }
 }
@@ -125,7 +128,7 @@ fn only_a_test_that_passes_on_a_retry_is_flaky_and_junit_has_every_try() {
     sandbox.sh("touch flake-ant; cd repo; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a");
     let run = test(&sandbox, "a --junit junit.xml").exits(1);
     run.says("2 failed, 1 passed, 1 flaky, 1 skipped")
-        .says("FAILED test/a/x_test.py::Zoo::test_sub");
+        .prints("FAILED test/a/x_test.py::Zoo::test_sub");
     let cases = junit(&sandbox);
     let tags = |name: &str| {
         cases[name].as_array().unwrap().iter().map(|each| each[0].clone()).collect::<Value>()
@@ -264,5 +267,5 @@ fn install_takes_the_options_of_test() {
     install("--test typo_test.py").refuses("typo_test.py").never_says("build wheel");
     install("wheels/fbgemm*.whl -k cat").refuses("--test");
     install("wheels/fbgemm*.whl --channel test").refuses("--channel cannot be used");
-    install("--jobs 2 --dry-run -- wheels/fbgemm*.whl").succeeds().says("any.whl --no-deps");
+    install("--jobs 2 --dry-run -- wheels/fbgemm*.whl").succeeds().prints("any.whl --no-deps");
 }

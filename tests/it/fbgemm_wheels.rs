@@ -77,10 +77,10 @@ fn a_toolkit_must_fit_torch_and_the_users_gpu_list_counts() {
     let anyway = "--allow-mismatch";
     build("PYTORCH_ROCM_ARCH='GFX942, gfx1100'", anyway)
         .succeeds()
-        .says("PYTORCH_ROCM_ARCH='gfx942;gfx1100'");
+        .prints("PYTORCH_ROCM_ARCH='gfx942;gfx1100'");
     build("PYTORCH_ROCM_ARCH=gfx942", &format!("{anyway} --gpu-targets gfx90a"))
         .succeeds()
-        .says("PYTORCH_ROCM_ARCH=gfx90a ");
+        .prints("PYTORCH_ROCM_ARCH=gfx90a ");
     build("PYTORCH_ROCM_ARCH=sm_90", anyway).refuses("PYTORCH_ROCM_ARCH: ");
     sandbox.write("repo/fbgemm_gpu/setup.py", "parser.add_argument('--package_variant')");
     build("", anyway).refuses("before FBGEMM 1.3");
@@ -186,5 +186,5 @@ fn condas_cuda_torch_solves_where_there_is_no_driver() {
     sandbox
         .xtask(&format!("matrix fbgemm cuda release dist {cell}"))
         .succeeds()
-        .says("matrix cell");
+        .prints("matrix cell");
 }

@@ -136,5 +136,5 @@ fn targets_are_compared_by_what_runs_where() {
         };
     }
     let run = rocfft.xtask("build rocfft --dry-run --address-sanitizer --gpu-targets gfx942,gfx1250,gfx1170,gfx11-generic");
-    run.succeeds().says("-DGPU_TARGETS=gfx942:xnack+;gfx1250;gfx1170;gfx11-generic");
+    run.succeeds().prints("-DGPU_TARGETS=gfx942:xnack+;gfx1250;gfx1170;gfx11-generic");
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::headers::places;
+use crate::quick::headers::places;
 use crate::support::Sandbox;
 
 const NAMES: &str = include_str!("../../xtask/src/diagnose/removed_names.tsv");

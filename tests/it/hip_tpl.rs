@@ -73,7 +73,7 @@ fn the_bot_gets_the_scripts_steps_through_the_shim() {
 fn the_scripts_flags_can_be_abbreviated_as_far_as_argparse_allows() {
     let shortest = "--test-suite-s suite --test-suite-e External --test-suite-b b --a gfx942 --w . \
         --ca c.cmake --cl --no-c --i --no-i --j 2 --h";
-    Sandbox::new().xtask(&format!("ci hip-tpl {shortest}")).succeeds().says("Examples:");
+    Sandbox::new().xtask(&format!("ci hip-tpl {shortest}")).succeeds().prints("Examples:");
 }
 
 #[test]
@@ -166,7 +166,7 @@ fn nothing_is_deleted_or_compiled_before_a_refusal() {
         run(&machine, arguments).refuses(cause);
     }
     machine.bash(&format!("BUILDBOT_JOBS=many $XTASK {ARGUMENTS}")).refuses("BUILDBOT_JOBS");
-    run(&machine, "--dry-run").succeeds().says("rm -rf").says("--target test-kokkos");
+    run(&machine, "--dry-run").succeeds().prints("rm -rf").prints("--target test-kokkos");
     assert_eq!(machine.snapshot(), before);
 
     run(machine.append("suite/CMakeLists.txt", "# mine"), "").refuses("--discard-local-changes");

@@ -106,7 +106,7 @@ fn a_run_keeps_going_resumes_and_notices_new_inputs() {
     };
     sandbox.write("break-3.12", "");
     assert_eq!(statuses(&matrix("--fail-fast").exits(1)), "failed not_run");
-    assert_eq!(statuses(&matrix("--junit j.xml").exits(1).says("activate")), "failed passed");
+    assert_eq!(statuses(&matrix("--junit j.xml").exits(1).prints("activate")), "failed passed");
     assert_eq!(sandbox.sh("ls out/envs"), "py3.12-cpu");
     assert!(
         sandbox.read("j.xml").contains("failures=\"1\"")
@@ -147,7 +147,10 @@ fn cells_without_wheels_are_unavailable_a_broken_index_is_not_and_gpus_are_not_s
     let line = |more: &str| format!("matrix fbgemm cuda {arguments} --reporter json {more}");
     assert_eq!(
         statuses(
-            &sandbox.xtask(&line("--variant-versions 12.6.3")).exits(1).says("nothing was tested")
+            &sandbox
+                .xtask(&line("--variant-versions 12.6.3"))
+                .exits(1)
+                .prints("nothing was tested")
         ),
         "unavailable unavailable"
     );
@@ -155,7 +158,7 @@ fn cells_without_wheels_are_unavailable_a_broken_index_is_not_and_gpus_are_not_s
         .write("mirror/down", "")
         .xtask(&line("--variant-versions 12.9.1"))
         .exits(2)
-        .says("cannot ask the index");
+        .prints("cannot ask the index");
 
     sandbox.sh("rm mirror/down; touch hold-3.12 hold-3.13");
     let running = sandbox.start(&line("--variant-versions 12.6.3,12.9.1 -j 8"));
@@ -187,7 +190,7 @@ fn what_cannot_be_asked_or_read_is_not_taken_for_absent() {
     let running = sandbox.start(&format!("{line} --python 3.12"));
     sandbox.wait_for("ran-3.12", &running);
     sandbox.sh("mkdir out/cells/py3.12-cuda12.9.1/result.json; rm hold-3.12");
-    running.wait().exits(1).says("job 7 may still be running").says("FAILED: cannot read");
+    running.wait().exits(1).says("job 7 may still be running").prints("FAILED: cannot read");
 }
 
 #[test]
@@ -280,6 +283,6 @@ fn slurm_runs_one_array_and_cancelled_timed_out_and_interrupted_cells_resume() {
         !sandbox.sh("squeue -h -o %i").contains(&format!("{job}_0"))
     });
     sandbox.sh("rm hold-3.12");
-    assert_eq!(statuses(&sandbox.xtask(&line).succeeds().says("--array=0-0")), "passed passed");
+    assert_eq!(statuses(&sandbox.xtask(&line).succeeds().prints("--array=0-0")), "passed passed");
     assert_eq!(sandbox.read("ran-3.13"), "-1 ");
 }

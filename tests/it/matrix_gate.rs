@@ -40,9 +40,9 @@ fn every_cell_and_shard_tests_one_release() {
 
     publish("1.9.0+cpu", "py313");
     assert_eq!(statuses(&matrix("--shard 1/2").exits(1)), "unavailable");
-    let whole = matrix("").succeeds().says("there is no FBGEMM 1.9.0 for Python 3.12");
+    let whole = matrix("").succeeds().prints("there is no FBGEMM 1.9.0 for Python 3.12");
     assert_eq!(versions(&whole), ["- -", "1.9.0+cpu 2.14.0+cpu"]);
-    matrix("--fail-on-unavailable").exits(1).says("there is no wheel for py3.12-cpu");
+    matrix("--fail-on-unavailable").exits(1).prints("there is no wheel for py3.12-cpu");
     sandbox.xtask("matrix merge fbgemm-matrix --fail-on-unavailable").exits(1);
 
     sandbox.sh("rm -r fbgemm-matrix/cells/py3.12-cpu");
@@ -51,8 +51,8 @@ fn every_cell_and_shard_tests_one_release() {
         .exits(1)
         .says("but FBGEMM 1.8.0 and 1.9.0");
     matrix("--fail-on-unavailable --exclude 'PY3.12-*'").succeeds();
-    matrix("--exclude 3.12").refuses("such as py3.12-cpu");
-    matrix("--exclude py3.12-cpu,py3.13-cpu").refuses("leaves no cell");
+    matrix("--exclude 3.12").exits(2).prints("such as py3.12-cpu");
+    matrix("--exclude py3.12-cpu,py3.13-cpu").exits(2).prints("leaves no cell");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_flaky_pass_can_fail_the_run_and_one_from_the_first_release_is_not_believed(
         "def test_once():\n    assert not os.path.exists('flake') or os.remove('flake')\n",
     );
     sandbox.write("flake", "");
-    matrix("").succeeds().says("passed, flaky").says("cumsum_test.py::test_once");
+    matrix("").succeeds().says("passed, flaky").prints("cumsum_test.py::test_once");
     sandbox
         .xtask("matrix merge out --out all --fail-on-flaky")
         .exits(1)
@@ -128,7 +128,7 @@ fn wheel_files_genai_on_rocm_and_a_free_threaded_python_make_cells() {
         let cells = "--python 3.13t --variant-versions 7.1 --test a_test.py::test_free";
         sandbox.xtask(&format!("matrix fbgemm genai/rocm {arguments} {cells}")).succeeds()
     };
-    matrix().says("py3.13t-genairocm7.1: passed").says("2026.1.1");
+    matrix().says("py3.13t-genairocm7.1: passed").prints("2026.1.1");
     matrix().says("passed before");
     sandbox.add_requirement(&wheel, "pip");
     matrix().never_says("passed before");

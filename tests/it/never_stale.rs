@@ -129,7 +129,7 @@ fn a_built_commit_is_built_again_after_an_edit_outside_it() {
     let line = "$XTASK perf-build rocfft HEAD --repo repo --dest built --cmake-options -DBUILD_CLIENTS_BENCH=OFF";
     project.run(line);
     for (edit, word) in OUTSIDE.iter().zip(["setting-1", "outside-1"]) {
-        project.run(line).says("up to date");
+        project.run(line).prints("up to date");
         project.edit(*edit);
         project.run(line);
         assert!(project.words_in("built/lib/librocfft.so").contains(word));

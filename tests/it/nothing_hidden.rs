@@ -59,7 +59,7 @@ fn a_lost_timeline_or_job_summary_fails_a_build_that_still_finishes() {
     rccl.write("times/build.html/in-the-way", "");
     let run = rccl.xtask("build rccl --ninja --timings=times --reporter json").exits(1);
     assert_eq!(run.events("finished")[0]["exit_code"], 1);
-    run.says("no timings: cannot write");
+    run.prints("no timings: cannot write");
 }
 
 #[test]
@@ -196,8 +196,13 @@ fn no_password_reaches_any_output_log_or_record() {
     let option = shlex::try_quote(option).unwrap();
     for reporter in ["terminal", "github", "buildbot", "json"] {
         let line = format!("build rccl --ninja --reporter {reporter} --cmake-options {option}");
-        rccl.xtask(&format!("{line} --dry-run")).succeeds().says("@mirror").never_says("s3cret");
-        rccl.xtask(&line).exits(1).says("****@host").never_says("s3cret");
+        rccl.xtask(&format!("{line} --dry-run")).succeeds().prints("@mirror").never_says("s3cret");
+        let run = rccl.xtask(&line).exits(1).never_says("s3cret");
+        if line.contains("json") {
+            run.prints("****@host")
+        } else {
+            run.says("****@host")
+        };
         rccl.bash(&format!("grep s3cret {LOG} build/release/xtask*.json")).exits(1);
     }
     assert!(!rccl.read("summary.md").contains("s3cret"));
@@ -262,7 +267,7 @@ fn the_patch_names_a_links_target_and_a_file_outside_the_current_directory() {
             .sh("git apply --check ../patch");
     }
     sandbox.sh("printf '#include <hipblas.h>' > $'\\xe9.cpp'");
-    sandbox.xtask("check headers --format sarif").exits(1).says("\"%E9.cpp\"");
+    sandbox.xtask("check headers --format sarif").exits(1).prints("\"%E9.cpp\"");
 }
 
 #[test]

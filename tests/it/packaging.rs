@@ -1,4 +1,4 @@
-use crate::support::{PROJECT, Sandbox};
+use crate::support::{PROJECT, Sandbox, tool};
 
 #[test]
 fn the_crate_installs_from_its_package_and_from_git_and_builds_from_anywhere() {
@@ -23,4 +23,31 @@ fn the_crate_installs_from_its_package_and_from_git_and_builds_from_anywhere() {
         .succeeds()
         .says("done in");
     assert_eq!(sandbox.sh("ls from-git/bin"), "cargo-rocm-xtask\nxtask");
+}
+
+#[test]
+fn pre_commit_installs_both_hooks_from_a_git_url() {
+    tool("pre-commit");
+    let repo = Sandbox::new()
+        .with("PROJECT", PROJECT)
+        .with("CARGO_TARGET_DIR", format!("{}/hooks", env!("CARGO_TARGET_TMPDIR")));
+    repo.sh(
+        "mkdir ../hooks; cd ../hooks; cp -r \"$PROJECT\"/{Cargo.*,xtask,.pre-commit-hooks.yaml} .
+        git init -q; git add .; git commit -qm hooks",
+    );
+    let (url, revision) = (repo.top.join("hooks"), repo.sh("git -C ../hooks rev-parse HEAD"));
+    let hooks = "  - id: rocm-headers\n  - id: rocm-headers-fix\n    args: [--min-rocm, '5.6']\n";
+    let entry = format!("- repo: file://{}\n  rev: {revision}\n  hooks:\n{hooks}", url.display());
+    let config = format!("default_language_version: {{rust: system}}\nrepos:\n{entry}");
+    repo.write(".pre-commit-config.yaml", config);
+    repo.write("kernel.hip", "#include <hipblas.h>\n")
+        .write("OTHER.CU", "#include <rocm_version.h>\n")
+        .sh("git init -q; git add .; pre-commit install");
+    repo.bash("git commit -m first")
+        .exits(1)
+        .says("kernel.hip:1: error")
+        .says("files were modified by this hook");
+    assert!(repo.read("OTHER.CU").contains("__has_include"));
+    repo.bash("git commit -am first").succeeds().says("Passed");
+    repo.sh("pre-commit validate-config \"$PROJECT/.pre-commit-config.yaml\"");
 }

@@ -57,7 +57,7 @@ fn it_names_the_first_slow_commit_past_those_that_do_not_build() {
     assert_eq!(step["base"]["commit"], hash(&rocfft, "a"));
     assert!((step["problems"][0]["change"]["percent"].as_f64().unwrap() - 8.0).abs() < 1.5);
 
-    bisect(&rocfft, "guilty last").succeeds().says(&verdict_on(&rocfft, "worse"));
+    bisect(&rocfft, "guilty last").succeeds().prints(&verdict_on(&rocfft, "worse"));
     bisect(&rocfft, "worse last").exits(1).says("last is not slower than worse");
     bisect(&rocfft, "last base").refuses("give the older commit first");
     bisect(&rocfft, "middle last").exits(1).says("both ends must build");
@@ -71,13 +71,13 @@ fn where_it_cannot_tell_it_gives_the_range_and_the_reason() {
     let range = format!("is in {}..{}", hash(&rocfft, "base"), hash(&rocfft, "slow"));
     bisect(&rocfft, "base slow")
         .exits(1)
-        .says(&format!("{range}: {:.12} does not build", hash(&rocfft, "broken")));
+        .prints(&format!("{range}: {:.12} does not build", hash(&rocfft, "broken")));
 
     // A release branch has a gain that its trunk never had.
     harmless(&rocfft, "repo", "trunk");
     rocfft.sh("git -C repo checkout -q -b release slow");
     commit(edit(&rocfft, "repo", &scale(64, 1.0)), "mended");
-    bisect(&rocfft, "mended trunk").exits(1).says("where the two branches part, is slow already");
+    bisect(&rocfft, "mended trunk").exits(1).prints("where the two branches part, is slow already");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_commit_that_cannot_run_one_problem_or_cannot_start_is_not_taken_for_fast() 
     commit(&rocfft, "dead");
     rocfft.replace("repo/library/speed.cpp", at_load, "");
     commit(edit(&rocfft, "repo", &(scale(81, 1.3) + &scale(128, 1.3))), "worse");
-    let run = bisect(&rocfft, "base worse").succeeds().says(&verdict_on(&rocfft, "guilty"));
+    let run = bisect(&rocfft, "base worse").succeeds().prints(&verdict_on(&rocfft, "guilty"));
     run.says("cannot run all the problems, so it is passed over");
     let line = format!("perf-compare rocfft --repo repo base dead {}", problems(&[64]));
     rocfft.xtask(&line).exits(1).says("dead newly fails on 1 problem");
@@ -102,7 +102,7 @@ fn one_problems_small_change_does_not_lower_the_threshold_of_another() {
     let rocfft = timed("repo");
     commit(edit(&rocfft, "repo", &scale(64, 1.16)), "small");
     commit(edit(&rocfft, "repo", &(scale(64, 2.0) + &scale(81, 1.24))), "guilty");
-    bisect(&rocfft, "base guilty --threshold 20").succeeds().says(&verdict_on(&rocfft, "guilty"));
+    bisect(&rocfft, "base guilty --threshold 20").succeeds().prints(&verdict_on(&rocfft, "guilty"));
 }
 
 #[test]
@@ -114,9 +114,9 @@ fn a_merge_is_one_commit_and_the_working_tree_is_the_last() {
         "cd repo; git checkout -q develop; git merge -q --no-ff -m merged side; git tag merged",
     );
     harmless(&rocfft, "repo", "last");
-    bisect(&rocfft, "base last").succeeds().says(&verdict_on(&rocfft, "merged"));
+    bisect(&rocfft, "base last").succeeds().prints(&verdict_on(&rocfft, "merged"));
     edit(&rocfft, "repo", &scale(64, 1.2));
-    bisect(&rocfft, "merged .worktree").succeeds().says("first slow commit: worktree-");
+    bisect(&rocfft, "merged .worktree").succeeds().prints("first slow commit: worktree-");
     bisect(&rocfft, ".worktree last").refuses("comes after every commit");
 }
 
@@ -129,6 +129,6 @@ fn in_the_monorepo_only_commits_that_touch_rocfft_are_built() {
     commit(edit(&rocfft, project, &scale(64, 1.2)), "guilty");
     ["d", "e", "f", "g", "last"].into_iter().for_each(elsewhere);
     let line = format!("$XTASK perf-bisect rocfft --repo {project} base last {}", problems(&[64]));
-    let run = rocfft.bash(&line).succeeds().says(&verdict_on(&rocfft, "guilty"));
+    let run = rocfft.bash(&line).succeeds().prints(&verdict_on(&rocfft, "guilty"));
     assert_eq!(run.stderr.matches("==> build ").count(), 3);
 }

@@ -81,7 +81,7 @@ fn a_slowdown_fails_the_run_and_every_report_tells_of_it() {
     let run = compare(&rocfft, &format!("base new --out out {}", problems(&[64, 81, 100, 128])))
         .exits(1)
         .says("new is slower on 1 problem")
-        .says("4 problems: 1 slower, 1 faster, 2 same; geometric mean -2.")
+        .prints("4 problems: 1 slower, 1 faster, 2 same; geometric mean -2.")
         .says(" left");
     assert!(run.stdout.contains(&token(64)) && !run.stdout.contains(&format!("  {}", token(128))));
     assert_eq!(rocfft.sh("find repo -type f -printf '%p %T@\\n' | sort"), checkout);
@@ -141,10 +141,10 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
     )
     .exits(1)
     .says("new newly fails on 4 problems")
-    .says("only in new: rocfft-bench was killed by SIGABRT")
-    .says("status 0 and no usable times")
-    .says("ran past the limit of 8.0s")
-    .says("1 had a run that failed and then passed");
+    .prints("only in new: rocfft-bench was killed by SIGABRT")
+    .prints("status 0 and no usable times")
+    .prints("ran past the limit of 8.0s")
+    .prints("1 had a run that failed and then passed");
     let found = results(&rocfft);
     let verdicts =
         ["same", "failed", "failed", "failed", "failed", "failed", "failed", "same", "skipped"];
@@ -156,8 +156,8 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
 
     compare(&rocfft, &format!("old new {}", problems(&[1, 2, 3])))
         .succeeds()
-        .says("in both")
-        .says("only in old");
+        .prints("in both")
+        .prints("only in old");
     for length in [2, 2_000_000_000] {
         compare(&rocfft, &format!("old new {}", problems(&[length])))
             .exits(1)
@@ -209,7 +209,7 @@ fn old_programs_take_turns_and_are_not_asked_what_they_would_get_wrong() {
     compare(&rocfft, &format!("old new --dest builds --problem {tokens}"))
         .exits(1)
         .says("take turns")
-        .says("1 slower, 1 skipped");
+        .prints("1 slower, 1 skipped");
     let calls = calls(&rocfft);
     let doubles = calls.iter().filter(|call| call.contains("--length 64 8"));
     let order: String =
@@ -222,14 +222,14 @@ fn old_programs_take_turns_and_are_not_asked_what_they_would_get_wrong() {
 fn the_working_tree_counts_identical_code_is_not_timed_and_a_broken_commit_fails() {
     let rocfft = timed("repo");
     commit(rocfft.write("repo/README", "words"), "words");
-    compare(&rocfft, "base words").succeeds().says("identical code, so nothing was timed");
+    compare(&rocfft, "base words").succeeds().prints("identical code, so nothing was timed");
     assert_eq!(calls(&rocfft), [""; 0]);
     commit(edit(&rocfft, "repo", "not C++"), "broken");
     rocfft.replace(&format!("repo/{SPEED}"), "not C++", &scale(4096, 0.5));
     compare(&rocfft, "base broken .worktree --out out")
         .exits(1)
         .says("broken did not build")
-        .says("3 faster, 21 same");
+        .prints("3 faster, 21 same");
     assert!(rocfft.has("out/dat/%2Eworktree"));
     for report in ["results.json", "summary.md", "index.html"] {
         assert!(rocfft.read(&format!("out/{report}")).contains("broken did not build"));
@@ -262,7 +262,7 @@ fn an_interrupted_run_goes_on_and_no_other_builds_meanwhile() {
 fn suites_come_from_the_checkout_a_commit_or_a_file() {
     let rocfft = timed("repo/projects/rocfft");
     commit(edit(&rocfft, "repo/projects/rocfft", &scale(1, 2.0)), "new");
-    compare(&rocfft, "base new --suite Small --out out").succeeds().says("2 problems: 2 same");
+    compare(&rocfft, "base new --suite Small --out out").succeeds().prints("2 problems: 2 same");
     let strided = "--token real_inverse_len_81_single_op_batch_1_istride_2_HI_ostride_R_idist_0_odist_0_ioffset";
     assert!(calls(&rocfft)[1].contains(strided));
     assert!(
@@ -273,7 +273,7 @@ fn suites_come_from_the_checkout_a_commit_or_a_file() {
     rocfft
         .bash("$XTASK perf-compare rocfft --repo file://$PWD/repo base new --suite small")
         .succeeds()
-        .says("2 same");
+        .prints("2 same");
 
     let text = format!(
         "\u{feff}# Mine\r\n\r\n {} # why\r\n{},{}",
@@ -340,7 +340,7 @@ fn the_page_shows_a_thousand_problems_in_a_browser_and_keeps_text_as_text() {
     rocfft.sh("git -C repo tag '<b>new</b>'");
     compare(&rocfft, "base '<b>new</b>' --suite thousand --out out")
         .exits(1)
-        .says("10 slower, 1 faster, 988 same");
+        .prints("10 slower, 1 faster, 988 same");
     let seen = rocfft.in_browser(
         "out/index.html",
         "[...['circle', 'circle.slower', 'td svg', 'h2 b', '[src], link'].map(it => document.querySelectorAll(it).length), \

@@ -140,7 +140,7 @@ fn a_mistake_in_the_command_costs_no_earlier_build() {
     // These need the commit's files.
     build(&rocfft, "HEAD --repo other").exits(1).says("check that --repo is rocFFT");
     build(&rocfft, "two --cmake-options=--toolchain=typo.cmake").exits(1).says("names typo.cmake");
-    build(&rocfft, "one").succeeds().says("up to date");
+    build(&rocfft, "one").succeeds().prints("up to date");
 }
 
 /// `from` is the argument of `--repo`.
@@ -255,5 +255,5 @@ fn rebuild_takes_no_cached_object() {
     let rocfft = history();
     build(&rocfft, "one").succeeds();
     assert_eq!(build(&rocfft, "one --rebuild").succeeds().compiles(), 3);
-    assert_eq!(build(&rocfft, "one").succeeds().says("up to date").compiles(), 0);
+    assert_eq!(build(&rocfft, "one").succeeds().prints("up to date").compiles(), 0);
 }

@@ -34,7 +34,7 @@ fn the_working_tree_is_built_with_staged_unstaged_and_new_files_and_is_only_read
     );
 
     // The two destinations lie in the checkout, and are no edits.
-    build(&rocfft, ".WorkTree").succeeds().says("up to date");
+    build(&rocfft, ".WorkTree").succeeds().prints("up to date");
     rocfft.replace("repo/library/new.h", "\"new\"", "\"now\"");
     build(&rocfft, ".worktree").succeeds();
     assert!(rocfft.sh("repo/build-.worktree/rocfft-bench").contains("plan now staged"));
@@ -117,6 +117,6 @@ fn libraries_that_differ_only_in_their_version_are_called_identical() {
             [0, 1, 2].map(|at| builds[at]["same_code_as"].as_str()),
             [None, Some("base"), None]
         );
-        run.says("the code of comment is identical to that of base");
+        run.prints("the code of comment is identical to that of base");
     }
 }

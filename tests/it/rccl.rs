@@ -14,15 +14,6 @@ pub fn checkout_that_runs(script: &str) -> Sandbox {
 }
 
 #[test]
-fn builds_installs_and_packages_device_code_in_a_path_with_spaces() {
-    let rccl = Sandbox::named("my work").with_fixture("rccl", "the source").with_amd_layout();
-    rccl.xtask("build rccl --source 'the source' --amdgpu_targets 'GFX90A:xnack-, gfx1030' --prefix 'my prefix' \
-        -tp").succeeds().says("package:  ").says("/the source/build/release/rccl-1.0-Linux.tar.gz\n");
-    assert_eq!(rccl.device_code("my prefix/lib/librccl.so"), ["gfx1030", "gfx90a:xnack-"]);
-    assert!(rccl.has("the source/build/release/rccl-1.0-Linux.tar.gz"));
-}
-
-#[test]
 fn a_second_clean_build_compiles_nothing_and_another_gpu_gets_its_own_code() {
     let rccl = Sandbox::rccl();
     assert_eq!(rccl.xtask("build rccl").succeeds().compiles(), 1);
@@ -157,38 +148,6 @@ fn rocshmem_comes_from_a_worktree_of_the_monorepo_at_the_pinned_commit() {
 }
 
 #[test]
-fn every_refusal_names_its_cause_and_changes_nothing() {
-    let rccl = Sandbox::rccl().with_amd_layout();
-    rccl.write(LIBRARY, "an hour's work")
-        .write("file", "")
-        .write("other/CMakeLists.txt", "project(rccl-tests)");
-    let before = rccl.snapshot();
-    for (arguments, cause) in [
-        ("--enable-mpi-tests", "--debug"),
-        ("-j0", "from 1 up"),
-        ("-j many", "many"),
-        ("-j -2", "from 1 up"),
-        ("--amdgpu_targets gfx90a,mi300", "mi300"),
-        ("debug", "debug"),
-        ("--dis", "--dis"),
-        ("--cmake-options \"-DA='x\"", "quote"),
-        ("--cmake-options '-C nowhere.cmake'", "nowhere.cmake"),
-        ("--cmake-options -GXcode", "Xcode"),
-        ("-l", "--amdgpu_targets"),
-        ("-f", "--amdgpu_targets"),
-        ("--prefix file/sub", "--prefix"),
-        ("--prefix ''", "--prefix"),
-        ("--source other", "not RCCL"),
-        ("--incremental --no_clean", "one of the two"),
-    ] {
-        rccl.xtask(&format!("build rccl {arguments}")).refuses(cause);
-    }
-    rccl.bash("ROCM_PATH=/no/rocm $XTASK build rccl").refuses("ROCM_PATH=/no/rocm");
-    rccl.bash("CXX=no-such-compiler $XTASK build rccl").refuses("no-such-compiler");
-    assert_eq!(rccl.snapshot(), before);
-}
-
-#[test]
 fn a_missing_tool_is_refused_unless_another_will_do() {
     Sandbox::rccl()
         .without(&["cmake", "cmake3"])
@@ -199,7 +158,7 @@ fn a_missing_tool_is_refused_unless_another_will_do() {
     rccl.xtask("build rccl --ninja --dry-run")
         .succeeds()
         .says("Make builds instead")
-        .says("make -j");
+        .prints("make -j");
 }
 
 #[test]
@@ -215,13 +174,13 @@ fn an_unknown_gpu_and_an_unread_option_only_warn() {
 #[test]
 fn the_default_job_count_fits_memory_and_an_explicit_one_wins() {
     let rccl = Sandbox::rccl().with("XTASK_GIB_PER_JOB", "1000000");
-    let run = rccl.xtask("build rccl --dry-run").succeeds().says("make -j 1)");
+    let run = rccl.xtask("build rccl --dry-run").succeeds().prints("make -j 1)");
     if rccl.sh("getconf _NPROCESSORS_ONLN") != "1" {
         run.says("of memory is available");
         rccl.bash("XTASK_GIB_PER_JOB=0.01 taskset -c 0 $XTASK build rccl --dry-run")
             .says("to 1: CPU affinity");
     }
-    rccl.xtask("build rccl --dry-run -j 7").succeeds().says("make -j 7)").never_says("lowered");
+    rccl.xtask("build rccl --dry-run -j 7").succeeds().prints("make -j 7)").never_says("lowered");
 }
 
 #[test]
@@ -284,5 +243,50 @@ fn a_long_silent_step_shows_life_in_redirected_output() {
 #[test]
 fn the_shim_takes_the_scripts_arguments() {
     let run = Sandbox::rccl().bash(&format!("'{PROJECT}/scripts/install.sh' -tj3 --dry-run"));
-    run.succeeds().says("-DBUILD_TESTS=ON").says("make -j 3");
+    run.succeeds().prints("-DBUILD_TESTS=ON").prints("make -j 3");
+}
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn builds_installs_and_packages_device_code_in_a_path_with_spaces() {
+        let rccl = Sandbox::named("my work").with_fixture("rccl", "the source").with_amd_layout();
+        rccl.xtask("build rccl --source 'the source' --amdgpu_targets 'GFX90A:xnack-, gfx1030' --prefix 'my prefix' \
+        -tp").succeeds().says("package:  ").says("/the source/build/release/rccl-1.0-Linux.tar.gz\n");
+        assert_eq!(rccl.device_code("my prefix/lib/librccl.so"), ["gfx1030", "gfx90a:xnack-"]);
+        assert!(rccl.has("the source/build/release/rccl-1.0-Linux.tar.gz"));
+    }
+
+    #[test]
+    fn every_refusal_names_its_cause_and_changes_nothing() {
+        let rccl = Sandbox::rccl().with_amd_layout();
+        rccl.write(LIBRARY, "an hour's work")
+            .write("file", "")
+            .write("other/CMakeLists.txt", "project(rccl-tests)");
+        let before = rccl.snapshot();
+        for (arguments, cause) in [
+            ("--enable-mpi-tests", "--debug"),
+            ("-j0", "from 1 up"),
+            ("-j many", "many"),
+            ("-j -2", "from 1 up"),
+            ("--amdgpu_targets gfx90a,mi300", "mi300"),
+            ("debug", "debug"),
+            ("--dis", "--dis"),
+            ("--cmake-options \"-DA='x\"", "quote"),
+            ("--cmake-options '-C nowhere.cmake'", "nowhere.cmake"),
+            ("--cmake-options -GXcode", "Xcode"),
+            ("-l", "--amdgpu_targets"),
+            ("-f", "--amdgpu_targets"),
+            ("--prefix file/sub", "--prefix"),
+            ("--prefix ''", "--prefix"),
+            ("--source other", "not RCCL"),
+            ("--incremental --no_clean", "one of the two"),
+        ] {
+            rccl.xtask(&format!("build rccl {arguments}")).refuses(cause);
+        }
+        rccl.bash("ROCM_PATH=/no/rocm $XTASK build rccl").refuses("ROCM_PATH=/no/rocm");
+        rccl.bash("CXX=no-such-compiler $XTASK build rccl").refuses("no-such-compiler");
+        assert_eq!(rccl.snapshot(), before);
+    }
 }

@@ -69,7 +69,7 @@ fn plan(rccl: &Sandbox, typed: &str) -> (String, String) {
     };
     let cmake = words(&commands[0]);
     let options =
-        cmake[1..cmake.len() - 4].iter().filter(|word| !crate::rccl_parity::is_added(word));
+        cmake[1..cmake.len() - 4].iter().filter(|word| !crate::quick::rccl_parity::is_added(word));
     let options = options.map(String::as_str).collect::<Vec<_>>().join(" ");
     let targets = commands[1..].iter().filter_map(|command| words(command).pop());
     let targets: Vec<String> =

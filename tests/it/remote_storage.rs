@@ -35,7 +35,7 @@ fn a_team_shares_every_step_through_redis() {
     project.sandbox.replace("../ccache/ccache.conf", "secret-word", "wrong-word");
     project.edit(KERNEL_EDIT);
     assert_eq!(
-        reused(&build(&project, RDC).says(GIVEN_UP).never_says("wrong-word")),
+        reused(&build(&project, RDC).prints(GIVEN_UP).never_says("wrong-word")),
         "4/5 2/2 1/2 0/1"
     );
 }

@@ -41,8 +41,8 @@ fn each_destination_stands_alone_and_says_what_made_it() {
         rocfft.sh("git -C repo rev-parse two")
     );
 
-    rocfft.xtask("cache").succeeds().says("rocFFT from");
-    rocfft.xtask("cache prune --older-than 1").succeeds().says("freed 0 KiB");
+    rocfft.xtask("cache").succeeds().prints("rocFFT from");
+    rocfft.xtask("cache prune --older-than 1").succeeds().prints("freed 0 KiB");
     rocfft.xtask("cache prune").succeeds();
     assert_eq!(rocfft.sh("find ../cache -name '*.so*'"), "");
     let said = rocfft
@@ -66,7 +66,7 @@ fn nothing_is_compiled_twice_and_a_destination_with_the_same_bytes_is_left_alone
     build(&rocfft, "one").succeeds();
     let files = || rocfft.sh("find build-one -type f -not -name '*.json' -printf '%i %T@\\n'");
     let before = files();
-    assert_eq!(build(&rocfft, "one").succeeds().says("up to date").compiles(), 0);
+    assert_eq!(build(&rocfft, "one").succeeds().prints("up to date").compiles(), 0);
     assert_eq!(files(), before);
     assert_eq!(build(&rocfft, "develop").succeeds().says("100% hits").compiles(), 0);
     assert!(bench(&rocfft, "develop").contains("plan one"));
@@ -211,23 +211,6 @@ fn a_commit_that_drops_the_gpu_target_fails_before_it_compiles() {
 }
 
 #[test]
-fn mistakes_are_refused_before_the_first_build() {
-    let rocfft = history();
-    commit(rocfft.write("repo/README.md", ""), "two");
-    build(&rocfft, "one two --dest out").refuses("--dest is for one commit");
-    build(&rocfft, "one typo").refuses("\"typo\"");
-    build(&rocfft, "two..one").refuses("is empty");
-    build(&rocfft, "one --gpu-targets ''").refuses("--gpu-targets");
-    build(&rocfft, "one --dest ../rocm").refuses("belongs to ROCm");
-    build(&rocfft, "one --repo nowhere").refuses("not a git repository");
-    build(rocfft.append(PLAN, "// edited"), "HEAD").refuses("dirty");
-    build(rocfft.set_gpus(&[]), "one").refuses("--gpu-targets");
-    let before = rocfft.snapshot();
-    build(&rocfft, "one --gpu-targets gfx90a --dry-run").succeeds().says("ninja -j");
-    assert_eq!((rocfft.snapshot(), rocfft.sh("ls")), (before, "repo".to_owned()));
-}
-
-#[test]
 fn edits_in_the_cached_tree_are_neither_built_nor_lost() {
     let rocfft = history();
     commit(rocfft.write("repo/README.md", ""), "two");
@@ -280,7 +263,7 @@ fn the_documented_bisect_recipe_finds_the_commit_and_skips_a_broken_one() {
     let run =
         rocfft.bash(&format!("cd repo\n{}", recipe.replace("BAD", "five").replace("GOOD", "one")));
     run.succeeds()
-        .says(&format!("{} is the first bad commit", rocfft.sh("git -C repo rev-parse four")));
+        .prints(&format!("{} is the first bad commit", rocfft.sh("git -C repo rev-parse four")));
 }
 
 #[test]
@@ -297,4 +280,25 @@ fn the_python_shim_builds_as_rocfft_perf_calls_it() {
     rocfft.bash(&format!("mkdir -p build-x/lib; {}", call("one"))).succeeds();
     assert!(bench(&rocfft, "x").contains("plan one"));
     rocfft.bash(&call("typo")).exits(1).says("CalledProcessError");
+}
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn mistakes_are_refused_before_the_first_build() {
+        let rocfft = history();
+        commit(rocfft.write("repo/README.md", ""), "two");
+        build(&rocfft, "one two --dest out").refuses("--dest is for one commit");
+        build(&rocfft, "one typo").refuses("\"typo\"");
+        build(&rocfft, "two..one").refuses("is empty");
+        build(&rocfft, "one --gpu-targets ''").refuses("--gpu-targets");
+        build(&rocfft, "one --dest ../rocm").refuses("belongs to ROCm");
+        build(&rocfft, "one --repo nowhere").refuses("not a git repository");
+        build(rocfft.append(PLAN, "// edited"), "HEAD").refuses("dirty");
+        build(rocfft.set_gpus(&[]), "one").refuses("--gpu-targets");
+        let before = rocfft.snapshot();
+        build(&rocfft, "one --gpu-targets gfx90a --dry-run").succeeds().prints("ninja -j");
+        assert_eq!((rocfft.snapshot(), rocfft.sh("ls")), (before, "repo".to_owned()));
+    }
 }

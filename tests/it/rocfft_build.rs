@@ -71,7 +71,7 @@ fn its_own_tree_elsewhere_is_replaced_and_the_summary_names_a_staged_install() {
     let run = rocfft.bash(&format!("DESTDIR=$PWD/stage {build}")).succeeds();
     run.says("/stage/fft\n");
     assert_eq!(rocfft.device_code("stage/fft/lib/librocfft.so"), ["gfx90a"]);
-    rocfft.bash(&format!("DESTDIR=$PWD/stage {build} --dry-run")).succeeds().says("rm -rf");
+    rocfft.bash(&format!("DESTDIR=$PWD/stage {build} --dry-run")).succeeds().prints("rm -rf");
 }
 
 #[test]
@@ -79,60 +79,68 @@ fn targets_reach_both_names_and_get_xnack_for_the_sanitizer() {
     let rocfft = checkout();
     let plan = |more: &str| rocfft.xtask(&format!("build rocfft --dry-run {more}")).succeeds();
     plan("--address-sanitizer --gpu-targets gfx942,gfx1100")
-        .says("-DAMDGPU_TARGETS=gfx942:xnack+;gfx1100");
+        .prints("-DAMDGPU_TARGETS=gfx942:xnack+;gfx1100");
     plan("--gpu-targets gfx90a --cmake-options -DGPU_TARGETS=native")
-        .says("-DAMDGPU_TARGETS=native")
+        .prints("-DAMDGPU_TARGETS=native")
         .says("overrides the flag")
         .says("nothing checks what is built");
 }
 
-#[test]
-fn a_dropped_target_fails_before_compiling_and_an_unread_flag_says_so() {
-    let rocfft = checkout();
-    rocfft.replace(
-        "CMakeLists.txt",
-        "list(TRANSFORM",
-        "list(REMOVE_ITEM GPU_TARGETS gfx906)\nlist(TRANSFORM",
-    );
-    let run = rocfft.xtask("build rocfft --gpu-targets gfx90a,gfx906 --gen-group-num 4").exits(1);
-    run.says("dropped the GPU target gfx906")
-        .says("--gen-group-num has no effect")
-        .never_says("==> compile");
-}
+mod quick {
+    use super::*;
 
-#[test]
-fn every_refusal_names_its_cause_and_changes_nothing() {
-    let rocfft = checkout();
-    rocfft
-        .write(LIBRARY, "an hour's work")
-        .write("notes/release/plan.txt", "mine")
-        .write("other/release/CMakeCache.txt", "CMAKE_HOME_DIRECTORY:INTERNAL=/another/project\n")
-        .write("build/release/maps/mine.cmake", "")
-        .write("lt/CMakeLists.txt", "project(rocfftlt CXX)")
-        .write("file", "");
-    let before = rocfft.snapshot();
-    for (arguments, cause) in [
-        ("--source library", "is not rocFFT"),
-        ("--source lt", "is not rocFFT"),
-        ("--build-dir notes", "holds files, and is no build tree"),
-        ("--build-dir other", "no build tree of this checkout"),
-        ("--build-dir file", "choose another --build-dir"),
-        ("--solmap-folder build/release/maps", "will not delete"),
-        ("--incremental --cmake-options '-C maps/mine.cmake'", "outside the build directory"),
-        ("--address-sanitizer --gpu-targets gfx90a:xnack-", "needs xnack"),
-        ("--prefix file/sub", "--prefix"),
-        ("--gpu-targets gfx90a,gfx90a:xnack+", "clang rejects"),
-        ("--cmake-options '-C nowhere.cmake'", "nowhere.cmake"),
-        ("--test-filter x", "--test"),
-        ("--gen-pattern pow4", "pow4"),
-        ("--manual-small 64,many", "many"),
-        ("--solmap-folder nowhere", "nowhere"),
-    ] {
-        rocfft.xtask(&format!("build rocfft {arguments}")).refuses(cause);
+    #[test]
+    fn a_dropped_target_fails_before_compiling_and_an_unread_flag_says_so() {
+        let rocfft = checkout();
+        rocfft.replace(
+            "CMakeLists.txt",
+            "list(TRANSFORM",
+            "list(REMOVE_ITEM GPU_TARGETS gfx906)\nlist(TRANSFORM",
+        );
+        let run =
+            rocfft.xtask("build rocfft --gpu-targets gfx90a,gfx906 --gen-group-num 4").exits(1);
+        run.says("dropped the GPU target gfx906")
+            .says("--gen-group-num has no effect")
+            .never_says("==> compile");
     }
-    rocfft
+
+    #[test]
+    fn every_refusal_names_its_cause_and_changes_nothing() {
+        let rocfft = checkout();
+        rocfft
+            .write(LIBRARY, "an hour's work")
+            .write("notes/release/plan.txt", "mine")
+            .write(
+                "other/release/CMakeCache.txt",
+                "CMAKE_HOME_DIRECTORY:INTERNAL=/another/project\n",
+            )
+            .write("build/release/maps/mine.cmake", "")
+            .write("lt/CMakeLists.txt", "project(rocfftlt CXX)")
+            .write("file", "");
+        let before = rocfft.snapshot();
+        for (arguments, cause) in [
+            ("--source library", "is not rocFFT"),
+            ("--source lt", "is not rocFFT"),
+            ("--build-dir notes", "holds files, and is no build tree"),
+            ("--build-dir other", "no build tree of this checkout"),
+            ("--build-dir file", "choose another --build-dir"),
+            ("--solmap-folder build/release/maps", "will not delete"),
+            ("--incremental --cmake-options '-C maps/mine.cmake'", "outside the build directory"),
+            ("--address-sanitizer --gpu-targets gfx90a:xnack-", "needs xnack"),
+            ("--prefix file/sub", "--prefix"),
+            ("--gpu-targets gfx90a,gfx90a:xnack+", "clang rejects"),
+            ("--cmake-options '-C nowhere.cmake'", "nowhere.cmake"),
+            ("--test-filter x", "--test"),
+            ("--gen-pattern pow4", "pow4"),
+            ("--manual-small 64,many", "many"),
+            ("--solmap-folder nowhere", "nowhere"),
+        ] {
+            rocfft.xtask(&format!("build rocfft {arguments}")).refuses(cause);
+        }
+        rocfft
         .bash("$XTASK build rocfft --cmake-options -DCMAKE_TOOLCHAIN_FILE=$PWD/build/release/maps/mine.cmake")
         .refuses("outside the build directory");
-    rocfft.bash("CXX=no-such-compiler $XTASK build rocfft").refuses("no-such-compiler");
-    assert_eq!(rocfft.snapshot(), before);
+        rocfft.bash("CXX=no-such-compiler $XTASK build rocfft").refuses("no-such-compiler");
+        assert_eq!(rocfft.snapshot(), before);
+    }
 }

@@ -27,7 +27,7 @@ fn each_shim_takes_the_installed_tool_or_says_how_to_get_one() {
     }
     sandbox.script("../bin/xtask", "echo called with \"$@\"");
     for (shim, words) in shims {
-        run(shim).succeeds().says(&format!("called with {words}\n"));
+        run(shim).succeeds().prints(&format!("called with {words}\n"));
     }
     assert_eq!(sandbox.sh("find perf -type f | wc -l"), "3");
 }
@@ -43,7 +43,7 @@ fn hints_name_the_tool_as_it_was_called() {
         ("CARGO_PKG_NAME=rocm-xtask $XTASK", "cargo xtask"),
     ] {
         sandbox.bash(&format!("{call} env remove ./none")).refuses(&format!("`{name} env list`"));
-        sandbox.bash(&format!("{call} doctor --help")).says(&format!("\n  {name} doctor\n"));
+        sandbox.bash(&format!("{call} doctor --help")).prints(&format!("\n  {name} doctor\n"));
     }
 }
 

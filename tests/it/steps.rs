@@ -257,7 +257,7 @@ fn a_warning_names_the_file_of_the_checkout_that_is_built() {
     build(&project, "");
     let run = build(&project, second_worktree(&project));
     assert_eq!(reused(&run), "5/5 2/3 2/2 -");
-    run.says(&format!(
+    run.prints(&format!(
         "{}:2:2: warning",
         project.sandbox.path("far/a way/tools/plain.h").display()
     ));
@@ -301,7 +301,7 @@ fn a_damaged_pruned_or_unwritable_store_costs_only_time() {
     let project = WordsProject::with_steps();
     build(&project, RDC);
     let expected = project.words_in(LIBRARY);
-    project.sandbox.xtask("cache").succeeds().says("GPU links");
+    project.sandbox.xtask("cache").succeeds().prints("GPU links");
     let entries = "find $XDG_CACHE_HOME/rocm-xtask/steps -type f -name '??????????*'";
     let none = "0/5 0/2 0/2 0/1";
     for (mishap, counts) in [

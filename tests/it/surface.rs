@@ -39,7 +39,7 @@ fn the_version_and_completions_are_there() {
     let offered = sandbox.sh("eval \"$($XTASK completions bash)\"; \
          COMP_WORDS=(xtask build rccl --amd) COMP_CWORD=3; _xtask xtask --amd rccl; echo $COMPREPLY");
     assert_eq!(offered, "--amdgpu_targets");
-    sandbox.xtask("completions zsh").succeeds().says("#compdef xtask");
+    sandbox.xtask("completions zsh").succeeds().prints("#compdef xtask");
 }
 
 #[test]
@@ -81,7 +81,10 @@ fn stored_state_of_format_1_opens_whole_and_a_newer_format_is_refused() {
     }
 
     sandbox.sh("mkdir -p ../envs/old/conda-meta; cp xtask-env.json ../envs/old");
-    sandbox.xtask("env list").succeeds().says("Python 3.12, compiler gcc, cpu, torch release/2.13");
+    sandbox
+        .xtask("env list")
+        .succeeds()
+        .prints("Python 3.12, compiler gcc, cpu, torch release/2.13");
 
     let rccl = checkout_that_runs("true");
     rccl.write("build/release/xtask-configure.json", sandbox.read("xtask-configure.json"));
@@ -94,7 +97,7 @@ fn stored_state_of_format_1_opens_whole_and_a_newer_format_is_refused() {
     rocfft
         .xtask("perf-build rocfft one --repo repo --dry-run")
         .succeeds()
-        .says("build-one/bin/rocfft-bench");
+        .prints("build-one/bin/rocfft-bench");
 
     sandbox
         .replace("matrix/matrix.json", "\"format\": 1", "\"format\": 99")

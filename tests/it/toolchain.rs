@@ -19,7 +19,7 @@ fn the_distributions_compiler_works_whoever_sets_rocm_path() {
     let rccl = Sandbox::rccl();
     rccl.xtask("build rccl").succeeds().never_says(" ROCM_PATH=/usr");
     rccl.bash("ROCM_PATH=/usr $XTASK build rccl --no-compiler-cache").succeeds();
-    rccl.bash("ROCM_PATH=/usr $XTASK doctor").succeeds().says("compiles and links");
+    rccl.bash("ROCM_PATH=/usr $XTASK doctor").succeeds().prints("compiles and links");
     // As the newest RCCL does.
     rccl.replace("CMakeLists.txt", "project(", "set(ENV{ROCM_PATH} ${ROCM_PATH})\nproject(");
     rccl.xtask("build rccl").succeeds();
@@ -127,10 +127,12 @@ fn doctor_says_ready_only_when_a_kernel_compiles_and_links() {
     machine
         .xtask("doctor")
         .succeeds()
-        .says("a kernel for gfx90a compiles and links")
+        .prints("a kernel for gfx90a compiles and links")
         .never_says("needs HIP");
     let run = machine.bash("CXXFLAGS=--rocm-device-lib-path=/none $XTASK doctor").succeeds();
-    run.says("cannot find ROCm device library").says("rocm-device-libs").says("needs HIP build");
+    run.prints("cannot find ROCm device library")
+        .prints("rocm-device-libs")
+        .prints("needs HIP build");
 }
 
 #[test]
@@ -197,10 +199,10 @@ fn hips_headers_are_the_chosen_rocms_with_either_compiler() {
 #[test]
 fn doctor_checks_whose_hip_headers_are_compiled() {
     let rccl = with_headers_of_its_own();
-    rccl.xtask("doctor").succeeds().says("compiles and links").never_says("HIP's headers");
+    rccl.xtask("doctor").succeeds().prints("compiles and links").never_says("HIP's headers");
     rccl.sh("mkdir other; ln -s /usr/include/hip other");
     let run = rccl.bash("CXXFLAGS=-I$PWD/other $XTASK doctor").succeeds();
-    run.says("the compiler takes HIP's headers from").says("needs HIP build");
+    run.prints("the compiler takes HIP's headers from").prints("needs HIP build");
 }
 
 #[test]

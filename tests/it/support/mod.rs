@@ -6,6 +6,7 @@ mod redis;
 mod rocm;
 mod run;
 mod slurm;
+pub mod snapshot;
 pub mod words;
 
 use std::ffi::OsStr;

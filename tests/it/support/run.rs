@@ -111,12 +111,21 @@ impl Run {
         self.exits(2).says(words).never_says("==> summary")
     }
 
+    /// Checks stderr, which has progress, notes and errors.
     #[track_caller]
     pub fn says(self, words: &str) -> Run {
-        assert!(self.output().contains(words), "missing {words:?} in:\n{}", self.output());
+        assert!(self.stderr.contains(words), "stderr lacks {words:?}:\n{}", self.output());
         self
     }
 
+    /// Checks stdout, which has results.
+    #[track_caller]
+    pub fn prints(self, words: &str) -> Run {
+        assert!(self.stdout.contains(words), "stdout lacks {words:?}:\n{}", self.output());
+        self
+    }
+
+    /// Checks both streams.
     #[track_caller]
     pub fn never_says(self, words: &str) -> Run {
         assert!(!self.output().contains(words), "found {words:?} in:\n{}", self.output());

@@ -11,7 +11,7 @@ fn a_dry_run_changes_nothing_and_prints_a_script_that_does_the_work() {
         .xtask("build rccl --dry-run -ip --prefix out --cmake-options \"-DA='x; y'\"")
         .succeeds();
     assert_eq!(rccl.snapshot(), before);
-    run.says("rm -rf ").says("'-DA=x; y'").says("install)").says("package)");
+    run.prints("rm -rf ").prints("'-DA=x; y'").prints("install)").prints("package)");
 
     let rccl = checkout_that_runs("touch made");
     let plan = rccl.xtask("build rccl --dry-run").succeeds().stdout;
@@ -66,7 +66,7 @@ fn only_a_terminal_gets_colour_and_a_status_line() {
         assert!((0..10).any(|digit| said.contains(&format!("\rcompile {digit}"))), "{said}");
         run.succeeds()
     };
-    at_terminal("").says("\x1b[1m==> summary");
+    at_terminal("").prints("\x1b[1m==> summary");
     at_terminal("NO_COLOR=1").never_says("\x1b[1m");
 }
 

@@ -2,7 +2,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
-use crate::support::{PROJECT, Sandbox, tool};
+use crate::support::Sandbox;
 
 const OLD: &str = "#include <hipblas.h>\n";
 
@@ -28,11 +28,11 @@ fn each_finding_has_its_place_its_releases_and_its_cure() {
     let silenced = "#include <rccl.h> // rocm-headers: ignore\n";
     repo.write("a.HIP", format!("\n{OLD}#include <rocm-core/rocm_version.h>\n{silenced}"));
     let run = repo.xtask("check headers --min-rocm 5.4").exits(1);
-    run.says(
+    run.prints(
         "a.HIP:2: error: <hipblas.h> is not found on ROCm 6.0 and later; \
          include <hipblas/hipblas.h>\n",
     )
-    .says(
+    .prints(
         "a.HIP:3: error: <rocm-core/rocm_version.h> is not found on ROCm 5.4 to 5.6; \
              choose with #if __has_include",
     )
@@ -42,8 +42,8 @@ fn each_finding_has_its_place_its_releases_and_its_cure() {
         .write("CMakeLists.txt", "include_directories(${ROCM_PATH}/hip/include)");
     repo.xtask("check headers")
         .succeeds()
-        .says("a.HIP:1: warning")
-        .says("CMakeLists.txt:1: warning");
+        .prints("a.HIP:1: warning")
+        .prints("CMakeLists.txt:1: warning");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn the_repositorys_file_sets_the_range_and_excludes_even_named_files() {
         .write("src/b.gen.h", OLD)
         .write("src/c.c", "#include <rocm-core/rocm_version.h>");
     assert_eq!(places(&repo, "vendor/a.c src/b.gen.h README.md src/c.c src"), ["src/c.c:1 error"]);
-    repo.bash("cd src && $XTASK check headers").exits(1).says("c.c:1");
+    repo.bash("cd src && $XTASK check headers").exits(1).prints("c.c:1");
     repo.xtask("check headers --min-rocm 5.7").succeeds();
     repo.xtask("check headers --min-rocm 6.1 --max-rocm 6.0").refuses("is empty");
     repo.xtask("check headers --min-rocm 57").refuses("major and minor");
@@ -178,7 +178,7 @@ fn a_walk_honours_the_excludes_file_that_git_would() {
     repo.sh("git init -q; git config --global core.excludesFile $PWD/../users");
     assert_eq!(repo.sh("git ls-files --others --exclude-standard"), "build/b.c");
     let without_git = repo.bash("cd build; PATH=/nowhere $XTASK check headers").exits(1);
-    without_git.says("b.c:1: error").never_says("a.c:1");
+    without_git.prints("b.c:1: error").never_says("a.c:1");
 
     // Git lists nothing in an ignored directory, so that is walked too.
     repo.write(".gitignore", "build/").sh("git config core.excludesFile ../checkouts");
@@ -207,7 +207,7 @@ fn a_checkout_that_git_refuses_is_still_checked_with_a_warning() {
     repo.write("a.c", OLD).write("b.c", OLD).write(".gitignore", "b.c").sh("git init -q");
     repo.script("../bin/git", "echo 'fatal: detected dubious ownership' >&2; exit 128");
     let run = repo.xtask("check headers").exits(1);
-    run.says("a.c:1: error").says("dubious ownership").never_says("b.c");
+    run.prints("a.c:1: error").says("dubious ownership").never_says("b.c");
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn a_signal_while_git_lists_the_projects_headers_fixes_nothing() {
     repo.script("../bin/git", "kill -TERM $PPID; sleep 1");
     repo.xtask("check headers clean.c").succeeds();
     let run = repo.bash("$XTASK check headers --fix a.c || echo status $?");
-    run.says("status 143");
+    run.prints("status 143");
     assert_eq!(repo.read("a.c"), OLD);
 }
 
@@ -373,7 +373,7 @@ fn a_fix_keeps_every_other_byte_the_mode_and_a_link() {
     repo.sh("ln -s real.cu link.cu");
     let before = repo.snapshot();
     repo.xtask("check headers --fix --dry-run").exits(1);
-    repo.xtask("check headers --diff").exits(1).says("+#include <hipblas/hipblas.h>");
+    repo.xtask("check headers --diff").exits(1).prints("+#include <hipblas/hipblas.h>");
     assert_eq!(repo.snapshot(), before);
     repo.xtask("check headers --fix --min-rocm 5.6 link.cu").succeeds();
     let expected = b"\xef\xbb\xbf// caf\xe9\r\n#include <hipblas/hipblas.h>\r\n  \
@@ -418,31 +418,4 @@ fn findings_come_as_github_annotations_and_sarif() {
         (&"old-path".into(), &"my%20dir/a%2Cb.c".into())
     );
     repo.sh("GITHUB_ACTIONS=true $XTASK check headers --diff > patch || true; git apply patch; $XTASK check headers");
-}
-
-#[test]
-fn pre_commit_installs_both_hooks_from_a_git_url() {
-    tool("pre-commit");
-    let repo = Sandbox::new()
-        .with("PROJECT", PROJECT)
-        .with("CARGO_TARGET_DIR", format!("{}/hooks", env!("CARGO_TARGET_TMPDIR")));
-    repo.sh(
-        "mkdir ../hooks; cd ../hooks; cp -r \"$PROJECT\"/{Cargo.*,xtask,.pre-commit-hooks.yaml} .
-        git init -q; git add .; git commit -qm hooks",
-    );
-    let (url, revision) = (repo.top.join("hooks"), repo.sh("git -C ../hooks rev-parse HEAD"));
-    let hooks = "  - id: rocm-headers\n  - id: rocm-headers-fix\n    args: [--min-rocm, '5.6']\n";
-    let entry = format!("- repo: file://{}\n  rev: {revision}\n  hooks:\n{hooks}", url.display());
-    let config = format!("default_language_version: {{rust: system}}\nrepos:\n{entry}");
-    repo.write(".pre-commit-config.yaml", config);
-    repo.write("kernel.hip", OLD)
-        .write("OTHER.CU", "#include <rocm_version.h>\n")
-        .sh("git init -q; git add .; pre-commit install");
-    repo.bash("git commit -m first")
-        .exits(1)
-        .says("kernel.hip:1: error")
-        .says("files were modified by this hook");
-    assert!(repo.read("OTHER.CU").contains("__has_include"));
-    repo.bash("git commit -am first").succeeds().says("Passed");
-    repo.sh("pre-commit validate-config \"$PROJECT/.pre-commit-config.yaml\"");
 }

@@ -1,6 +1,6 @@
 //! What `check headers` leaves alone because it is the project's, and what the project can tell it.
 
-use crate::headers::places;
+use crate::quick::headers::places;
 use crate::support::Sandbox;
 
 const NONE: [&str; 0] = [];
@@ -23,7 +23,7 @@ fn a_generated_header_is_the_projects_and_only_a_flag_rewrites_a_doubtful_includ
     repo.xtask("check headers --unsafe-fixes").refuses("add --diff");
     repo.xtask("check headers --diff --unsafe-fixes")
         .succeeds()
-        .says("+#include \"rocfft/rocfft-export.h\"");
+        .prints("+#include \"rocfft/rocfft-export.h\"");
     repo.xtask("check headers --fix --unsafe-fixes").succeeds().says("0 warnings");
     assert_eq!(repo.read("library/include/rocfft.h"), "#include \"rocfft-export.h\"");
 }
@@ -126,8 +126,8 @@ fn a_named_path_that_is_not_checked_gets_its_reason_and_build_files_are_checked(
         .says("a.c was not checked: the project's settings exclude it")
         .says("docs/b.pyx was not checked: its name")
         .says("docs was not checked: it has no source")
-        .says("GNUmakefile:1: warning")
-        .says("setup.py:1: warning")
+        .prints("GNUmakefile:1: warning")
+        .prints("setup.py:1: warning")
         .says("headers up to 7.2");
 }
 

@@ -47,7 +47,7 @@ fn as_the_script_would(commands: &[Value], is_debug: bool) -> Vec<String> {
 fn every_recorded_command_line_does_what_the_script_did() {
     let rccl = Sandbox::rccl().with_amd_layout();
     rccl.set_gpus(&["gfx90a"]);
-    let recorded = include_str!("../fixtures/install-sh.jsonl");
+    let recorded = include_str!("../../fixtures/install-sh.jsonl");
     assert!(recorded.lines().count() > 100);
     for line in recorded.lines() {
         let script: Value = serde_json::from_str(line).unwrap();
@@ -86,5 +86,5 @@ fn the_options_that_the_script_lists_and_then_aborts_on_are_accepted() {
     rccl.append("CMakeLists.txt", "option(BUILD_FILE_REORG_BACKWARD_COMPATIBILITY \"\" ON)\n");
     rccl.xtask("build rccl --dry-run --rm-leg")
         .succeeds()
-        .says("-DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF");
+        .prints("-DBUILD_FILE_REORG_BACKWARD_COMPATIBILITY=OFF");
 }

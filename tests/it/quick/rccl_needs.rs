@@ -39,7 +39,7 @@ fn doctor_lists_all_that_the_checkout_will_miss() {
         )),
         "{readiness}"
     );
-    run.says("git clone --recurse-submodules");
+    run.prints("git clone --recurse-submodules");
 }
 
 #[test]

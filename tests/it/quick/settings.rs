@@ -1,6 +1,6 @@
 //! `xtask.toml`.
 
-use crate::headers::places;
+use crate::quick::headers::places;
 use crate::support::{PROJECT, Sandbox};
 
 fn documented() -> String {
@@ -59,8 +59,8 @@ fn a_typed_flag_wins_over_an_alias_and_a_default_waits_for_the_flag_that_it_need
         cells = 'matrix fbgemm cpu --list'\n\
         [defaults]\n'matrix fbgemm' = '--sbatch=-N1 --python 3.12,3.13'\n'install fbgemm pip' = '--timeout 10'";
     rccl.write("xtask.toml", file).write("a.c", "").write("b.c", "");
-    rccl.xtask("--dry-run q --no_clean").succeeds().says("Ninja");
-    rccl.xtask("lint --format json b.c").succeeds().says("\"files\": 2");
+    rccl.xtask("--dry-run q --no_clean").succeeds().prints("Ninja");
+    rccl.xtask("lint --format json b.c").succeeds().prints("\"files\": 2");
     rccl.xtask("cells test test").succeeds().says("adds: --python=3.12").never_says("sbatch");
     rccl.xtask("matrix fbgemm cpu test test --slurm --source none").says("--sbatch=-N1");
     rccl.xtask("build q").refuses("unrecognized subcommand 'q'");

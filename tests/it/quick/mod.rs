@@ -1,0 +1,11 @@
+//! The quick tier is every test in a module named `quick`. Such a test needs only a compiler, CMake and git.
+
+pub mod headers;
+mod headers_own;
+mod layers;
+mod probes;
+mod rccl_needs;
+pub mod rccl_parity;
+mod reporting;
+mod settings;
+mod snapshots;

@@ -43,7 +43,11 @@ fn each_destination_stands_alone_and_says_what_made_it() {
 
     rocfft.xtask("cache").succeeds().prints("rocFFT from");
     rocfft.xtask("cache prune --older-than 1").succeeds().prints("freed 0 KiB");
+    let old_bucket = "../cache/rocm-xtask/rocfft-destinations";
+    let old_record = include_str!("../fixtures/stored-0.2/destinations.json");
+    rocfft.write(&format!("{old_bucket}/a.json"), old_record);
     rocfft.xtask("cache prune").succeeds();
+    assert!(!rocfft.has(old_bucket));
     assert_eq!(rocfft.sh("find ../cache -name '*.so*'"), "");
     let said = rocfft
         .sh("mv build-one moved; export LD_LIBRARY_PATH=$PWD/build-two/lib; moved/rocfft-bench; \

@@ -45,10 +45,10 @@ use crate::report::{ErrorReport, Reporter, stream};
 
 /// Runs the command that `words` spell; they do not include the program's name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
-    if let [first, step @ ..] = &words[..]
+    if let [first, action @ ..] = &words[..]
         && first == reuse::launcher::FLAG
     {
-        return reuse::launcher::main(step);
+        return reuse::launcher::main(action);
     }
     base::invocation::remember(std::env::args_os().next().unwrap_or_default().as_ref());
     let mut code = match cli::parse(words) {

@@ -89,6 +89,7 @@ fn settings_and_flags_state_what_the_build_gives_and_turn_rules_off_or_down() {
         ("defines = -DA", "NAME=VALUE"),
         ("defines = [A, B]", "write a list as"),
         ("exclude = [a, b]", "write a list as"),
+        ("exclude = d, \"third party\"", "write a list as"),
         ("exclude = ./a", "drop the dot"),
         ("include-dirs = -Ia", "drop the -I"),
         ("own-headers = <a.h>", "drop the <>"),
@@ -159,4 +160,14 @@ fn a_mended_platform_test_takes_amds_branch_whichever_macro_is_defined() {
             taken
         );
     }
+}
+
+#[test]
+fn a_space_in_quotes_and_braces_in_an_ignore_file_hide_no_other_file() {
+    let repo = Sandbox::new();
+    for file in ["third party/a.c", "third/b.c", "c.c", "d.{c,h}/e.c"] {
+        repo.write(file, "#include <rccl.h>\n");
+    }
+    repo.write(".rocm-headers", "exclude = \"third party\"").write(".gitignore", "*.{c,h}\n");
+    assert_eq!(places(&repo, ""), ["c.c:1 error", "third/b.c:1 error"]);
 }

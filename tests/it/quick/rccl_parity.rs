@@ -1,4 +1,6 @@
 //! `install-sh.jsonl` holds what RCCL's own script did for each flag and for seeded mixes.
+//!
+//! The script of mid 2026 ran on `tests/fixtures/rccl` with real CMake, and with a recorder in place of Make and Ninja.
 
 use serde_json::Value;
 

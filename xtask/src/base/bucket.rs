@@ -6,7 +6,7 @@ use crate::base::dirs::cache_dir;
 use crate::base::fingerprint::stored_fingerprint;
 
 /// A change to what a bucket holds needs a new version in its name, such as `-v2`. A name without one is at version 1.
-/// `cache prune` also clears the buckets of other releases.
+/// `cache prune` also deletes the buckets that this release does not know.
 #[derive(Clone, Copy)]
 pub enum Bucket {
     /// The launcher's results. CI jobs keep this directory by its name, so the version is one level down.

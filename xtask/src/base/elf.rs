@@ -1,5 +1,6 @@
 //! The sections and the library search path of a 64-bit little-endian ELF file.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -8,11 +9,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
-use object::{LittleEndian as LE, ReadRef};
+use object::{LittleEndian as LE, ReadCache, ReadRef};
 
 use crate::base::files;
 
-fn header(file: &[u8]) -> Option<&FileHeader64<LE>> {
+const LONGEST_RUN_PATH: u64 = 64 << 10;
+
+fn header<'a>(file: impl ReadRef<'a>) -> Option<&'a FileHeader64<LE>> {
     FileHeader64::parse(file).ok().filter(|header| header.is_little_endian())
 }
 
@@ -27,7 +30,7 @@ fn read_start(path: &Path) -> io::Result<Vec<u8>> {
 pub fn is_whole(path: &Path) -> Result<bool> {
     let read = || -> io::Result<bool> {
         let start = read_start(path)?;
-        let Some(header) = header(&start) else { return Ok(false) };
+        let Some(header) = header(&start[..]) else { return Ok(false) };
         let table_size = u64::from(header.e_shentsize(LE)) * u64::from(header.e_shnum(LE));
         Ok(header.e_shoff(LE).saturating_add(table_size) <= path.metadata()?.len())
     };
@@ -70,10 +73,11 @@ impl RunPath {
     /// Gives `None` for a file without a search path, for a link, and for anything but an ELF file.
     pub fn of(path: &Path) -> Result<Option<RunPath>> {
         let read = || {
-            if !path.symlink_metadata()?.is_file() || header(&read_start(path)?).is_none() {
+            if !path.symlink_metadata()?.is_file() || header(&read_start(path)?[..]).is_none() {
                 return Ok(None);
             }
-            Ok(RunPath::parse(&std::fs::read(path)?))
+            // A library can take gigabytes, so only the parts that are needed are read.
+            Ok(RunPath::parse(&ReadCache::new(File::open(path)?)))
         };
         match read() {
             Err(error) if files::is_absence(&error) => Ok(None),
@@ -82,7 +86,7 @@ impl RunPath {
     }
 
     /// Goes by the segments, as the loader does, since a file need not have sections.
-    fn parse(file: &[u8]) -> Option<RunPath> {
+    fn parse<'a>(file: impl ReadRef<'a>) -> Option<RunPath> {
         let segments = header(file)?.program_headers(LE, file).ok()?;
         let dynamic = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_DYNAMIC)?;
         let entries = dynamic.dynamic(LE, file).ok()??;
@@ -98,9 +102,10 @@ impl RunPath {
             let is_loaded = segment.p_type(LE) == elf::PT_LOAD && distance < segment.p_filesz(LE);
             if is_loaded { segment.p_offset(LE).checked_add(distance) } else { None }
         })?;
-        let text = file.read_bytes_at_until(text_offset..file.len() as u64, 0).ok()?;
+        let rest = file.len().ok()?.checked_sub(text_offset)?.min(LONGEST_RUN_PATH);
+        let text = CStr::from_bytes_until_nul(file.read_bytes_at(text_offset, rest).ok()?).ok()?;
         let tag_offset = dynamic.p_offset(LE) + size_of_val(&entries[..index]) as u64;
-        Some(RunPath { text: str::from_utf8(text).ok()?.to_owned(), text_offset, tag_offset })
+        Some(RunPath { text: text.to_str().ok()?.to_owned(), text_offset, tag_offset })
     }
 
     /// The bytes to overwrite so that the path is `text`, or `None` if that does not fit. The path becomes an
@@ -128,7 +133,7 @@ mod tests {
         assert!(!text.range.is_empty());
         assert!(sections(&whole[..whole.len() - 1]).is_none());
 
-        let table = header(&whole).unwrap().e_shoff(LE) as usize;
+        let table = header(&whole[..]).unwrap().e_shoff(LE) as usize;
         check((prop_oneof![0..64_usize, table..whole.len()], any::<u8>()), |(at, byte)| {
             let mut file = whole.clone();
             file[at] = byte;
@@ -150,7 +155,7 @@ mod tests {
         check((900..whole.len(), 6..800_usize, 250_u8..), |(length, at, byte)| {
             let mut damaged = whole[..length].to_vec();
             damaged[at..at + 8].fill(byte);
-            assert!(RunPath::parse(&damaged).is_none_or(|it| it.text_offset <= length as u64));
+            assert!(RunPath::parse(&damaged[..]).is_none_or(|it| it.text_offset <= length as u64));
         });
     }
 

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-/// Names only what can be made again, so a later release may compute it differently.
+/// A hash for names that can be made again. Where releases must agree on one, use `stored_fingerprint`.
 pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hash = blake3::Hasher::new();
     for part in parts {

@@ -49,7 +49,7 @@ fn every_command_line_in_the_docs_parses() {
     let pages = ["*.md", "docs/*.md"].map(|pattern| files::matching(top, pattern)).concat();
     let lines: Vec<_> =
         pages.iter().flat_map(|page| command_lines_in(&files::read_best_effort(page))).collect();
-    // tests/it/settings.rs runs the documented alias.
+    // tests/it/quick/settings.rs runs the documented alias.
     let wrong = lines.iter().filter(|words| words[1] != "quick" && !parses(words));
     assert_eq!(wrong.map(|words| words.join(" ")).collect::<Vec<_>>(), [""; 0]);
     assert!(lines.len() > 50, "{lines:#?}");

@@ -19,7 +19,7 @@ enum CauseStrength {
 
 #[derive(Default)]
 pub struct Cause {
-    /// This is CMake's message before it quotes a test build, which then holds the cause.
+    /// CMake's message that introduces a failed test build. The cause itself is in that build's output.
     preamble: Vec<String>,
     lines: Vec<String>,
     strength: CauseStrength,

@@ -115,6 +115,7 @@ impl OutputSummary {
         }
     }
 
+    /// Remembers `line` if it calls for a new cure. Returns whether any cure is known for it.
     fn note_hint(&mut self, line: &str) -> bool {
         let is_in_cmake_error = matches!(self.block, Some(Block::Error { .. }));
         let Some(general_cure) = cure(line, is_in_cmake_error, &Circumstances::default()) else {
@@ -234,7 +235,7 @@ mod tests {
     use crate::base::property::{check, texts};
 
     #[test]
-    fn the_digest_does_not_depend_on_how_lines_arrive() {
+    fn the_summary_does_not_depend_on_how_lines_arrive() {
         const LINES: &[&str] = &[
             "a.cc:1:2: error: no\n",
             "CMake Error at x/CMakeLists.txt:3 (message):\n",

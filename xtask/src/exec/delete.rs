@@ -173,7 +173,7 @@ impl Executor {
                 "move that repository elsewhere, or delete it yourself"
             );
         }
-        Ok(scan.repositories.iter().map(repositories::GitRepository::sign).collect())
+        Ok(scan.repositories.iter().map(repositories::GitRepository::marker_path).collect())
     }
 
     /// Removes the directories from `dir` up to `top` for as long as they are empty.

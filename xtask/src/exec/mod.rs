@@ -77,7 +77,7 @@ impl Executor {
     }
 
     /// A step that shows as failed unless its value `is_good`, and still returns that value.
-    pub fn checked_step<T>(
+    pub fn step_passing_if<T>(
         &self,
         name: &str,
         work: impl FnOnce() -> Result<T>,

@@ -60,7 +60,10 @@ fn outside(root: &Path, path: &Path) -> Option<String> {
 /// Says why `tree` may not be build output. A name such as `build/release` proves nothing behind a link.
 pub(super) fn doubt_of_output(tree: &Path) -> Result<Option<String>> {
     if let Some(repository) = repositories::at(tree)? {
-        return Ok(Some(format!("is in the git repository {}", repository.sign().display())));
+        return Ok(Some(format!(
+            "is in the git repository {}",
+            repository.marker_path().display()
+        )));
     }
     let Some(link) = tree.ancestors().take(2).find(|dir| dir.is_symlink()) else { return Ok(None) };
     if is_build_tree(tree) {

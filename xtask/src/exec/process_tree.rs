@@ -13,7 +13,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// A process that has not ended.
 pub struct LiveProcess {
     pub parent: u32,
-    /// This is 0 if the session's leader is outside our PID namespace, which rustix's `getsid` cannot return.
+    /// This is 0 if the session's leader is outside our PID namespace. rustix's `getsid` cannot represent 0, so it is
+    /// read from `/proc`.
     pub session: u32,
 }
 

@@ -37,8 +37,8 @@ pub struct GitRepository {
 }
 
 impl GitRepository {
-    /// The path that names the repository in a message.
-    pub fn sign(&self) -> PathBuf {
+    /// The `.git` entry, or the directory itself for a bare repository.
+    pub fn marker_path(&self) -> PathBuf {
         if self.layout == Layout::Bare { self.dir.clone() } else { self.dir.join(".git") }
     }
 
@@ -53,17 +53,17 @@ impl GitRepository {
 /// The repository whose top is `dir`.
 pub fn at(dir: &Path) -> Result<Option<GitRepository>> {
     let found = |git_dir, layout| Ok(Some(GitRepository { dir: dir.to_owned(), git_dir, layout }));
-    let sign = dir.join(".git");
-    if sign.is_file() {
-        let text = files::read_or_empty(&sign)?;
+    let marker = dir.join(".git");
+    if marker.is_file() {
+        let text = files::read_or_empty(&marker)?;
         let named = Path::new(text.trim_start_matches("gitdir:").trim());
         let git_dir = paths::absolute_from(dir, named);
         // Wheels and copies of sources carry a submodule's `.git` along, and it then leads nowhere.
         let is_stray = !git_dir.try_exists()? && !named.iter().any(|part| part == "worktrees");
         return if is_stray { Ok(None) } else { found(git_dir, Layout::Linked) };
     }
-    if paths::is_present(&sign) {
-        return found(sign, Layout::Clone);
+    if paths::is_present(&marker) {
+        return found(marker, Layout::Clone);
     }
     if dir.join("HEAD").is_file() && dir.join("objects").is_dir() {
         return found(dir.to_owned(), Layout::Bare);
@@ -142,7 +142,7 @@ impl TreeScan {
             {
                 continue;
             }
-            let holds = format!("holds the git repository {}", repository.sign().display());
+            let holds = format!("holds the git repository {}", repository.marker_path().display());
             let above = dir.ancestors().skip(1).take_while(|dir| dir.starts_with(scope));
             // One build tree may lie in another, as an external project's does.
             let trees: Vec<&Path> = above.filter(|dir| is_build_tree(dir)).collect();

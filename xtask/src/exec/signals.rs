@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::{getpid, set_child_subreaper};
-use rustix::stdio::{dup2_stderr, dup2_stdout, raw_stderr, raw_stdout};
+use rustix::stdio::{dup2_stderr, dup2_stdout, stderr, stdout};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGURG};
 use signal_hook::iterator::Signals;
 
@@ -74,10 +74,10 @@ fn stop_on(mut signals: Signals) {
 
 /// Frees a thread that is stuck in a write, so that it still cleans up and finishes the log.
 fn abandon_stalled_readers() {
-    for stream in [raw_stderr(), raw_stdout()] {
+    for (stream, is_stderr) in [(stderr(), true), (stdout(), false)] {
         if stream::is_stalled(stream)
             && let Ok(null) = std::fs::File::options().write(true).open("/dev/null")
-            && if stream == raw_stderr() { dup2_stderr(null) } else { dup2_stdout(null) }.is_ok()
+            && if is_stderr { dup2_stderr(null) } else { dup2_stdout(null) }.is_ok()
         {
             // A write that a handled signal interrupts starts again, now on /dev/null.
             let _ = signal_hook::flag::register(SIGURG, Arc::default());

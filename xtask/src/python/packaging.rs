@@ -65,7 +65,7 @@ impl Environment {
         })
     }
 
-    /// Returns the wheel's SHA-256, or raises if a file in it differs from its RECORD.
+    /// Returns the wheel's SHA-256, or `Raised` if a file in it differs from its RECORD.
     pub fn check_wheel(&self, exec: &Executor, wheel: &Path) -> Result<Reply<String>> {
         HELPER.ask(exec, self.python(), &["check_wheel", &wheel.to_string_lossy()])
     }

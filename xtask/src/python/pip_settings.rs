@@ -113,7 +113,9 @@ fn config_files(prefix: &Path) -> Vec<PathBuf> {
     files.push("/etc/pip.conf".into());
     if !chosen.as_ref().is_some_and(|file| file.exists()) {
         files.push(paths::home().join(".pip/pip.conf"));
-        files.push(dirs::config_home().join("pip/pip.conf"));
+        // Unlike most programs, pip takes a relative path from this variable.
+        let config = variable("XDG_CONFIG_HOME").map_or_else(dirs::config_home, PathBuf::from);
+        files.push(config.join("pip/pip.conf"));
     }
     files.push(prefix.join("pip.conf"));
     files.extend(chosen);

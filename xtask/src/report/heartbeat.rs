@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::Event;
 use crate::base::format::duration;
 
-/// This stays under a minute even on a busy machine.
+/// A line must appear at least once a minute, and 45 seconds leaves room for a busy machine.
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 
 pub struct Heartbeat {

@@ -1,13 +1,13 @@
 //! Writing to the standard streams, and remembering a result that did not arrive.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::stdio::{raw_stdout, stderr, stdout};
+use rustix::stdio::{stderr, stdout};
 
 use crate::base::failure::{Failure, FailureKind};
 
@@ -46,7 +46,7 @@ pub fn to_stdout(bytes: &[u8]) {
     let written = if STDOUT_WAS_CLOSED.load(Ordering::Relaxed) {
         Err(io::Error::other("it is closed"))
     } else {
-        write_whole(stdout(), bytes)
+        write_all(stdout(), bytes)
     };
     // A reader such as `head` has all that it wanted, and the exit code stays the command's own.
     if let Err(error) = written
@@ -63,11 +63,11 @@ pub fn has_stdout_failed() -> bool {
 
 /// A failure is ignored, since stderr holds only progress and there is nowhere else to report it.
 pub fn to_stderr(bytes: &[u8]) {
-    let _ = write_whole(stderr(), bytes);
+    let _ = write_all(stderr(), bytes);
 }
 
 /// `std`'s handles report success for a bad descriptor, and give up on a non-blocking pipe.
-fn write_whole(stream: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
+fn write_all(stream: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match rustix::io::write(stream, bytes) {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),
@@ -81,8 +81,7 @@ fn write_whole(stream: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Waits up to a second for room in stdout or stderr, and returns true if its reader made none.
-pub fn is_stalled(stream: impl AsRawFd) -> bool {
-    let stream = if stream.as_raw_fd() == raw_stdout() { stdout() } else { stderr() };
+pub fn is_stalled(stream: BorrowedFd) -> bool {
     let second = Timespec { tv_sec: 1, tv_nsec: 0 };
     poll(&mut [PollFd::new(&stream, PollFlags::OUT)], Some(&second)) == Ok(0)
 }

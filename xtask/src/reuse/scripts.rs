@@ -237,7 +237,7 @@ impl LauncherScripts {
 }
 
 /// The directory that holds the sources and the build, if one is near. Through a link, a relative path and
-/// its whole form could name different files.
+/// its absolute form could name different files.
 fn shared_base(source: &Path, build_dir: &Path) -> Option<PathBuf> {
     let holds_both = |base: &&Path| source.starts_with(base) && build_dir.starts_with(base);
     let base = [source].into_iter().chain(build_dir.parent()).find(holds_both)?;

@@ -26,7 +26,7 @@ pub struct SourceListing(pub Vec<u8>);
 
 impl SourceListing {
     /// `outputs` are the directories that builds write to, with their links resolved.
-    pub fn survey(root: &Path, outputs: &[PathBuf]) -> SourceListing {
+    pub fn of(root: &Path, outputs: &[PathBuf]) -> SourceListing {
         let mut walk =
             SourceWalk { outputs, entered: vec![paths::resolve(root)], listing: Vec::new() };
         walk.directory(root, b"");

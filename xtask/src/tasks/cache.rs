@@ -59,10 +59,10 @@ impl CachedDir {
 
     /// The buckets of other releases are included. What lies behind a link may be anybody's, and is left out.
     fn all() -> Vec<CachedDir> {
-        let results = Bucket::Results.dir();
-        let mut found = files::matching(&dirs::cache_dir(), "*/*");
-        found.retain(|dir| !dir.starts_with(&results) && !dir.starts_with(Bucket::Locks.dir()));
-        found.push(results);
+        let repositories = Bucket::Repositories(ROCFFT.project).dir();
+        let mut found = files::matching(&repositories, "*");
+        found.extend(files::matching(&dirs::cache_dir(), "*"));
+        found.retain(|dir| *dir != repositories && *dir != Bucket::Locks.dir());
         found.retain(|dir| dir.is_dir() && paths::resolve(dir) == *dir);
         found.into_iter().map(CachedDir::at).collect()
     }
@@ -114,7 +114,7 @@ fn prune(exec: &Executor, older_than: u64) -> Result<()> {
             exec.report.note(format!("kept, because a run is using it: {}", entry.purpose));
             continue;
         };
-        // Without this file, whatever a killed prune leaves is started afresh.
+        // The address file goes first, so that a half-deleted clone is made anew and not reused.
         exec.discard(&address_file_in(&entry.path), Ours::Cached)?;
         exec.delete(&entry.path, Ours::Cached)?;
         freed += entry.bytes;

@@ -106,7 +106,7 @@ impl BuildTree {
         let mut command =
             cmd!("{cmake} {generator} {options...} {tracing...} -S {source} -B {dir}");
         self.toolchain.environment.apply(&mut command).current_dir(dir);
-        self.through_steps(exec, ("", Stage::Configure), |variables| {
+        self.through_launcher(exec, ("", Stage::Configure), |variables| {
             let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
             // CMake names its files relative to the source directory.
             exec.report.locate(&ended.summary, source);
@@ -114,7 +114,7 @@ impl BuildTree {
         })
     }
 
-    fn through_steps<T>(
+    fn through_launcher<T>(
         &self,
         exec: &Executor,
         stage: (&str, Stage),
@@ -127,32 +127,32 @@ impl BuildTree {
     }
 
     /// Builds, and reports where the time went.
-    pub fn compile(&self, exec: &Executor, compile: BuildRequest) -> Result<()> {
-        let measured = TimedBuild {
-            name: compile.name,
+    pub fn compile(&self, exec: &Executor, request: BuildRequest) -> Result<()> {
+        let timed = TimedBuild {
+            name: request.name,
             logs: &[".ninja_log"],
             dir: &self.dir,
             ninja: "ninja".as_ref(),
-            target: compile.target,
+            target: request.target,
             toolchain: &self.toolchain,
         };
-        measured.run(exec, |variables| self.run_tool(exec, compile, Stage::Compile, variables))
+        timed.run(exec, |variables| self.run_tool(exec, request, Stage::Compile, variables))
     }
 
     /// Builds a target such as `install` or `package`, once everything is compiled.
-    pub fn finish(&self, exec: &Executor, compile: BuildRequest) -> Result<()> {
-        self.run_tool(exec, compile, Stage::Finish, &Variables::default())
+    pub fn finish(&self, exec: &Executor, request: BuildRequest) -> Result<()> {
+        self.run_tool(exec, request, Stage::Finish, &Variables::default())
     }
 
     /// Calls the build tool itself: `cmake --build` would not pass on a signal.
     fn run_tool(
         &self,
         exec: &Executor,
-        compile: BuildRequest,
+        request: BuildRequest,
         stage: Stage,
         variables: &Variables,
     ) -> Result<()> {
-        let BuildRequest { name, target, jobs, is_verbose } = compile;
+        let BuildRequest { name, target, jobs, is_verbose } = request;
         let program = self.generator.program();
         let verbose_flag = if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" };
         let verbose = is_verbose.then_some(verbose_flag);
@@ -182,7 +182,7 @@ impl BuildTree {
             exec.report.note("the build has rewritten one of its sources, so Ninja runs once more");
             build(variables)
         };
-        self.build_tracked(exec, || self.through_steps(exec, (name, stage), build_whole))
+        self.build_tracked(exec, || self.through_launcher(exec, (name, stage), build_whole))
     }
 
     /// Turns a failed run into an error whose cures fit this build.

@@ -128,7 +128,7 @@ pub fn keep(settings: &LauncherSettings, key: Hash, printed: &Output, outputs: &
 pub fn get(settings: &LauncherSettings, key: Hash) -> Option<Vec<Vec<u8>>> {
     let store = settings.store.as_ref().filter(|store| store.reads)?;
     store.load(key).or_else(|| {
-        let entry = remote::exchange(settings, key, None)?;
+        let entry = remote::fetch(settings, key)?;
         let parts = store::unpack(key, &entry)?;
         if store.writes {
             store.save(key, &entry);
@@ -141,6 +141,6 @@ pub fn put(settings: &LauncherSettings, key: Hash, parts: &[impl AsRef<[u8]>]) {
     if let Some(store) = settings.store.as_ref().filter(|store| store.writes) {
         let entry = store::pack(key, parts);
         store.save(key, &entry);
-        remote::exchange(settings, key, Some(&entry));
+        remote::send(settings, key, &entry);
     }
 }

@@ -82,7 +82,7 @@ pub fn value_of<'a>(words: &[&'a str], flag: &str) -> Option<&'a str> {
 }
 
 /// The absolute form of a path that is relative to the canonical directory `dir`.
-pub fn whole_path(dir: &Path, path: &Path) -> PathBuf {
+pub fn absolute_path(dir: &Path, path: &Path) -> PathBuf {
     let (mut start, mut rest) = (dir, path);
     while let Ok(inner) = rest.strip_prefix("..") {
         (start, rest) = (start.parent().unwrap_or(start), inner);

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::call::whole_path;
+use super::call::absolute_path;
 use super::settings::LauncherSettings;
-use super::store::write_whole;
+use super::store::write_atomically;
 use crate::base::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,14 +56,14 @@ impl JournalLine {
     ) -> Result<()> {
         let add = || {
             let dir = std::env::current_dir()?;
-            let source = source.map(|source| whole_path(&dir, source.as_ref()));
-            let others = reads.iter().map(|file| whole_path(&dir, file));
+            let source = source.map(|source| absolute_path(&dir, source.as_ref()));
+            let others = reads.iter().map(|file| absolute_path(&dir, file));
             let others = others.filter(|file| Some(file) != source.as_ref());
             let list =
                 others.map(|file| file.into_os_string()).collect::<Vec<_>>().join("\0".as_ref());
             let reads = blake3::hash(list.as_bytes()).to_string();
             if !list_file(settings, &reads).exists() {
-                write_whole(&list_file(settings, &reads), list.as_bytes())?;
+                write_atomically(&list_file(settings, &reads), list.as_bytes())?;
             }
             let (process, cpu_seconds) = (std::process::id(), cpu_seconds());
             let line = JournalLine { process, phase, reuse, cpu_seconds, source, reads };

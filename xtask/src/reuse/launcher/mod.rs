@@ -35,7 +35,7 @@ pub use self::settings::{ArgumentRole, GPU_LINK_DIR, KernelGenerator, LauncherSe
 pub use self::store::Store;
 
 /// The first argument of an action. The scripts' directory, an `ActionKind` and the action's own words follow.
-/// A build may outlive an upgrade of the tool, so these arguments must keep their meaning.
+/// If the tool is upgraded during a build, an action that it cannot read fails, and the next run rewrites the scripts.
 pub const FLAG: &str = "--build-step";
 
 #[derive(Clone, Copy, PartialEq)]

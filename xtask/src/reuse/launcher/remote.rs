@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use blake3::Hash;
 
 use super::settings::LauncherSettings;
-use super::store::write_whole;
+use super::store::write_atomically;
 use crate::base::files;
 use crate::report::redact_text;
 
@@ -53,8 +53,15 @@ fn failure_file(settings: &LauncherSettings) -> PathBuf {
     settings.run_dir().join("remote-failure")
 }
 
-/// Sends `entry` to the storage if one is given, and otherwise fetches the entry of `key`.
-pub fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) -> Option<Vec<u8>> {
+pub fn fetch(settings: &LauncherSettings, key: Hash) -> Option<Vec<u8>> {
+    exchange(settings, key, None)
+}
+
+pub fn send(settings: &LauncherSettings, key: Hash, entry: &[u8]) {
+    exchange(settings, key, Some(entry));
+}
+
+fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) -> Option<Vec<u8>> {
     let ccache = settings.store.as_ref()?.ccache.as_ref()?;
     if failure_file(settings).exists() {
         return None;
@@ -71,11 +78,12 @@ pub fn exchange(settings: &LauncherSettings, key: Hash, entry: Option<&[u8]>) ->
     command.env_remove("COMPILER_PATH");
     if let Some(entry) = entry {
         std::fs::write(dir.join("made"), entry).ok()?;
-        // The list of a compile's headers is replaced under the same key.
+        // A stored entry is overwritten, because a compile's list of headers changes under the same key.
         command.env("CCACHE_RECACHE", "1");
     }
     if let Err(reason) = run(command.envs(FIXED), dir) {
-        let _ = write_whole(&failure_file(settings), redact_text(&reason.to_string()).as_bytes());
+        let _ =
+            write_atomically(&failure_file(settings), redact_text(&reason.to_string()).as_bytes());
     }
     std::fs::read(dir.join("result.o")).ok()
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::store::{Store, write_whole};
+use super::store::{Store, write_atomically};
 
 /// This subdirectory of the scripts holds what clang is to start in place of its own linker and bundler.
 pub const GPU_LINK_DIR: &str = "gpu-link";
@@ -85,7 +85,7 @@ impl LauncherSettings {
         let answer: Result<T, String> = known.unwrap_or_else(|| {
             let answer = ask().map_err(|error| format!("{error:#}"));
             // A lost answer is only asked for again.
-            let _ = serde_json::to_vec(&answer).map(|text| write_whole(&file, &text));
+            let _ = serde_json::to_vec(&answer).map(|text| write_atomically(&file, &text));
             answer
         });
         answer.map_err(anyhow::Error::msg)

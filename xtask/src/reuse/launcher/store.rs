@@ -44,7 +44,7 @@ impl Store {
 
     /// An entry that cannot be written costs only time.
     pub(super) fn save(&self, key: Hash, entry: &[u8]) {
-        let _ = write_whole(&self.file_of(key), entry);
+        let _ = write_atomically(&self.file_of(key), entry);
     }
 
     /// Deletes the entries that have been unused for longest, until the rest fit the limit.
@@ -71,7 +71,7 @@ impl Store {
 }
 
 /// Writes atomically, so that a reader finds the whole file or none.
-pub(super) fn write_whole(file: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn write_atomically(file: &Path, bytes: &[u8]) -> io::Result<()> {
     let dir = file.parent().unwrap_or(file);
     std::fs::create_dir_all(dir)?;
     let mut builder = tempfile::Builder::new();

@@ -78,7 +78,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// Has only what a wheel's file name tells.
+    /// Makes a package from the name and version in a wheel's file name. Its other fields are empty.
     pub fn named(name: &str, version: &str) -> Package {
         Package { name: name.to_lowercase(), version: version.to_owned(), ..Package::default() }
     }
@@ -88,7 +88,7 @@ impl Package {
         environment.ask(exec, QUESTIONS, &["owners", &dir.to_string_lossy()])
     }
 
-    /// Raises if the wheel is damaged.
+    /// The reply is `Raised` if the wheel is damaged.
     pub fn in_wheel(
         exec: &Executor,
         environment: &Environment,

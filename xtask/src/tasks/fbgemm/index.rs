@@ -117,7 +117,7 @@ impl Index {
 
 pub struct Requirement {
     pub name: String,
-    /// It is exact, or a series such as `1.8.*`.
+    /// The version is exact, or a series such as `1.8.*`.
     pub version: Option<String>,
     pub url: Option<String>,
     previews: bool,

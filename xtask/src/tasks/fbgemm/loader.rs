@@ -14,7 +14,7 @@ enum Owner {
     CxxLibrary,
     OpenMp,
     Python,
-    /// The name is CUDA or ROCm.
+    /// The symbol belongs to a GPU runtime, and the text is `CUDA` or `ROCm`.
     Platform(&'static str),
     Fbgemm,
     Unknown,

@@ -24,6 +24,7 @@ use crate::library::{
     BuildRequest, BuildTree, Fit, Keep, Strictness, TargetCheck, TimedBuild, Toolchain,
 };
 use crate::report::is_on_buildbot;
+use crate::tasks::variables::RUN_TIME_VARIABLES;
 
 const NINJA_STATUS: &str = "[%p/%es :: %u->%r->%f (of %t)] ";
 const LISTED_TOOLS: &[&str] = &[
@@ -49,6 +50,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         options.timings.clone(),
     )?;
     crate::reuse::project_cache::require_writable_store(exec, &dirs.cache_file)?;
+    toolchain.library_variables = RUN_TIME_VARIABLES;
     toolchain.environment.set("NINJA_STATUS", NINJA_STATUS);
     let may_discard = options.discard_local_changes || is_on_buildbot();
     suite::check_updatable(exec, &dirs.suite, may_discard)?;
@@ -180,7 +182,7 @@ fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result
     let (target, count) = ("build-kokkos", jobs.map(|jobs| jobs.to_string()));
     let arguments: Vec<&str> =
         ["--parallel"].into_iter().chain(count.as_deref()).chain(["--target", target]).collect();
-    let measured = TimedBuild {
+    let timed = TimedBuild {
         name: "Kokkos",
         logs: &["**/.ninja_log"],
         dir: &tests.dir,
@@ -188,7 +190,7 @@ fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result
         target: Some(target),
         toolchain: &tests.toolchain,
     };
-    measured
+    timed
         .run(exec, |variables| exec.run(variables.apply(&mut cmake_build(tests, &arguments, jobs))))
 }
 

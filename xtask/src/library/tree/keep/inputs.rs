@@ -48,7 +48,7 @@ impl BuildTree {
             |dir: &PathBuf| self.source.starts_with(dir) || dir.join("CMakeLists.txt").exists();
         let outputs = written.filter(|dir| dir.starts_with(&self.source) && !holds_sources(dir));
         let outputs = outputs.chain([self.dir.clone()]).flat_map(|dir| [paths::resolve(&dir), dir]);
-        SourceListing::survey(&self.source, &unique(outputs))
+        SourceListing::of(&self.source, &unique(outputs))
     }
 
     fn other_output_dirs(&self) -> Vec<PathBuf> {
@@ -132,7 +132,7 @@ impl BuildTree {
         Ok(Some(("the commit".to_owned(), exec.try_read(log)?.unwrap_or_default())))
     }
 
-    /// The commands in which a launcher of the user's, or a script from outside ROCm, stands for a compiler.
+    /// The compiler commands that start with a user's launcher, or whose compiler is a script from outside ROCm.
     fn wrapped_compilers(&self) -> Result<Vec<Vec<String>>> {
         let mut commands = Vec::new();
         for language in ["C", "CXX"] {

@@ -16,7 +16,7 @@ const FLAG_VARIABLES: [&str; 3] = ["CFLAGS", "CXXFLAGS", "LDFLAGS"];
 /// Returns CMake's arguments. Its cache supplies them where the `manifest` is missing or out of date.
 pub fn last_options(dir: &Path, manifest: Option<&Manifest>) -> Result<Vec<String>> {
     let cache = Cache::of(dir)?;
-    // A record holds no password, but CMake's cache does.
+    // The manifest masks passwords, so each is recovered from CMake's cache if it still matches.
     let with_password = |word: &String| {
         let cached = definition_in(word).and_then(|(name, _)| cache.value(name));
         let cached =

@@ -11,12 +11,12 @@ pub fn inputs(text: &[u8]) -> Result<Vec<String>> {
         rests.filter(|rest| rest.starts_with(b"\\") || rest.starts_with(b"\""))
     };
     ensure!(operands(".include").next().is_none(), "the source uses .include");
-    let files: Option<Vec<String>> = operands(".incbin").map(whole_path).collect();
+    let files: Option<Vec<String>> = operands(".incbin").map(absolute_path).collect();
     files.context("the source uses .incbin without a whole path")
 }
 
 /// A macro that gives the path leaves it in a string of its own: `\"" "/a/b" "\"`.
-fn whole_path(operand: &[u8]) -> Option<String> {
+fn absolute_path(operand: &[u8]) -> Option<String> {
     let rest = operand.strip_prefix(b"\\\"")?;
     let pieces = str::from_utf8(&rest[..memmem::find(rest, b"\\\"")?]).ok()?.split('"');
     let are_joined = pieces.clone().skip(1).step_by(2).all(|gap| gap.trim().is_empty());

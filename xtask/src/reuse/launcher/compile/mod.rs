@@ -36,7 +36,7 @@ use crate::exec::next_tick;
 /// A source under a directory with one of these names counts as a kernel. The guess affects only the summary.
 const KERNEL_DIRS: [&str; 2] = ["device", "gensrc"];
 /// With these options the user says how paths are written, or an object names its files in a way we cannot change.
-const NEED_WHOLE_PATHS: [&str; 7] = [
+const NEED_ABSOLUTE_PATHS: [&str; 7] = [
     "-fcoverage-",
     "-fdebug-compilation-dir",
     "-fdebug-prefix-map",
@@ -145,7 +145,7 @@ impl<'a> Compile<'a> {
         let mut arguments = Arguments::parse(call, &settings.users_launchers)?;
         let dir = std::env::current_dir().context("cannot read the current directory")?;
         let is_shared =
-            settings.store.is_some() && !NEED_WHOLE_PATHS.iter().any(|it| arguments.has(it));
+            settings.store.is_some() && !NEED_ABSOLUTE_PATHS.iter().any(|it| arguments.has(it));
         let base = settings.base.as_deref().filter(|base| is_shared && dir.starts_with(base));
         if let Some(base) = base {
             for word in arguments.options.iter_mut().chain([&mut arguments.source]) {
@@ -327,8 +327,8 @@ impl<'a> Compile<'a> {
         {
             let source = Path::new(source);
             let others = result.reads.iter().filter(|file| *file != source);
-            let mut inputs = vec![call::whole_path(&self.dir, source)];
-            inputs.extend(others.map(|file| call::whole_path(&self.dir, file)));
+            let mut inputs = vec![call::absolute_path(&self.dir, source)];
+            inputs.extend(others.map(|file| call::absolute_path(&self.dir, file)));
             call::write_output(depfile.path.as_ref(), depfile.text(&inputs).as_bytes())?;
         }
         result.reads.extend(search_dirs.into_iter().map(PathBuf::from));

@@ -256,7 +256,7 @@ impl<'a> SourceBuild<'a> {
         self.toolchain.compile_environment.apply(&mut command);
         let ninja = self.site.environment.find("ninja").unwrap_or_default();
         let logs = CMAKE_DIRS.map(|dir| format!("{dir}/.ninja_log"));
-        let measured = TimedBuild {
+        let timed = TimedBuild {
             name: "",
             logs: &logs.each_ref().map(String::as_str),
             dir: &dir,
@@ -264,7 +264,7 @@ impl<'a> SourceBuild<'a> {
             target: None,
             toolchain: &self.toolchain,
         };
-        measured.run(exec, |_| match &self.scripts {
+        timed.run(exec, |_| match &self.scripts {
             Some(scripts) => {
                 scripts
                     .run(exec, ("", Stage::Compile), |variables| {

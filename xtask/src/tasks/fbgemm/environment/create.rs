@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::receipt::Receipt;
 use super::removal::{bookmark, check_removable, remove};
-use super::request::{Compiler, EnvironmentSpec, TorchInstaller};
+use super::spec::{Compiler, EnvironmentSpec, TorchInstaller};
 use super::system_rocm::{self, Installation};
 use super::{finishing, packages};
 use crate::base::{bucket, paths};

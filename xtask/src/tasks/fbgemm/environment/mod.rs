@@ -5,7 +5,7 @@ mod finishing;
 mod packages;
 mod receipt;
 mod removal;
-mod request;
+mod spec;
 mod system_rocm;
 
 use std::path::Path;
@@ -19,7 +19,7 @@ pub use self::packages::conda_torch;
 use self::receipt::Receipt;
 pub use self::receipt::{is_ours, require_finished};
 pub use self::removal::remove;
-pub use self::request::{Compiler, EnvironmentSpec, TorchInstaller};
+pub use self::spec::{Compiler, EnvironmentSpec, TorchInstaller};
 use super::{Index, ReleaseSpec, Variant};
 use crate::base::failure::is_interruption;
 use crate::base::format::table;

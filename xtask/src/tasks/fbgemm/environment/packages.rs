@@ -4,7 +4,7 @@ use std::env::consts::ARCH;
 
 use anyhow::Result;
 
-use super::request::{Compiler, EnvironmentSpec, TorchInstaller};
+use super::spec::{Compiler, EnvironmentSpec, TorchInstaller};
 use crate::base::variables::variable;
 use crate::base::version::Version;
 use crate::tasks::fbgemm::{Channel, ReleaseSpec, Variant};

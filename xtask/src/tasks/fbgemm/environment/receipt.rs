@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::request::EnvironmentSpec;
+use super::spec::EnvironmentSpec;
 use crate::exec::record::Record;
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     pub request: EnvironmentSpec,
-    /// The request does not determine these, since they also depend on variables such as GCC_VERSION.
+    /// These packages were asked of conda and pip. They also depend on variables such as GCC_VERSION.
     pub packages: Vec<String>,
     pub finished: bool,
 }

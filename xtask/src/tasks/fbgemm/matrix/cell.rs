@@ -88,6 +88,9 @@ pub struct CellResult {
     pub provenance: Option<Provenance>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wheel: Option<WheelDigest>,
+    /// A file is called flaky, but the result does not show that each of its tests passed in the end.
+    #[serde(skip)]
+    pub may_hide_a_failure: bool,
 }
 
 /// A local wheel needs a digest, since it keeps its name when it is built again.
@@ -148,6 +151,7 @@ impl CellResult {
 
     pub fn new(status: Status) -> CellResult {
         CellResult {
+            may_hide_a_failure: false,
             status,
             inputs: String::new(),
             versions: None,

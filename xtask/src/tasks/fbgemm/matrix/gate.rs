@@ -33,7 +33,7 @@ impl Gate {
         let is_too_flaky =
             self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == TestOutcome::Flaky);
         let wants_gpu = pass.lacks_gpu() && (may_have_gpu || self.gpu().is_some());
-        !is_too_flaky && !wants_gpu
+        !pass.may_hide_a_failure && !is_too_flaky && !wants_gpu
     }
 
     /// Fails unless something passed and nothing is bad. `tally` counts the cells.
@@ -65,6 +65,13 @@ impl Gate {
             wheels.iter().zip(wheels.iter().skip(1)).find(|(one, next)| one.0 == next.0)
         {
             fail!("the cells tested two different builds of {name}"; "run the shards again, all with the same wheels");
+        }
+        let doubtful = named(&|_, result| result.may_hide_a_failure);
+        if !doubtful.is_empty() {
+            fail!(
+                "an earlier release called a file of {} flaky, which may hide a failure", some_of(&doubtful);
+                "run the same `matrix fbgemm` command again, which repeats only such cells"
+            );
         }
         let unavailable = named(&|_, result| result.status == Status::Unavailable);
         if self.fail_on_unavailable && !unavailable.is_empty() {

@@ -20,7 +20,7 @@ pub enum VisibleGpus {
 }
 
 impl VisibleGpus {
-    pub fn visible(exec: &Executor, backend: Backend) -> Result<VisibleGpus> {
+    pub fn detect(exec: &Executor, backend: Backend) -> Result<VisibleGpus> {
         if backend == Backend::Cpu {
             return Ok(VisibleGpus::NotNeeded);
         }

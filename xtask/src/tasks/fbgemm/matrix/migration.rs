@@ -1,10 +1,10 @@
 //! Brings a cell's result from the first release, which stored less, into the present form.
 
-use super::cell::{Cell, CellResult, Status};
+use super::cell::{Cell, CellResult};
 use crate::base::format::date;
 use crate::tasks::fbgemm::testing::{Counts, FileResult, Installed, Provenance, TestOutcome};
 
-/// Also fills in each file's counts, which no release stores.
+/// Upgrades an old result, and fills in the fields that no release stores.
 pub fn migrate(mut result: CellResult, cell: &Cell) -> CellResult {
     // The first release had no provenance, and told of a missing GPU only in these words.
     if result.provenance.is_none() && result.detail == "it ran without a GPU" {
@@ -30,14 +30,8 @@ pub fn migrate(mut result: CellResult, cell: &Cell) -> CellResult {
         };
     }
     // The first release also called a file flaky in which a subtest always failed.
-    let is_unproven =
-        |file: &&FileResult| file.outcome == TestOutcome::Flaky && file.tests.is_empty();
-    if result.status == Status::Passed
-        && let Some(FileResult { name, .. }) = result.files.iter().find(is_unproven)
-    {
-        result.detail = format!("an earlier release called {name} flaky, which may hide a failure");
-        result.status = Status::Failed;
-    }
+    result.may_hide_a_failure =
+        result.files.iter().any(|file| file.outcome == TestOutcome::Flaky && file.tests.is_empty());
     result
 }
 

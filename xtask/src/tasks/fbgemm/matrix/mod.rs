@@ -169,5 +169,5 @@ fn run_jobs(exec: &Executor, plan: &MatrixPlan, jobs: &[Job]) -> Result<Vec<Cell
         None => cluster::run(exec, jobs, &dispatch, &plan.out.run_dir(options.shard), &plan.sbatch),
     };
     let is_good = |results: &Vec<CellResult>| !results.iter().any(|result| result.status.is_bad());
-    exec.checked_step(&format!("run {}", count(jobs.len(), "cell")), run, is_good)
+    exec.step_passing_if(&format!("run {}", count(jobs.len(), "cell")), run, is_good)
 }

@@ -63,7 +63,7 @@ impl<'a> MatrixPlan<'a> {
             slurm::require()?;
             None
         } else {
-            Some(VisibleGpus::visible(exec, matrix.variant)?)
+            Some(VisibleGpus::detect(exec, matrix.variant)?)
         };
         if let Some(required) = options.gate.gpu() {
             required.check(build, || Ok(gpus.as_ref().is_none_or(VisibleGpus::may_have_one)))?;

@@ -143,7 +143,7 @@ impl<'a> TestRequest<'a> {
         provenance.installed = Some(Installed::new(site, verified));
         let results = run.with_pytest(exec, |pytest| {
             if options.keywords.is_some() && files.len() > 1 {
-                files = exec.step("find tests", || run.listing(exec, pytest).narrow(&files))?;
+                files = exec.step("find tests", || run.collector(exec, pytest).narrow(&files))?;
             }
             run.run_all(exec, pytest, &files)
         })?;
@@ -165,7 +165,7 @@ impl<'a> TestRequest<'a> {
 
 fn list(exec: &Executor, run: &TestRun, files: &[TestFile]) -> Result<()> {
     let names = run.with_pytest(exec, |pytest| {
-        let find = || exec.observe("the tests' names", || run.listing(exec, pytest).names(files));
+        let find = || exec.observe("the tests' names", || run.collector(exec, pytest).names(files));
         exec.step("find tests", find)
     })?;
     match names {

@@ -51,7 +51,7 @@ impl TestRun<'_> {
         Ok(done)
     }
 
-    pub(super) fn listing<'a>(&self, exec: &'a Executor, pytest: &'a Pytest) -> Collector<'a> {
+    pub(super) fn collector<'a>(&self, exec: &'a Executor, pytest: &'a Pytest) -> Collector<'a> {
         Collector { exec, pytest, time_limit: self.time_limit }
     }
 
@@ -68,7 +68,7 @@ impl TestRun<'_> {
             let run = |_worker, file: &TestFile| self.run_file(exec, pytest, file);
             parallel::map(files, self.jobs.0, run).into_iter().collect::<Result<Vec<_>>>()
         };
-        exec.checked_step("test", run_all, |results| verdict(results).is_ok())
+        exec.step_passing_if("test", run_all, |results| verdict(results).is_ok())
     }
 
     fn run_file(&self, exec: &Executor, pytest: &Pytest, file: &TestFile) -> Result<FileResult> {

@@ -1,11 +1,12 @@
-//! The `exclude` setting, whose patterns are written as in `.gitignore`.
+//! The patterns of an ignore file of git's, or of the `exclude` setting, which is written in the same way.
 
 use std::path::Path;
 
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-#[derive(Clone)]
+use crate::base::files;
+
 pub struct Exclusions(Gitignore);
 
 impl Exclusions {
@@ -21,6 +22,19 @@ impl Exclusions {
             let _ = builder.add_line(None, &pattern);
         }
         Ok(Exclusions(builder.build()?))
+    }
+
+    /// `None` if there is no such file.
+    pub fn in_file(root: &Path, file: &Path) -> Result<Option<Exclusions>> {
+        let Some(text) = files::read(file)? else { return Ok(None) };
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::to_owned);
+        Exclusions::new(root, &Vec::from_iter(lines)).map(Some)
+    }
+
+    /// Whether the last pattern that matches excludes `path`, or `None` if none matches.
+    pub fn verdict(&self, path: &Path, is_dir: bool) -> Option<bool> {
+        let found = self.0.matched(path, is_dir);
+        (!found.is_none()).then(|| found.is_ignore())
     }
 
     pub fn matches(&self, path: &Path, is_dir: bool) -> bool {

@@ -1,10 +1,11 @@
 //! Finding files where git cannot list them.
+//!
+//! The `ignore` crate matches the patterns. Its own walk is not used, because that reads braces in an ignore file as
+//! alternatives and passes over a file that it cannot read, so it would miss sources that git lists.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
-use ignore::WalkBuilder;
+use anyhow::{Context, Result};
 
 use super::checkout;
 use super::exclusions::Exclusions;
@@ -22,66 +23,73 @@ pub struct Walked {
 
 /// Finds the files that can be checked. It honours ignore files, follows no links, and fails only if interrupted.
 pub fn walk(exec: &Executor, start: &Path, excluded: &Exclusions) -> Result<Walked> {
-    let mut walked = Walked::default();
+    let mut walk = Walk { excluded, ignore_files: Vec::new(), walked: Walked::default() };
     let real = paths::resolve(start);
-    let top = checkout::top_of(&real);
-    let mut builder = WalkBuilder::new(start);
-    builder.hidden(false).ignore(false).git_global(false);
-    builder.require_git(top.is_some()).parents(top.is_some());
-    if let Some(top) = top {
+    if let Some(top) = checkout::top_of(&real) {
         if let Some(file) = checkout::excludes_file(exec, top)? {
             // In a container, the home directory often belongs to another user.
-            if let Err(error) = files::read(&file) {
-                exec.report.warn(format!("{error:#}"));
+            match Exclusions::in_file(top, &file) {
+                Ok(patterns) => walk.ignore_files.extend(patterns),
+                Err(error) => exec.report.warn(format!("{error:#}")),
             }
-            builder.current_dir(top).add_ignore(file);
         }
+        walk.add_ignore_file(top, ".git/info/exclude");
         let above = real.ancestors().skip(1).take_while(|dir| dir.starts_with(top));
-        walked.unreadable.extend(above.filter_map(|dir| read_error(&dir.join(".gitignore"))));
-        walked.unreadable.extend(read_error(&top.join(".git/info/exclude")));
-    }
-    let (excluded, (sender, nested)) = (excluded.clone(), std::sync::mpsc::channel());
-    builder.filter_entry(move |entry| {
-        let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-        if entry.file_name() == ".git" || excluded.matches(entry.path(), is_dir) {
-            false
-        } else if is_dir && checkout::is_top(entry.path()) {
-            let _ = sender.send(entry.path().to_owned());
-            false
-        } else {
-            true
+        for dir in Vec::from_iter(above).into_iter().rev() {
+            walk.add_ignore_file(dir, ".gitignore");
         }
-    });
-    // The crate's parallel walk would panic where no thread can be made.
-    for entry in builder.build() {
-        match entry {
-            Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
-                if Language::of(entry.path()).is_some() {
-                    walked.files.push(entry.into_path());
-                }
+    }
+    walk.enter(start, &real);
+    Ok(walk.walked)
+}
+
+struct Walk<'a> {
+    excluded: &'a Exclusions,
+    /// A later file overrules an earlier one.
+    ignore_files: Vec<Exclusions>,
+    walked: Walked,
+}
+
+impl Walk<'_> {
+    fn add_ignore_file(&mut self, dir: &Path, name: &str) {
+        match Exclusions::in_file(dir, &dir.join(name)) {
+            Ok(patterns) => self.ignore_files.extend(patterns),
+            Err(error) => self.walked.unreadable.push(error),
+        }
+    }
+
+    /// `real` is `dir` with its links resolved, which is how the ignore files know it.
+    fn enter(&mut self, dir: &Path, real: &Path) {
+        let outer_count = self.ignore_files.len();
+        if let Err(error) = self.add_entries(dir, real) {
+            self.walked.unreadable.push(error);
+        }
+        self.ignore_files.truncate(outer_count);
+    }
+
+    fn add_entries(&mut self, dir: &Path, real: &Path) -> Result<()> {
+        let typed = |entry: std::fs::DirEntry| Ok((entry.file_name(), entry.file_type()?));
+        let entries: std::io::Result<Vec<_>> =
+            dir.read_dir().and_then(|entries| entries.map(|entry| typed(entry?)).collect());
+        let entries = match entries {
+            Err(error) if files::is_absence(&error) => return Ok(()),
+            entries => entries.with_context(|| format!("cannot read {}", dir.display()))?,
+        };
+        self.add_ignore_file(real, ".gitignore");
+        for (name, kind) in entries {
+            let (path, real, is_dir) = (dir.join(&name), real.join(&name), kind.is_dir());
+            let ignored = self.ignore_files.iter().rev().find_map(|it| it.verdict(&real, is_dir));
+            if name == ".git" || ignored == Some(true) || self.excluded.matches(&path, is_dir) {
+                continue;
             }
-            Ok(entry) if entry.depth() > 0 && entry.path_is_symlink() => {}
-            Ok(dir) => walked.unreadable.extend(read_error(&dir.path().join(".gitignore"))),
-            Err(error) => walked.unreadable.extend(listing_error(&error)),
+            if is_dir && checkout::is_top(&path) {
+                self.walked.repositories.push(path);
+            } else if is_dir {
+                self.enter(&path, &real);
+            } else if kind.is_file() && Language::of(&path).is_some() {
+                self.walked.files.push(path);
+            }
         }
+        Ok(())
     }
-    walked.repositories.extend(nested.try_iter());
-    Ok(walked)
-}
-
-/// The crate passes over an ignore file that it cannot read, so each one is tried here.
-fn read_error(ignore_file: &Path) -> Option<anyhow::Error> {
-    ignore_file.symlink_metadata().ok()?;
-    files::read(ignore_file).err()
-}
-
-/// Only an error in listing a directory has a depth. The others are of malformed patterns, which git allows.
-fn listing_error(error: &ignore::Error) -> Option<anyhow::Error> {
-    error.depth()?;
-    Some(match (error, error.io_error().and_then(Error::source)) {
-        (ignore::Error::WithPath { path, .. }, Some(cause)) => {
-            anyhow!("cannot read {}: {cause}", path.display())
-        }
-        _ => error.clone().into(),
-    })
 }

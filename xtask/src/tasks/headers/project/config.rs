@@ -116,19 +116,24 @@ impl HeaderConfig {
         }
         let (key, text) = line.split_once('=').ok_or_else(|| format!("{line:?} has no ="))?;
         let (key, text) = (plain_key(key), text.trim());
-        let is_bare_pattern = key == "exclude" && !text.contains(['"', '\'']);
-        let value = if is_bare_pattern || !text.starts_with(['"', '\'', '[']) {
+        // A pattern may start with a bracket, and the value of a macro may hold quotes.
+        let is_toml = text.starts_with(['"', '\''])
+            || (key != "exclude" && text.starts_with('['))
+            || (key != "defines" && text.contains(['"', '\'']));
+        let value = if !is_toml {
             Some(Value::One(text.to_owned()))
         } else {
             match text.parse() {
-                Ok(toml::Value::String(text)) => Some(Value::One(text)),
+                Ok(toml::Value::String(text)) => {
+                    Some(Value::List(text.split(',').map(|item| item.trim().to_owned()).collect()))
+                }
                 parsed => parsed.ok().and_then(|list| list.try_into().ok()).map(Value::List),
             }
         };
         self.set(&key, &value.ok_or_else(|| format!("{text} is no value; {LIST_CURE}"))?)
     }
 
-    /// A list adds to what earlier settings gave, and any other value replaces it.
+    /// `min-rocm`, `max-rocm` and `compile-commands` replace an earlier value. Every other key adds to it.
     fn set(&mut self, key: &str, value: &Value) -> Result<(), String> {
         let (whole, items): (String, Vec<&str>) = match value {
             Value::One(text) => (text.clone(), list_items(text).collect()),

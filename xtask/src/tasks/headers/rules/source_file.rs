@@ -28,7 +28,7 @@ pub struct BuildFacts<'a> {
     pub is_oldest_stated: bool,
     pub defines: &'a Defines,
     pub search_path: &'a IncludePath,
-    /// Both callbacks read the whole project, so a rule calls them last.
+    /// `own_header` and `declares` read the whole project, so a rule calls them last.
     pub own_header: &'a dyn Fn(&Include) -> Result<OwnHeader>,
     pub declares: &'a dyn Fn(&str) -> Result<bool>,
 }

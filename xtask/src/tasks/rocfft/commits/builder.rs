@@ -194,6 +194,9 @@ fn build_into(
     // A failure before the build has begun leaves the destination as it is.
     let tree = workspace.prepare(exec, commit)?;
     let built = workspace.build(exec, &tree, &commit.name);
+    if !built.as_ref().is_err_and(is_interruption) && !exec.is_dry_run() {
+        workspace.mark_finished(exec, &commit.name)?;
+    }
     let staged = built.and_then(|built| destination.stage(exec, &built).map(|()| built));
     if staged.as_ref().is_err_and(|error| !is_interruption(error))
         // A download that fails today does not spoil yesterday's build of the same commit.

@@ -58,7 +58,8 @@ impl RecordedInputs {
     /// Returns the form in which two are compared, since releases define the same options in different orders.
     pub fn sorted(&self) -> RecordedInputs {
         let mut sorted = self.clone();
-        sorted.options.sort();
+        // The sort is stable, because the last definition of a name wins.
+        sorted.options.sort_by_key(|word| word.split([':', '=']).next().map(str::to_owned));
         sorted
     }
 }

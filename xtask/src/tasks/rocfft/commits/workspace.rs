@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::settings::BuildSettings;
-use crate::base::failure::is_interruption;
 use crate::base::paths;
 use crate::base::text::{join, quote};
 use crate::cmake::{self, CmakeCode, Start};
@@ -49,7 +48,7 @@ impl<'a> Workspace<'a> {
             lock: repository.clone.lock_files(exec)?,
         };
         repository.clone.write_settings(exec)?;
-        if !workspace.dirty_marker().exists()
+        if !workspace.unfinished_build_marker().exists()
             && let Some(file) = repository.clone.edited_file(exec)?
         {
             refuse!(
@@ -62,30 +61,27 @@ impl<'a> Workspace<'a> {
 
     /// This file exists from before a checkout until its build ends uninterrupted. Edits found meanwhile are not the
     /// user's.
-    fn dirty_marker(&self) -> PathBuf {
+    fn unfinished_build_marker(&self) -> PathBuf {
         self.repository.home.join("unsettled")
     }
 
     /// Checks out the commit, and returns its tree for `build`.
     pub fn prepare(&self, exec: &Executor, commit: &Commit) -> Result<BuildTree> {
-        exec.write(&self.dirty_marker(), "")?;
+        exec.write(&self.unfinished_build_marker(), "")?;
         let tree = self.tree(self.check_out(exec, commit)?)?;
         cmake::required_files(&tree.options, Start::Tree { source: &tree.source, dir: &tree.dir })?;
         Ok(tree)
     }
 
-    pub fn build(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<BuildOutput> {
-        let built = self.compile(exec, tree, name);
-        if built.as_ref().is_err_and(is_interruption) || exec.is_dry_run() {
-            return built;
-        }
+    /// Follows a build that was not interrupted.
+    pub fn mark_finished(&self, exec: &Executor, name: &str) -> Result<()> {
         if self.repository.clone.edited_file(exec)?.is_some() {
             // The marker stays, so that the next run takes these edits for the build's own and undoes them.
             exec.report.warn(format!("tracked files changed while {name} was being built"));
         } else {
-            exec.discard(&self.dirty_marker(), Ours::Cached)?;
+            exec.discard(&self.unfinished_build_marker(), Ours::Cached)?;
         }
-        built
+        Ok(())
     }
 
     /// Returns rocFFT's directory in the commit.
@@ -132,7 +128,7 @@ impl<'a> Workspace<'a> {
         BuildTree::new(&source, &home.join("build"), self.settings.generator, options, toolchain)
     }
 
-    fn compile(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<BuildOutput> {
+    pub fn build(&self, exec: &Executor, tree: &BuildTree, name: &str) -> Result<BuildOutput> {
         let BuildSettings { targets, jobs, rebuilds, wants_bench, .. } = self.settings;
         let keep = if *rebuilds { Keep::Nothing } else { Keep::Downloads };
         tree.configure(exec, keep, Some(&library::target_check(targets, Fit::EveryMode)))?;

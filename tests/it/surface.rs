@@ -90,6 +90,10 @@ fn stored_state_of_format_1_opens_whole_and_a_newer_format_is_refused() {
     rccl.write("build/release/xtask-configure.json", sandbox.read("xtask-configure.json"));
     rccl.xtask("build rccl --incremental").succeeds().says("it has no manifest");
 
+    let rccl = checkout_that_runs("true").with_fixture("stored-0.2", "../stored");
+    rccl.sh("mkdir -p build/release; cp ../stored/xtask-{configure,proof}.json build/release");
+    rccl.xtask("build rccl --incremental").succeeds().says("it has no manifest");
+
     let rocfft = crate::rocfft::history();
     rocfft
         .write("build-one/xtask-build.json", sandbox.read("xtask-build.json"))

@@ -49,6 +49,19 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 }
 
+/// Loads a file of `tests/fixtures`, and checks that the record has all of its values but those of `retired_keys`.
+#[cfg(test)]
+#[track_caller]
+pub fn assert_opens_whole<T: Record>(fixture: &str, retired_keys: &[&str]) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture);
+    let mut loaded = serde_json::to_value(T::load(&path).unwrap().expect(fixture)).unwrap();
+    loaded["format"] = T::FORMAT.into();
+    let stored: Value = serde_json::from_str(&files::read_best_effort(&path)).unwrap();
+    for (key, value) in stored.as_object().unwrap() {
+        assert!(retired_keys.contains(&key.as_str()) || loaded[key] == *value, "{key}: {loaded:#}");
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

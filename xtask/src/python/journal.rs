@@ -62,3 +62,8 @@ impl InstallJournal {
         result
     }
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<InstallJournal>("stored-0.2/xtask-install.json", &[]);
+}

@@ -73,3 +73,8 @@ fn an_old_receipt_loses_the_rocm_label_that_was_not_asked_for() {
     let receipt = serde_json::from_str::<Receipt>(old).unwrap().migrate();
     assert_eq!(receipt.packages, ["torch==2.8.0 from pytorch"]);
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<Receipt>("stored-0.2/xtask-env.json", &[]);
+}

@@ -169,3 +169,8 @@ impl CellResult {
         CellResult { detail: crate::report::redact_text(detail.as_ref()), ..self }
     }
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<CellResult>("stored-0.2/result.json", &[]);
+}

@@ -193,3 +193,8 @@ fn ended_as(exec: &Executor, job: &Job, state: Option<&str>) -> Result<CellResul
     }
     Ok(result_or(exec, job, ours))
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<Submitted>("stored-0.2/submitted.json", &[]);
+}

@@ -171,3 +171,8 @@ pub fn run(file: &Path, exec: &Executor) -> Result<()> {
     worked.and(stored)?;
     environment::remove(exec, &out.environment(&job.cell))
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<Job>("stored-0.2/job.json", &[]);
+}

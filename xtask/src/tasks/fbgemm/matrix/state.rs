@@ -143,3 +143,8 @@ impl OutDir {
         }
     }
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<Matrix>("stored-0.2/matrix.json", &[]);
+}

@@ -68,3 +68,8 @@ impl LastFailed {
         if self.files == before { Ok(()) } else { self.store(exec, &LastFailed::file(prefix)) }
     }
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<LastFailed>("stored-0.2/xtask-last-failed.json", &[]);
+}

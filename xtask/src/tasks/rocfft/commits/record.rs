@@ -89,3 +89,12 @@ pub fn digest_of(file: &Path) -> Result<String> {
     }
     stored_file_fingerprint(file).with_context(|| format!("cannot read {}", file.display()))
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    // `outside` only served to skip a build, which the caches now do.
+    crate::exec::record::assert_opens_whole::<BuildRecord>(
+        "stored-0.2/xtask-build.json",
+        &["outside"],
+    );
+}

@@ -104,3 +104,12 @@ impl ResultsDir {
         Ok(())
     }
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<StoredResults>("stored-0.2/results.json", &[]);
+    crate::exec::record::assert_opens_whole::<StoredResults>(
+        "stored-0.2/results-of-bisect.json",
+        &[],
+    );
+}

@@ -163,3 +163,8 @@ fn blame([base, new]: [&str; 2], outcomes: [BenchOutcome; 2]) -> Stop {
         [Timed { .. }, _] => Stop::Skipped(format!("the program of {new} is too old for it")),
     }
 }
+
+#[test]
+fn a_record_of_release_0_2_opens_whole() {
+    crate::exec::record::assert_opens_whole::<Trial>("stored-0.2/samples.json", &[]);
+}

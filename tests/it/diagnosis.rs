@@ -233,7 +233,7 @@ fn a_gpu_that_the_compiler_does_not_know_or_the_checkout_drops() {
             "build rccl {generator} --amdgpu_targets gfx90a,gfx942 --cmake-options \
             -DUNSUPPORTED_GPUS=gfx942"
         ));
-        run.succeeds().says("dropped the GPU target gfx942,");
+        run.exits(1).says("dropped the GPU target gfx942,");
     }
 }
 
@@ -256,7 +256,7 @@ fn a_missing_device_library_or_package_or_an_old_cmake() {
 fn a_misspelt_option_gets_the_nearest_one() {
     rccl()
         .xtask("build rccl --cmake-options -DDUMP_AMS=ON")
-        .succeeds()
+        .exits(1)
         .says("never read the option DUMP_AMS; did you mean DUMP_ASM?");
 }
 
@@ -268,5 +268,10 @@ fn no_permission_on_the_gpu() {
         "build/release/test/rccl-UnitTests",
         "echo 'Unable to open /dev/kfd read-write: Permission denied'; exit 1",
     );
-    explains(&rccl, "$XTASK build rccl -r --no_clean", "/dev/kfd read-write", "usermod");
+    explains(
+        &rccl,
+        "$XTASK build rccl -r --no_clean --allow-missing-gpus",
+        "/dev/kfd read-write",
+        "usermod",
+    );
 }

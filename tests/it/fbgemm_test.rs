@@ -68,7 +68,7 @@ fn xnack_is_set_only_from_rocm_5_7() {
             uv pip install -q --no-cache --python venv {torch} {fbgemm}"
         ));
         let run = sandbox
-            .xtask("test fbgemm --env venv --source repo --dry-run")
+            .xtask("test fbgemm --env venv --source repo --dry-run --allow-missing-gpus")
             .succeeds()
             .prints("FBGEMM_TEST_WITH_ROCM=1")
             .prints("uvm_test.py");
@@ -233,7 +233,7 @@ fn tests_are_chosen_by_path_name_keyword_shard_and_last_failure() {
 }
 
 #[test]
-fn a_required_gpu_stops_the_run_and_a_pass_without_one_says_so() {
+fn a_gpu_build_needs_a_gpu_and_a_pass_without_one_says_so() {
     let sandbox = with_tests("rocm", "hip = '7.1.25424'");
     test(&sandbox, "a --require-gpu").succeeds().says("Stand-in GPU");
     let sandbox = sandbox.with("CUDA_VISIBLE_DEVICES", "");
@@ -243,12 +243,16 @@ fn a_required_gpu_stops_the_run_and_a_pass_without_one_says_so() {
         assert_eq!(ran(&sandbox), "");
     }
     sandbox
-        .bash("$XTASK install fbgemm wheel wheels/fbgemm*.whl --source repo --test --require-gpu")
+        .bash("$XTASK install fbgemm wheel wheels/fbgemm*.whl --source repo --test")
         .exits(2)
         .says("CUDA_VISIBLE_DEVICES is \"\"")
         .never_says("fetch FBGEMM");
     let sandbox = sandbox.with("ENFORCE_CUDA_DEVICE", "0");
-    test(&sandbox, "a --junit junit.xml").succeeds().says("2 passed, 0 skipped, with no GPU");
+    test(&sandbox, "a").exits(2).says("build need a GPU").never_says("test requirements");
+    sandbox.xtask("install fbgemm pip release --allow-missing-gpus").refuses("--test");
+    test(&sandbox, "a --junit junit.xml --allow-missing-gpus")
+        .succeeds()
+        .says("2 passed, 0 skipped, with no GPU");
     assert_eq!(junit(&sandbox)["GPU"], "none");
     test(&with_tests("cpu", ""), "--require-gpu").exits(2).says("build uses none");
 }

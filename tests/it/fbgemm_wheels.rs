@@ -184,7 +184,7 @@ fn condas_cuda_torch_solves_where_there_is_no_driver() {
     sandbox.pretending_fbgemm_wheel("dist", "2026.1.1", "cuda");
     let cell = "--python 3.12 --variant-versions 12.9 --installer conda --source repo --dry-run";
     sandbox
-        .xtask(&format!("matrix fbgemm cuda release dist {cell}"))
+        .xtask(&format!("matrix fbgemm cuda release dist {cell} --allow-missing-gpus"))
         .succeeds()
         .prints("matrix cell");
 }

@@ -35,7 +35,7 @@ fn targets_go_to_the_variable_from_which_the_checkout_makes_the_sanitizers() {
     rccl.xtask("build rccl --address-sanitizer --amdgpu_targets gfx1030")
         .refuses("which gfx1030 lacks");
     rccl.xtask("build rccl --address-sanitizer --cmake-options -DGPU_TARGETS=gfx90a")
-        .succeeds()
+        .exits(1)
         .says("dropped the GPU target gfx90a:xnack+")
         .says("it takes its list from AMDGPU_TARGETS");
 }
@@ -54,10 +54,14 @@ fn a_list_that_the_checkout_forces_is_named() {
         "set(AMDGPU_TARGETS gfx906 gfx90a:xnack- CACHE STRING \"\" FORCE)\nset(GPU_TARGETS ${AMDGPU_TARGETS})",
     );
     for generator in ["", "--ninja"] {
-        rccl.xtask(&format!("build rccl {generator} --amdgpu_targets gfx90a:xnack+"))
-            .succeeds()
-            .says("dropped the GPU target gfx90a:xnack+, so")
-            .says("builds for gfx906, gfx90a:xnack-, which was not asked for: its CMakeLists.txt forces");
+        rccl.xtask(&format!(
+            "build rccl {generator} --amdgpu_targets gfx90a:xnack+ --allow-dropped-gpus"
+        ))
+        .succeeds()
+        .says("dropped the GPU target gfx90a:xnack+, so")
+        .says(
+            "builds for gfx906, gfx90a:xnack-, which was not asked for: its CMakeLists.txt forces",
+        );
     }
 }
 
@@ -119,6 +123,7 @@ fn a_list_is_refused_exactly_when_clang_rejects_it() {
 fn targets_are_compared_by_what_runs_where() {
     let rocfft = Sandbox::new().with_fixture("rocfft", ".").with_amd_layout();
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(rocfft NONE)\ninstall(CODE \"\")
+        option(BUILD_ADDRESS_SANITIZER \"\")
         list(TRANSFORM BUILT PREPEND --offload-arch=)\nadd_custom_target(rocfft ALL true ${BUILT})";
     rocfft.write("CMakeLists.txt", lists);
     for (flags, built, is_served) in [

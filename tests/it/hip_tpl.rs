@@ -11,6 +11,7 @@ pub fn machine() -> Sandbox {
         Sandbox::new().with_fixture("llvm", "llvm.src").with_fixture("test-suite", "origin");
     machine.sh("for dir in llvm.src origin; do (cd $dir; git init -qb main; git add .; git commit -qm first); done
         git clone -q origin suite; mkdir -p External/hip/managed/kokkos/deep");
+    machine.report_gpus("../bin/rocminfo", &["gfx90a"]);
     machine
 }
 
@@ -116,6 +117,8 @@ fn a_run_that_tests_nothing_or_fails_a_test_is_never_green() {
         .succeeds()
         .says("Kokkos for gfx942;native")
         .says("100% tests passed");
+    push("sed -i 's/CMAKE_ARGS/& -DKokkos_ARCH_AMD_GFX90A=ON/' origin/External/HIP/CMakeLists.txt");
+    run(&bot, "--incremental --amdgpu-arch gfx942").exits(1).says("builds Kokkos only for gfx90a");
     push(&format!("sed -i s/0/1/ {KOKKOS}/unit.cpp"));
     assert!(
         annotations(&run(&bot, "--incremental").says("unit (Failed)"))

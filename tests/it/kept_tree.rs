@@ -133,7 +133,7 @@ fn an_edit_to_a_hipified_copy_does_not_reach_the_library() {
 
 #[test]
 fn running_the_tests_keeps_the_trees_options_and_brings_it_up_to_date() {
-    let rccl = Sandbox::rccl().with_amd_layout();
+    let rccl = Sandbox::rccl().with_two_gpus("gfx906");
     let word = |word: &str| {
         _ = rccl.write("src/device.h", format!("__device__ char word[] = \"{word}\";"))
     };
@@ -169,7 +169,7 @@ fn running_the_tests_keeps_the_trees_options_and_brings_it_up_to_date() {
 
 #[test]
 fn running_the_tests_keeps_a_setting_for_which_the_tool_has_a_default() {
-    let rccl = Sandbox::rccl().with_amd_layout();
+    let rccl = Sandbox::rccl().with_two_gpus("gfx906");
     let options = "--cmake-options '-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_EXE_LINKER_FLAGS=-s'";
     rccl.bash(&format!("ONLY_FUNCS=AllReduce $XTASK build rccl -t {options}")).succeeds();
     rccl.write("src/new.h", "").xtask("build rccl -r").succeeds().says(EMPTIED);
@@ -186,7 +186,7 @@ fn running_the_tests_keeps_a_setting_for_which_the_tool_has_a_default() {
 
 #[test]
 fn running_the_tests_of_an_unchanged_tree_builds_nothing() {
-    let rccl = Sandbox::rccl().with_amd_layout();
+    let rccl = Sandbox::rccl().with_two_gpus("gfx906");
     rccl.xtask("build rccl -t --log-trace --amdgpu_targets gfx906").succeeds();
     for _ in 0..2 {
         rccl.bash("GTEST_FILTER=A $XTASK build rccl -r")

@@ -164,7 +164,12 @@ fn cells_without_wheels_are_unavailable_a_broken_index_is_not_and_gpus_are_not_s
     let running = sandbox.start(&line("--variant-versions 12.6.3,12.9.1 -j 8"));
     ["ran-3.12", "ran-3.13"].iter().for_each(|file| sandbox.wait_for(file, &running));
     sandbox.sh("rm hold-*");
-    assert_eq!(statuses(&running.wait().succeeds()), "unavailable passed unavailable passed");
+    assert_eq!(
+        statuses(&running.wait().exits(1).prints("cuda/12.6.3 was asked for")),
+        "unavailable passed unavailable passed"
+    );
+    // Nobody has named the versions of upstream's list.
+    sandbox.xtask(&line("")).succeeds();
     assert_eq!(sandbox.sh("cat ran-* | xargs -n1 | sort | xargs"), "4 7");
 }
 

@@ -40,8 +40,12 @@ fn every_cell_and_shard_tests_one_release() {
 
     publish("1.9.0+cpu", "py313");
     assert_eq!(statuses(&matrix("--shard 1/2").exits(1)), "unavailable");
-    let whole = matrix("").succeeds().prints("there is no FBGEMM 1.9.0 for Python 3.12");
+    let whole = matrix("")
+        .exits(1)
+        .prints("Python 3.12 was asked for")
+        .prints("there is no FBGEMM 1.9.0 for Python 3.12");
     assert_eq!(versions(&whole), ["- -", "1.9.0+cpu 2.14.0+cpu"]);
+    sandbox.xtask("matrix merge fbgemm-matrix").exits(1).says("Python 3.12 was asked for");
     matrix("--fail-on-unavailable").exits(1).prints("there is no wheel for py3.12-cpu");
     sandbox.xtask("matrix merge fbgemm-matrix --fail-on-unavailable").exits(1);
 
@@ -66,7 +70,9 @@ fn a_pass_without_a_gpu_is_marked_everywhere_and_runs_again_with_one() {
         ))
     };
     matrix("", "--require-gpu").refuses("asks for a GPU");
-    matrix("", "").succeeds().says("passed, no GPU").says("1 passed (no GPU)");
+    matrix("", "").refuses("build need a GPU");
+    assert!(!sandbox.has("out"));
+    matrix("", "--allow-missing-gpus").succeeds().says("passed, no GPU").says("1 passed (no GPU)");
     let host = sandbox.sh("uname -n");
     for (report, mark) in [
         ("index.html", "passed, no GPU"),
@@ -79,11 +85,11 @@ fn a_pass_without_a_gpu_is_marked_everywhere_and_runs_again_with_one() {
         }
         assert!(text.replace('\\', "").contains(&host), "{report}");
     }
-    sandbox
-        .bash("ENFORCE_CUDA_DEVICE=1 $XTASK matrix merge out --out all")
-        .exits(1)
-        .says("a GPU is required");
-    matrix("", "").succeeds().says("passed before");
+    sandbox.xtask("matrix merge out --out all").exits(1).says("a GPU is required");
+    let merge = "$XTASK matrix merge out --out all --allow-missing-gpus";
+    sandbox.bash(merge).succeeds();
+    sandbox.bash(&format!("ENFORCE_CUDA_DEVICE=1 {merge}")).exits(1).says("a GPU is required");
+    matrix("", "--allow-missing-gpus").succeeds().says("passed before");
     matrix("0", "").succeeds().never_says("passed before").never_says("no GPU");
     matrix("0", "--require-gpu").succeeds().says("passed before");
 }

@@ -100,7 +100,7 @@ fn a_googletest_program_passes_only_if_a_test_did() {
     let rccl = checkout_that_runs(INSTALL_TESTS);
     let run = |variables: &str, script: &str| {
         rccl.script("tests.sh", script)
-            .bash(&format!("{variables} $XTASK build rccl --run_tests_all"))
+            .bash(&format!("{variables} $XTASK build rccl --run_tests_all --allow-missing-gpus"))
     };
     let start = "echo '[==========] Running 2 tests from 1 test suite.'";
     let summary = |ran: usize, passed: usize| {
@@ -175,7 +175,9 @@ fn a_child_that_talks_while_it_cleans_up_gets_to_finish() {
             rccl.work.display()
         );
         rccl.script("tests.sh", &talker);
-        let script = format!("mkfifo pipe; exec $XTASK build rccl --run_tests_all {stderr}");
+        let script = format!(
+            "mkfifo pipe; exec $XTASK build rccl --run_tests_all --allow-missing-gpus {stderr}"
+        );
         let running = Running::start(rccl.command("bash").args(["-c", &script]));
         rccl.wait_for("started", &running);
         running.signal(libc::SIGTERM);

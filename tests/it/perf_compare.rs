@@ -155,6 +155,12 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
     );
 
     compare(&rocfft, &format!("old new {}", problems(&[1, 2, 3])))
+        .exits(1)
+        .says("new is not cleared on 2 problems (2 failed)");
+    compare(&rocfft, &format!("old new {}", problems(&[1, 2_000_000_000])))
+        .exits(1)
+        .says("(1 skipped)");
+    compare(&rocfft, &format!("old new --allow-inconclusive {}", problems(&[1, 2, 3])))
         .succeeds()
         .prints("in both")
         .prints("only in old");
@@ -169,8 +175,13 @@ fn only_a_failure_that_the_base_lacks_fails_the_run() {
 fn a_gpu_that_gives_out_or_only_gives_noise_is_no_pass() {
     let rocfft = timed("repo");
     let fills_up = "struct stat calls; stat(getenv(\"BENCH_CALLS\"), &calls); \
-        if (getenv(\"FULL_AT\") && calls.st_size > atol(getenv(\"FULL_AT\"))) return 0;";
-    rocfft.replace(&format!("repo/{SPEED}"), "#include <unistd.h>", "#include <sys/stat.h>");
+        long most; FILE* full = fopen(\"full-at\", \"r\"); \
+        if (full && fscanf(full, \"%ld\", &most) && !fclose(full) && calls.st_size > most) return 0;";
+    rocfft.replace(
+        &format!("repo/{SPEED}"),
+        "#include <unistd.h>",
+        "#include <stdio.h>\n#include <sys/stat.h>",
+    );
     rocfft.replace(&format!("repo/{SPEED}"), "  // The", &format!("{fills_up}\n  // The"));
     commit(&rocfft, "old");
     let noisy = "if (length == 7) return 0.07 * (calls.st_size * 7919 % 101 < 50 ? 0.5 : 2.2);";
@@ -179,11 +190,18 @@ fn a_gpu_that_gives_out_or_only_gives_noise_is_no_pass() {
     rocfft.bash(&line).exits(1);
     let screening: usize = calls(&rocfft)[..9].iter().map(|call| call.len() + 1).sum();
     rocfft
-        .bash(&format!("FULL_AT={screening} {line}"))
+        .write("full-at", screening.to_string())
+        .bash(&line)
         .exits(1)
         .says("the timing of new broke off");
+    rocfft.sh("rm full-at");
+    // Samples that were taken with another variable or threshold are not used.
+    for other in [format!("ROCFFT_TUNING=1 {line}"), format!("{line} --threshold 4")] {
+        rocfft.bash(&other).exits(1).never_says("going on");
+    }
     // Another question about the same builds leaves those samples alone.
     compare(&rocfft, &format!("old new {}", problems(&[7]))).exits(1).says("reached a verdict");
+    compare(&rocfft, &format!("old new {}", problems(&[7, 100]))).exits(1).says("(1 undecided)");
     rocfft.bash(&line).exits(1).says("going on from 9 runs").says("new is slower on 1 problem");
 }
 
@@ -294,6 +312,11 @@ fn a_mistake_is_refused_before_anything_is_built() {
     let rocfft = timed("repo");
     commit(edit(&rocfft, "repo", &scale(1, 2.0)), "new");
     rocfft.write("bad.txt", format!("{}\nlen_64\n", token(1))).write("empty.txt", "# none\n");
+    rocfft.write("many.txt", (token(1) + "\n").repeat(100_001)).sh("truncate -s 17M huge.txt");
+    rocfft.write(
+        "endless.py",
+        "from suites import *\ndef all():\n    while True: yield Problem([7], 'a')",
+    );
     rocfft.write("mine/index.html", "mine").write("theirs/dat/new/a.dat", "theirs");
     rocfft
         .write("needy.py", "import no_such_module")
@@ -306,6 +329,9 @@ fn a_mistake_is_refused_before_anything_is_built() {
         ("base new --suite smal", "the nearest is small"),
         ("base new --suite bad.txt", "bad.txt:2"),
         ("base new --suite empty.txt", "has no problem"),
+        ("base new --suite many.txt", "more than 100000 problems"),
+        ("base new --suite endless.py:all", "more than 100000 problems"),
+        ("base new --suite huge.txt", "larger than 16 MiB"),
         ("base new --suite gone.txt", "there is no file"),
         ("base new --suite needy.py:x", "needs the Python module no_such_module"),
         ("base new --suite wrong.py:wrong", "ZeroDivisionError"),
@@ -323,9 +349,9 @@ fn a_mistake_is_refused_before_anything_is_built() {
         .bash("HIP_VISIBLE_DEVICES= $XTASK perf-compare rocfft --repo repo base new")
         .refuses("HIP sees 0 GPUs");
     let before = rocfft.snapshot();
-    compare(&rocfft, "base new --suite small --out out --dry-run")
+    compare(&rocfft, "base new --suite wrong.py:wrong --out out --dry-run")
         .succeeds()
-        .says("the times of 2 problems");
+        .says("not yet known: the problems of the suite wrong");
     assert_eq!(rocfft.snapshot(), before);
     compare(rocfft.set_gpus(&[]), "base new --gpu-targets gfx90a").refuses("timing needs a GPU");
     assert_eq!(rocfft.sh("find .. -name CMakeCache.txt"), "");

@@ -7,7 +7,7 @@ const CACHE: &str = "build/release/CMakeCache.txt";
 pub fn checkout_that_runs(script: &str) -> Sandbox {
     let rccl = Sandbox::new();
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(rccl NONE)\nadd_custom_target(work ALL \
-        ${CMAKE_SOURCE_DIR}/work.sh VERBATIM)\n";
+        ${CMAKE_SOURCE_DIR}/work.sh VERBATIM)\noption(ENABLE_ROCSHMEM \"\")\n";
     rccl.write("CMakeLists.txt", lists)
         .script("work.sh", &format!("cd \"$(dirname \"$0\")\"\n{script}"));
     rccl
@@ -89,7 +89,7 @@ fn the_compiler_cache_can_be_turned_off_even_in_a_kept_tree() {
 
 #[test]
 fn a_failing_test_binary_fails_the_run_and_the_others_still_run() {
-    let rccl = Sandbox::rccl().with_amd_layout();
+    let rccl = Sandbox::rccl().with_two_gpus("gfx90a");
     let run = rccl.bash(
         "FAILING_TEST=rccl-UnitTests $XTASK build rccl --debug --ninja --run_tests_all \
         --address-sanitizer --time-trace",
@@ -105,7 +105,11 @@ fn a_failing_test_binary_fails_the_run_and_the_others_still_run() {
 
 #[test]
 fn tests_that_were_never_built_are_no_pass() {
-    checkout_that_runs("true").xtask("build rccl -r").exits(1).says("was not built");
+    checkout_that_runs("true")
+        .with_two_gpus("gfx90a")
+        .xtask("build rccl -r")
+        .exits(1)
+        .says("was not built");
 }
 
 #[test]

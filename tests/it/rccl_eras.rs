@@ -26,7 +26,7 @@ fn declaring(flags: &str, defaults: &str, defines: &str, options: &str) -> Sandb
         .write("CMakeLists.txt", head.to_owned() + &options.collect::<String>())
         .script("tools/time-trace/rccl-TimeTrace.sh", "true")
         .script("../rocm/bin/hcc", "true")
-        .set_gpus(&["gfx90a"]);
+        .set_gpus(&["gfx90a"; 2]);
     rccl
 }
 
@@ -102,10 +102,12 @@ fn every_recorded_command_line_does_what_that_releases_script_did() {
 }
 
 #[test]
-fn a_flag_that_the_checkout_cannot_honour_says_so_and_one_that_only_its_script_lacks_works() {
+fn a_flag_that_the_checkout_cannot_honour_is_refused_and_one_that_only_its_script_lacks_works() {
     let rccl = release("rocm-6.2.2");
-    for flag in ["--debug-fast", "--disable-mscclpp", "--dump-asm", "--rocshmem", "--device-linker"]
-    {
+    for flag in ["--dump-asm", "--rocshmem", "--device-linker"] {
+        rccl.xtask(&format!("build rccl {flag}")).refuses(&format!("{flag} has no effect"));
+    }
+    for flag in ["--debug-fast", "--disable-mscclpp", "--no-device-linker"] {
         rccl.xtask(&format!("build rccl --dry-run {flag}"))
             .succeeds()
             .says(&format!("warning: {flag} has no effect"));

@@ -102,7 +102,7 @@ impl Scenario {
 #[test]
 fn build_rccl() {
     let scenario = Scenario {
-        sandbox: Sandbox::rccl().with_amd_layout(),
+        sandbox: Sandbox::rccl().with_two_gpus("gfx90a"),
         arguments: "build rccl --incremental --prefix build/prefix -pr".to_owned(),
         reset: "rm -rf build/*",
         check: "grep -q amdhsa--gfx90a build/prefix/lib/librccl.so

@@ -46,12 +46,9 @@ fn a_clean_rebuild_comes_from_the_cache_and_incremental_forgets_a_dropped_option
 #[test]
 fn failing_tests_and_no_tests_fail_the_run() {
     let rocfft = checkout();
+    rocfft.set_gpus(&["gfx90a"]);
     let test = "$XTASK build rocfft --gpu-targets gfx90a --incremental --test";
-    rocfft
-        .bash(test)
-        .succeeds()
-        .says("the tests need a GPU")
-        .says("ran [--gtest_filter=-*multi_gpu*]");
+    rocfft.bash(test).succeeds().says("ran [--gtest_filter=-*multi_gpu*]");
     rocfft.bash(&format!("FAILING_TEST=1 {test}")).exits(1).says("\n    [  FAILED  ] accuracy");
     rocfft.bash(&format!("{test} --test-filter none")).exits(1).says("has no test that matches");
     rocfft
@@ -59,7 +56,7 @@ fn failing_tests_and_no_tests_fail_the_run() {
         .refuses("--test needs the tests");
     rocfft.write(
         "CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.16)\nproject(rocfft CXX)\ninstall(CODE \"\")\n",
+        "cmake_minimum_required(VERSION 3.16)\nproject(rocfft CXX)\ninstall(CODE \"\")\noption(BUILD_CLIENTS_TESTS \"\")",
     );
     rocfft.xtask("build rocfft --test").exits(1).says("was not built");
 }
@@ -80,9 +77,8 @@ fn targets_reach_both_names_and_get_xnack_for_the_sanitizer() {
     let plan = |more: &str| rocfft.xtask(&format!("build rocfft --dry-run {more}")).succeeds();
     plan("--address-sanitizer --gpu-targets gfx942,gfx1100")
         .prints("-DAMDGPU_TARGETS=gfx942:xnack+;gfx1100");
-    plan("--gpu-targets gfx90a --cmake-options -DGPU_TARGETS=native")
+    plan("--cmake-options -DGPU_TARGETS=native")
         .prints("-DAMDGPU_TARGETS=native")
-        .says("overrides the flag")
         .says("nothing checks what is built");
 }
 

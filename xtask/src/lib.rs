@@ -57,7 +57,7 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
     };
     // Writing the help, or the last lines of the report, may have failed too.
     if let Some(loss) = stream::take_loss() {
-        let lines = ErrorReport::from(&loss).lines().join("\n");
+        let lines = base::text::printable(&ErrorReport::from(&loss).lines().join("\n"));
         stream::to_stderr(format!("error: {lines}\n").as_bytes());
         code = code.max(FailureKind::Failed.exit_code());
     }

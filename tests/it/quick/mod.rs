@@ -3,9 +3,11 @@
 pub mod headers;
 mod headers_own;
 mod layers;
+mod limits;
 mod probes;
 mod rccl_needs;
 pub mod rccl_parity;
 mod reporting;
 mod settings;
 mod snapshots;
+mod strangers_files;

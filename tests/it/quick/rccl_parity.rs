@@ -54,8 +54,10 @@ fn every_recorded_command_line_does_what_the_script_did() {
     for line in recorded.lines() {
         let script: Value = serde_json::from_str(line).unwrap();
         let typed = script["command"].as_str().unwrap();
-        let ours =
-            typed.replace("build rccl", "build rccl --dry-run --reporter json --no-compiler-cache");
+        let ours = typed.replace(
+            "build rccl",
+            "build rccl --dry-run --reporter json --no-compiler-cache --allow-missing-gpus",
+        );
         let commands = rccl.bash(&ours).succeeds().events("command");
 
         let cmake = words(&commands[0]);

@@ -110,7 +110,7 @@ fn a_mistake_is_refused_with_its_line_and_its_cure() {
         ("[defaults]\n'build rocfft' = ['--nnja']", "--ninja"),
         ("[defaults]\n'check headers' = ['src']", ":2: a default must be a flag"),
         ("[defaults]\n'ci hip-tpl' = ['--discard']", "--discard-local-changes cannot be a default"),
-        ("[defaults]\n'env create' = ['--install-rocm']", "runs as root"),
+        ("[defaults]\n'env create' = ['--install-rocm']", "--install-rocm cannot be a default"),
         ("[defaults]\n'env create' = ['--force']", "--force cannot be a default"),
         ("[defaults]\n'build rccl' = ['-ti']", "--install cannot be a default"),
         ("[defaults]\n'build rccl' = ['--dry-run']", "--dry-run cannot be a default"),

@@ -40,15 +40,15 @@ fn build_rccl() {
 fn build_rocfft() {
     let lines = [
         "build rocfft --dry-run -j3",
-        "build rocfft --dry-run -j3 --debug --clients --test --package --relocatable --prefix out --gpu-targets gfx942",
+        "build rocfft --dry-run -j3 --debug --clients --test --package --relocatable --prefix out --gpu-targets gfx90a",
         "build rocfft --dry-run -j3 --static --tuner --address-sanitizer --ninja --verbose --build-dir elsewhere \
          --gen-pattern 'POW2, 2d' --gen-precision Single --manual-small '56 336' --manual-large 100 --solmap-folder .",
         "build rocfft --source library",
     ];
-    matches_snapshot(
-        "build-rocfft",
-        &transcript(&with_fixed_tools(Sandbox::new().with_fixture("rocfft", ".")), &lines),
-    );
+    let rocfft = with_fixed_tools(Sandbox::new().with_fixture("rocfft", "."));
+    let options = "mark_as_advanced(ROCFFT_BUILD_OFFLINE_TUNER GENERATOR_PATTERN
+        GENERATOR_PRECISION GENERATOR_MANUAL_SMALL_SIZE GENERATOR_MANUAL_LARGE_SIZE)";
+    matches_snapshot("build-rocfft", &transcript(rocfft.append("CMakeLists.txt", options), &lines));
 }
 
 #[test]

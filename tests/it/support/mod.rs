@@ -52,6 +52,7 @@ const SCRUBBED: &[&str] = &[
     "GIT_INDEX_FILE",
     "GIT_WORK_TREE",
     "CUDA_",
+    "UT_",
 ];
 
 pub struct Sandbox {
@@ -134,6 +135,20 @@ impl Sandbox {
                 "mkdir -p {dir}; exec unshare --map-root-user --mount bash -ec \"{mount}; $1\""
             ),
         );
+        self
+    }
+
+    /// Adds the commands `as_root` and `as_nobody`, and the executable as `xtask`, where every user can reach it.
+    pub fn with_other_users(self) -> Sandbox {
+        tool("setpriv");
+        let root = r#"[ "$(id -u)" = 0 ] && exec "$@"; exec sudo --preserve-env env -u SUDO_UID PATH="$PATH" "$@""#;
+        let nobody = format!(
+            "exec as_root setpriv --reuid=65534 --regid=65534 --clear-groups \
+            env -u XDG_CACHE_HOME -u XDG_STATE_HOME -u CCACHE_DIR HOME={}/home \"$@\"",
+            self.top.display()
+        );
+        self.script("../bin/as_root", root).script("../bin/as_nobody", &nobody);
+        self.sh("chmod 755 ..; mkdir -m 777 ../home; cp \"$XTASK\" ../bin/xtask");
         self
     }
 

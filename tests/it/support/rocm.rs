@@ -46,6 +46,13 @@ impl Sandbox {
         self.with("ROCM_PATH", prefix)
     }
 
+    /// Like `with_amd_layout`, with the two GPUs that RCCL's tests need.
+    pub fn with_two_gpus(self, isa: &str) -> Sandbox {
+        let sandbox = self.with_amd_layout();
+        sandbox.set_gpus(&[isa; 2]);
+        sandbox
+    }
+
     /// Makes clang start as it does from release 23 on.
     pub fn with_new_offload_driver(self) -> Sandbox {
         self.with("CCC_OVERRIDE_OPTIONS", "# ^--offload-new-driver")
@@ -53,6 +60,11 @@ impl Sandbox {
 
     /// Makes the `rocminfo` of `with_amd_layout` report these GPUs.
     pub fn set_gpus(&self, isas: &[&str]) -> &Sandbox {
+        self.report_gpus("../rocm/bin/rocminfo", isas)
+    }
+
+    /// Writes a `rocminfo` that reports these GPUs.
+    pub fn report_gpus(&self, script: &str, isas: &[&str]) -> &Sandbox {
         let mut report =
             "ROCk module is loaded\nAgent 1\n  Name: A CPU\n  Device Type: CPU\n".to_owned();
         for isa in isas {
@@ -62,7 +74,7 @@ impl Sandbox {
                 "      Name: amdgcn-amd-amdhsa--{isa}\n      Name: amdgcn-amd-amdhsa--gfx9-generic\n"
             );
         }
-        self.script("../rocm/bin/rocminfo", &format!("echo '{report}*** Done ***'"))
+        self.script(script, &format!("echo '{report}*** Done ***'"))
     }
 
     /// The GPUs that a library holds code for.

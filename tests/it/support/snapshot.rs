@@ -23,7 +23,7 @@ pub fn with_fixed_tools(sandbox: Sandbox) -> Sandbox {
     ] {
         sandbox.script(program, "true");
     }
-    sandbox.set_gpus(&["gfx90a:xnack-"]);
+    sandbox.set_gpus(&["gfx90a:xnack-"; 2]);
     let rocm = sandbox.top.join("rocm");
     let path = format!("{}:/usr/bin:/bin", sandbox.top.join("bin").display());
     let home = sandbox.top.join("home");

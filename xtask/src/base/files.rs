@@ -10,6 +10,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::limits::Limit;
+
 /// The matches of `pattern` under `base`, sorted. `base` is text, even with a `[` in it.
 /// It passes over what it cannot read: where a missed file would matter, use `every_match`.
 pub fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
@@ -97,19 +99,27 @@ impl fmt::Display for Stamp {
     }
 }
 
-/// A file's text, or `None` if there is no such file. One that cannot be read is an error.
+/// The text of a file that a program wrote, or `None` if there is no such file. One that cannot be read is an error.
 pub fn read(path: impl AsRef<Path>) -> Result<Option<String>> {
-    let path = path.as_ref();
-    match std::fs::read(path) {
+    read_within(path.as_ref(), Limit::Output)
+}
+
+/// Like `read`, for a file that a person wrote.
+pub fn read_text(path: impl AsRef<Path>) -> Result<Option<String>> {
+    read_within(path.as_ref(), Limit::Text)
+}
+
+fn read_within(path: &Path, limit: Limit) -> Result<Option<String>> {
+    match limit.read(path) {
         Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
         Err(error) if is_absence(&error) => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
 }
 
-/// A file that a person wrote, in UTF-8 or as its byte order mark says.
-pub fn read_as_saved(path: &Path) -> std::io::Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
+/// A file that a person wrote for this tool, in UTF-8 or as its byte order mark says.
+pub fn read_as_saved(path: &Path, limit: Limit) -> std::io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&limit.read(path)?).0.into_owned())
 }
 
 /// Whether an error proves that nothing is there. Any other leaves that unknown.

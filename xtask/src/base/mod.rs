@@ -11,6 +11,7 @@ pub mod files;
 pub mod fingerprint;
 pub mod format;
 pub mod invocation;
+pub mod limits;
 pub mod parallel;
 pub mod paths;
 #[cfg(test)]

@@ -1,8 +1,10 @@
 //! Paths as users type them, and what this user may do there.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use rustix::process::geteuid;
 
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
@@ -56,6 +58,16 @@ fn nearest_present(path: &Path) -> &Path {
 pub fn is_writable_dir(dir: &Path) -> bool {
     let nearest = nearest_present(dir);
     nearest.is_dir() && access(nearest, Access::WRITE_OK | Access::EXEC_OK).is_ok()
+}
+
+/// Whether another user owns `dir`, and this one cannot change what is in it.
+pub fn is_locked_by_another_user(dir: &Path) -> bool {
+    dir.metadata().is_ok_and(|found| found.uid() != geteuid().as_raw())
+        && access(dir, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK).is_err()
+}
+
+pub fn chown_cure(dir: &Path) -> String {
+    format!("take it back with `sudo chown -R {} {}`", geteuid().as_raw(), super::text::quote(dir))
 }
 
 pub fn require_writable_dir(dir: &Path, what: &str, cure: &str) -> anyhow::Result<()> {

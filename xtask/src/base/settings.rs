@@ -1,5 +1,6 @@
 //! `xtask.toml`, in which a checkout shares its flags. `cli` and `check headers` give the entries their meaning.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -7,13 +8,23 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::failure::{Failure, FailureKind};
+use super::limits::Limit;
 use super::text::{join, nearest};
+use super::variables::variable;
 use super::version::Version;
 use super::{files, paths};
 
 pub const FILE: &str = "xtask.toml";
 const KEYS: [&str; 4] = ["required-version", "defaults", "aliases", "headers"];
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// Whose `xtask.toml` is obeyed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trust {
+    None,
+    Own,
+    Anybodys,
+}
 
 #[derive(Default)]
 pub struct SettingsFile {
@@ -48,10 +59,26 @@ pub fn plain_key(typed: &str) -> String {
 
 impl SettingsFile {
     pub fn read(path: &Path) -> Result<SettingsFile> {
-        let text = files::read_as_saved(path).map_err(
-            |error| refusal!("cannot read {}: {error}", path.display(); "make it a readable file"),
+        let text = files::read_as_saved(path, Limit::Settings).map_err(
+            |error| refusal!("cannot read {}: {error}", path.display(); "make it a readable file, or ignore it with --no-settings"),
         )?;
         SettingsFile::parse(path, &text)
+    }
+
+    /// As in git, root under `sudo` also obeys the user who ran that.
+    pub fn check_owner(&self, trust: Trust) -> Result<()> {
+        let user = rustix::process::geteuid();
+        let caller = variable("SUDO_UID").filter(|_| user.is_root()).and_then(|id| id.parse().ok());
+        for file in [self.path.symlink_metadata()?, self.path.metadata()?] {
+            let owner = file.uid();
+            if trust != Trust::Anybodys && owner != user.as_raw() && Some(owner) != caller {
+                refuse!(
+                    "{} belongs to another user ({owner}), so it is not obeyed", self.path.display();
+                    "add --trust-settings or set XTASK_TRUST_SETTINGS=1 to obey it, or --no-settings to ignore it"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn refusal(&self, line: usize, problem: &str, cure: &str) -> anyhow::Error {

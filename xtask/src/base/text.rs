@@ -68,6 +68,19 @@ pub fn without_colour(text: &str) -> String {
     join(text.split('\n').map(anstream::adapter::strip_str), "\n")
 }
 
+/// Spells out the control characters, with which a file's name could steer a terminal. Tabs and line feeds stay.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && c != '\n' && c != '\t' {
+            shown.extend(c.escape_debug());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

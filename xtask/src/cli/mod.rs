@@ -10,11 +10,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::settings_file::CommandLine;
 use crate::base::invocation::as_called;
 use crate::base::paths;
+use crate::base::settings::Trust;
 use crate::exec::Executor;
 use crate::report::{Color, Style, redact_text, stream};
 use crate::tasks::{FLAG_VARIABLES, Task};
@@ -65,6 +67,19 @@ pub struct Shared {
     /// Ignore the checkout's xtask.toml
     #[arg(long, global = true)]
     no_settings: bool,
+    /// Obey an xtask.toml that another user owns
+    #[arg(long, global = true, env = "XTASK_TRUST_SETTINGS", value_parser = BoolishValueParser::new())]
+    trust_settings: bool,
+}
+
+impl Shared {
+    fn trust(&self) -> Trust {
+        match (self.no_settings, self.trust_settings) {
+            (true, _) => Trust::None,
+            (false, false) => Trust::Own,
+            (false, true) => Trust::Anybodys,
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -94,6 +109,9 @@ pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
     let mut command = Cli::command();
     let matches = words::read_words(&mut command, words)?;
     let cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
+    if !cli.shared.no_settings {
+        settings_file::check_named_checkout(&matches)?;
+    }
     Ok(Cli { notes, ..cli })
 }
 
@@ -134,7 +152,7 @@ impl Cli {
                 exec.report.document(script);
                 Ok(())
             }
-            Command::Task(task) => task.run(exec, !self.shared.no_settings),
+            Command::Task(task) => task.run(exec, self.shared.trust()),
         }
     }
 }

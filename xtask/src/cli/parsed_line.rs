@@ -9,8 +9,9 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::words::read_words;
 use crate::base::settings::plain_key;
-use crate::base::text::join;
-use crate::tasks::flag_rules_of;
+use crate::base::text::{join, quote};
+use crate::cmake::{UserOptions, definition_in};
+use crate::tasks::{decides_option, flag_rules_of};
 
 pub struct ParsedLine {
     /// The command's name, such as `build rccl`.
@@ -40,7 +41,7 @@ pub fn needs_another_flag(top: &Command, words: Vec<OsString>) -> bool {
     read.is_err_and(|error| error.kind() == ErrorKind::MissingRequiredArgument)
 }
 
-pub fn name_of(flag: &Arg) -> String {
+fn name_of(flag: &Arg) -> String {
     plain_key(flag.get_long().unwrap_or(flag.get_id().as_str()))
 }
 
@@ -61,6 +62,12 @@ impl ParsedLine {
         self.command
             .get_arguments()
             .filter(|flag| self.source_of(flag) == Some(ValueSource::CommandLine))
+    }
+
+    /// Each given flag's name, once for each of its values.
+    pub fn flags_and_values(&self) -> Vec<(String, String)> {
+        let pairs = |flag| self.values_of(flag).map(|it| (name_of(flag), it.display().to_string()));
+        self.given().filter(|flag| !flag.is_positional()).flat_map(pairs).collect()
     }
 
     fn source_of(&self, flag: &Arg) -> Option<ValueSource> {
@@ -93,7 +100,7 @@ impl ParsedLine {
     }
 
     /// Writes a flag out again. Values follow an `=`, so that the flag cannot take a typed word for its value.
-    pub fn spell(&self, flag: &Arg) -> Vec<OsString> {
+    pub fn spell(&self, flag: &Arg, typed: &ParsedLine) -> Vec<OsString> {
         let name = match flag.get_long() {
             Some(long) => format!("--{long}"),
             None => format!("-{}", flag.get_short().unwrap_or_default()),
@@ -101,7 +108,22 @@ impl ParsedLine {
         if !flag.get_action().takes_values() {
             return vec![name.into()];
         }
-        self.values_of(flag).map(|value| format!("{name}={}", value.display()).into()).collect()
+        let mut values: Vec<String> =
+            self.values_of(flag).map(|it| it.display().to_string()).collect();
+        if name == "--cmake-options" {
+            values = values.iter().filter_map(|value| typed.uncontradicted(value)).collect();
+        }
+        values.iter().map(|value| format!("{name}={value}").into()).collect()
+    }
+
+    /// CMake's options come last and win, so those that a flag of this line decides are left out.
+    fn uncontradicted(&self, options: &str) -> Option<String> {
+        let UserOptions(mut words) = options.parse().ok()?;
+        words.retain(|word| {
+            let option = definition_in(word).map_or("", |(name, _)| name);
+            !self.given().any(|flag| decides_option(&name_of(flag), option))
+        });
+        (!words.is_empty()).then(|| join(words.iter().map(quote), " "))
     }
 
     pub fn values_of(&self, argument: &Arg) -> impl Iterator<Item = OsString> {

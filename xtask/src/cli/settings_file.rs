@@ -1,18 +1,19 @@
 //! Putting the aliases and defaults of `xtask.toml` into a command line.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, Command};
+use clap::{Arg, ArgMatches, Command};
 
-use super::parsed_line::{ParsedLine, name_of, needs_another_flag};
+use super::parsed_line::{ParsedLine, needs_another_flag};
 use super::words::NamedCommand;
 use crate::base::paths;
-use crate::base::settings::{self, FILE, Setting, SettingsFile, Value, plain_key};
-use crate::base::text::{join, nearest, quote};
+use crate::base::settings::{self, FILE, Setting, SettingsFile, Trust, Value, plain_key};
+use crate::base::text::{join, nearest, printable, quote};
 use crate::report::ErrorReport;
-use crate::tasks::flag_rules_of;
+use crate::tasks::{check_harmless, check_place, names_a_program};
 
 pub struct CommandLine {
     pub words: Vec<OsString>,
@@ -22,7 +23,7 @@ pub struct CommandLine {
 
 /// `top` builds the command tree. It is a function, so that a run without the file does not pay for that.
 pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, clap::Error> {
-    let mut line = CommandLine { words, notes: Vec::new() };
+    let mut line = CommandLine { words: words.clone(), notes: Vec::new() };
     let Some(file) = settings::find(&paths::absolute(".")) else { return Ok(line) };
     let (top, is_ignored) = (&top(), line.words.contains(&"--no-settings".into()));
     let settings = match ParsedLine::of(top, line.words.clone()) {
@@ -46,18 +47,35 @@ pub fn apply(top: fn() -> Command, words: Vec<OsString>) -> Result<CommandLine, 
     for alias in &settings.aliases {
         read_alias(top, alias, &settings).map_err(as_usage_error)?;
     }
+    let running = NamedCommand::find(top, &line.words).name;
     for entry in &settings.defaults {
-        let defaults = read_defaults(top, entry, &settings).map_err(as_usage_error)?;
+        let defaults = read_defaults(top, entry, &settings, &running).map_err(as_usage_error)?;
         let added = line.add_flags(top, &defaults)?;
         if !added.is_empty() {
             line.notes.push(format!("{FILE} adds: {}", shown(&added)));
         }
     }
+    if line.words != words {
+        // The file's own words never count here: `check_harmless` and `read_alias` refuse that flag.
+        let is_trusted =
+            ParsedLine::of(top, line.words.clone())?.matches.get_flag("trust_settings");
+        let trust = if is_trusted { Trust::Anybodys } else { Trust::Own };
+        settings.check_owner(trust).map_err(as_usage_error)?;
+    }
     Ok(line)
 }
 
+/// Obeys the `required-version` of the checkout that `--source` names. Its flags are not used.
+pub fn check_named_checkout(matches: &ArgMatches) -> Result<(), clap::Error> {
+    let last = std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1)).last();
+    let source = last.and_then(|last| last.try_get_one::<PathBuf>("source").ok()?);
+    let file = source.and_then(|dir| settings::find(&paths::resolve(&paths::absolute(dir))));
+    file.map_or(Ok(()), |file| SettingsFile::read(&file).map(drop).map_err(as_usage_error))
+}
+
 fn as_usage_error(error: anyhow::Error) -> clap::Error {
-    clap::Error::raw(ErrorKind::InvalidValue, ErrorReport::from(&error).lines().join("\n") + "\n")
+    let text = printable(&ErrorReport::from(&error).lines().join("\n"));
+    clap::Error::raw(ErrorKind::InvalidValue, text + "\n")
 }
 
 fn shown(words: &[OsString]) -> String {
@@ -87,7 +105,10 @@ impl CommandLine {
                     "{FILE} has these aliases: {}",
                     join(settings.aliases.iter().map(|alias| &alias.key), ", ")
                 );
-                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![printable(&tip).into()]),
+                );
             }
             return Err(error);
         };
@@ -105,6 +126,17 @@ impl CommandLine {
             self.words.splice(replaced, std::iter::once("--".into()).chain(values(true)));
         }
         self.add_flags(top, &meaning)?;
+        let whole = ParsedLine::of(top, self.words.clone())?;
+        let only_looks = whole.matches.get_flag("dry_run") || whole.name == "doctor";
+        let mut flags = meaning.flags_and_values().into_iter();
+        if only_looks
+            && let Some((name, value)) = flags.find(|(name, value)| names_a_program(name, value))
+        {
+            let problem =
+                format!("--{name} {} names a program, which this would run", quote(value));
+            let cure = "type the command with that flag if you mean it";
+            return Err(as_usage_error(settings.refusal(alias.line, &problem, cure)));
+        }
         let words = words_of(alias, settings).map_err(as_usage_error)?;
         self.notes.push(format!("in {FILE}, {unknown} is: {}", shown(&words)));
         Ok(())
@@ -123,7 +155,7 @@ impl CommandLine {
         let at = NamedCommand::find(top, &self.words).end;
         let with = |flags: &[OsString]| [&self.words[..at], flags, &self.words[at..]].concat();
         let wanted = offered.given().filter(|flag| !flag.is_positional() && !typed.overrules(flag));
-        let flags: Vec<Vec<OsString>> = wanted.map(|flag| offered.spell(flag)).collect();
+        let flags: Vec<Vec<OsString>> = wanted.map(|flag| offered.spell(flag, &typed)).collect();
         let mut added = flags.concat();
         if needs_another_flag(top, with(&added)) {
             // A flag stays if it is valid by itself, or together with one other flag.
@@ -156,11 +188,25 @@ fn read_alias(top: &Command, alias: &Setting, settings: &SettingsFile) -> Result
     }) {
         Err(refusal("an alias cannot call an alias".to_owned(), "write out the command"))
     } else {
-        ParsedLine::of(top, words).map_err(|error| rejected(alias, &error, settings))
+        let meaning =
+            ParsedLine::of(top, words).map_err(|error| rejected(alias, &error, settings))?;
+        if meaning.given().any(|flag| flag.get_id() == "trust_settings") {
+            return Err(refusal(
+                "a file cannot vouch for itself".to_owned(),
+                "drop --trust-settings",
+            ));
+        }
+        Ok(meaning)
     }
 }
 
-fn read_defaults(top: &Command, entry: &Setting, settings: &SettingsFile) -> Result<ParsedLine> {
+/// `running` is the name of the command that is to run.
+fn read_defaults(
+    top: &Command,
+    entry: &Setting,
+    settings: &SettingsFile,
+    running: &str,
+) -> Result<ParsedLine> {
     let refusal = |problem: String, cure: &str| settings.refusal(entry.line, &problem, cure);
     let commands = names_under(top);
     if !commands.contains(&entry.key) {
@@ -179,11 +225,15 @@ fn read_defaults(top: &Command, entry: &Setting, settings: &SettingsFile) -> Res
             "put a whole command line under [aliases]",
         ));
     }
-    let rules = flag_rules_of(&entry.key);
-    for name in defaults.given().map(name_of) {
-        if let Some(why) = rules.why_no_default(&name) {
+    let checkout = settings.path.parent().unwrap_or(&settings.path);
+    for (name, value) in defaults.flags_and_values() {
+        let mut checked = check_harmless(&name, &value);
+        if entry.key == running {
+            checked = checked.and_then(|()| check_place(&name, &value, checkout));
+        }
+        if let Err(why) = checked {
             let problem = format!("--{name} cannot be a default, since it {why}");
-            return Err(refusal(problem, "type it when you mean it"));
+            return Err(refusal(problem, "type it when you mean it, or put it in an alias"));
         }
     }
     Ok(defaults)

@@ -10,7 +10,7 @@ use crate::tasks::flag_rules_of;
 /// The command that a line names, as found before clap has read the line.
 pub struct NamedCommand<'a> {
     command: &'a Command,
-    name: String,
+    pub name: String,
     /// The position of the first word after the name.
     pub end: usize,
 }

@@ -21,7 +21,7 @@ impl CmakeCode {
     pub fn read(root: &Path, patterns: &[&str]) -> Result<CmakeCode> {
         let mut invocations = Vec::new();
         for file in patterns.iter().flat_map(|pattern| files::matching(root, pattern)) {
-            invocations.extend(parse(&files::read_or_empty(file)?));
+            invocations.extend(parse(&files::read_text(file)?.unwrap_or_default()));
         }
         Ok(CmakeCode(invocations))
     }

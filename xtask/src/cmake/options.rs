@@ -1,6 +1,6 @@
 //! Ordered, typed CMake options that become an argument vector, never a string.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -14,6 +14,10 @@ pub struct CmakeOptions {
     definitions: Vec<(String, String)>,
     /// For a definition that the user asked for, the flag or variable that did.
     askers: BTreeMap<String, String>,
+    /// The definitions without which the user would not get what they asked for.
+    demands: BTreeSet<String>,
+    /// Whether a demanded or misspelt definition that is never read fails the build, or only warns.
+    pub must_be_read: bool,
     user: UserOptions,
     /// The options of the tree's last build. They override the defaults, and all else overrides them.
     inherited: UserOptions,
@@ -42,6 +46,21 @@ impl CmakeOptions {
     pub fn asked(&mut self, name: &str, value: impl Into<String>, asker: &str) -> &mut Self {
         self.askers.insert(name.to_owned(), asker.to_owned());
         self.text(name, value)
+    }
+
+    /// Like `asked`, but the build fails if the project never reads the definition.
+    pub fn demanded(&mut self, name: &str, value: impl Into<String>, asker: &str) -> &mut Self {
+        self.demands.insert(name.to_owned());
+        self.asked(name, value, asker)
+    }
+
+    pub fn is_demanded(&self, name: &str) -> bool {
+        self.demands.contains(name)
+    }
+
+    /// CMake reports an unread definition only if its cache did not have that value already.
+    pub fn uncache_demands(&mut self) {
+        self.arguments.extend(self.demands.iter().map(|name| format!("-U{name}")));
     }
 
     pub fn asker_of(&self, name: &str) -> Option<&str> {

@@ -22,20 +22,19 @@ impl Rules {
         Ok(Rules(texts.collect::<Result<Vec<_>>>()?.join("\n")))
     }
 
-    /// Whether a file of this name stands in a rule. A part of another name or of a comment does not count.
-    pub fn mentions(&self, name: &str) -> bool {
-        let is_in_name = |c: char| c.is_alphanumeric() || "_-.$".contains(c);
-        self.0.match_indices(name).any(|(at, _)| {
+    /// Whether a rule names this path from the `top` of the tree, or for a directory something in it. A comment, a
+    /// part of another path or a target that is only called like the directory does not count.
+    pub fn name(&self, top: &Path, name: &Path, is_dir: bool) -> bool {
+        let is_in_path = |c: char| c.is_alphanumeric() || "_-.$/".contains(c);
+        let (top, name) = (format!("{}/", top.display()), name.to_string_lossy());
+        self.0.match_indices(&*name).any(|(at, _)| {
             let (before, after) = (&self.0[..at], &self.0[at + name.len()..]);
             let line = before.rsplit('\n').next().unwrap_or(before);
-            !(line.starts_with('#')
-                || line.ends_with(is_in_name)
-                || after.starts_with(|c| is_in_name(c) || c == '/'))
+            let (is_absolute, ends) = (line.ends_with(&top), !after.starts_with(is_in_path));
+            let is_meant =
+                if is_dir { after.starts_with('/') || (is_absolute && ends) } else { ends };
+            is_meant && !line.starts_with('#') && (is_absolute || !line.ends_with(is_in_path))
         })
-    }
-
-    pub fn has_files_in(&self, dir: &Path) -> bool {
-        self.0.contains(&format!("{}/", dir.display()))
     }
 
     /// The split ignores quoting, so a path with a space in it is not among the words.
@@ -53,7 +52,13 @@ pub struct NamedInRules {
 
 impl NamedInRules {
     pub fn of(build_dir: &Path) -> Result<NamedInRules> {
-        let Rules(rules) = Rules::of(build_dir)?;
+        let rules = Rules::of(build_dir)?;
+        // FindHIP keeps each compile's flags in a script of its own, which the rule only names.
+        let is_script = |word: &&str| {
+            word.starts_with('/') && word.contains("_generated_") && word.ends_with(".cmake")
+        };
+        let scripts = unique(rules.words().filter(is_script)).into_iter().map(files::read_or_empty);
+        let rules = scripts.collect::<Result<String>>()? + &rules.0;
         let whole = GpuTargets(unique(targets_after(&COMPILER_FLAGS, &rules)));
         let mut processors = unique(targets_after(&OTHER_FLAGS, &rules));
         processors.retain(|processor| !whole.has_processor_of(processor));

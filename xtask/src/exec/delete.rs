@@ -14,7 +14,8 @@ use anyhow::{Context, Result};
 use super::Executor;
 use super::build_tree::BUILD_TREE_SIGNS;
 use super::ours::{self, Ours, without_following_last};
-use super::repositories::{self, Layout, RETIRED, TreeScan};
+use super::repositories::{self, Layout, RETIRED};
+use super::tree_scan::{TreeScan, UsersRepository};
 use crate::base::failure::no_longer_a_refusal;
 use crate::base::{files, paths};
 use crate::report::FileAction;
@@ -28,6 +29,11 @@ impl Executor {
         let path = paths::absolute(path);
         let links = path.ancestors().filter(|dir| dir.is_symlink()).map(without_following_last);
         self.protected().extend([paths::resolve(&path)].into_iter().chain(links));
+    }
+
+    /// Whether `path` is or holds something that `protect` was given.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        self.check_unprotected(path).is_err()
     }
 
     fn protected(&self) -> MutexGuard<'_, Vec<PathBuf>> {
@@ -55,9 +61,16 @@ impl Executor {
     }
 
     /// Deletes all but `kept` in a tree of build output. The directory stays, as it may be a link to a larger disk.
-    pub fn empty(&self, tree: &Path, kept: &[PathBuf]) -> Result<()> {
+    /// `begin` runs once nothing is left to refuse.
+    pub fn empty(
+        &self,
+        tree: &Path,
+        kept: &[PathBuf],
+        begin: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let clones =
             self.clones_that_may_go_from(tree, kept).map_err(|error| self.late_refusal(error))?;
+        begin()?;
         if !self.dry_run {
             retire(&clones).with_context(|| format!("cannot empty {}", tree.display()))?;
         }
@@ -133,6 +146,7 @@ impl Executor {
         let mut scan = TreeScan::of(&real)?;
         scan.repositories.retain(|found| goes(&found.dir));
         scan.mount_points.retain(goes);
+        scan.locked_dirs.retain(goes);
         self.clones_made_by_builds(tree, &scan, &real)
     }
 
@@ -167,11 +181,14 @@ impl Executor {
                 "unmount it"
             );
         }
-        if let Some(problem) = scan.users_repository(self, scope)? {
+        if let Some(dir) = scan.locked_dirs.first() {
             refuse!(
-                "will not delete {}: it {problem}", path.display();
-                "move that repository elsewhere, or delete it yourself"
+                "cannot delete {}: another user owns {}, as after a build under sudo", path.display(), dir.display();
+                "{}", paths::chown_cure(path)
             );
+        }
+        if let Some(UsersRepository { problem, cure }) = scan.users_repository(self, scope)? {
+            refuse!("will not delete {}: it {problem}", path.display(); "{cure}");
         }
         Ok(scan.repositories.iter().map(repositories::GitRepository::marker_path).collect())
     }

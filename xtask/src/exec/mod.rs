@@ -10,6 +10,8 @@ mod command;
 
 mod build_tree;
 mod delete;
+mod download_watch;
+mod downloads;
 mod environment;
 mod file_clock;
 mod leftovers;
@@ -21,7 +23,9 @@ mod process_tree;
 mod pump;
 pub mod record;
 pub mod repositories;
+mod salt;
 pub mod signals;
+mod tree_scan;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -32,11 +36,13 @@ use anyhow::{Context, Result};
 
 pub use self::build_tree::is_build_tree;
 pub use self::command::{FIRST_SHELL, new_command};
+pub use self::download_watch::MayChange;
 pub use self::environment::Variables;
 pub use self::file_clock::next_tick;
 pub use self::lock::Lock;
 pub use self::ours::Ours;
 pub use self::process::{Ended, Watch};
+pub use self::salt::SALT;
 use crate::base::failure::{FailureKind, kind_of};
 use crate::base::{dirs, files, paths};
 use crate::report::{Event, Reporter, StepOutcome};

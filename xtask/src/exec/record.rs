@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use crate::base::{dirs, files};
 use crate::exec::Executor;
-use crate::report::seal_json;
+use crate::report::redact_json;
 
 /// `value` as a record would give it back, for comparing with one. A record holds no password.
 pub fn as_stored<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
-    Ok(serde_json::from_str(&seal_json(&serde_json::to_string(value)?))?)
+    Ok(serde_json::from_str(&redact_json(&serde_json::to_string(value)?))?)
 }
 
 pub trait Record: Serialize + DeserializeOwned {
@@ -31,7 +31,7 @@ pub trait Record: Serialize + DeserializeOwned {
 
     fn read(path: &Path) -> Result<Option<Self>> {
         let Some(text) = files::read(path)? else { return Ok(None) };
-        let Ok(value) = serde_json::from_str::<Value>(&seal_json(&text)) else { return Ok(None) };
+        let Ok(value) = serde_json::from_str::<Value>(&redact_json(&text)) else { return Ok(None) };
         match value["format"].as_u64() {
             Some(format) if format > Self::FORMAT => refuse!(
                 "{} has format {format}, and this release reads up to {}", path.display(), Self::FORMAT;
@@ -45,7 +45,7 @@ pub trait Record: Serialize + DeserializeOwned {
     fn store(&self, exec: &Executor, path: &Path) -> Result<()> {
         let mut value = serde_json::to_value(self)?;
         value["format"] = Self::FORMAT.into();
-        exec.write(path, seal_json(&format!("{value:#}\n")))
+        exec.write(path, redact_json(&format!("{value:#}\n")))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{
+    FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink,
+};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -52,6 +54,16 @@ impl Executor {
             let mode = path.metadata()?.mode();
             // Whoever may read the script may run it.
             Ok(fs::set_permissions(path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))?)
+        })
+    }
+
+    /// Writes a file that only this user can read.
+    pub(super) fn write_private(&self, path: &Path, contents: &[u8]) -> Result<()> {
+        self.change(FileAction::Write, path, || {
+            make_room(path)?;
+            let mut file =
+                fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+            Ok(file.write_all(contents)?)
         })
     }
 

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::base::text::is_among;
 use crate::base::{files, paths};
-use crate::cmake::{Cache, CmakeOptions, UserOptions, check_path};
+use crate::cmake::{Cache, CmakeOptions, UserOptions, check_path, definition_in};
 use crate::exec::Executor;
 use crate::host::{self, Jobs};
 use crate::library::tree::last_options;
@@ -13,6 +14,9 @@ use crate::library::{Keep, TreeFlags, choose_rocm};
 use crate::report::has_hidden_password;
 use crate::reuse::manifest::Manifest;
 use crate::rocm::Rocm;
+
+/// The tool itself runs what these CMake options name, even in a dry run.
+pub const NAMING_PROGRAMS: [&str; 3] = ["ROCM_PATH", "*_COMPILER", "*_LAUNCHER"];
 
 pub struct BuildDir {
     /// The directory that holds `release` and `debug`.
@@ -58,10 +62,14 @@ impl<'a> BuildContext<'a> {
         let dir = parent.join(build_type.to_lowercase());
         exec.protect(source);
         check_build_dir(&dir, source)?;
-        let inherited = match inherits {
+        let mut inherited = match inherits {
             Inherit::Options { cure } => inherited_options(&dir, cure)?,
             Inherit::Nothing | Inherit::Everything => UserOptions::default(),
         };
+        if exec.is_dry_run() {
+            // A downloaded checkout may bring a tree, and a dry run must not run what that names.
+            inherited.0.retain(|word| !names_program_in(source, word));
+        }
         let (keep, reads_cache) = match inherits {
             Inherit::Everything => (Keep::Everything, Cache::file(&dir).exists()),
             _ if !inherited.words().is_empty() => (Keep::WhatIsSafe, true),
@@ -100,8 +108,18 @@ impl<'a> BuildContext<'a> {
 
 fn check_build_dir(dir: &Path, source: &Path) -> Result<()> {
     check_path("the build directory", dir)?;
+    let usual_parent = source.join("build");
+    let is_locked = |made: &&Path| dir.starts_with(made) && paths::is_locked_by_another_user(made);
+    if !paths::is_writable_dir(dir)
+        && let Some(made) = [&usual_parent, dir].into_iter().find(is_locked)
+    {
+        refuse!(
+            "cannot write to the build directory {}: another user owns it, as after a build under sudo", dir.display();
+            "{}", paths::chown_cure(made)
+        );
+    }
     // The replaced scripts own the checkout's `build`. Anywhere else, a folder may be called `release` by chance.
-    if dir.parent() == Some(&source.join("build")) {
+    if dir.parent() == Some(&usual_parent) {
         return paths::require_writable_dir(
             dir,
             "the build directory",
@@ -116,6 +134,16 @@ fn check_build_dir(dir: &Path, source: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+fn names_program_in(checkout: &Path, word: &str) -> bool {
+    definition_in(word).is_some_and(|(name, value)| {
+        let is_inside = |program: &str| {
+            program.contains('/') && paths::resolve(&paths::absolute(program)).starts_with(checkout)
+        };
+        is_among(name, NAMING_PROGRAMS)
+            && value.split([' ', '\t', ';']).chain([value]).any(is_inside)
+    })
 }
 
 fn inherited_options(dir: &Path, cure: &str) -> Result<UserOptions> {

@@ -2,11 +2,16 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::Args;
 
 use crate::cmake::UserOptions;
+use crate::exec::Executor;
 use crate::host::Jobs;
 use crate::rocm::gpu::GpuTargets;
+
+pub(super) const UNUSED_FLAG_CURE: &str =
+    "leave it out, or add --allow-unused-flags to build without it";
 
 /// The flags of any command that compiles.
 #[derive(Args)]
@@ -48,6 +53,21 @@ pub struct TreeFlags {
     /// Print each compiler command
     #[arg(long)]
     pub verbose: bool,
+    /// Only warn of a flag that asks for something which this checkout cannot give
+    #[arg(long)]
+    pub allow_unused_flags: bool,
     #[command(flatten)]
     pub build: BuildFlags,
+}
+
+impl TreeFlags {
+    /// Refuses `flag`, which asks for something that the checkout has no option for.
+    pub fn refuse_unknown(&self, exec: &Executor, flag: &str) -> Result<()> {
+        let problem = format!("{flag} has no effect: this checkout has no such option");
+        if !self.allow_unused_flags {
+            refuse!("{problem}"; "{UNUSED_FLAG_CURE}");
+        }
+        exec.report.warn(problem);
+        Ok(())
+    }
 }

@@ -13,10 +13,10 @@ mod wanted_targets;
 mod working_tree;
 
 pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
-pub use self::context::{BuildContext, BuildDir, Inherit};
+pub use self::context::{BuildContext, BuildDir, Inherit, NAMING_PROGRAMS};
 pub use self::description::{Library, LibraryVariables};
 pub use self::flags::{BuildFlags, TreeFlags};
-pub use self::target_check::{Fit, Strictness, TargetCheck};
+pub use self::target_check::{Fit, MustBuild, TargetCheck};
 pub use self::timings::TimedBuild;
 pub use self::toolchain::Toolchain;
 pub use self::tree::{BuildRequest, BuildTree, Keep};

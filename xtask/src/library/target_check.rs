@@ -10,14 +10,19 @@ use crate::exec::Executor;
 use crate::rocm::HipCompiler;
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
-/// When a target that is left out fails the build. Any other difference is a warning.
+/// Which of the targets that were asked for must be built. Any other difference is a warning.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Strictness {
-    FailsOnAny,
-    /// The build fails only if no target is left, since one list often serves several ROCm releases.
-    FailsOnAll,
-    /// This suits a project with nested builds, whose rules show only some of its targets, or none.
-    NeverFails,
+pub enum MustBuild {
+    All,
+    /// As `All`, for a command that has `--allow-dropped-gpus`.
+    AllUnlessAllowed,
+    One,
+}
+
+impl MustBuild {
+    pub fn all_unless(is_allowed: bool) -> MustBuild {
+        if is_allowed { MustBuild::One } else { MustBuild::AllUnlessAllowed }
+    }
 }
 
 /// Which code will do for a target that was asked for.
@@ -34,7 +39,9 @@ pub enum Fit {
 pub struct TargetCheck {
     pub asked: GpuTargets,
     pub fit: Fit,
-    pub strictness: Strictness,
+    pub must_build: MustBuild,
+    /// Scripts or nested builds may compile the GPU code, so rules with no sign of HIP prove nothing.
+    pub may_build_elsewhere: bool,
     /// The likely cause and its cure, if the project and not the compiler has changed the targets.
     pub projects_reason: String,
 }
@@ -71,12 +78,16 @@ impl TargetCheck {
             return Ok(());
         }
         let named = NamedInRules::of(build_dir)?;
-        let names_any = named.all().next().is_some();
-        if self.strictness == Strictness::NeverFails && !names_any {
-            return Ok(());
-        }
         let (missing, extra) = (self.missing(&named), self.extra(&named));
         let rejected = rejected_by_compiler(exec, build_dir, hip, &missing)?;
+
+        // With no target at all, the compiler falls back on one of its own.
+        let uses_hip = named.all().next().is_some()
+            || !rejected.is_empty()
+            || Cache::of(build_dir)?.hip_package().is_some();
+        if self.may_build_elsewhere && !uses_hip {
+            return Ok(());
+        }
 
         let mut problems = Vec::new();
         let mut reasons = Vec::new();
@@ -100,18 +111,13 @@ impl TargetCheck {
             reasons.push(self.projects_reason.clone());
         }
         let problem = format!("the checkout {}", problems.join(", and "));
-        // With no target at all, the compiler falls back on one of its own.
-        let builds_others =
-            names_any || !rejected.is_empty() || Cache::of(build_dir)?.hip_package().is_some();
-        let fails = match self.strictness {
-            Strictness::FailsOnAny => !missing.is_empty(),
-            Strictness::FailsOnAll => {
-                let is_asked =
-                    |built: &GpuTarget| self.asked.0.iter().any(|it| built.is_for_processor_of(it));
-                builds_others && !named.all().any(is_asked)
-            }
-            Strictness::NeverFails => false,
-        };
+        let is_asked =
+            |built: &GpuTarget| self.asked.0.iter().any(|it| built.is_for_processor_of(it));
+        let keeps_some = named.all().any(is_asked);
+        let fails = !missing.is_empty() && (self.must_build != MustBuild::One || !keeps_some);
+        if fails && keeps_some && self.must_build == MustBuild::AllUnlessAllowed {
+            reasons.push("--allow-dropped-gpus builds for the others".to_owned());
+        }
         if fails {
             return Err(
                 Failure { help: reasons, ..Failure::new(FailureKind::Failed, problem) }.into()

@@ -49,10 +49,12 @@ impl WantedTargets {
             (None, None, Unnamed::ProjectsList) => (GpuTargets::default(), Origin::Project),
         };
         if let Origin::Definition(name) = origin {
-            if flag.is_some() {
-                exec.report.warn(format!(
-                    "{name} in --cmake-options overrides the flag that names the GPU targets"
-                ));
+            let mut named = flag.iter().flat_map(|named| &named.0);
+            if let Some(lost) = named.find(|gpu| !list.0.iter().any(|built| built.runs_on(gpu))) {
+                refuse!(
+                    "{name} in --cmake-options overrides the flag that names the GPU targets, and leaves out {lost}";
+                    "name the GPUs in only one of the two"
+                );
             }
             if list.is_empty() {
                 exec.report.warn(format!(

@@ -77,7 +77,13 @@ impl WorkingTree {
                 }
             }
         }
-        let generator = choose_generator(exec, context, recipe.needs_ninja)?;
+        options.must_be_read = !flags.allow_unused_flags;
+        if options.must_be_read && context.kept_cache().is_some() {
+            options.uncache_demands();
+        }
+        // Only Ninja keeps the log from which a timeline is made.
+        let needs_ninja = recipe.needs_ninja || flags.build.timings.is_some();
+        let generator = choose_generator(exec, context, needs_ninja)?;
         let mut tree = BuildTree::new(source, dir, generator, options, toolchain)?;
         tree.local_gpus = (targets.fit == Fit::LocalGpu).then(|| targets.asked.clone());
         protect_inputs(exec, &tree, required, *keep)?;

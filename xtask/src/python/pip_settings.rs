@@ -126,7 +126,7 @@ fn read_files(exec: &Executor, environment: &Environment) -> Result<Vec<(String,
     let mut present = Vec::new();
     for file in config_files(&environment.prefix) {
         // Skipping an unreadable file could send private names to the public index.
-        if files::read(&file)?.is_some() {
+        if files::read_text(&file)?.is_some() {
             present.push(file.to_string_lossy().into_owned());
         }
     }

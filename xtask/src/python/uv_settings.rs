@@ -63,7 +63,7 @@ impl UvSettings {
         let default_index = variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL"));
         let mut settings = UvSettings { default_index, ..UvSettings::default() };
         for file in config_files() {
-            match toml::from_str(&files::read_or_empty(&file)?) {
+            match toml::from_str(&files::read_text(&file)?.unwrap_or_default()) {
                 Ok(table) => settings.add(table),
                 Err(error) => fail!(
                     "uv's settings in {} are not valid: {}", file.display(), error.message();

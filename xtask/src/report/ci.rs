@@ -2,7 +2,8 @@
 
 use super::guard::Guard;
 use super::stream::{self, StderrWriter};
-use super::{Event, plain, redact};
+use super::{Event, plain, redact_text};
+use crate::base::text::printable;
 
 #[derive(Default)]
 pub struct CiLog {
@@ -38,5 +39,6 @@ impl CiLog {
 
 /// Makes text safe to put inside a command.
 pub fn inert(text: &str) -> String {
-    String::from_utf8_lossy(&Guard::default().defuse(&redact(text.as_bytes()))).into_owned()
+    let text = printable(&redact_text(text));
+    String::from_utf8_lossy(&Guard::default().defuse(text.as_bytes())).into_owned()
 }

@@ -57,7 +57,7 @@ impl Github {
 }
 
 fn data(text: &str) -> String {
-    inert(text).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    inert(text).replace('%', "%25").replace('\n', "%0A")
 }
 
 pub fn workflow_command(Annotation { level, file, line, message }: &Annotation) -> String {

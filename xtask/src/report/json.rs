@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::secrets::redact_json;
 use super::{Event, Renderer, plain, stream};
+use crate::base::text::unique;
 
 const VERSION: u32 = 1;
 
@@ -28,7 +29,10 @@ impl Renderer for Json {
     }
 }
 
-/// The same JSON without passwords, spelt so that no CI system reads a command in it.
+/// The same JSON without passwords, spelt so that no CI system or terminal reads a command in it.
 pub fn inert_json(json: &str) -> String {
-    redact_json(json).replace("##[", "#\\u0023[").replace("@@@", "@\\u0040\\u0040")
+    let json = redact_json(json).replace("##[", "#\\u0023[").replace("@@@", "@\\u0040\\u0040");
+    // JSON itself escapes only the control characters below the space.
+    let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", u32::from(c)));
+    unique(json.chars().filter(|c| *c > ' ' && c.is_control())).into_iter().fold(json, escape)
 }

@@ -26,7 +26,7 @@ use self::event::{Fact, StepTime, Summary};
 pub use self::github::workflow_command;
 use self::heartbeat::Heartbeat;
 pub use self::json::inert_json;
-pub use self::secrets::{Redactor, has_hidden_password, redact, redact_text, seal_json};
+pub use self::secrets::{Redactor, has_hidden_password, redact, redact_json, redact_text};
 use crate::base::annotation::Annotation;
 use crate::base::variables::variable;
 use crate::base::{parallel, paths};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::event::{ErrorReport, Event, FileAction, StepOutcome, Summary};
 use super::redact;
 use crate::base::format::{duration, table};
-use crate::base::text::quote;
+use crate::base::text::{printable, quote};
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -15,7 +15,12 @@ const YELLOW: &str = "1;33";
 const CYAN: &str = "1;36";
 
 fn paint(colour: bool, code: &str, text: &str) -> String {
-    if colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+    let text = printable(text);
+    if colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text }
+}
+
+fn labelled(colour: bool, code: &str, label: &str, message: &str) -> String {
+    format!("{} {}", paint(colour, code, label), printable(message))
 }
 
 /// Results go to stdout, progress to stderr. The plan is a dry run's result.
@@ -38,21 +43,21 @@ pub fn text<'a>(event: &Event<'a>, colour: bool) -> Cow<'a, [u8]> {
 
 fn describe(event: &Event, colour: bool) -> String {
     let line = match *event {
-        Event::Result { text, .. } => return text.to_owned(),
+        Event::Result { text, .. } => return printable(text),
         Event::StepStarted { name, .. } => paint(colour, BOLD, &format!("==> {name}")),
-        Event::Command { line, dry_run: true, .. } => line.to_owned(),
+        Event::Command { line, dry_run: true, .. } => printable(line),
         Event::Command { line, .. } => paint(colour, DIM, &format!("$ {line}")),
         Event::Change { action: FileAction::Delete | FileAction::Discard, path, dry_run: true } => {
-            format!("rm -rf {}", quote(path))
+            printable(&format!("rm -rf {}", quote(path)))
         }
         Event::Change { action: FileAction::CreateDir, path, dry_run: true } => {
-            format!("mkdir -p {}", quote(path))
+            printable(&format!("mkdir -p {}", quote(path)))
         }
         Event::Change { action, path, dry_run: true } => format!("# {} {path:?}", action.verb()),
         Event::Change { action: FileAction::Delete, path, .. } => {
             paint(colour, DIM, &format!("$ rm -rf {}", quote(path)))
         }
-        Event::Note { message } => format!("{} {message}", paint(colour, CYAN, "note:")),
+        Event::Note { message } => labelled(colour, CYAN, "note:", message),
         Event::Warning { message } => warning(message, colour),
         Event::Error(problem) => error(problem, colour),
         Event::Finished(summary) => return closing(summary, colour),
@@ -66,14 +71,13 @@ fn describe(event: &Event, colour: bool) -> String {
 }
 
 fn warning(message: &str, colour: bool) -> String {
-    format!("{} {message}", paint(colour, YELLOW, "warning:"))
+    labelled(colour, YELLOW, "warning:", message)
 }
 
 fn error(problem: &ErrorReport, colour: bool) -> String {
-    let mut lines = vec![format!("{} {}", paint(colour, RED, "error:"), problem.message)];
-    lines.extend(problem.details.iter().map(|line| format!("  {line}")));
-    lines
-        .extend(problem.help.iter().map(|cure| format!("{} {cure}", paint(colour, CYAN, "help:"))));
+    let mut lines = vec![labelled(colour, RED, "error:", &problem.message)];
+    lines.extend(problem.details.iter().map(|line| format!("  {}", printable(line))));
+    lines.extend(problem.help.iter().map(|cure| labelled(colour, CYAN, "help:", cure)));
     lines.join("\n")
 }
 
@@ -88,12 +92,14 @@ fn closing(summary: &Summary, colour: bool) -> String {
             let code = if step.outcome == StepOutcome::Passed { GREEN } else { RED };
             vec![
                 paint(colour, code, step.outcome.word()),
-                step.name.clone(),
+                printable(&step.name),
                 duration(step.seconds),
             ]
         });
-        let facts =
-            summary.facts.iter().map(|fact| vec![format!("{}:", fact.label), fact.value.clone()]);
+        let facts = summary
+            .facts
+            .iter()
+            .map(|fact| vec![printable(&fact.label) + ":", printable(&fact.value)]);
         let tables = table(&steps.collect::<Vec<_>>()) + &table(&facts.collect::<Vec<_>>());
         lines.extend(tables.lines().map(|line| format!("  {line}")));
         lines.extend(summary.warnings.iter().map(|message| warning(message, colour)));
@@ -104,7 +110,7 @@ fn closing(summary: &Summary, colour: bool) -> String {
     }
     if let Some(problem) = &summary.error {
         lines.push(error(problem, colour));
-        lines.extend(summary.log.iter().map(|log| format!(" log: {log}")));
+        lines.extend(summary.log.iter().map(|log| format!(" log: {}", printable(log))));
     }
     lines.into_iter().map(|line| line + "\n").collect()
 }

@@ -5,22 +5,17 @@
 use std::borrow::Cow;
 
 use super::urls;
-use crate::base::fingerprint::stored_fingerprint;
 
 const MASK: &str = "****";
 /// This many bytes are enough to recognise a URL's scheme and its `://` again.
 const CONTEXT: usize = 16;
 
 pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
-    replace(text, 0, |_| MASK.into())
+    replace(text, 0)
 }
 
 pub fn redact_text(text: &str) -> String {
     String::from_utf8_lossy(&redact(text.as_bytes())).into_owned()
-}
-
-pub fn redact_json(json: &str) -> String {
-    replace_in_json(json, |_| MASK.into())
 }
 
 /// Whether a password in `text` has been replaced by the mask.
@@ -29,26 +24,15 @@ pub fn has_hidden_password(text: &str) -> bool {
     secrets.into_iter().any(|secret| text.as_bytes()[secret].starts_with(MASK.as_bytes()))
 }
 
-/// Redacts a record. A hash follows the mask, so that one password still differs from another.
-pub fn seal_json(json: &str) -> String {
-    replace_in_json(json, |secret| {
-        if secret.starts_with(MASK.as_bytes()) {
-            return secret.to_vec();
-        }
-        // The hash is short, so that many strong passwords share it. A weak one can still be guessed.
-        format!("{MASK}{:.8}", stored_fingerprint([secret])).into_bytes()
-    })
-}
-
-/// Returns `text[from..]` with a stand-in for each secret.
-fn replace(text: &[u8], from: usize, stand_in: fn(&[u8]) -> Vec<u8>) -> Cow<'_, [u8]> {
+/// Returns `text[from..]` with the mask for each secret.
+fn replace(text: &[u8], from: usize) -> Cow<'_, [u8]> {
     let mut clean = Vec::new();
     let mut copied = from;
     let secrets = urls::find(text).into_iter().flat_map(|url| url.secrets());
     for secret in secrets.filter(|secret| secret.start >= from) {
         clean.extend_from_slice(&text[copied..secret.start]);
         copied = secret.end;
-        clean.extend(stand_in(&text[secret]));
+        clean.extend(MASK.as_bytes());
     }
     if clean.is_empty() {
         return text[from..].into();
@@ -58,7 +42,7 @@ fn replace(text: &[u8], from: usize, stand_in: fn(&[u8]) -> Vec<u8>) -> Cow<'_, 
 }
 
 /// Works on each string by itself, so that no URL reaches into the next and the rest stays as it is written.
-fn replace_in_json(json: &str, stand_in: fn(&[u8]) -> Vec<u8>) -> String {
+pub fn redact_json(json: &str) -> String {
     if urls::find(json.as_bytes()).is_empty() {
         return json.to_owned();
     }
@@ -67,7 +51,7 @@ fn replace_in_json(json: &str, stand_in: fn(&[u8]) -> Vec<u8>) -> String {
     while let Some(quote) = rest.find('"') {
         let mut reader = serde_json::Deserializer::from_str(&rest[quote..]).into_iter::<String>();
         let Some(Ok(text)) = reader.next() else { break };
-        let text = replace(text.as_bytes(), 0, stand_in);
+        let text = redact(text.as_bytes());
         clean += &rest[..quote];
         clean += &serde_json::Value::from(String::from_utf8_lossy(&text)).to_string();
         rest = &rest[quote + reader.byte_offset()..];
@@ -92,7 +76,7 @@ impl Redactor {
             _ => self.recent.len(),
         };
         if ready > self.passed {
-            pass_on(&replace(&self.recent[..ready], self.passed, |_| MASK.into()));
+            pass_on(&replace(&self.recent[..ready], self.passed));
         }
         let forgotten = ready.saturating_sub(CONTEXT);
         self.recent.drain(..forgotten);
@@ -107,7 +91,7 @@ impl Redactor {
         if urls::find(&self.recent).pop().is_some_and(|url| url.ends_in_password()) {
             return pass_on(MASK.as_bytes());
         }
-        pass_on(&replace(&self.recent, self.passed, |_| MASK.into()));
+        pass_on(&replace(&self.recent, self.passed));
     }
 }
 
@@ -197,13 +181,5 @@ mod tests {
         ] {
             assert_eq!(redact_text(text), text);
         }
-    }
-
-    #[test]
-    fn sealed_passwords_are_equal_only_if_they_were() {
-        let sealed = |password: &str| seal_json(&format!(r#"["https://me:{password}@host/x"]"#));
-        assert!(!sealed("s3cret").contains("s3cret"));
-        assert_eq!(seal_json(&sealed("s3cret")), sealed("s3cret"));
-        assert_ne!(sealed("s3cret"), sealed("other"));
     }
 }

@@ -36,8 +36,10 @@ pub struct Manifest {
     /// The variables that CMake's files name, though they usually matter only when a program runs.
     pub variables_read: BTreeSet<String>,
     pub asks_for_uncommitted_changes: bool,
-    /// What the tool, CMake and the build have made at the top of the tree. The rest is the user's.
-    pub outputs: BTreeSet<String>,
+    /// What CMake and the build have made in the tree. The rest is the user's.
+    pub outputs: BTreeSet<PathBuf>,
+    /// Some of the rest was there before the tool knew the tree, and may be an earlier build's.
+    pub has_unknown_entries: bool,
     /// CMake's arguments, for a run that keeps the tree's options.
     pub options: Vec<String>,
     /// The definitions that the project never read.
@@ -51,29 +53,12 @@ impl Record for Manifest {
 /// The inputs that are no files, by the names that a note gives them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct NamedInputs {
-    /// What CMake was told.
+    /// A salted digest of each thing that CMake was told, since it may hold a password.
     pub arguments: BTreeMap<String, String>,
     /// What CMake may find out by itself, such as the commit.
     pub surroundings: BTreeMap<String, String>,
-    /// For each variable, a digest that is too short to guess a password by. It only serves to name a change.
+    /// A salted digest of each variable.
     pub variables: BTreeMap<String, String>,
-    /// The digest of all the variables together.
-    environment: String,
-}
-
-impl NamedInputs {
-    /// Takes from the environment the variables whose names `count`.
-    pub fn set_variables(&mut self, count: impl Fn(&str) -> bool) {
-        let all: BTreeMap<_, _> =
-            std::env::vars_os().filter(|(name, _)| count(&name.to_string_lossy())).collect();
-        let digests = all.iter().map(|(name, value)| {
-            (name, fingerprint([name, value].map(|it| it.as_encoded_bytes())))
-        });
-        self.environment = fingerprint(digests.clone().map(|(_, digest)| digest));
-        self.variables = digests
-            .map(|(name, digest)| (name.display().to_string(), format!("{digest:.2}")))
-            .collect();
-    }
 }
 
 /// Why a tree may hold something else than its manifest says.
@@ -131,9 +116,6 @@ impl Manifest {
             differences(then, now).into_iter().map(describe).collect()
         };
         let mut others = described(&then.variables, &now.variables, "the variable ");
-        if others.is_empty() && then.environment != now.environment {
-            others.push("a variable changed".to_owned());
-        }
         others.extend(described(&then.surroundings, &now.surroundings, ""));
         let arguments =
             described(&then.arguments, &now.arguments, "").into_iter().map(InputChange::Argument);

@@ -4,33 +4,38 @@
 
 use std::ffi::OsString;
 
+use crate::base::text::is_among;
+
 /// The variables that clap reads in place of a flag.
-pub const FLAG_VARIABLES: [&str; 3] = ["XTASK_REPORTER", "XTASK_INDEX", "BUILD_PARALLELISM"];
+pub const FLAG_VARIABLES: [&str; 4] =
+    ["XTASK_REPORTER", "XTASK_TRUST_SETTINGS", "XTASK_INDEX", "BUILD_PARALLELISM"];
 
 const RIVALS: &[&[&str]] = &[&["incremental", "no-clean", "clean"], &["suite", "problem"]];
 const ADDING_UP: &[&str] = &["cmake-options", "define", "include-dir"];
-const NO_DEFAULTS: &[(&str, &str)] = &[
-    ("clean", "deletes files"),
-    ("discard-local-changes", "discards work"),
-    ("force", "replaces an environment"),
-    ("fix", "rewrites sources, so a check would pass"),
-    ("unsafe-fixes", "may break your sources"),
-    ("install-rocm", "runs as root"),
-    ("dry-run", "would make a run pass that did nothing"),
-    ("list", "would make a run pass that did nothing"),
-    ("diff", "would make --fix do nothing"),
-    ("no-settings", "ignores this file"),
+/// The CMake options that flags set, apart from those in RCCL's table of switches.
+const SETTING: &[(&[&str], &str)] = &[
+    (&["amdgpu-targets", "gpu-targets", "local-gpu-only", "fast"], "*GPU_TARGETS"),
+    (&["debug", "debug-fast"], "CMAKE_BUILD_TYPE"),
+    (&["tests-build", "run-tests-all", "run-tests-quick"], "BUILD_TESTS"),
+    (&["clients"], "BUILD_CLIENTS_*"),
+    (&["test"], "BUILD_CLIENTS_TESTS"),
+    (&["tuner"], "ROCFFT_BUILD_OFFLINE_TUNER"),
+    (&["gen-pattern"], "GENERATOR_PATTERN"),
+    (&["gen-precision"], "GENERATOR_PRECISION"),
+    (&["manual-small"], "GENERATOR_MANUAL_SMALL_SIZE"),
+    (&["manual-large"], "GENERATOR_MANUAL_LARGE_SIZE"),
+    (&["solmap-folder"], "*SOLUTION_MAP_*"),
 ];
+
+pub(super) fn sets_option(flag: &str, option: &str) -> bool {
+    SETTING.iter().any(|(flags, pattern)| flags.contains(&flag) && is_among(option, [*pattern]))
+}
 
 /// What one command adds to the rules that all commands have.
 #[derive(Default)]
 pub struct FlagRules {
     /// A typed flag drops the defaults that are in a group with it.
     pub(super) rivals: &'static [&'static [&'static str]],
-    /// Of these flags only the last value counts, although other commands add their values up.
-    pub(super) last_wins: &'static [&'static str],
-    /// These flags must be typed, each for the reason beside it.
-    pub(super) no_defaults: &'static [(&'static str, &'static str)],
     /// Rewrites the words after the command's name before clap reads them.
     pub expand_abbreviations: Option<fn(&mut [OsString])>,
     /// Replaces clap's message about an unknown flag. It also gets the words after the command's name.
@@ -47,12 +52,6 @@ impl FlagRules {
 
     /// Whether the typed values of a flag that may be repeated come on top of its defaults.
     pub fn adds_up(&self, flag: &str) -> bool {
-        ADDING_UP.contains(&flag) && !self.last_wins.contains(&flag)
-    }
-
-    /// The reason why `xtask.toml` may not make this flag a default.
-    pub fn why_no_default(&self, flag: &str) -> Option<&'static str> {
-        let mut all = NO_DEFAULTS.iter().chain(self.no_defaults);
-        all.find(|(name, _)| *name == flag).map(|(_, reason)| *reason)
+        ADDING_UP.contains(&flag)
     }
 }

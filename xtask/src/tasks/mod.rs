@@ -4,6 +4,7 @@ mod cache;
 mod doctor;
 mod fbgemm;
 mod flag_rules;
+mod harmless;
 mod headers;
 mod hip_tpl;
 mod rccl;
@@ -15,7 +16,9 @@ use clap::Subcommand;
 
 use self::fbgemm::matrix;
 pub use self::flag_rules::{FLAG_VARIABLES, FlagRules};
+pub use self::harmless::{check_harmless, check_place, names_a_program};
 use self::rocfft::timing;
+use crate::base::settings::Trust;
 use crate::exec::Executor;
 
 #[derive(Subcommand)]
@@ -96,8 +99,7 @@ pub enum CheckTask {
 }
 
 impl Task {
-    /// `reads_settings` is false if the user has asked to ignore `xtask.toml`.
-    pub fn run(self, exec: &Executor, reads_settings: bool) -> Result<()> {
+    pub fn run(self, exec: &Executor, trust: Trust) -> Result<()> {
         match self {
             Task::Build(BuildTask::Rccl(flags)) => rccl::run(&flags, exec),
             Task::Build(BuildTask::Rocfft(flags)) => rocfft::build::run(&flags, exec),
@@ -114,9 +116,7 @@ impl Task {
             Task::Test(TestTask::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
             Task::Matrix(command) => matrix::run(&command, exec),
             Task::Ci(CiTask::HipTpl(options)) => hip_tpl::run(&options, exec),
-            Task::Check(CheckTask::Headers(options)) => {
-                headers::run(&options, exec, reads_settings)
-            }
+            Task::Check(CheckTask::Headers(options)) => headers::run(&options, exec, trust),
             Task::Doctor(options) => doctor::run(&options, exec),
             Task::Cache(options) => cache::run(&options, exec),
         }
@@ -129,4 +129,10 @@ pub fn flag_rules_of(command: &str) -> FlagRules {
         "build rccl" => rccl::FLAG_RULES,
         _ => FlagRules::default(),
     }
+}
+
+/// Whether `flag` decides this option of CMake's, so that a default in `xtask.toml` must not.
+pub fn decides_option(flag: &str, option: &str) -> bool {
+    let mut sets = rccl::switch_named(flag).into_iter().flat_map(|switch| switch.sets);
+    flag_rules::sets_option(flag, option) || sets.any(|(name, _)| *name == option)
 }

@@ -10,8 +10,6 @@ use crate::base::paths;
 use crate::base::text::unique;
 use crate::base::variables::variable;
 use crate::exec::{Ended, Executor, Watch};
-use crate::rocm::Rocm;
-use crate::rocm::gpu::LocalGpus;
 
 /// This starts both the line that opens a run and its summary.
 const BANNER: &str = "[==========]";
@@ -25,16 +23,6 @@ const SILENCING_VARIABLES: &[&str] = &["GTEST_REPEAT", "GTEST_FLAGFILE", "GTEST_
 /// With these variables GoogleTest may select no test.
 const SELECTING_VARIABLES: &[&str] =
     &["GTEST_FILTER", "GTEST_TOTAL_SHARDS", "TESTBRIDGE_TEST_ONLY"];
-
-/// Call this before the build, which may take hours.
-pub fn warn_without_gpu(exec: &Executor, rocm: &Rocm) -> Result<()> {
-    let gpus = LocalGpus::detect(exec, Some(rocm))?;
-    if gpus.devices.is_empty() || gpus.is_blocked {
-        exec.report
-            .warn(format!("the tests need a GPU, and none is usable here: {}", gpus.absence));
-    }
-    Ok(())
-}
 
 pub fn require_built(exec: &Executor, program: &Path, cure: &str) -> Result<()> {
     if !exec.is_dry_run() && !paths::is_executable(program) {

@@ -1,4 +1,5 @@
 //! Running test programs, and writing down their results.
 
+pub mod gpus;
 pub mod gtest;
 pub mod junit;

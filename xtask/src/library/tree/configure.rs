@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::base::text::{nearest, quote};
 use crate::cmake::Cache;
 use crate::exec::Executor;
+use crate::library::flags::UNUSED_FLAG_CURE;
 use crate::library::{BuildTree, Keep, TargetCheck};
 
 impl BuildTree {
@@ -18,32 +19,36 @@ impl BuildTree {
         if exec.is_dry_run() {
             return Ok(());
         }
-        self.warn_of_unused(exec, &unused)?;
+        self.check_unused(exec, &unused)?;
         self.check_toolchain(exec)?;
         targets.map_or(Ok(()), |targets| targets.run(exec, &self.dir, self.toolchain.hip.as_ref()))
     }
 
     /// CMake's own warning is easy to miss, so a renamed option goes unnoticed. The tool's defaults are not reported.
-    fn warn_of_unused(&self, exec: &Executor, unused: &[String]) -> Result<()> {
+    fn check_unused(&self, exec: &Executor, unused: &[String]) -> Result<()> {
         let cache = Cache::of(&self.dir)?;
         for name in unused {
             let problem = format!("this checkout never read the option {name}");
-            if self.options.users().value(name).is_some() {
+            let (problem, is_missed) = if self.options.users().value(name).is_some() {
                 let known = cache.lines().map(|(name, _)| name);
                 let nearest =
                     nearest(name, known.filter(|known| !unused.iter().any(|name| name == known)));
-                exec.report.warn(
-                    match strsim::osa_distance(&name.to_lowercase(), &nearest.to_lowercase()) {
-                        0..=2 => format!("{problem}; did you mean {nearest}?"),
-                        _ => format!(
-                            "{problem}; `cmake -LH -N {}` lists its options",
-                            quote(&self.dir)
-                        ),
-                    },
-                );
+                if strsim::osa_distance(&name.to_lowercase(), &nearest.to_lowercase()) <= 2 {
+                    // CMake's own names differ little, as CMAKE_C_FLAGS and CMAKE_CXX_FLAGS do.
+                    (format!("{problem}; did you mean {nearest}?"), !name.starts_with("CMAKE_"))
+                } else {
+                    let dir = quote(&self.dir);
+                    (format!("{problem}; `cmake -LH -N {dir}` lists its options"), false)
+                }
             } else if let Some(asker) = self.options.asker_of(name) {
-                exec.report.warn(format!("{asker} has no effect: {problem}"));
+                (format!("{asker} has no effect: {problem}"), self.options.is_demanded(name))
+            } else {
+                continue;
+            };
+            if is_missed && self.options.must_be_read {
+                fail!("{problem}"; "{UNUSED_FLAG_CURE}");
             }
+            exec.report.warn(problem);
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ pub use self::keep::{Keep, last_options};
 use crate::base::variables::variable;
 use crate::cmake::{CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, is_compiler_cache};
 use crate::diagnose::Circumstances;
-use crate::exec::{Ended, Executor, Variables, Watch};
+use crate::exec::{Ended, Executor, MayChange, Variables, Watch};
 use crate::host::{Jobs, git};
 use crate::library::{TimedBuild, Toolchain};
 use crate::reuse::launcher::journal::ActionJournal;
@@ -107,7 +107,8 @@ impl BuildTree {
             cmd!("{cmake} {generator} {options...} {tracing...} -S {source} -B {dir}");
         self.toolchain.environment.apply(&mut command).current_dir(dir);
         self.through_launcher(exec, ("", Stage::Configure), |variables| {
-            let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
+            let run = || exec.attempt(variables.apply(&mut command), Watch::default());
+            let ended = exec.watching_downloads(dir, MayChange::Anything, run)?;
             // CMake names its files relative to the source directory.
             exec.report.locate(&ended.summary, source);
             Ok(self.checked(ended, None)?.summary.unused_definitions().to_vec())
@@ -167,7 +168,8 @@ impl BuildTree {
             command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
         }
         let mut build = |variables: &Variables| {
-            let ended = exec.attempt(variables.apply(&mut command), Watch::default())?;
+            let run = || exec.attempt(variables.apply(&mut command), Watch::default());
+            let ended = exec.watching_downloads(&self.dir, MayChange::UntrackedFiles, run)?;
             exec.report.locate(&ended.summary, &self.dir);
             for package in self.checked(ended, jobs)?.summary.packages() {
                 exec.report.fact("package", package);

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::target::{GpuTarget, GpuTargets};
-use crate::base::text::{unique, without_colour};
+use crate::base::format::count;
+use crate::base::text::{list_items, unique, without_colour};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::exec::Executor;
@@ -12,6 +13,16 @@ use crate::rocm::Rocm;
 
 /// rocminfo prints this after it has listed every agent.
 const FINISHED: &str = "*** Done ***";
+/// HIP obeys the first of these that is set. rocminfo has already obeyed `ROCR_VISIBLE_DEVICES`.
+const FILTERS: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+
+/// A GPU that a HIP program would see.
+pub struct VisibleGpu {
+    /// Its index among the machine's GPUs, or its UUID.
+    pub id: String,
+    /// The target is unknown if a filter names the GPU by its UUID.
+    pub target: Option<GpuTarget>,
+}
 
 pub struct LocalGpus {
     /// There is one target for each GPU, so names may repeat.
@@ -44,6 +55,36 @@ impl LocalGpus {
 
     pub fn targets(&self) -> GpuTargets {
         GpuTargets(unique(self.devices.iter().cloned()))
+    }
+
+    /// The variable that chooses among the GPUs, with its value. An empty one hides them all.
+    pub fn filter() -> Option<(&'static str, String)> {
+        FILTERS.into_iter().find_map(|name| Some((name, std::env::var(name).ok()?)))
+    }
+
+    /// The GPUs that HIP can use, in its order.
+    pub fn visible(&self) -> Vec<VisibleGpu> {
+        if self.is_blocked || self.devices.is_empty() {
+            return Vec::new();
+        }
+        let ids = match LocalGpus::filter() {
+            Some((_, list)) => unique(list_items(&list).map(str::to_owned)),
+            None => (0..self.devices.len()).map(|index| index.to_string()).collect(),
+        };
+        let find = |id: String| match id.parse::<usize>() {
+            Ok(index) => Some(VisibleGpu { id, target: Some(self.devices.get(index)?.clone()) }),
+            Err(_) => id.starts_with("GPU-").then_some(VisibleGpu { id, target: None }),
+        };
+        ids.into_iter().map_while(find).collect()
+    }
+
+    /// Says how many GPUs HIP sees, and why no more where that is known.
+    pub fn describe_visible(&self) -> String {
+        if self.is_blocked || self.devices.is_empty() {
+            return format!("none can be used: {}", self.absence);
+        }
+        let filter = LocalGpus::filter().map(|(name, list)| format!(" with {name}={list:?}"));
+        format!("HIP sees {}{}", count(self.visible().len(), "GPU"), filter.unwrap_or_default())
     }
 
     /// The targets to build for, or a refusal that names `flag` as the way to give them.

@@ -3,5 +3,5 @@
 mod detect;
 mod target;
 
-pub use self::detect::LocalGpus;
+pub use self::detect::{LocalGpus, VisibleGpu};
 pub use self::target::{GpuTarget, GpuTargets, TARGET_VARIABLES};

@@ -54,7 +54,8 @@ impl FbgemmCheckout {
 
     /// Names the packages that its requirements and its tests take from an index.
     pub fn required_names(&self) -> Result<Vec<String>> {
-        let text = files::read_or_empty(self.package_dir().join("requirements.txt"))?;
+        let text =
+            files::read_text(self.package_dir().join("requirements.txt"))?.unwrap_or_default();
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         let by_name = lines.filter(|line| !line.contains('@'));
         Ok(by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect())
@@ -117,7 +118,8 @@ impl FbgemmCheckout {
 
     /// Reads the Triton release that upstream builds with.
     pub fn triton_pin(&self) -> Result<Option<ReleaseSpec>> {
-        let script = files::read_or_empty(self.root.join(".github/scripts/utils_triton.bash"))?;
+        let script = files::read_text(self.root.join(".github/scripts/utils_triton.bash"))?
+            .unwrap_or_default();
         Ok(script.lines().find_map(|line| {
             line.trim().strip_prefix("local triton_version=")?.trim_matches('"').parse().ok()
         }))

@@ -20,7 +20,7 @@ use crate::python::{Environment, Installer};
 const EXAMPLES: &str = "\
 Examples:
   cargo xtask install fbgemm pip release --env build       the release that fits the installed torch
-  cargo xtask install fbgemm pip nightly --variant rocm/7.0 --test tbe --require-gpu
+  cargo xtask install fbgemm pip nightly --variant rocm/7.0 --test tbe
   cargo xtask install fbgemm wheel dist/fbgemm_gpu_cpu-1.8.0-cp312-cp312-manylinux_2_28_x86_64.whl
   cargo xtask install fbgemm wheel --source ~/FBGEMM --target genai/cuda -j 16";
 

@@ -22,6 +22,8 @@ use self::project::config::{self, HeaderConfig};
 use self::project::{Project, root_of, shown};
 use self::rules::prefilter;
 use crate::base::failure::{Failure, FailureKind, is_interruption};
+use crate::base::limits::Limit;
+use crate::base::settings::Trust;
 use crate::base::{parallel, paths, text};
 use crate::diagnose::header_moves::Series;
 use crate::exec::Executor;
@@ -73,11 +75,11 @@ pub struct Options {
     format: Format,
 }
 
-pub fn run(options: &Options, exec: &Executor, reads_xtask_toml: bool) -> Result<()> {
+pub fn run(options: &Options, exec: &Executor, trust: Trust) -> Result<()> {
     if options.unsafe_fixes && !options.fix && !options.diff {
         refuse!("--unsafe-fixes does nothing alone"; "add --diff to see the changes, or --fix to make them");
     }
-    let mut projects = gather(options, exec, reads_xtask_toml)?;
+    let mut projects = gather(options, exec, trust)?;
     let files: usize = projects.iter().map(|(_, files)| files.len()).sum();
     // Every file is read before the first is written, so a refusal changes nothing.
     let mut candidates = Vec::new();
@@ -128,7 +130,7 @@ fn fix_all<'a>(
 fn gather(
     options: &Options,
     exec: &Executor,
-    reads_xtask_toml: bool,
+    trust: Trust,
 ) -> Result<Vec<(Project, Vec<PathBuf>)>> {
     let mut by_root: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     let here = paths::absolute(".");
@@ -144,7 +146,7 @@ fn gather(
         }
         let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let fallback = if may_be_a_project && path.starts_with(&here) { &here } else { dir };
-        let root = root_of(dir, reads_xtask_toml).unwrap_or(fallback);
+        let root = root_of(dir, trust != Trust::None).unwrap_or(fallback);
         by_root.entry(root.to_owned()).or_default().push(path);
     }
 
@@ -158,7 +160,7 @@ fn gather(
     };
     let mut projects = Vec::new();
     for (root, named) in by_root {
-        let project = Project::open(exec, &root, &flags, reads_xtask_toml)?;
+        let project = Project::open(exec, &root, &flags, trust)?;
         let mut files = Vec::new();
         for path in &named {
             files.extend(project.files_at(exec, path)?);
@@ -179,7 +181,7 @@ fn read_candidates(
 ) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let sources = parallel::map(&files, host::usable_cores(), |_, path| {
         let source =
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            Limit::Source.read(path).with_context(|| format!("cannot read {}", path.display()))?;
         if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
             exec.report.warn(format!(
                 "{} was not checked: it is UTF-16, which no HIP compiler reads",

@@ -198,5 +198,5 @@ pub fn empty(exec: &Executor, dir: &Path) -> Result<()> {
         return exec.delete(dir, Ours::Output(dir));
     }
     exec.report.note(format!("emptying {}", dir.display()));
-    exec.empty(dir, &[])
+    exec.empty(dir, &[], || Ok(()))
 }

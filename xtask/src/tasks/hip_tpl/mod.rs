@@ -18,15 +18,21 @@ use crate::base::failure::is_interruption;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
 use crate::cmake::{self, CmakeOptions, Generator};
-use crate::exec::{Executor, Ours};
+use crate::exec::{Executor, MayChange, Ours};
 use crate::host::{self, Jobs};
 use crate::library::{
-    BuildRequest, BuildTree, Fit, Keep, Strictness, TargetCheck, TimedBuild, Toolchain,
+    BuildRequest, BuildTree, Fit, Keep, MustBuild, TargetCheck, TimedBuild, Toolchain,
 };
 use crate::report::is_on_buildbot;
+use crate::rocm::Rocm;
+use crate::rocm::gpu::GpuTargets;
 use crate::tasks::variables::RUN_TIME_VARIABLES;
+use crate::testing::gpus::GpuNeed;
 
 const NINJA_STATUS: &str = "[%p/%es :: %u->%r->%f (of %t)] ";
+/// The suites with the older Kokkos switch build it for this GPU, whatever they are told.
+const OLD_SUITES_GPU: &str = "gfx90a";
+const OLD_SUITES_OPTION: &str = "Kokkos_ARCH_AMD_GFX90A=ON";
 const LISTED_TOOLS: &[&str] = &[
     "python3",
     "cmake",
@@ -46,7 +52,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     require_tools()?;
     let dirs = Directories::resolve(exec, options)?;
     let mut toolchain = Toolchain::left_to_project(
-        &files::read_or_empty(&dirs.cache_file)?,
+        &files::read_text(&dirs.cache_file)?.unwrap_or_default(),
         options.timings.clone(),
     )?;
     crate::reuse::project_cache::require_writable_store(exec, &dirs.cache_file)?;
@@ -55,6 +61,14 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let may_discard = options.discard_local_changes || is_on_buildbot();
     suite::check_updatable(exec, &dirs.suite, may_discard)?;
     suite::warn_of_missing_rocm(exec, &dirs.externals);
+    let need = GpuNeed {
+        count: 1,
+        built_for: &GpuTargets::default(),
+        cure: "run this where there is one",
+    };
+    // The suite takes its ROCm from the externals, so a mistake in ROCM_PATH does not matter.
+    let rocm = Rocm::find(exec).ok().flatten().filter(|rocm| !rocm.is_system());
+    need.check(exec, rocm.as_ref(), options.waiver)?;
     let mut llvm_options = CmakeOptions::new();
     llvm_options.initial_cache(&dirs.cache_file);
     let llvm = BuildTree::new(
@@ -100,8 +114,11 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         configure_suite(exec, &dirs, &options.amdgpu_arch, llvm.toolchain.clone())
     })?;
     non_halting_step("clean GPU core dumps", &|| suite::remove_core_dumps(exec, &dirs.externals))?;
-    exec.halting_step("build kokkos and kokkos test suite", || build_tests(exec, &tests, jobs))?;
-    exec.halting_step("run kokkos test suite", || run_tests(exec, &tests, jobs))?;
+    let watched = |work: fn(&Executor, &BuildTree, Option<Jobs>) -> Result<()>| {
+        exec.watching_downloads(&tests.dir, MayChange::UntrackedFiles, || work(exec, &tests, jobs))
+    };
+    exec.halting_step("build kokkos and kokkos test suite", || watched(build_tests))?;
+    exec.halting_step("run kokkos test suite", || watched(run_tests))?;
     if !failed.is_empty() {
         fail!("Kokkos passed, but an earlier step did not: {}", failed.join(", "));
     }
@@ -142,6 +159,15 @@ fn configure_suite(
     toolchain: Toolchain,
 ) -> Result<BuildTree> {
     let [switch, old_switch] = KOKKOS_SWITCHES;
+    let has_old_switch = suite::mentions(exec, &dirs.suite, old_switch)?;
+    let asked = architectures.as_cmake_list();
+    let has_other_gpu = architectures.named.0.iter().any(|gpu| gpu.processor() != OLD_SUITES_GPU);
+    if has_old_switch && has_other_gpu && suite::mentions(exec, &dirs.suite, OLD_SUITES_OPTION)? {
+        fail!(
+            "this test suite builds Kokkos only for {OLD_SUITES_GPU}, and not for {asked}";
+            "use a suite that has {switch}, or --amdgpu-arch {OLD_SUITES_GPU}"
+        );
+    }
     let mut options = CmakeOptions::new();
     options
         .asked(
@@ -149,16 +175,17 @@ fn configure_suite(
             dirs.externals.to_string_lossy(),
             "--test-suite-externals",
         )
-        .asked("AMDGPU_ARCHS", architectures.as_cmake_list(), "--amdgpu-arch")
+        .asked("AMDGPU_ARCHS", asked, "--amdgpu-arch")
         .text("TEST_SUITE_SUBDIRS", "External")
         .switch(switch, true)
-        .on_if(old_switch, suite::mentions(exec, &dirs.suite, old_switch)?)
+        .on_if(old_switch, has_old_switch)
         .path("CMAKE_C_COMPILER", &dirs.llvm_build.join("bin/clang"))
         .path("CMAKE_CXX_COMPILER", &dirs.llvm_build.join("bin/clang++"));
     let targets = TargetCheck {
         asked: architectures.named.clone(),
         fit: Fit::EveryMode,
-        strictness: Strictness::NeverFails,
+        must_build: MustBuild::All,
+        may_build_elsewhere: true,
         projects_reason: "the test suite's CMake files change AMDGPU_ARCHS".to_owned(),
     };
     let tests =

@@ -9,6 +9,7 @@ use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
 use crate::host::Jobs;
 use crate::rocm::gpu::GpuTargets;
+use crate::testing::gpus::GpuWaiver;
 
 pub const DEFAULT_SUITE_BUILD: &str = "TS-build";
 pub const DEFAULT_WORKDIR: &str = "hip-tpl.workdir";
@@ -40,7 +41,8 @@ pub struct Options {
     #[arg(long, default_value = DEFAULT_SUITE_BUILD, value_name = "DIR")]
     pub test_suite_build_dir: PathBuf,
     /// GPUs to test on, or `native`
-    #[arg(long, default_value = "gfx90a", value_name = "LIST")]
+    // The script takes `--a` for this, which `--allow-missing-gpus` would make ambiguous.
+    #[arg(long, alias = "a", default_value = "gfx90a", value_name = "LIST")]
     pub amdgpu_arch: Architectures,
     /// Holds llvm.build
     #[arg(long, default_value = DEFAULT_WORKDIR, value_name = "DIR")]
@@ -66,6 +68,8 @@ pub struct Options {
     /// Let the reset discard edits and commits in the test suite, as it does on a bot
     #[arg(long)]
     pub discard_local_changes: bool,
+    #[command(flatten)]
+    pub waiver: GpuWaiver,
     #[arg(from_global)]
     pub timings: Option<PathBuf>,
 }

@@ -74,6 +74,16 @@ impl RcclCheckout {
         })
     }
 
+    /// The unit tests' own default for `UT_MIN_GPUS`, which was 2 through 2024.
+    pub fn fewest_gpus_of_tests(&self) -> Result<usize> {
+        let code = files::read_text(self.root.join("test/common/EnvVars.cpp"))?.unwrap_or_default();
+        let default = |line: &str| {
+            let rest = line.split_once("GetEnvVar(\"UT_MIN_GPUS\"")?.1;
+            rest.split([',', ')']).nth(1)?.trim().parse().ok()
+        };
+        Ok(code.lines().find_map(default).unwrap_or(2))
+    }
+
     pub fn adds_xnack_for_sanitizer(&self) -> bool {
         self.code.has("}:xnack+")
     }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::checkout::{RcclCheckout, TOOLCHAIN_FILE};
 use super::flags::Flags;
-use super::switches::{LEGACY_HEADERS, NPKIT, ROCSHMEM, ROCSHMEM_GIN};
+use super::switches::{LEGACY_HEADERS, NPKIT, ROCSHMEM, ROCSHMEM_GIN, Switch};
 use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
@@ -26,7 +28,7 @@ pub fn define(
     checkout: &RcclCheckout,
     dir: &Path,
     options: &mut CmakeOptions,
-) {
+) -> Result<()> {
     let script = &checkout.script;
     if checkout.has_toolchain_file() {
         options.raw(format!("--toolchain={TOOLCHAIN_FILE}"));
@@ -37,50 +39,69 @@ pub fn define(
     if script.defines("CMAKE_EXE_LINKER_FLAGS") {
         options.default_value("CMAKE_EXE_LINKER_FLAGS", rpath_flags(dir));
     }
-    let mut checked = CheckedOptions { exec, checkout, options };
+    let mut checked = CheckedOptions { exec, flags, checkout, options };
     for (option, SwitchValue { is_on, flag }) in switch_values(flags, checkout) {
         if let Some(flag) = flag {
-            checked.switch(option, is_on, &format!("--{flag}"));
+            checked.switch(option, is_on, flag)?;
         } else if script.can_switch(option, is_on) {
             checked.options.default_value(option, if is_on { "ON" } else { "OFF" });
         }
     }
     if flags.debug_fast {
+        // Without this option it is still a debug build, only a slower one.
         checked.ask("CMAKE_BUILD_SUBTYPE", "DebugFast", "--debug-fast");
     }
     if let Some(functions) = variable("ONLY_FUNCS") {
         checked.ask("ONLY_FUNCS", functions.trim(), "ONLY_FUNCS");
     }
+    Ok(())
 }
 
 /// Takes a definition only if the checkout has its option.
 struct CheckedOptions<'a> {
     exec: &'a Executor,
+    flags: &'a Flags,
     checkout: &'a RcclCheckout,
     options: &'a mut CmakeOptions,
 }
 
 impl CheckedOptions<'_> {
-    fn switch(&mut self, option: &str, is_on: bool, flag: &str) {
+    fn switch(&mut self, option: &str, is_on: bool, flag: &Switch) -> Result<()> {
         let RcclCheckout { script, code, .. } = self.checkout;
         // If the script can only pass the opposite value, it gets this one by leaving the option at its default.
         let is_default = !script.can_switch(option, is_on)
             && script.can_switch(option, !is_on)
             && code.default_of(option) != Some(!is_on);
-        match option {
-            "BUILD_SHARED_LIBS" if script.defines("BUILD_STATIC") => {
-                self.ask("BUILD_STATIC", "ON", flag)
-            }
+        let (option, value) = match option {
+            "BUILD_SHARED_LIBS" if script.defines("BUILD_STATIC") => ("BUILD_STATIC", "ON".into()),
             NPKIT if script.defines("NPKIT_FLAGS") => {
-                self.ask("NPKIT_FLAGS", &script.npkit_macros.join(" "), flag)
+                ("NPKIT_FLAGS", script.npkit_macros.join(" "))
             }
-            _ if is_default => {}
-            _ => self.ask(option, if is_on { "ON" } else { "OFF" }, flag),
+            _ if is_default => return Ok(()),
+            _ => (option, if is_on { "ON" } else { "OFF" }.to_owned()),
+        };
+        let asker = format!("--{}", flag.long);
+        if flag.adds_something() {
+            return self.demand(option, &value, &asker);
         }
+        self.ask(option, &value, &asker);
+        Ok(())
+    }
+
+    fn has(&self, option: &str) -> bool {
+        self.checkout.script.defines(option) || self.checkout.code.mentions(option)
+    }
+
+    fn demand(&mut self, option: &str, value: &str, flag: &str) -> Result<()> {
+        if !self.has(option) {
+            return self.flags.tree.refuse_unknown(self.exec, flag);
+        }
+        self.options.demanded(option, value, flag);
+        Ok(())
     }
 
     fn ask(&mut self, option: &str, value: &str, asker: &str) {
-        if self.checkout.script.defines(option) || self.checkout.code.mentions(option) {
+        if self.has(option) {
             self.options.asked(option, value, asker);
         } else {
             self.exec
@@ -93,7 +114,7 @@ impl CheckedOptions<'_> {
 struct SwitchValue {
     is_on: bool,
     /// The flag that asked for this value, or `None` for a default of the script's.
-    flag: Option<&'static str>,
+    flag: Option<&'static Switch>,
 }
 
 fn switch_values(flags: &Flags, checkout: &RcclCheckout) -> BTreeMap<&'static str, SwitchValue> {
@@ -108,7 +129,7 @@ fn switch_values(flags: &Flags, checkout: &RcclCheckout) -> BTreeMap<&'static st
         for &(option, is_on) in switch.sets {
             // What --fast leaves out differs by era: it is whatever the script can leave out.
             if switch.long != "fast" || script.can_switch(option, is_on) {
-                switch_values.insert(option, SwitchValue { is_on, flag: Some(switch.long) });
+                switch_values.insert(option, SwitchValue { is_on, flag: Some(switch) });
             }
         }
     }

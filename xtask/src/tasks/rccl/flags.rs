@@ -6,12 +6,14 @@ use clap::Args;
 use super::script::InstallScript;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
 use crate::library::{Inherit, TreeFlags};
+use crate::testing::gpus::GpuWaiver;
 
 const AFTER_HELP: &str = "\
 Environment:
   ROCM_PATH             ROCm's root [default: found]
   ONLY_FUNCS            Generate only these collectives, as in \"AllReduce|SendRecv\"
   ROCSHMEM_INSTALL_DIR  A built rocSHMEM for --rocshmem
+  UT_MIN_GPUS           The fewest GPUs that the unit tests use [default: the checkout's, or 2]
   XTASK_GIB_PER_JOB     Memory to allow each job when -j is not given [default: 2]
 
 Examples:
@@ -48,6 +50,11 @@ pub struct Flags {
     /// Run the AllReduce unit tests
     #[arg(short, long = "run_tests_quick")]
     pub run_tests_quick: bool,
+    #[command(flatten)]
+    pub waiver: GpuWaiver,
+    /// Only warn if the checkout leaves out some of the GPUs that were asked for
+    #[arg(long)]
+    pub allow_dropped_gpus: bool,
     /// Build the unit tests
     #[arg(short, long = "tests_build")]
     pub tests_build: bool,
@@ -68,7 +75,7 @@ pub struct Flags {
     max_jobs: bool,
     #[command(
         flatten,
-        next_help_heading = "Options of install.sh that set one of CMake's; a checkout without it says so"
+        next_help_heading = "Options of install.sh that set one of CMake's; a checkout that cannot give one refuses it"
     )]
     pub switches: Switches,
 }

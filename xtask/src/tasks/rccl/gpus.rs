@@ -9,7 +9,7 @@ use crate::base::text::join;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 use crate::library::{
-    BuildContext, Fit, Origin, Strictness, TargetCheck, Unnamed, WantedTargets, for_sanitizer,
+    BuildContext, Fit, MustBuild, Origin, TargetCheck, Unnamed, WantedTargets, for_sanitizer,
 };
 use crate::rocm::gpu::{GpuTarget, GpuTargets};
 
@@ -84,5 +84,6 @@ pub fn define(
         (true, _) => Fit::Exact,
         _ => Fit::EveryMode,
     };
-    Ok(TargetCheck { asked, fit, strictness: Strictness::FailsOnAll, projects_reason })
+    let must_build = MustBuild::all_unless(flags.allow_dropped_gpus);
+    Ok(TargetCheck { asked, fit, must_build, may_build_elsewhere: true, projects_reason })
 }

@@ -22,11 +22,17 @@ use self::needs::Prerequisites;
 use self::rocshmem::Rocshmem;
 use crate::base::failure::is_interruption;
 use crate::base::paths;
+use crate::base::settings::plain_key;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 use crate::library::{WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::flag_rules::FlagRules;
+
+/// `flag` is spelt as `FlagRules` spells it.
+pub fn switch_named(flag: &str) -> Option<&'static switches::Switch> {
+    switches::SWITCHES.iter().find(|switch| plain_key(switch.long) == flag)
+}
 
 pub const FLAG_RULES: FlagRules = FlagRules {
     rivals: &[
@@ -39,8 +45,6 @@ pub const FLAG_RULES: FlagRules = FlagRules {
         &["disable-sym-kernels", "generate-sym-kernels"],
         &["run-tests-all", "run-tests-quick"],
     ],
-    last_wins: &["cmake-options"],
-    no_defaults: &[("prefix", "installs"), ("install", "overwrites a library in ROCm")],
     expand_abbreviations: Some(spelling::expand_abbreviations),
     explain_unknown: Some(spelling::explain_unknown),
 };

@@ -16,7 +16,6 @@ use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
 use crate::library::{BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
-use crate::testing::gtest;
 
 /// The number of jobs that `--limit-nprocs` stands for in the old scripts.
 const LIMITED_JOBS: usize = 16;
@@ -41,14 +40,11 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Resul
         is_debug: flags.is_debug(),
         inherits: flags.inherits(),
     };
-    let user = last_cmake_options(exec, flags);
+    let user = UserOptions::joined(&flags.tree.build.cmake_options);
     let context = BuildContext::resolve(exec, &flags.tree, &checkout.root, dir, user)?;
-    if flags.runs_tests() {
-        gtest::warn_without_gpu(exec, context.rocm())?;
-    }
 
     let mut options = context.options().clone();
-    definitions::define(exec, flags, checkout, context.dir(), &mut options);
+    definitions::define(exec, flags, checkout, context.dir(), &mut options)?;
     let keeps_tests = flags.no_clean && unit_tests::main_binary(context.dir()).is_some();
     // Before ROCm 6.2 the script always names the prefix, and packages install there.
     let names_prefix = flags.installs()
@@ -58,6 +54,9 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Resul
         .on_if("BUILD_TESTS", flags.tests_build || (flags.runs_tests() && !keeps_tests))
         .path_if("CMAKE_INSTALL_PREFIX", names_prefix.then(|| prefix(flags, context.rocm())));
     let targets = gpus::define(exec, flags, checkout, &context, &mut options)?;
+    if flags.runs_tests() {
+        unit_tests::require_gpus(exec, flags, checkout, context.rocm(), &targets.asked)?;
+    }
     let mut rocshmem = None;
     if [ROCSHMEM, ROCSHMEM_GIN].iter().any(|option| options.asker_of(option).is_some()) {
         rocshmem.insert(Rocshmem::resolve(exec, checkout)?).define(&mut options);
@@ -80,15 +79,6 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Resul
         packages: flags.package_build,
     };
     Ok(RcclBuild { working_tree: WorkingTree::new(exec, &context, recipe)?, rocshmem, time_trace })
-}
-
-fn last_cmake_options(exec: &Executor, flags: &Flags) -> UserOptions {
-    let given = &flags.tree.build.cmake_options;
-    if given.len() > 1 {
-        exec.report
-            .warn("only the last --cmake-options counts, as in install.sh; put them all in one");
-    }
-    given.last().cloned().unwrap_or_default()
 }
 
 fn prefix(flags: &Flags, rocm: &Rocm) -> PathBuf {

@@ -37,7 +37,8 @@ pub struct InstallScript {
 
 impl InstallScript {
     pub fn of(checkout: &Path) -> Result<InstallScript> {
-        let own = InstallScript::read(&files::read_or_empty(checkout.join("install.sh"))?);
+        let text = files::read_text(checkout.join("install.sh"))?;
+        let own = InstallScript::read(&text.unwrap_or_default());
         Ok(if own.flags.is_empty() { InstallScript::assumed(&own.text) } else { own })
     }
 

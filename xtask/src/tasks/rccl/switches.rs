@@ -38,7 +38,7 @@ const fn switch(
     Switch { long, sets, help }
 }
 
-const SWITCHES: &[Switch] = &[
+pub const SWITCHES: &[Switch] = &[
     switch(
         "address-sanitizer",
         &[(SANITIZER, ON)],
@@ -153,6 +153,17 @@ const SWITCHES: &[Switch] = &[
     switch("sqtt-enable", &[("SQTT_ENABLED", ON)], "Compile in thread-trace markers"),
     switch("static", &[("BUILD_SHARED_LIBS", OFF)], "Make a static library"),
 ];
+
+impl Switch {
+    /// Whether a build without the flag's effect lacks something that the user asked for.
+    pub fn adds_something(&self) -> bool {
+        // These turn an option on, but only to leave something out, or to qualify a part that may not be built.
+        const MODEST: [&str; 4] =
+            ["dependencies", "disable-kernarg-preload", "openmp-test-enable", "quiet-warnings"];
+        let turns_on = self.sets.iter().any(|(_, is_on)| *is_on);
+        self.long == "static" || (turns_on && !MODEST.contains(&self.long))
+    }
+}
 
 /// The switches that were given, in the order typed. As in the scripts, the later one wins.
 pub struct Switches(pub Vec<&'static Switch>);

@@ -8,7 +8,11 @@ use super::checkout::RcclCheckout;
 use super::flags::Flags;
 use super::switches::SANITIZER;
 use crate::base::paths;
+use crate::base::variables::variable;
 use crate::exec::Executor;
+use crate::rocm::Rocm;
+use crate::rocm::gpu::GpuTargets;
+use crate::testing::gpus::GpuNeed;
 use crate::testing::gtest;
 
 const MAIN: &str = "rccl-UnitTests";
@@ -22,6 +26,35 @@ pub fn main_binary(build_dir: &Path) -> Option<PathBuf> {
         .iter()
         .map(|name| build_dir.join("test").join(name))
         .find(|path| paths::is_executable(path))
+}
+
+/// Each test loops over the numbers of GPUs from `UT_MIN_GPUS` up, and passes if there is no such number.
+pub fn require_gpus(
+    exec: &Executor,
+    flags: &Flags,
+    checkout: &RcclCheckout,
+    rocm: &Rocm,
+    built_for: &GpuTargets,
+) -> Result<()> {
+    let number = |name: &str| {
+        let parse = |text: String| {
+            let number = text.trim().parse::<u16>().map(usize::from);
+            number.map_err(|_| refusal!("{name}={text:?} is no number"; "correct it, or unset it"))
+        };
+        variable(name).map(parse).transpose()
+    };
+    let mut count = number("UT_MIN_GPUS")?.unwrap_or(checkout.fewest_gpus_of_tests()?).max(1);
+    if number("UT_POW2_GPUS")?.is_some_and(|switch| switch > 0) {
+        count = count.next_power_of_two();
+    }
+    if let Some(most) = number("UT_MAX_GPUS")?.filter(|most| *most < count) {
+        refuse!(
+            "UT_MAX_GPUS={most} leaves the tests nothing to do, since they start at {count}";
+            "raise it, or lower UT_MIN_GPUS"
+        );
+    }
+    let cure = "run them where those GPUs are, or set UT_MIN_GPUS=1 to test on one; -t alone only builds them";
+    GpuNeed { count, built_for, cure }.check(exec, Some(rocm), flags.waiver)
 }
 
 pub fn run(

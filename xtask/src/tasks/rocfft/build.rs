@@ -8,13 +8,14 @@ use super::library::{self, CLIENTS_DIR, ROCFFT};
 use crate::base::paths;
 use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
-use crate::cmake::{CmakeOptions, UserOptions};
+use crate::cmake::{CmakeCode, CmakeOptions, UserOptions};
 use crate::exec::Executor;
 use crate::library::{
     BuildContext, BuildDir, CompilerRule, Fit, Inherit, Recipe, TreeFlags, Unnamed, WantedTargets,
     WorkingTree, choose_compiler, for_sanitizer,
 };
 use crate::tasks::variables::RUN_TIME_VARIABLES;
+use crate::testing::gpus::{GpuNeed, GpuWaiver};
 use crate::testing::gtest;
 
 const EXAMPLES: &str = "\
@@ -23,6 +24,15 @@ Examples:
   cargo xtask build rocfft --incremental --test --test-filter 'pow2_1D*'
   cargo xtask build rocfft --source ~/rocm-libraries --clients --prefix ~/rocfft --package";
 
+const CMAKE_FILES: &[&str] = &[
+    "CMakeLists.txt",
+    "cmake/*.cmake",
+    "clients/CMakeLists.txt",
+    "clients/*/CMakeLists.txt",
+    "library/CMakeLists.txt",
+    "library/src/**/CMakeLists.txt",
+    "library/src/**/*.cmake",
+];
 const PATTERNS: &[&str] = &["none", "pow2", "pow3", "pow5", "pow7", "2D", "large", "small", "all"];
 const PRECISIONS: &[&str] = &["single", "double", "sp", "dp", "all"];
 
@@ -48,6 +58,8 @@ pub struct Flags {
         requires = "test"
     )]
     test_filter: String,
+    #[command(flatten)]
+    waiver: GpuWaiver,
     /// Make packages after building
     #[arg(long)]
     package: bool,
@@ -133,17 +145,22 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     let user = UserOptions::joined(&shared.build.cmake_options);
     let context = BuildContext::resolve(exec, shared, source, dir, user)?;
     let rocm = context.rocm();
-    if flags.test {
-        gtest::warn_without_gpu(exec, rocm)?;
-    }
 
     let mut options = context.options().clone();
     let targets =
         WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, Unnamed::ProjectsList)?;
+    if flags.test {
+        let cure = "run them where there is one; --clients only builds them";
+        GpuNeed { count: 1, built_for: &targets.list, cure }.check(
+            exec,
+            Some(rocm),
+            flags.waiver,
+        )?;
+    }
     // rocFFT's toolchain file is not used: it only names the compiler, and fails on a ROCm that has no amdclang++.
     let hip = choose_compiler(&mut options, rocm.clone(), CompilerRule::Environment)?;
     library::define(&mut options, &targets.list, flags.clients.then_some("ON"));
-    define_switches(&mut options, flags);
+    define_switches(exec, &mut options, flags, source)?;
     if flags.test && !options.is_on("BUILD_CLIENTS_TESTS") {
         refuse!("--test needs the tests, which --cmake-options turns off"; "leave BUILD_CLIENTS_TESTS out there");
     }
@@ -165,9 +182,18 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     WorkingTree::new(exec, &context, recipe)
 }
 
-fn define_switches(options: &mut CmakeOptions, flags: &Flags) {
+fn define_switches(
+    exec: &Executor,
+    options: &mut CmakeOptions,
+    flags: &Flags,
+    source: &Path,
+) -> Result<()> {
+    let code = CmakeCode::read(source, CMAKE_FILES)?;
     let given = |flag: bool, value: &str| flag.then(|| value.to_owned());
     let solmap = flags.solmap_folder.as_ref().map(|dir| paths::absolute(dir).display().to_string());
+    // rocFFT renamed this option in 2024, and its script kept the old name.
+    let [new_name, old_name] = ["ROCFFT_SOLUTION_MAP_DIR", "SOLUTION_MAP_DATABASE_FOLDER"];
+    let solmap_option = if code.mentions(new_name) { new_name } else { old_name };
     options.switch("BUILD_FILE_REORG_BACKWARD_COMPATIBILITY", false);
     for (flag, option, value) in [
         ("--clients", "BUILD_CLIENTS_SAMPLES", given(flags.clients, "ON")),
@@ -178,19 +204,23 @@ fn define_switches(options: &mut CmakeOptions, flags: &Flags) {
         ("--address-sanitizer", "BUILD_ADDRESS_SANITIZER", given(flags.address_sanitizer, "ON")),
         ("--gen-pattern", "GENERATOR_PATTERN", flags.gen_pattern.clone()),
         ("--gen-precision", "GENERATOR_PRECISION", flags.gen_precision.clone()),
-        (
-            "--gen-group-num",
-            "GENERATOR_GROUP_NUM",
-            flags.gen_group_num.map(|groups| groups.to_string()),
-        ),
         ("--manual-small", "GENERATOR_MANUAL_SMALL_SIZE", flags.manual_small.clone()),
         ("--manual-large", "GENERATOR_MANUAL_LARGE_SIZE", flags.manual_large.clone()),
-        ("--solmap-folder", "SOLUTION_MAP_DATABASE_FOLDER", solmap),
+        ("--solmap-folder", solmap_option, solmap),
     ] {
-        if let Some(value) = value {
-            options.asked(option, value, flag);
+        match value {
+            // CMake itself reads this one.
+            Some(value) if option == "BUILD_SHARED_LIBS" || code.mentions(option) => {
+                options.demanded(option, value, flag);
+            }
+            Some(_) => flags.tree.refuse_unknown(exec, flag)?,
+            None => {}
         }
     }
+    if let Some(groups) = flags.gen_group_num {
+        options.asked("GENERATOR_GROUP_NUM", groups.to_string(), "--gen-group-num");
+    }
+    Ok(())
 }
 
 fn define_packaging(options: &mut CmakeOptions, flags: &Flags, rocm: &Path) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::cmake::{CmakeCode, CmakeOptions};
-use crate::library::{Fit, Library, Strictness, TargetCheck};
+use crate::library::{Fit, Library, MustBuild, TargetCheck};
 use crate::reuse::launcher::{ArgumentRole, KernelGenerator};
 use crate::reuse::scripts::Hook;
 use crate::rocm::gpu::{GpuTargets, TARGET_VARIABLES};
@@ -56,7 +56,8 @@ pub fn target_check(targets: &GpuTargets, fit: Fit) -> TargetCheck {
     TargetCheck {
         asked: targets.clone(),
         fit,
-        strictness: Strictness::FailsOnAny,
+        must_build: MustBuild::All,
+        may_build_elsewhere: false,
         projects_reason: "its CMake files change the list; give --gpu-targets one that they keep"
             .to_owned(),
     }

@@ -1,60 +1,21 @@
 //! Emptying a build directory of all but the user's files and the downloads that are still good.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::tracking::{DIRTY, Tracked, may_be_compiled};
+use super::entries::{DIRTY, DOWNLOADS, ForeignEntries, SET_ASIDE, may_be_read_by_build};
+use super::tracking::Tracked;
+use crate::base::text::join;
 use crate::base::{files, paths};
-use crate::cmake::Rules;
-use crate::exec::{Executor, Ours, is_build_tree};
+use crate::exec::{Executor, Ours, SALT};
 use crate::library::BuildTree;
 use crate::reuse::manifest::{Doubt, InputChange, MANIFEST, Manifest};
 
-/// FetchContent's directory.
-const DOWNLOADS: &str = "_deps";
-const CMAKES_FILES: [&str; 4] =
-    ["CMakeCache.txt", "Makefile", "build.ninja", "compile_commands.json"];
+const NAMES_SHOWN: usize = 10;
 
 impl BuildTree {
-    /// The names at the top of the tree that neither CMake nor a build can be shown to have made.
-    pub(super) fn users_entries(
-        &self,
-        exec: &Executor,
-        last: Option<&Manifest>,
-    ) -> Result<BTreeSet<String>> {
-        let before_kill = files::read(self.dir.join(DIRTY))?;
-        // After a kill, or with no manifest, any name may be that of an output.
-        let is_known = last.is_some() && before_kill.is_none();
-        let is_output = |name: &str| {
-            let path = self.dir.join(name);
-            let is_new = last.is_some_and(|last| !last.outputs.contains(name));
-            if before_kill.iter().flat_map(|names| names.split('\0')).any(|users| users == name) {
-                return false;
-            }
-            let is_read = last.is_some_and(|last| last.watches(&path));
-            let looks_generated = may_be_compiled(&path) || name.ends_with(".cmake");
-            let may_be_made =
-                !(is_known && is_new) && (path.is_dir() || is_read || looks_generated);
-            may_be_made || CMAKES_FILES.contains(&name)
-        };
-        let mut names = self.top_names()?;
-        names.retain(|name| !is_output(name));
-        if !names.is_empty() {
-            let rules = Rules::of(&self.dir)?;
-            let is_input = |path: &Path| {
-                path.is_file() && exec.check_deletable(path, Ours::Output(&self.dir)).is_err()
-            };
-            names.retain(|name| {
-                let path = self.dir.join(name);
-                !(rules.mentions(name) || rules.has_files_in(&path)) || is_input(&path)
-            });
-        }
-        Ok(names)
-    }
-
-    /// Empties the tree of all but the good downloads and the user's entries, which `next` lists.
+    /// Empties the tree of all but the good downloads and the foreign entries, which `next` lists.
     pub(super) fn empty(
         &self,
         exec: &Executor,
@@ -62,19 +23,52 @@ impl BuildTree {
         changes: &[InputChange],
         next: &mut Tracked,
     ) -> Result<()> {
-        if last.is_none() && (next.users_entries.is_empty() || !is_build_tree(&self.dir)) {
-            next.users_entries.clear();
+        let ForeignEntries { users, unknown } = &next.foreign;
+        if last.is_none() && users.is_empty() && unknown.is_empty() {
             return exec.delete(&self.dir, Ours::Output(&self.dir));
         }
-        let names = next.users_entries.iter().map(String::as_str).chain([MANIFEST, DIRTY]);
-        let mut kept: Vec<PathBuf> = names.map(|name| self.dir.join(name)).collect();
+        let names = users.iter().chain(unknown).map(|name| self.dir.join(name));
+        let mut kept =
+            Vec::from_iter(names.chain([MANIFEST, DIRTY, SALT].map(|name| self.dir.join(name))));
         if let Some(last) = last {
             kept.extend(self.good_downloads(last, changes)?);
             // Should CMake fail, the next run still needs this list to decide whether the downloads can stay.
             next.manifest.read_by_cmake = last.read_by_cmake.clone();
         }
-        self.mark_dirty(exec, &next.users_entries)?;
-        exec.empty(&self.dir, &kept)
+        exec.empty(&self.dir, &kept, || self.mark_dirty(exec, users))?;
+        self.set_aside(exec, &mut next.foreign)
+    }
+
+    /// Moves what the next build might take for its own, so that it is neither used nor lost.
+    fn set_aside(&self, exec: &Executor, foreign: &mut ForeignEntries) -> Result<()> {
+        let mut names = std::mem::take(&mut foreign.unknown);
+        for name in foreign.users.iter().filter(|name| name.iter().count() > 1) {
+            let inside = files::files_under(&self.dir.join(name)).unwrap_or_default();
+            if inside.iter().chain([name]).any(|file| may_be_read_by_build(file)) {
+                names.insert(name.clone());
+            }
+        }
+        // An option names these, so the build needs them where they are.
+        let (inputs, names): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| exec.is_protected(&self.dir.join(name)));
+        foreign.users.extend(inputs);
+        if names.is_empty() {
+            return Ok(());
+        }
+        let mut places = (1..).map(|number: u32| self.dir.join(SET_ASIDE).join(number.to_string()));
+        let place = places.find(|place| !paths::is_present(place)).unwrap_or_default();
+        for name in &names {
+            exec.rename(&self.dir.join(name), &place.join(name))?;
+            foreign.users.remove(name);
+        }
+        foreign.users.insert(SET_ASIDE.into());
+        let more = if names.len() > NAMES_SHOWN { " and more" } else { "" };
+        exec.report.note(format!(
+            "moved to {}, since they may be yours: {}{more}",
+            place.display(),
+            join(names.iter().take(NAMES_SHOWN).map(|name| name.display()), ", ")
+        ));
+        Ok(())
     }
 
     fn good_downloads(&self, last: &Manifest, changes: &[InputChange]) -> Result<Vec<PathBuf>> {
@@ -96,14 +90,5 @@ impl BuildTree {
             return Ok(Vec::new());
         }
         Ok(files::entries(&dir)?.into_iter().filter(|entry| is_download(entry)).collect())
-    }
-
-    /// The names at the top of the tree, without the tool's and Ninja's own files.
-    pub(super) fn top_names(&self) -> Result<BTreeSet<String>> {
-        let is_ours = |name: &String| {
-            ["xtask-", ".xtask-", ".ninja_"].iter().any(|start| name.starts_with(start))
-        };
-        let names = files::entries(&self.dir)?.into_iter().map(|entry| paths::name_of(&entry));
-        Ok(names.filter(|name| !is_ours(name)).collect())
     }
 }

@@ -8,11 +8,10 @@ use anyhow::Result;
 use super::trace::Trace;
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::{is_among, unique};
-use crate::base::variables::variable;
+use crate::base::variables::{describes_session, variable};
 use crate::base::{elf, files, paths};
 use crate::cmake::{Cache, Rules, UserOptions, definition_in, file_api, identified};
 use crate::exec::Executor;
-use crate::exec::record::as_stored;
 use crate::host::{self, git::git};
 use crate::library::BuildTree;
 use crate::reuse::SourceListing;
@@ -22,9 +21,6 @@ use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
 
 const LOCAL_GPUS: &str = "the list of local GPUs";
-/// Any variable may reach a program that CMake runs, so all count but these, which describe the session or the caches.
-const IRRELEVANT: &str = "_ CLICOLOR* COLORTERM COLUMNS DISPLAY HOSTNAME LINES NO_COLOR OLDPWD PWD SHLVL STY TMPDIR \
-    WINDOW* CARGO* *CCACHE_* DBUS_* GNOME_* ITERM_* KITTY_* KONSOLE_* SSH_* TERM* TMUX* VSCODE_* XDG_* XTASK_*";
 /// These variables steer a running program or name a CI job. Each counts only if CMake's files name it.
 const AT_RUN_TIME: &str = "AMD_LOG_* AMD_SERIALIZE_* BUILDBOT_* CI_* GITHUB_* GPU_DEVICE_ORDINAL GPU_MAX_* GTEST_* \
     HIP_LAUNCH_BLOCKING HSA_* LLVM_PROFILE_FILE LSB_* OMP_* OMPI_MCA_* PBS_* PMI* RUNNER_* SLURM* SRUN_* UCX_* \
@@ -65,7 +61,7 @@ impl BuildTree {
         let mut inputs = NamedInputs::default();
         let arguments = &mut inputs.arguments;
         let mut other_words = Vec::new();
-        for word in as_stored(&self.options.argv())? {
+        for word in self.options.argv() {
             if let Some((name, value)) = definition_in(&word) {
                 arguments.insert(format!("the option {name}"), value.to_owned());
             } else if !word.starts_with("-G") {
@@ -75,7 +71,14 @@ impl BuildTree {
         arguments.insert("one of CMake's arguments".to_owned(), other_words.join(" "));
         arguments.insert("the generator".to_owned(), self.generator.name().to_owned());
         arguments.insert("the source directory".to_owned(), self.source.display().to_string());
-        inputs.set_variables(|name| self.may_affect_build(name, manifest));
+        let salt = exec.salt_in(&self.dir)?;
+        arguments.values_mut().for_each(|value| *value = salt.fingerprint(&value));
+        for (name, value) in std::env::vars_os() {
+            let name = name.display().to_string();
+            if self.may_affect_build(&name, manifest) {
+                inputs.variables.insert(name, salt.fingerprint(value.as_encoded_bytes()));
+            }
+        }
         let Some(hip) = &self.toolchain.hip else { return Ok(inputs) };
 
         let surroundings = &mut inputs.surroundings;
@@ -93,12 +96,16 @@ impl BuildTree {
         }
         for command in self.wrapped_compilers()? {
             let (program, arguments) = (&command[0], &command[1..]);
+            let name = format!("the compiler behind {program}");
+            // A downloaded checkout may bring a tree, and a dry run must not run what that names.
+            if exec.is_dry_run() {
+                let known = manifest.inputs.surroundings.get(&name).cloned();
+                surroundings.insert(name, known.unwrap_or_default());
+                continue;
+            }
             let mut jobs = cmd!("{program} {arguments...} '-###' -E -x c /dev/null");
             let said = exec.probe(self.toolchain.environment.apply(&mut jobs).current_dir("/"));
-            surroundings.insert(
-                format!("the compiler behind {program}"),
-                fingerprint(said.map(|it| it.stderr)),
-            );
+            surroundings.insert(name, fingerprint(said.map(|it| it.stderr)));
         }
         // A run that keeps the tree's options does not look for GPUs.
         let local_gpus = self.local_gpus.as_ref().map(GpuTargets::to_string);
@@ -108,9 +115,10 @@ impl BuildTree {
         Ok(inputs)
     }
 
+    /// Any variable may reach a program that CMake runs, so only those that are known not to matter are left out.
     fn may_affect_build(&self, variable: &str, manifest: &Manifest) -> bool {
         let own_places = self.toolchain.library_variables.package_places;
-        !is_in(variable, IRRELEVANT)
+        !describes_session(variable)
             && (!self.is_for_run_time(variable)
                 || is_in(variable, PACKAGE_PLACES)
                 || is_in(variable, own_places)
@@ -181,16 +189,12 @@ impl BuildTree {
     /// The files that CMake has generated or found, and the directories in which it has searched.
     pub(super) fn configured_files(
         &self,
-        users_entries: &BTreeSet<String>,
+        users_entries: &BTreeSet<PathBuf>,
     ) -> Result<BTreeSet<PathBuf>> {
         let mut found =
             BTreeSet::from_iter([Cache::file(&self.dir)].into_iter().chain(host::find(self.cmake)));
         let Some(hip) = &self.toolchain.hip else { return Ok(found) };
-        let is_generated = |entry: &PathBuf| {
-            let name = paths::name_of(entry);
-            !users_entries.contains(&name) && !name.starts_with("xtask-")
-        };
-        add_generated(files::entries(&self.dir)?.into_iter().filter(is_generated), &mut found)?;
+        self.add_generated(&self.dir, users_entries, &mut found)?;
 
         let (cache, rules) = (Cache::of(&self.dir)?, Rules::of(&self.dir)?);
         let values = cache.lines().filter_map(|(_, line)| Some(line.split_once('=')?.1));
@@ -207,6 +211,26 @@ impl BuildTree {
 
         found.extend(self.searched_dirs(&hip.rocm));
         Ok(found)
+    }
+
+    /// Skips `CMakeFiles`, which the build tool changes, and hidden entries such as a download's `.git`.
+    fn add_generated(
+        &self,
+        dir: &Path,
+        users_entries: &BTreeSet<PathBuf>,
+        found: &mut BTreeSet<PathBuf>,
+    ) -> Result<()> {
+        for name in self.names_in(dir)?.into_iter().filter(|name| !users_entries.contains(name)) {
+            let (entry, last_part) = (self.dir.join(&name), paths::name_of(&name));
+            if last_part.starts_with('.') || last_part == "CMakeFiles" || entry.is_symlink() {
+                continue;
+            } else if entry.is_dir() {
+                self.add_generated(&entry, users_entries, found)?;
+            } else {
+                found.insert(entry);
+            }
+        }
+        Ok(())
     }
 
     fn searched_dirs(&self, rocm: &Rocm) -> Vec<PathBuf> {
@@ -236,22 +260,4 @@ fn is_in(variable: &str, patterns: &str) -> bool {
 fn variables_named_in(code: &str) -> impl Iterator<Item = &str> {
     let rests = code.split("ENV").skip(1).map(|rest| rest.trim_start_matches(['{', ' ', '\n']));
     rests.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next())
-}
-
-/// Skips `CMakeFiles`, which the build tool changes, and hidden entries such as a download's `.git`.
-fn add_generated(
-    entries: impl IntoIterator<Item = PathBuf>,
-    found: &mut BTreeSet<PathBuf>,
-) -> Result<()> {
-    for entry in entries {
-        let name = paths::name_of(&entry);
-        if name.starts_with('.') || name == "CMakeFiles" || entry.is_symlink() {
-            continue;
-        } else if entry.is_dir() {
-            add_generated(files::entries(&entry)?, found)?;
-        } else {
-            found.insert(entry);
-        }
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Deciding from a build directory's manifest how much of it can stay.
 
 mod emptying;
+mod entries;
 mod inputs;
 mod last_options;
 mod trace;
@@ -51,7 +52,7 @@ impl BuildTree {
             Keep::Downloads => self.empty(exec, last.as_ref(), &changes()?, &mut next)?,
             Keep::WhatIsSafe => {
                 let changes = changes()?;
-                next.users_entries = self.users_entries(exec, last.as_ref())?;
+                next.foreign = self.foreign_entries(exec, last.as_ref())?;
                 if let (Some(manifest), []) = (&last, &changes[..]) {
                     self.store_sources(exec, &sources)?;
                     self.tracked.replace(Tracked {
@@ -70,7 +71,7 @@ impl BuildTree {
             }
             Keep::Objects => self.drop_cache_after(exec, &changes()?)?,
             Keep::Everything if Cache::file(&self.dir).exists() => {
-                next.users_entries = self.users_entries(exec, last.as_ref())?;
+                next.foreign = self.foreign_entries(exec, last.as_ref())?;
                 next.manifest.doubt = Some(Doubt::Unchecked);
                 let remembered = last_options(&self.dir, last.as_ref())?;
                 // Of two equal words the later one must stay, since the later definition wins.

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use rustix::process::Signal;
 
+use super::entries::{DIRTY, ForeignEntries, may_be_compiled};
 use super::trace::Trace;
 use crate::base::failure::{FailureKind, kind_of};
 use crate::cmake::{Generator, file_api};
@@ -14,20 +15,17 @@ use crate::exec::record::Record;
 use crate::exec::{Executor, Ours, next_tick};
 use crate::library::BuildTree;
 use crate::reuse::SourceListing;
-use crate::reuse::launcher::is_source;
 use crate::reuse::launcher::journal::ActionJournal;
 use crate::reuse::manifest::{Doubt, MANIFEST, Manifest};
 
 /// This file lists the checkout's files as they were when the tree was last built.
 const SOURCES: &str = "xtask-sources";
-/// This file exists while the tree changes, and lists the user's entries in it.
-pub(super) const DIRTY: &str = "xtask-dirty";
 
 /// A tree's manifest while this run works on it.
 #[derive(Default)]
 pub struct Tracked {
     pub(super) manifest: Manifest,
-    pub(super) users_entries: BTreeSet<String>,
+    pub(super) foreign: ForeignEntries,
     /// Whether the tree still has the outputs of an earlier build.
     pub(super) is_kept: bool,
 }
@@ -59,14 +57,14 @@ impl BuildTree {
         self.store_sources(exec, sources)?;
         let (unused, journal) = self.run_cmake(exec, &Trace::arguments(exec, self)?);
         let record = || {
-            let Tracked { manifest, users_entries, .. } = &mut *self.tracked.borrow_mut();
+            let Tracked { manifest, foreign, .. } = &mut *self.tracked.borrow_mut();
             let trace = Trace::take(exec, self, started)?;
             let mut read: BTreeSet<PathBuf> = journal.sources().map(Path::to_owned).collect();
             read.extend(journal.reads.iter().cloned());
             if let Ok(unused) = &unused {
                 manifest.unused = unused.clone();
                 self.add_cmake_files(manifest, trace)?;
-                let configured = self.configured_files(users_entries)?;
+                let configured = self.configured_files(&foreign.users)?;
                 let is_generated_source =
                     |file: &&PathBuf| file.starts_with(&self.dir) && may_be_compiled(file);
                 manifest.generated_sources =
@@ -97,7 +95,7 @@ impl BuildTree {
         let started = self.start_changing(exec)?;
         let (built, journal) = build();
         let record = || {
-            let outputs = self.outputs()?;
+            let outputs = self.outputs(&self.tracked.borrow().foreign)?;
             let manifest = &mut self.tracked.borrow_mut().manifest;
             let has_changed_files = manifest.restamp(&self.dir);
             manifest.add_actions(&journal, &self.dir, started);
@@ -141,43 +139,31 @@ impl BuildTree {
         SourceListing(std::fs::read(self.dir.join(SOURCES)).unwrap_or_default())
     }
 
-    pub(super) fn is_dirty(&self) -> bool {
-        self.dir.join(DIRTY).exists()
-    }
-
     pub(super) fn mark_dirty(
         &self,
         exec: &Executor,
-        users_entries: &BTreeSet<String>,
+        users_entries: &BTreeSet<PathBuf>,
     ) -> Result<()> {
         if exec.is_dry_run() {
             return Ok(());
         }
-        exec.write(&self.dir.join(DIRTY), crate::base::text::join(users_entries, "\0"))
+        let names = users_entries.iter().map(|name| name.as_os_str().as_encoded_bytes());
+        exec.write(&self.dir.join(DIRTY), Vec::from_iter(names).join(&0))
     }
 
     fn start_changing(&self, exec: &Executor) -> Result<SystemTime> {
-        self.mark_dirty(exec, &self.tracked.borrow().users_entries)?;
+        self.mark_dirty(exec, &self.tracked.borrow().foreign.users)?;
         next_tick(&self.dir)
-    }
-
-    fn outputs(&self) -> Result<BTreeSet<String>> {
-        Ok(&self.top_names()? - &self.tracked.borrow().users_entries)
     }
 
     /// Stores the manifest, whose modification time then says when the build ended.
     fn finish_changing(&self, exec: &Executor) -> Result<()> {
-        let outputs = self.outputs()?;
-        let manifest = &mut self.tracked.borrow_mut().manifest;
-        manifest.outputs = outputs;
+        let Tracked { manifest, foreign, .. } = &mut *self.tracked.borrow_mut();
+        manifest.outputs = self.outputs(foreign)?;
+        manifest.has_unknown_entries = !foreign.unknown.is_empty();
         manifest.store(exec, &self.dir.join(MANIFEST))?;
         exec.discard(&self.dir.join(DIRTY), Ours::Named)?;
         // A script may edit a file at once, and that file must be newer than the manifest.
         next_tick(&self.dir).map(drop)
     }
-}
-
-pub(super) fn may_be_compiled(file: &Path) -> bool {
-    file.to_str()
-        .is_some_and(|name| is_source(name) || name.ends_with(".h") || name.ends_with(".hpp"))
 }

@@ -10,9 +10,7 @@ use crate::base::text::{join, list_items};
 use crate::base::version::Version;
 use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
-use crate::library::{
-    Fit, Strictness, TargetCheck, Toolchain, Unnamed, WantedTargets, choose_rocm,
-};
+use crate::library::{Fit, MustBuild, TargetCheck, Toolchain, Unnamed, WantedTargets, choose_rocm};
 use crate::python::Environment;
 use crate::reuse::scripts::LauncherScripts;
 use crate::rocm::gpu::GpuTargets;
@@ -64,6 +62,7 @@ pub struct GpuBuild<'a> {
     pub site: &'a Site,
     pub build: BuildKind,
     pub allow_mismatch: bool,
+    pub allow_dropped_gpus: bool,
     pub named: Option<&'a GpuArchitectures>,
     pub setup_arguments: &'a mut Vec<String>,
     pub options: &'a mut CmakeOptions,
@@ -130,6 +129,8 @@ impl GpuBuild<'_> {
         };
         let mut targets =
             WantedTargets::choose(exec, named.as_ref(), user, rocm, Unnamed::ProjectsList)?.list;
+        // Nobody has asked for each GPU of upstream's list.
+        let must_build = MustBuild::all_unless(self.allow_dropped_gpus || targets.is_empty());
         if targets.is_empty() {
             targets = upstreams.parse().map_err(anyhow::Error::msg)?;
         }
@@ -147,7 +148,8 @@ impl GpuBuild<'_> {
         Ok(TargetCheck {
             asked: targets,
             fit: Fit::EveryMode,
-            strictness: Strictness::NeverFails,
+            must_build,
+            may_build_elsewhere: true,
             projects_reason: "FBGEMM's or torch's CMake files change the list".to_owned(),
         })
     }

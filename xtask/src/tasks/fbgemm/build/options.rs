@@ -20,6 +20,9 @@ pub struct WheelOptions {
     /// gfx90a,gfx942 for ROCm, or 8.0,9.0a for CUDA [default: PYTORCH_ROCM_ARCH, TORCH_CUDA_ARCH_LIST or upstream's list]
     #[arg(long, value_name = "LIST")]
     pub(super) gpu_targets: Option<GpuArchitectures>,
+    /// Only warn if the checkout leaves out some of those ROCm GPUs
+    #[arg(long)]
+    pub(super) allow_dropped_gpus: bool,
     /// Decides the wheel's name and version [default: nightly]
     #[arg(long, value_name = "nightly|test|release")]
     pub(super) channel: Option<Channel>,

@@ -11,7 +11,7 @@ use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
 use crate::cmake::{self, CmakeOptions, Start, UserOptions};
-use crate::exec::{Executor, Lock, Ours, network};
+use crate::exec::{Executor, Lock, MayChange, Ours, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
 use crate::library::{TargetCheck, TimedBuild, Toolchain};
@@ -63,7 +63,7 @@ fn check_buildable(checkout: &FbgemmCheckout, build: BuildKind) -> Result<()> {
         _ => {}
     }
     let dir = checkout.package_dir();
-    let Some(setup) = files::read(dir.join("setup.py"))? else {
+    let Some(setup) = files::read_text(dir.join("setup.py"))? else {
         refuse!("{} has no setup.py", dir.display(); "give --source a whole FBGEMM checkout");
     };
     if setup.contains("--package_variant") && !setup.contains("--build-variant") {
@@ -151,6 +151,7 @@ impl<'a> SourceBuild<'a> {
             site,
             build,
             allow_mismatch,
+            allow_dropped_gpus: asked.allow_dropped_gpus,
             named: asked.gpu_targets.as_ref(),
             setup_arguments: &mut setup_arguments,
             options: &mut options,
@@ -225,7 +226,8 @@ impl<'a> SourceBuild<'a> {
         exec.log_as(command);
         exec.step("prepare build", || self.prepare(exec, index))?;
         let staging = self.checkout.package_dir().join("dist/.xtask-new");
-        exec.step("build wheel", || self.build_wheel(exec, &staging))?;
+        let (dir, build) = (self.checkout.package_dir(), || self.build_wheel(exec, &staging));
+        exec.step("build wheel", || exec.watching_downloads(&dir, MayChange::Anything, build))?;
         let wheel = exec.step("check wheel", || {
             exec.observe("which wheel was built", || self.accept_wheel(exec, &staging))
         })?;

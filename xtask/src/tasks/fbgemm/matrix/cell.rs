@@ -27,6 +27,11 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// Names its Python and its variant, as a message would.
+    pub fn versions(&self) -> [String; 2] {
+        [format!("Python {}", self.python), self.variant.to_string()]
+    }
+
     /// The cell's directory has this name too.
     pub fn name(&self) -> String {
         format!("py{}-{}", self.python, self.variant.to_string().replace('/', ""))

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::cell::{Cell, CellResult, Status};
+use super::state::Matrix;
 use crate::base::format::count;
 use crate::base::text::{join, unique};
 use crate::tasks::fbgemm::fit::public;
-use crate::tasks::fbgemm::testing::{GpuRequired, TestOutcome, flaky_tests, some_of};
+use crate::tasks::fbgemm::testing::{GpuFlags, TestOutcome, flaky_tests, some_of};
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Gate {
-    /// Fail if a cell has no usable GPU
-    #[arg(long)]
-    pub require_gpu: bool,
+    #[command(flatten)]
+    pub gpu: GpuFlags,
     /// Fail if a cell has no wheel
     #[arg(long)]
     fail_on_unavailable: bool,
@@ -24,20 +24,16 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn gpu(self) -> Option<GpuRequired> {
-        GpuRequired::by(self.require_gpu)
-    }
-
     /// Decides whether an earlier pass with the same inputs spares its cell another run.
     pub fn keeps(self, pass: &CellResult, may_have_gpu: bool) -> bool {
         let is_too_flaky =
             self.fail_on_flaky && pass.files.iter().any(|file| file.outcome == TestOutcome::Flaky);
-        let wants_gpu = pass.lacks_gpu() && (may_have_gpu || self.gpu().is_some());
+        let wants_gpu = pass.lacks_gpu() && (may_have_gpu || !self.gpu.is_waived());
         !pass.may_hide_a_failure && !is_too_flaky && !wants_gpu
     }
 
     /// Fails unless something passed and nothing is bad. `tally` counts the cells.
-    pub fn check(self, cells: &[(Cell, CellResult)], tally: &str) -> Result<()> {
+    pub fn check(self, matrix: &Matrix, cells: &[(Cell, CellResult)], tally: &str) -> Result<()> {
         let named = |is_meant: &dyn Fn(&Cell, &CellResult) -> bool| -> Vec<String> {
             let meant = cells.iter().filter(|(cell, result)| is_meant(cell, result));
             meant.map(|(cell, _)| cell.name()).collect()
@@ -80,14 +76,27 @@ impl Gate {
                 "publish it, or leave the cell out with --exclude"
             );
         }
+        // A shard cannot tell whether another has tested a version.
+        let is_whole = cells.len() == matrix.cells.len();
+        let is_tested = |version: &&String| {
+            let mut passed = cells.iter().filter(|(_, result)| result.status == Status::Passed);
+            passed.any(|(cell, _)| cell.versions().contains(version))
+        };
+        if is_whole && let Some(version) = matrix.named.iter().find(|it| !is_tested(it)) {
+            fail!(
+                "{version} was asked for, and none of its cells has wheels";
+                "publish them, or leave that version out"
+            );
+        }
         let without_gpu = named(&|cell, result| {
+            let is_cpu = !cell.variant.build().variant.uses_gpu();
             result.status == Status::Passed
-                && (result.lacks_gpu() || !cell.variant.build().variant.uses_gpu())
+                && (result.lacks_gpu() || (is_cpu && self.gpu.insister().is_some()))
         });
-        if self.gpu().is_some() && !without_gpu.is_empty() {
+        if !self.gpu.is_waived() && !without_gpu.is_empty() {
             fail!(
                 "a GPU is required, and there was none in {}", some_of(&without_gpu);
-                "run the same `matrix fbgemm` command where there is one"
+                "run the same `matrix fbgemm` command where there is one; --allow-missing-gpus accepts such cells"
             );
         }
         let flaky = unique(cells.iter().flat_map(|(_, result)| flaky_tests(&result.files)));

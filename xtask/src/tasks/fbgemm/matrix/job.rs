@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, CellResult, Pair, Status, WheelDigest};
+use super::gpus::VisibleGpus;
 use super::state::OutDir;
 use crate::base::failure::is_interruption;
 use crate::base::text::join;
@@ -19,8 +20,9 @@ use crate::report::ErrorReport;
 use crate::tasks::fbgemm::environment::{
     self, Compiler, Creation, EnvironmentSpec, TorchInstaller,
 };
-use crate::tasks::fbgemm::testing::{self, GpuRequired, Installed, Provenance, TestRun};
+use crate::tasks::fbgemm::testing::{self, GpuFlags, Installed, Provenance, TestRun};
 use crate::tasks::fbgemm::{Channel, Expected, FbgemmCheckout, Index, ReleaseSpec, Site};
+use crate::testing::gpus::GpuWaiver;
 
 /// This variable carries the index with its credentials, which no file may hold.
 pub const INDEX_VARIABLE: &str = "XTASK_INDEX";
@@ -40,6 +42,8 @@ pub struct Job {
     pub wheel_mark: Option<WheelDigest>,
     #[serde(default)]
     pub require_gpu: bool,
+    #[serde(default)]
+    pub allow_missing_gpus: bool,
     pub index: String,
     pub installer: TorchInstaller,
     pub allow_mismatch: bool,
@@ -87,6 +91,11 @@ impl Job {
         let checkout = FbgemmCheckout::open(Some(&self.source))?;
         let prefix = self.out().environment(cell);
         let provenance = result.provenance.insert(Provenance::now(exec, &checkout)?);
+        let waiver = GpuWaiver { allow_missing_gpus: self.allow_missing_gpus };
+        let gpu = GpuFlags { require_gpu: self.require_gpu, waiver };
+        // Only now is a Slurm task on the machine that it tests.
+        let has_gpu = || Ok(VisibleGpus::detect(exec, cell.variant.backend)?.may_have_one());
+        gpu.check(cell.variant.build(), has_gpu)?;
 
         let torch = Some(ReleaseSpec {
             channel: self.torch_channel,
@@ -124,9 +133,7 @@ impl Job {
         };
         let Some(verified) = installed else { return Ok(()) };
         provenance.installed = Some(Installed::new(&site, &verified));
-        if let Some(required) = GpuRequired::by(self.require_gpu) {
-            required.check(verified.build, || Ok(verified.gpu.is_some()))?;
-        }
+        gpu.check(verified.build, || Ok(verified.gpu.is_some()))?;
         if verified.lacks_gpu() {
             result.detail = "it ran without a GPU".to_owned();
         }

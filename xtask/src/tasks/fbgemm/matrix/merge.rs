@@ -9,6 +9,7 @@ use super::gate::Gate;
 use super::results::MatrixReport;
 use super::state::{Matrix, OutDir};
 use crate::base::failure::no_longer_a_refusal;
+use crate::base::text::unique;
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
@@ -67,9 +68,12 @@ fn common_matrix(shards: &[OutDir]) -> Result<Matrix> {
             "name the --out directories of `matrix fbgemm`"
         ),
     };
-    let matrix = load(&shards[0])?;
+    let mut matrix = load(&shards[0])?;
     for shard in &shards[1..] {
-        if load(shard)? != matrix {
+        let other = load(shard)?;
+        // One shard may spell out a list that another took as the default.
+        matrix.named = unique([&matrix.named[..], &other.named].concat());
+        if (Matrix { named: matrix.named.clone(), ..other }) != matrix {
             refuse!(
                 "{} and {} are not shards of one matrix", shards[0].0.display(), shard.0.display();
                 "run every shard with the same arguments but for --shard and --out"

@@ -23,7 +23,7 @@ Examples:
   cargo xtask matrix fbgemm cuda test/2.8.0 test/1.3.0 -j 4
   cargo xtask matrix fbgemm cpu release release --python 3.12,3.13 --index pypi --installer conda
   cargo xtask matrix fbgemm rocm nightly nightly --slurm --sbatch '--partition mi300 --time 4:00:00'
-  cargo xtask matrix fbgemm genai/rocm test test --require-gpu --fail-on-unavailable --exclude 'py3.14-*'
+  cargo xtask matrix fbgemm genai/rocm test test --fail-on-unavailable --exclude 'py3.14-*'
   cargo xtask matrix fbgemm cpu 2.13 . --python 3.12
   cargo xtask matrix fbgemm cuda nightly nightly --list";
 
@@ -56,9 +56,9 @@ pub struct Options {
     /// Or a wheel, or a directory of wheels
     #[arg(value_name = "FBGEMM_CHANNEL[/VERSION]")]
     pub fbgemm: Wheels,
-    /// Python versions; 3.14t is free-threaded
-    #[arg(long, default_value = PYTHONS, value_name = "LIST")]
-    python: String,
+    #[arg(long, value_name = "LIST")]
+    #[arg(help = format!("Python versions; 3.14t is free-threaded [default: {PYTHONS}]"))]
+    python: Option<String>,
     /// CUDA or ROCm versions [default: upstream's]
     #[arg(long, value_name = "LIST")]
     variant_versions: Option<String>,
@@ -114,8 +114,9 @@ impl Options {
     }
 
     pub fn matrix(&self) -> Result<Matrix> {
-        let pythons: Result<Vec<_>, _> =
-            list_items(&self.python).map(PythonVersion::from_str).collect();
+        let pythons: Result<Vec<_>, _> = list_items(self.python.as_deref().unwrap_or(PYTHONS))
+            .map(PythonVersion::from_str)
+            .collect();
         let pythons = unique(pythons.map_err(|problem| refusal!("{problem}"; "correct --python"))?);
         let versions =
             list_items(self.variant_versions.as_deref().unwrap_or(default_versions(self.variant)));
@@ -137,14 +138,18 @@ impl Options {
             Wheels::Published(release) => release.clone(),
             Wheels::Files(_) => ReleaseSpec { channel: Channel::Release, version: None },
         };
+        let cells = self.without_excluded(cells.collect())?;
+        let is_named = [self.python.is_some(), self.variant_versions.is_some()];
+        let versions = cells.iter().flat_map(|cell| cell.versions().into_iter().zip(is_named));
         Ok(Matrix {
+            named: unique(versions.filter_map(|(version, is_named)| is_named.then_some(version))),
             variant: self.variant,
             torch: self.torch.clone(),
             fbgemm,
             has_wheel_files: matches!(self.fbgemm, Wheels::Files(_)),
             index: self.index().to_string(),
             installer: self.sources.installer,
-            cells: self.without_excluded(cells.collect())?,
+            cells,
         })
     }
 

@@ -65,9 +65,10 @@ impl<'a> MatrixPlan<'a> {
         } else {
             Some(VisibleGpus::detect(exec, matrix.variant)?)
         };
-        if let Some(required) = options.gate.gpu() {
-            required.check(build, || Ok(gpus.as_ref().is_none_or(VisibleGpus::may_have_one)))?;
-        }
+        options
+            .gate
+            .gpu
+            .check(build, || Ok(gpus.as_ref().is_none_or(VisibleGpus::may_have_one)))?;
         let wheels =
             exec.step("check wheels", || versions::choose(exec, matrix, options, &cells))?;
         Ok(MatrixPlan { options, out, junit, sbatch, gpus, matrix, checkout, tests, cells, wheels })
@@ -128,7 +129,8 @@ impl<'a> MatrixPlan<'a> {
             versions,
             wheel,
             wheel_mark,
-            require_gpu: options.gate.gpu().is_some(),
+            require_gpu: options.gate.gpu.insister().is_some(),
+            allow_missing_gpus: options.gate.gpu.is_waived(),
             index: matrix.index.clone(),
             installer: matrix.installer,
             allow_mismatch: options.allow_mismatch,

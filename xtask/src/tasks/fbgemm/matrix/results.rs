@@ -48,7 +48,7 @@ impl MatrixReport<'_> {
         exec.report.fact("report", page_file.display());
 
         exec.check_interruption()?;
-        gate.check(&self.cells, &self.tally())
+        gate.check(self.matrix, &self.cells, &self.tally())
     }
 
     fn tally(&self) -> String {

@@ -31,6 +31,9 @@ pub struct Matrix {
     pub index: String,
     pub installer: TorchInstaller,
     pub cells: Vec<Cell>,
+    /// The versions that the user listed, each of which must be tested in some cell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<String>,
 }
 
 impl Record for Matrix {

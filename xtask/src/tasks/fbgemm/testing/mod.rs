@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub(super) use self::gpu::GpuRequired;
+pub(super) use self::gpu::GpuFlags;
 use self::last_failed::LastFailed;
 pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions};
 pub(super) use self::provenance::{Installed, Provenance};
@@ -29,13 +29,14 @@ use super::verify::{Verified, sees_gpu, verify};
 use super::{BuildKind, FbgemmCheckout, Site};
 use crate::base::format::count;
 use crate::base::paths;
+use crate::base::text::printable;
 use crate::exec::Executor;
 use crate::host::Jobs;
 use crate::python::Environment;
 
 const EXAMPLES: &str = "\
 Examples:
-  cargo xtask test fbgemm --env build -j 4 --junit results.xml --require-gpu
+  cargo xtask test fbgemm --env build -j 4 --junit results.xml
   cargo xtask test fbgemm sparse/cumsum_test.py::CumSumTest::test_cumsum --timeout 10m
   cargo xtask test fbgemm tbe -k 'forward and not uvm' --list
   cargo xtask test fbgemm --last-failed -- -x --tb=short";
@@ -95,12 +96,10 @@ impl<'a> TestRequest<'a> {
     /// Makes the refusals that are possible before `build` is compiled or installed.
     pub fn check(&self, exec: &Executor, site: &Site, build: BuildKind) -> Result<()> {
         self.files(build)?;
-        match GpuRequired::by(self.options.require_gpu) {
-            Some(required) if !self.options.list => {
-                required.check(build, || sees_gpu(exec, &site.environment))
-            }
-            _ => Ok(()),
+        if self.options.list {
+            return Ok(());
         }
+        self.options.gpu.check(build, || sees_gpu(exec, &site.environment))
     }
 
     fn files(&self, build: BuildKind) -> Result<Vec<TestFile>> {
@@ -135,9 +134,7 @@ impl<'a> TestRequest<'a> {
             return list(exec, &run, &files);
         }
 
-        if let Some(required) = GpuRequired::by(options.require_gpu) {
-            required.check(verified.build, || Ok(verified.gpu.is_some()))?;
-        }
+        options.gpu.check(verified.build, || Ok(verified.gpu.is_some()))?;
 
         let mut provenance = Provenance::now(exec, checkout)?;
         provenance.installed = Some(Installed::new(site, verified));
@@ -170,7 +167,7 @@ fn list(exec: &Executor, run: &TestRun, files: &[TestFile]) -> Result<()> {
     })?;
     match names {
         Some(names) if names.is_empty() => fail!("no test was found"; "check the selection"),
-        Some(names) => exec.report.document(names.join("\n") + "\n"),
+        Some(names) => exec.report.document(printable(&names.join("\n")) + "\n"),
         None => {}
     }
     Ok(())

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::gpu::GpuFlags;
 use crate::base::text::time_limit;
 use crate::tasks::fbgemm::shard::Shard;
 
@@ -12,6 +13,11 @@ pub const TESTS_HELP: &str =
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Testing")]
+// clap leaves the group of a struct empty if that struct flattens another.
+#[group(args = [
+    "keywords", "last_failed", "list", "shard", "junit", "timeout", "require_gpu", "allow_missing_gpus",
+    "fail_on_flaky", "pytest_arguments",
+])]
 pub struct TestOptions {
     /// Run the tests that match, as pytest's -k does
     #[arg(short = 'k', value_name = "EXPRESSION")]
@@ -31,9 +37,8 @@ pub struct TestOptions {
     /// The time limit for each file, retries included: seconds, or a number with s, m or h
     #[arg(long, default_value = DEFAULT_TIMEOUT, value_parser = time_limit, value_name = "TIME")]
     pub timeout: Duration,
-    /// Run no test, and fail, if there is no usable GPU
-    #[arg(long)]
-    pub require_gpu: bool,
+    #[command(flatten)]
+    pub gpu: GpuFlags,
     /// Fail if a test passed only on a retry
     #[arg(long)]
     pub fail_on_flaky: bool,

@@ -11,6 +11,8 @@ use anyhow::{Result, bail};
 use crate::exec::Executor;
 use crate::host::git::git;
 
+/// A downloaded checkout's configuration can name any program as its file system monitor.
+const NO_MONITOR: [&str; 2] = ["-c", "core.fsmonitor=false"];
 /// Git's index has this in place of a file mode.
 const SUBMODULE_MODE: &[u8] = b"160000 ";
 
@@ -40,7 +42,8 @@ pub fn top_of(dir: &Path) -> Option<&Path> {
 }
 
 pub fn contents(exec: &Executor, dir: &Path) -> Result<GitFiles> {
-    let list = git(dir, ["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]);
+    let mut list = git(dir, NO_MONITOR);
+    list.args(["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]);
     let (records, warnings) = read_bytes(exec, list)?;
     let mut contents = GitFiles { warnings, ..GitFiles::default() };
     for record in records.split(|byte| *byte == 0) {
@@ -71,7 +74,8 @@ pub fn contents(exec: &Executor, dir: &Path) -> Result<GitFiles> {
 /// Tells whether an ignore pattern matches `dir` or a directory above it.
 pub fn ignores(exec: &Executor, dir: &Path) -> Result<bool> {
     let (Some(parent), Some(name)) = (dir.parent(), dir.file_name()) else { return Ok(false) };
-    let mut check = git(parent, ["check-ignore", "--quiet", "--no-index"]);
+    let mut check = git(parent, NO_MONITOR);
+    check.args(["check-ignore", "--quiet", "--no-index"]);
     // The `./` keeps git from reading a leading `:` or `-` as its own syntax.
     check.arg(Path::new(".").join(name)).env_remove("GIT_LITERAL_PATHSPECS");
     Ok(exec.ask(check)?.is_some())

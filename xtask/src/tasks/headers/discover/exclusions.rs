@@ -26,7 +26,7 @@ impl Exclusions {
 
     /// `None` if there is no such file.
     pub fn in_file(root: &Path, file: &Path) -> Result<Option<Exclusions>> {
-        let Some(text) = files::read(file)? else { return Ok(None) };
+        let Some(text) = files::read_text(file)? else { return Ok(None) };
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::to_owned);
         Exclusions::new(root, &Vec::from_iter(lines)).map(Some)
     }

@@ -81,7 +81,10 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
 fn label(side: &str, name: &Path) -> String {
     let path = Path::new(side).join(name);
     let is_special = |byte: u8| byte.is_ascii_control() || b"\"\\".contains(&byte);
-    match path.to_str().filter(|path| !path.bytes().any(is_special)) {
+    match path
+        .to_str()
+        .filter(|path| !path.contains(|c: char| c.is_control() || "\"\\".contains(c)))
+    {
         // Without the tab, patch ends the name at its first space.
         Some(path) if path.contains(' ') => format!("{path}\t"),
         Some(path) => path.to_owned(),

@@ -26,7 +26,8 @@ pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize)
     match format {
         Format::Text => {
             let line = |Annotation { level, file, line, message }| {
-                format!("{file}:{line}: {}: {message}\n", level.word())
+                // A line feed in a name must not pass for the start of another finding.
+                format!("{file}:{line}: {}: {message}", level.word()).replace('\n', "\\n") + "\n"
             };
             exec.report
                 .result(&annotations().map(line).collect::<String>(), &as_json(findings, files));

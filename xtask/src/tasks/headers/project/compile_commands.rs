@@ -1,17 +1,23 @@
 //! The include directories and macros that `compile_commands.json` gives.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::Result;
-use serde::Deserialize;
+use anyhow::{Context, Result};
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
+use crate::base::limits::Limit;
 use crate::base::{files, paths};
 use crate::tasks::headers::preprocessor::branches::Defines;
 use crate::tasks::headers::releases::is_version_macro;
 use crate::tasks::headers::rules::platform_macros::PLATFORMS;
 use crate::tasks::headers::rules::search_path::IncludePath;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const CURE: &str =
     "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and name the file that it writes";
 
@@ -26,16 +32,29 @@ struct CompileCommand {
 /// A macro counts for a file if every command that compiles it has it, with one value.
 #[derive(Default)]
 pub struct CommandMacros {
-    by_file: HashMap<PathBuf, Defines>,
+    by_file: HashMap<PathBuf, Arc<Defines>>,
     /// A file with no command of its own, such as a header, gets the macros that all commands share.
     shared: Option<Defines>,
+    /// Most files have the same macros as many others, so each set is held once.
+    distinct: HashSet<Arc<Defines>>,
 }
 
 impl CommandMacros {
     pub fn of(&self, file: &Path) -> Defines {
         let own =
             if self.by_file.is_empty() { None } else { self.by_file.get(&paths::resolve(file)) };
-        own.or(self.shared.as_ref()).cloned().unwrap_or_default()
+        own.map(Arc::as_ref).or(self.shared.as_ref()).cloned().unwrap_or_default()
+    }
+
+    fn add(&mut self, file: PathBuf, mut defines: Defines) {
+        let shared = self.shared.get_or_insert_with(|| defines.clone());
+        shared.retain(|name, value| defines.get(name) == Some(value));
+        if let Some(earlier) = self.by_file.get(&file) {
+            defines.retain(|name, value| earlier.get(name) == Some(value));
+        }
+        let defines = self.distinct.get(&defines).cloned().unwrap_or_else(|| Arc::new(defines));
+        self.distinct.insert(Arc::clone(&defines));
+        self.by_file.insert(file, defines);
     }
 }
 
@@ -46,16 +65,20 @@ pub fn read(
     search_path: &mut IncludePath,
 ) -> Result<Option<CommandMacros>> {
     let file = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
-    let Some(text) = files::read(&file)? else { return Ok(None) };
-    let entries: Vec<CompileCommand> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(
-        |error| refusal!("{} is no list of compile commands: {error}", file.display(); "{CURE}"),
-    )?;
+    let opened = match Limit::Stream.open(&file) {
+        Err(error) if files::is_absence(&error) => return Ok(None),
+        opened => opened.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    let mut reader = BufReader::new(opened);
+    if reader.fill_buf().is_ok_and(|start| start.starts_with(BYTE_ORDER_MARK)) {
+        reader.consume(BYTE_ORDER_MARK.len());
+    }
     let tree = file.parent().unwrap_or(root);
     let own_dirs = [root, tree, &paths::resolve(root)];
     let mut macros = CommandMacros::default();
-    for CompileCommand { directory, file: source, command, arguments } in entries {
+    let add = |CompileCommand { directory, file: source, command, arguments }| {
         let Some(words) = arguments.or_else(|| shlex::split(&command?)) else {
-            refuse!("{} has no usable command for {}", file.display(), source.display(); "{CURE}");
+            return Err(format!("it has no usable command for {}", source.display()));
         };
         let directory = paths::absolute_from(tree, &directory);
         let (dirs, defines) = flags_in(&words);
@@ -64,13 +87,32 @@ pub fn read(
             // A directory outside the project holds this machine's ROCm, which is only one release of the range.
             search_path.add(&dir, own_dirs.iter().any(|own| dir.starts_with(own)));
         }
-        let source = paths::resolve(&paths::absolute_from(&directory, &source));
-        let of_file = macros.by_file.entry(source).or_insert_with(|| defines.clone());
-        for known in [of_file, macros.shared.get_or_insert_with(|| defines.clone())] {
-            known.retain(|name, value| defines.get(name) == Some(value));
-        }
-    }
+        macros.add(paths::resolve(&paths::absolute_from(&directory, &source)), defines);
+        Ok(())
+    };
+    let mut json = serde_json::Deserializer::from_reader(reader);
+    json.deserialize_seq(EachCommand(add)).and_then(|()| json.end()).map_err(
+        |error| refusal!("{} is no list of compile commands: {error}", file.display(); "{CURE}"),
+    )?;
     Ok(Some(macros))
+}
+
+/// Hands over each command as it is parsed, since the whole list can take gigabytes.
+struct EachCommand<F>(F);
+
+impl<'de, F: FnMut(CompileCommand) -> Result<(), String>> Visitor<'de> for EachCommand<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut commands: A) -> Result<(), A::Error> {
+        while let Some(command) = commands.next_element()? {
+            self.0(command).map_err(A::Error::custom)?;
+        }
+        Ok(())
+    }
 }
 
 pub fn missing(path: &Path) -> anyhow::Error {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::files;
-use crate::base::settings::{Setting, SettingsFile, Value, plain_key};
+use crate::base::limits::Limit;
+use crate::base::settings::{Setting, SettingsFile, Trust, Value, plain_key};
 use crate::base::text::{list_items, nearest};
 use crate::base::version::Version;
 use crate::diagnose::header_moves::Series;
@@ -73,8 +74,11 @@ pub fn release(text: &str) -> Result<Series, String> {
 
 impl HeaderConfig {
     /// Applies `[headers]` of `xtask.toml` on top of these settings, and returns the keys that it has.
-    pub fn add_shared(&mut self, file: &Path) -> Result<Vec<String>> {
+    pub fn add_shared(&mut self, file: &Path, trust: Trust) -> Result<Vec<String>> {
         let settings = SettingsFile::read(file)?;
+        if !settings.headers.is_empty() {
+            settings.check_owner(trust)?;
+        }
         for Setting { line, key, value } in &settings.headers {
             let cure = format!("[headers] takes {}", KEYS.join(", "));
             self.set(key, value).map_err(|problem| settings.refusal(*line, &problem, &cure))?;
@@ -84,7 +88,7 @@ impl HeaderConfig {
 
     pub fn read(root: &Path) -> Result<HeaderConfig> {
         let file = root.join(FILE);
-        let text = match files::read_as_saved(&file) {
+        let text = match files::read_as_saved(&file, Limit::Settings) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 return Ok(HeaderConfig::default());
             }

@@ -14,7 +14,7 @@ use self::config::HeaderConfig;
 use self::own::OwnCode;
 use crate::base::annotation::Level;
 use crate::base::paths;
-use crate::base::settings::{self, SettingsFile};
+use crate::base::settings::{self, SettingsFile, Trust};
 use crate::exec::Executor;
 use crate::tasks::headers::discover::exclusions::Exclusions;
 use crate::tasks::headers::discover::{self, checkout};
@@ -64,12 +64,12 @@ impl Project {
         exec: &Executor,
         root: &Path,
         flags: &HeaderConfig,
-        reads_xtask_toml: bool,
+        trust: Trust,
     ) -> Result<Project> {
         let mut config = HeaderConfig::read(root)?;
         let shared = root.join(settings::FILE);
-        if reads_xtask_toml && paths::is_present(&shared) {
-            let keys = config.add_shared(&shared)?;
+        if trust != Trust::None && paths::is_present(&shared) {
+            let keys = config.add_shared(&shared, trust)?;
             if !keys.is_empty() {
                 exec.report.note(format!("{} sets {}", shown(&shared), keys.join(", ")));
             }

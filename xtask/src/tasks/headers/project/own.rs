@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 use super::generated::generated_files;
+use crate::base::limits::Limit;
 use crate::base::{parallel, paths};
 use crate::diagnose::header_moves::{Header, MOVES};
 use crate::exec::Executor;
@@ -168,7 +169,7 @@ fn is_same_component(first: &str, second: &str) -> bool {
 }
 
 fn read(exec: &Executor, file: &Path) -> Vec<u8> {
-    std::fs::read(file).unwrap_or_else(|error| {
+    Limit::Source.read(file).unwrap_or_else(|error| {
         warn_unreadable(exec, &format!("cannot read {}: {error}", file.display()));
         Vec::new()
     })

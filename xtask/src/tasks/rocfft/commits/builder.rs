@@ -14,6 +14,7 @@ use super::workspace::Workspace;
 use crate::base::failure::{is_interruption, no_longer_a_refusal};
 use crate::base::fingerprint::stored_fingerprint;
 use crate::base::{bucket, dirs, paths};
+use crate::exec::record::as_stored;
 use crate::exec::{Executor, Lock};
 use crate::host;
 use crate::host::git::{Commit, SourceRepository};
@@ -106,7 +107,7 @@ impl<'a> Builder<'a> {
         commits: &'b [Commit],
         parent: Option<&Path>,
     ) -> Result<BuildPlan<'b>> {
-        let inputs = serde_json::to_string(&self.settings.inputs.sorted())?;
+        let inputs = serde_json::to_string(&as_stored(&self.settings.inputs.sorted())?)?;
         let mut wanted = Vec::new();
         for commit in commits {
             let destination = match parent {

@@ -104,8 +104,11 @@ impl BuildSettings {
                 .collect(),
         };
         cmake::program()?;
+        // Only Ninja keeps the log from which a timeline is made.
+        let wish =
+            if flags.timings.is_some() { GeneratorWish::Ninja } else { GeneratorWish::Fastest };
         Ok(BuildSettings {
-            generator: Generator::choose(exec, &user, GeneratorWish::Fastest, None)?,
+            generator: Generator::choose(exec, &user, wish, None)?,
             wants_bench: options.is_on(BENCH[0]),
             rebuilds,
             options,

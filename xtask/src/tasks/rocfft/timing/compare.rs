@@ -25,6 +25,9 @@ pub struct Options {
     /// The commits to judge, which may also be ranges such as OLD..NEW
     #[arg(required = true)]
     new: Vec<String>,
+    /// Only warn of problems that stay undecided, are skipped, or fail in the base too
+    #[arg(long)]
+    allow_inconclusive: bool,
     #[command(flatten)]
     shared: SharedOptions,
 }
@@ -41,13 +44,13 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     }
     let builds = session.build(exec, &commits)?;
     if exec.is_dry_run() {
-        let problems = count(session.suite.problems.len(), "problem");
-        exec.report.note(format!("not yet known: the times of {problems}"));
+        exec.report.note("not yet known: the times of the problems");
         return Ok(());
     }
     let unbuilt = commits.iter().zip(&builds).filter(|(_, build)| build.is_none());
     let mut faults: Vec<String> =
         unbuilt.map(|(commit, _)| format!("{} did not build", commit.name)).collect();
+    let mut doubts = Vec::new();
     let others: Vec<_> = builds[1..].iter().flatten().collect();
     if let Some(base) = &builds[0]
         && !others.is_empty()
@@ -58,11 +61,21 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         let comparisons = others.into_iter().map(compare).collect::<Result<_>>()?;
         for comparison in &session.conclude(exec, comparisons, None)?.comparisons {
             faults.extend(fault(comparison));
-            warn_of_doubts(exec, comparison);
+            doubts.extend(comparison.doubt());
         }
+    }
+    if !faults.is_empty() || options.allow_inconclusive {
+        doubts.drain(..).for_each(|doubt| exec.report.warn(doubt));
     }
     if !faults.is_empty() {
         fail!("{}", faults.join("; "));
+    }
+    if !doubts.is_empty() {
+        fail!(
+            "{}", doubts.join("; ");
+            "use an idle GPU or a higher --threshold, and leave out what cannot run; \
+             --allow-inconclusive judges only the other problems"
+        );
     }
     Ok(())
 }
@@ -76,16 +89,5 @@ fn fault(comparison: &Comparison) -> Option<String> {
         (_, 0) => Some(format!("{name} is slower on {slower_on}")),
         (0, _) => Some(format!("{name} newly fails on {fails_on}")),
         _ => Some(format!("{name} is slower on {slower_on} and newly fails on {fails_on}")),
-    }
-}
-
-fn warn_of_doubts(exec: &Executor, comparison: &Comparison) {
-    let undecided = comparison.with(SpeedVerdict::Undecided).count();
-    if undecided > 0 {
-        exec.report.warn(format!(
-            "the times of {} in {} vary too much for a verdict; use an idle GPU, or a higher --threshold",
-            count(undecided, "problem"),
-            comparison.new.name
-        ));
     }
 }

@@ -6,6 +6,8 @@ use super::problem::Problem;
 use super::statistics::{mean, median};
 use super::trial::{Stop, Trial};
 use super::verdict::{Decision, Run, SpeedVerdict, StoppingRule, percent};
+use crate::base::format::count;
+use crate::base::text::join;
 use crate::tasks::rocfft::commits::CommitBuild;
 
 #[derive(Clone, Serialize)]
@@ -35,6 +37,8 @@ pub struct ProblemResult {
     pub verdict: SpeedVerdict,
     /// Whether the new build is slower, or fails where the base does not.
     pub is_regression: bool,
+    /// Whether the new build was shown not to be slower.
+    pub is_cleared: bool,
     pub change: Option<TimeChange>,
     /// Why it failed or was skipped.
     pub reason: Option<String>,
@@ -70,6 +74,7 @@ impl ProblemResult {
             token,
             verdict: SpeedVerdict::Failed,
             is_regression: matches!(trial.stop, Some(Stop::NewlyFails(_))),
+            is_cleared: false,
             change: None,
             reason: None,
             transient_failures: trial.transient_failures,
@@ -84,6 +89,7 @@ impl ProblemResult {
             (None, Decision::Reached(verdict, estimate)) => {
                 let [base_ms, new_ms] = result.samples().map(|times| median(&times));
                 (result.verdict, result.is_regression) = (verdict, verdict == SpeedVerdict::Slower);
+                result.is_cleared = rule.clears(verdict, &estimate);
                 result.change = Some(TimeChange {
                     percent: percent(estimate.value),
                     interval_percent: estimate.interval().map(percent),
@@ -155,11 +161,27 @@ impl Comparison {
         } else if self.geometric_mean_percent.is_none() {
             let first = self.problems.first().map(reason).unwrap_or_default();
             Some(format!("nothing was measured of {name}: {first}"))
-        } else if timed.all(|result| result.verdict == SpeedVerdict::Undecided) {
+        } else if timed.all(|result| !result.is_cleared && !result.is_regression) {
             Some(format!("no problem of {name} reached a verdict"))
         } else {
             None
         }
+    }
+
+    /// Describes the problems that are neither cleared nor regressions, if there are any.
+    pub fn doubt(&self) -> Option<String> {
+        let open = || self.problems.iter().filter(|it| !it.is_cleared && !it.is_regression);
+        let kinds = [SpeedVerdict::Undecided, SpeedVerdict::Failed, SpeedVerdict::Skipped];
+        let counts = kinds.into_iter().filter_map(|kind| {
+            let number = open().filter(|result| result.verdict == kind).count();
+            (number > 0).then(|| format!("{number} {}", kind.word()))
+        });
+        let (name, problems) = (&self.new.name, count(open().count(), "problem"));
+        let first = &open().next()?.token;
+        Some(format!(
+            "{name} is not cleared on {problems} ({}), such as {first}",
+            join(counts, ", ")
+        ))
     }
 
     /// Lists the problems that are neither unchanged nor skipped, the worst first.

@@ -1,5 +1,6 @@
 //! One run of `perf-compare` or `perf-bisect`: its GPU, its builds and the comparisons between them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -15,8 +16,9 @@ use super::suite::{ProblemSuite, SuiteSource};
 use super::trial::BenchPair;
 use super::verdict::StoppingRule;
 use crate::base::failure::no_longer_a_refusal;
-use crate::base::fingerprint::stored_fingerprint;
+use crate::base::fingerprint::fingerprint;
 use crate::base::format::date_now;
+use crate::base::variables::describes_session;
 use crate::base::{files, paths};
 use crate::cmake::UserOptions;
 use crate::exec::{Executor, Ours};
@@ -95,9 +97,10 @@ impl<'a> TimingSession<'a> {
         }
         // A bisection may compare two builds twice, and its final comparison needs fresh samples.
         self.comparisons_made += 1;
-        let (turn, boot) = (self.comparisons_made.to_string(), files::read_best_effort(BOOT_ID));
-        let (host, gpu) = (host::name(), &self.gpu.name);
-        let key = stored_fingerprint([&base.contents, &new.contents, &host, &boot, gpu, &turn]);
+        let turn = self.comparisons_made.to_string();
+        let salt = exec.salt_in(&self.builder.repository.home)?;
+        let circumstances = salt.fingerprint(self.circumstances());
+        let key = fingerprint([&base.contents, &new.contents, &circumstances, &turn]);
         let kept = self.builder.repository.home.join("samples").join(key);
         let problems = exec.step(&format!("time {} against {}", new.name, base.name), || {
             let _alone = Builder::lock_for_timing(exec)?;
@@ -120,6 +123,15 @@ impl<'a> TimingSession<'a> {
             }
         }
         Ok(comparison)
+    }
+
+    /// Samples are resumed only while this stays the same. Any variable may change a time, so all count.
+    fn circumstances(&self) -> String {
+        let variables: BTreeMap<_, _> = std::env::vars_os()
+            .filter(|(name, _)| !describes_session(&name.to_string_lossy()))
+            .collect();
+        let machine = (host::name(), files::read_best_effort(BOOT_ID), &self.gpu.name);
+        format!("{:?}", (machine, self.options.threshold, self.options.timeout, variables))
     }
 
     /// Shows and writes the results. The next run then measures afresh, unless this one broke off.

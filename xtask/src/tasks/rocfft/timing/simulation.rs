@@ -24,6 +24,8 @@ struct SimulatedGpu {
     drift: f64,
     slowdown: f64,
     samples: usize,
+    /// A verdict has left it open whether the new build is slower.
+    is_in_doubt: bool,
 }
 
 impl SimulatedGpu {
@@ -31,7 +33,15 @@ impl SimulatedGpu {
         let mut rng = Rng::with_seed(seed as u64);
         let (between_processes, between_samples) =
             (0.005 + 0.02 * rng.f64(), 0.005 + 0.025 * rng.f64());
-        SimulatedGpu { rng, between_processes, between_samples, drift: 0.0, slowdown, samples: 0 }
+        SimulatedGpu {
+            rng,
+            between_processes,
+            between_samples,
+            drift: 0.0,
+            slowdown,
+            samples: 0,
+            is_in_doubt: false,
+        }
     }
 
     fn normal(&mut self) -> f64 {
@@ -67,13 +77,16 @@ impl SimulatedGpu {
     }
 
     fn ours(&mut self, is_interleaved: bool) -> SpeedVerdict {
-        let mut runs = Vec::new();
+        let (rule, mut runs) = (StoppingRule { threshold: 3.0, verdicts: PROBLEMS }, Vec::new());
         loop {
-            match (StoppingRule { threshold: 3.0, verdicts: PROBLEMS }).decide(&runs) {
+            match rule.decide(&runs) {
                 Decision::Needs(more) => {
                     runs.extend((0..more).map(|_| self.run(SAMPLES, is_interleaved)))
                 }
-                Decision::Reached(verdict, _) => return verdict,
+                Decision::Reached(verdict, estimate) => {
+                    self.is_in_doubt = !rule.clears(verdict, &estimate);
+                    return verdict;
+                }
             }
         }
     }
@@ -99,43 +112,48 @@ fn moods_statistic(base: &[f64], new: &[f64]) -> f64 {
 /// In percent.
 struct Score {
     false_alarms: f64,
+    passes: f64,
     found: f64,
 }
 
 fn score(name: &str, method: fn(&mut SimulatedGpu) -> SpeedVerdict) -> Score {
-    let (mut alarms, mut samples) = (0, 0);
+    let (mut alarms, mut passes, mut samples) = (0, 0, 0);
     for comparison in 0..COMPARISONS_OF_EQUALS {
-        let mut has_alarm = false;
+        let (mut has_alarm, mut fails) = (false, false);
         for problem in 0..PROBLEMS {
             let mut gpu = SimulatedGpu::new(comparison * PROBLEMS + problem, 1.0);
-            has_alarm |= matches!(method(&mut gpu), SpeedVerdict::Slower | SpeedVerdict::Faster);
+            let verdict = method(&mut gpu);
+            has_alarm |= matches!(verdict, SpeedVerdict::Slower | SpeedVerdict::Faster);
+            fails |= verdict == SpeedVerdict::Slower || gpu.is_in_doubt;
             samples += gpu.samples;
         }
         alarms += usize::from(has_alarm);
+        passes += usize::from(!fails);
     }
     // A verdict depends on the number of other problems, and not on their times.
     let found = (0..SLOWDOWNS)
         .filter(|seed| method(&mut SimulatedGpu::new(*seed, SLOWDOWN)) == SpeedVerdict::Slower);
     let false_alarms = 100.0 * alarms as f64 / COMPARISONS_OF_EQUALS as f64;
+    let passes = 100.0 * passes as f64 / COMPARISONS_OF_EQUALS as f64;
     let found = 100.0 * found.count() as f64 / SLOWDOWNS as f64;
     let each = samples as f64 / (2 * PROBLEMS * COMPARISONS_OF_EQUALS) as f64;
     println!(
-        "{name}: false alarms {false_alarms:.0}%, found {found:.1}%, {each:.1} samples of each library"
+        "{name}: false alarms {false_alarms:.0}%, equals that pass {passes:.0}%, found {found:.1}%, {each:.1} samples of each library"
     );
-    Score { false_alarms, found }
+    Score { false_alarms, passes, found }
 }
 
 #[test]
 fn interleaved_runs_find_a_slowdown_and_raise_few_false_alarms() {
     let ours = score("perf-compare, interleaved", |gpu| gpu.ours(true));
-    assert!(ours.false_alarms <= 5.0 && ours.found >= 95.0);
+    assert!(ours.false_alarms <= 5.0 && ours.passes >= 95.0 && ours.found >= 95.0);
     assert_eq!(score("autoperf", |gpu| gpu.upstreams(10, true)).found, 0.0);
 }
 
 #[test]
 fn so_do_alternating_programs() {
     let ours = score("perf-compare, alternating", |gpu| gpu.ours(false));
-    assert!(ours.false_alarms <= 5.0 && ours.found >= 95.0);
+    assert!(ours.false_alarms <= 5.0 && ours.passes >= 95.0 && ours.found >= 95.0);
     assert!(
         score("autoperf --static", |gpu| gpu.upstreams(20, false)).false_alarms > ours.false_alarms
     );

@@ -1,10 +1,14 @@
-"""Prints the problems of one of rocFFT's suites as JSON. Arguments: its scripts/perf or a zip of that, FILE, NAME."""
+"""Prints the problems of one of rocFFT's suites as JSON.
+
+Arguments: its scripts/perf or a zip of that, FILE, NAME, and the most problems to print.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
 import inspect
+import itertools
 import json
 import runpy
 import sys
@@ -60,7 +64,7 @@ def is_suite(value: Any) -> bool:
     return all(parameter.default is not parameter.empty for parameter in inspect.signature(value).parameters.values())
 
 
-def load(directory: Path, file: str, name: str) -> dict[str, Any]:
+def load(directory: Path, file: str, name: str, most: int) -> dict[str, Any]:
     if directory.is_file():
         with zipfile.ZipFile(directory) as archive:
             directory = directory.with_suffix("")
@@ -74,7 +78,7 @@ def load(directory: Path, file: str, name: str) -> dict[str, Any]:
     return {
         "problems": [
             {"token": token(it), "tag": it.tag, "meta": {str(key): str(value) for key, value in it.meta.items()}}
-            for it in chosen()
+            for it in itertools.islice(chosen(), most)
         ]
     }
 
@@ -82,7 +86,7 @@ def load(directory: Path, file: str, name: str) -> dict[str, Any]:
 def main() -> None:
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            answer = load(Path(sys.argv[1]), sys.argv[2], sys.argv[3])
+            answer = load(Path(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4]))
     except ModuleNotFoundError as error:
         answer = {"missing": error.name}
     print(json.dumps(answer))

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::problem::Problem;
 use crate::base::failure::{Failure, FailureKind};
+use crate::base::limits::Limit;
 use crate::base::text::{join, list_items, nearest, quote};
 use crate::base::{files, paths};
 use crate::exec::Executor;
@@ -18,6 +19,7 @@ use crate::tasks::rocfft::library::ROCFFT;
 const READER: &str = include_str!("suite.py");
 const SCRIPTS: &str = "scripts/perf";
 const SUITES: &str = "suites.py";
+const MOST_PROBLEMS: usize = 100_000;
 
 /// The default suite has a size for each of rocFFT's main plans: one kernel, several, Bluestein's, 2D and 3D. The
 /// batches bring each to some millions of elements, so that the launch does not dominate the time.
@@ -113,6 +115,9 @@ impl ProblemSuite {
     }
 
     fn add(&mut self, listed: SuiteEntry, origin: &str) -> Result<()> {
+        if self.problems.len() == MOST_PROBLEMS {
+            refuse!("{origin}: there are more than {MOST_PROBLEMS} problems"; "divide them among several runs");
+        }
         let problem: Problem = listed.token.parse().map_err(|mistake: String| {
             let (cause, cure) = mistake.rsplit_once("; ").unwrap_or((&mistake, ""));
             refusal!("{origin}: {:.200?} is not a problem: {cause}", listed.token; "{cure}")
@@ -132,7 +137,7 @@ impl ProblemSuite {
         if file.extension().is_some_and(|extension| extension == "py") {
             refuse!("{} is a program, and may have many suites", file.display(); "name one, as in {}:NAME", quote(file));
         }
-        let text = files::read_as_saved(file)
+        let text = files::read_as_saved(file, Limit::Text)
             .with_context(|| format!("cannot read {}", file.display()))?;
         let before = self.problems.len();
         for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
@@ -156,9 +161,14 @@ impl ProblemSuite {
         let python = host::require("python3")?;
         let scratch = exec.scratch_dir(&[])?;
         let Some(scripts) = source.scripts(exec, scratch.path())? else { return Ok(()) };
-        let read = exec.read(
-            cmd!("{python} -B -c {READER} {scripts} {file} {name}").current_dir(scratch.path()),
-        );
+        // A suite is a program of the checkout's, which a dry run must not run.
+        if exec.is_dry_run() {
+            exec.report.note(format!("not yet known: the problems of the suite {name}"));
+            return Ok(());
+        }
+        let most = (MOST_PROBLEMS + 1).to_string();
+        let mut reader = cmd!("{python} -B -c {READER} {scripts} {file} {name} {most}");
+        let read = exec.read(reader.current_dir(scratch.path()));
         exec.check_interruption()?;
         let answer = read.map_err(|error| {
             let details = error.downcast_ref::<Failure>().map(|failure| failure.details.clone());

@@ -90,6 +90,13 @@ impl StoppingRule {
         }
     }
 
+    /// Whether a slowdown is ruled out. It may be so even where it stays open whether the time is the same or less.
+    pub fn clears(&self, verdict: SpeedVerdict, estimate: &Estimate) -> bool {
+        let is_no_slower =
+            estimate.value <= self.limit() && estimate.interval()[1] < 2.0 * self.limit();
+        matches!(verdict, SpeedVerdict::Same | SpeedVerdict::Faster) || is_no_slower
+    }
+
     fn limit(&self) -> f64 {
         (self.threshold / 100.0).ln_1p()
     }
@@ -138,6 +145,21 @@ mod tests {
         assert_eq!(outcome(1, |_| 3.5), (SpeedVerdict::Slower, 10));
         assert_eq!(outcome(1, |_| -3.5), (SpeedVerdict::Faster, 10));
         assert_eq!(outcome(1, |run| 9.0 + swing(run, 30.0)), (SpeedVerdict::Undecided, 52));
+    }
+
+    #[test]
+    fn an_undecided_problem_is_cleared_only_if_it_cannot_be_slower() {
+        let rule = StoppingRule { threshold: 3.0, verdicts: 1000 };
+        let is_cleared = |middle: f64| {
+            let run = |at| Run { base: vec![100.0], new: vec![100.0 + middle + swing(at, 12.0)] };
+            match rule.decide(&Vec::from_iter((0..52).map(run))) {
+                Decision::Reached(verdict @ SpeedVerdict::Undecided, estimate) => {
+                    rule.clears(verdict, &estimate)
+                }
+                _ => panic!("{middle} is decided"),
+            }
+        };
+        assert_eq!([-5.0, 5.0].map(is_cleared), [true, false]);
     }
 
     #[test]

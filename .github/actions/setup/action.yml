@@ -21,21 +21,21 @@ runs:
       run: |
         "$GITHUB_ACTION_PATH/../../../scripts/install-archive.sh" "$ARCHIVE" "$SHA256" "$RUNNER_TEMP/xtask-bin"
         echo "$RUNNER_TEMP/xtask-bin" >> "$GITHUB_PATH"
-    - name: Find the caches
-      id: caches
-      shell: bash
-      run: |
-        base=${XDG_CACHE_HOME:-$HOME/.cache}
-        echo "unique=$(cat /proc/sys/kernel/random/uuid)" >> "$GITHUB_OUTPUT"
-        echo "steps=$base/rocm-xtask/steps" >> "$GITHUB_OUTPUT"
-        echo "compiles=$(ccache --get-config cache_dir 2>/dev/null || echo "${CCACHE_DIR:-$base/ccache}")" >> "$GITHUB_OUTPUT"
-    - name: Keep the caches
+    - name: Name the cache
       if: inputs.cache != ''
-      uses: actions/cache@v4
-      with:
-        path: |
-          ${{ steps.caches.outputs.steps }}
-          ${{ steps.caches.outputs.compiles }}
+      shell: bash
+      env:
+        FAMILY: xtask/${{ runner.arch }}/${{ inputs.cache }}/
+      run: |
         # An entry cannot change, so each job saves a new one and starts from the newest.
-        key: xtask/${{ runner.arch }}/${{ inputs.cache }}/${{ steps.caches.outputs.unique }}
+        {
+          echo "XTASK_CACHE_KEY=${FAMILY//$'\n'/}$(cat /proc/sys/kernel/random/uuid)"
+          echo "XTASK_CACHE_PATH=${XDG_CACHE_HOME:-$HOME/.cache}/rocm-xtask/steps"
+        } >> "$GITHUB_ENV"
+    - name: Keep the cache
+      if: inputs.cache != ''
+      uses: actions/cache@v6
+      with:
+        path: ${{ env.XTASK_CACHE_PATH }}
+        key: ${{ env.XTASK_CACHE_KEY }}
         restore-keys: xtask/${{ runner.arch }}/${{ inputs.cache }}/

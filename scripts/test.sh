@@ -6,7 +6,7 @@ source "$(dirname "$(readlink -f "$0")")/lib.sh"
 cd "$project"
 
 install_hip_toolchain
-install_packages patch rocminfo redis-server strace bsdutils util-linux chromium munge slurmctld slurmd slurm-client
+install_packages patch pkgconf rocminfo redis-server strace bsdutils util-linux chromium munge slurmctld slurmd slurm-client
 install_python_tools
 install_hipify
 cargo test --locked "$@"

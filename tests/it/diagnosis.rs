@@ -6,7 +6,7 @@ use crate::support::{Run, Sandbox};
 const SOURCE: &str = "src/all_reduce.cpp";
 
 #[track_caller]
-fn explains(rccl: &Sandbox, line: &str, error: &str, cure: &str) -> Run {
+pub fn explains(rccl: &Sandbox, line: &str, error: &str, cure: &str) -> Run {
     let run = rccl.bash(line);
     assert_ne!(run.code, 0);
     let ending =
@@ -19,7 +19,7 @@ fn explains(rccl: &Sandbox, line: &str, error: &str, cure: &str) -> Run {
 
 /// Also runs the commands that the cure offers, after which `line` must succeed.
 #[track_caller]
-fn cures(rccl: &Sandbox, line: &str, error: &str, cure: &str) {
+pub fn cures(rccl: &Sandbox, line: &str, error: &str, cure: &str) {
     let commands = explains(rccl, line, error, cure).commands_offered();
     rccl.bash(&format!("{}; {line}", commands.join("; "))).succeeds();
 }
@@ -76,12 +76,8 @@ fn a_full_disk() {
 fn a_moved_header() {
     let rccl = rccl();
     rccl.write(SOURCE, "#include <hipblas.h>\n");
-    explains(
-        &rccl,
-        "$XTASK build rccl",
-        "'hipblas.h' file not found",
-        "must be installed in this ROCm too",
-    );
+    explains(&rccl, "$XTASK build rccl", "'hipblas.h' file not found", "package is libhipblas-dev");
+    rccl.write("../rocm/.info/version", "5.2.3").xtask("build rccl").never_says("--fix");
     rccl.write("../rocm/include/hipblas/hipblas.h", "");
     cures(
         &rccl,
@@ -97,8 +93,9 @@ fn a_version_header_that_is_missing_or_at_its_other_path() {
         "echo '#include <rocm-core/rocm_version.h>' | cc -nostdinc -I$ROCM_PATH/include -E -",
     )
     .with_amd_layout();
-    explains(&rccl, "$XTASK build rccl", "No such file", "install ROCm's rocm-core");
-    rccl.write("../rocm/include/rocm_version.h", "");
+    cures(&rccl, "$XTASK build rccl", "No such file", "which AMD's rocm-core has");
+    assert!(rccl.read("../rocm/include/rocm-core/rocm_version.h").contains("VERSION_MINOR 2\n"));
+    rccl.sh("cd ../rocm/include; mv rocm-core/rocm_version.h .");
     cures(&rccl, "$XTASK build rccl", "No such file", "include/rocm_version.h");
 }
 
@@ -247,7 +244,7 @@ fn a_missing_device_library_or_package_or_an_old_cmake() {
         "rocm-device-libs",
     );
     rccl.append("CMakeLists.txt", "find_package(rocnothing REQUIRED)");
-    explains(&rccl, "$XTASK build rccl", "Findrocnothing.cmake", "ROCm's package rocnothing");
+    explains(&rccl, "$XTASK build rccl", "Findrocnothing.cmake", "the package that has rocnothing");
     rccl.replace("CMakeLists.txt", "VERSION 3.16", "VERSION 99.1");
     explains(&rccl, "$XTASK build rccl", "or higher is required", "'cmake>=99.1'");
 }

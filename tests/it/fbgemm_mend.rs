@@ -31,6 +31,7 @@ impl Machine {
             // Damage to a linked file would reach uv's cache.
             .with("UV_LINK_MODE", "copy");
         sandbox.write("repo/fbgemm_gpu/requirements.txt", "trunk");
+        sandbox.write("repo/fbgemm_gpu/test/common.py", "import leaf, trunk");
         for version in ["1", "2"] {
             let entry_points = format!("leaf-{version}.dist-info/entry_points.txt");
             let files = [
@@ -78,9 +79,12 @@ impl Machine {
 
     /// Kills the tool once it starts the installer, which leaves the journal and nothing else.
     fn kill_at_the_installer(&self) -> &Machine {
-        self.sandbox.script("disk/env/bin/uv", "kill -KILL $PPID");
+        const REQUIREMENTS: &str = "repo/fbgemm_gpu/requirements.txt";
+        let before = self.sandbox.read(REQUIREMENTS);
+        let kill = r#"case "$*" in *--dry-run*) ;; *) kill -KILL $PPID ;; esac"#;
+        self.sandbox.script("disk/env/bin/uv", kill).write(REQUIREMENTS, "leaf==9");
         self.sandbox.xtask(TEST).exits(-libc::SIGKILL);
-        self.sandbox.sh("rm disk/env/bin/uv");
+        self.sandbox.write(REQUIREMENTS, before).sh("rm disk/env/bin/uv");
         self
     }
 

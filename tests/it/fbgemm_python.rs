@@ -154,7 +154,7 @@ fn pips_files_are_read_as_pip_reads_them() {
         .prints("file:///a?c=%d")
         .prints("file:///x,file:///y")
         .never_says("UV_HTTP_TIMEOUT=1 ");
-    let inherited = "[DEFAULT]\nindex-url = file:///shared\n[install] ; for all\ntimeout = 7\n";
+    let inherited = "[DEFAULT]\nindex-url = file:///shared\n[install] ; for all\ntimeout = 6.5\n";
     told_to_uv(&sandbox, inherited, "# empty")
         .prints("INDEX=file:///shared")
         .prints("UV_HTTP_TIMEOUT=7");

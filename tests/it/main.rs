@@ -4,6 +4,7 @@
 
 mod before_a_build;
 mod ci_reporters;
+mod cures;
 mod deletion;
 mod diagnosis;
 mod differential;
@@ -13,6 +14,7 @@ mod fbgemm_env;
 mod fbgemm_install;
 mod fbgemm_mend;
 mod fbgemm_python;
+mod fbgemm_requirements;
 mod fbgemm_test;
 mod fbgemm_wheels;
 mod gpu_targets;

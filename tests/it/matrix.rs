@@ -83,6 +83,21 @@ fn list_gives_the_scripts_cells_with_no_tool_and_no_checkout() {
 }
 
 #[test]
+fn the_default_lists_are_those_of_the_checkouts_script() {
+    let sandbox = Sandbox::new().with_fixture("fbgemm", ".");
+    let script = "local python_versions=(\r\n  3.13\r\n  # 3.9\r\n)\nif [ \"$v\" == \"cuda\" ]; then\n\
+        local variant_versions=( 12.6.3 14.0.0 )\nelif [ \"$v\" == \"rocm\" ]; then\nlocal variant_versions=(8.0)";
+    sandbox.write(".github/scripts/fbgemm_gpu_integration.bash", script);
+    let cells = |variant: &str| {
+        sandbox.sh(&format!(
+            "$XTASK matrix fbgemm {variant} nightly nightly --list | grep -o 'py3[^\"]*' | xargs"
+        ))
+    };
+    assert_eq!(cells("cuda"), "py3.13-cuda12.6.3 py3.13-cuda14.0.0");
+    assert_eq!(cells("rocm"), "py3.13-rocm8.0");
+}
+
+#[test]
 fn a_real_cell_picks_a_pair_that_fits_and_runs_it() {
     let sandbox = Sandbox::python().with_fixture("fbgemm", "repo");
     let flags = "--python 3.12 --installer conda --source repo --reporter json";

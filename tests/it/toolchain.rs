@@ -142,7 +142,7 @@ fn doctor_tries_the_compiler_that_cxx_names_for_rccl_alone() {
         let run = rccl.bash(&format!("CXX='{cxx}' $XTASK doctor --json")).succeeds();
         let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
         let commands = report["commands"].as_array().unwrap();
-        ["build rccl", "perf-build rocfft"].map(|name| {
+        ["build rccl", "build rocfft"].map(|name| {
             commands.iter().find(|one| one["command"] == name).unwrap()["needs"].to_string()
         })
     };

@@ -66,6 +66,6 @@ fn what_the_user_supplies_another_way_is_not_missed() {
         .append("CMakeLists.txt", "set(EXPLICIT_ROCM_VERSION \"\" CACHE STRING \"\")");
     rccl.replace("CMakeLists.txt", "-parallel-jobs=12", "-O1");
     let build = "CPATH=$PWD/elsewhere $XTASK build rccl --dry-run --cmake-options '-Dhipify-perl_executable=/bin/true";
-    rccl.bash(&format!("{build}'")).refuses("add --cmake-options -DEXPLICIT_ROCM_VERSION=6.4.0");
+    rccl.bash(&format!("{build}'")).refuses("add `--cmake-options -DEXPLICIT_ROCM_VERSION=6.4.0");
     rccl.bash(&format!("{build} -DEXPLICIT_ROCM_VERSION=6.4.0'")).succeeds();
 }

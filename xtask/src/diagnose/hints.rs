@@ -1,11 +1,15 @@
-//! The failures that ROCm users meet, recognised by the tools' own words.
+//! The cures for known failures. `cures.tsv` has the tools' words, and this file the cures that depend on more.
 
 use std::env::consts::ARCH;
 use std::path::Path;
+use std::sync::LazyLock;
 
-use super::header_moves::{Header, MoveKind};
+use super::header_moves::{Header, MoveKind, Series};
+use super::packages::{known_cure, package_cure};
+use super::pattern::{captures, longest_literal};
 use super::removed_names::{Removal, RemovalKind};
-use crate::base::text::quote;
+use crate::base::text::{join, quote};
+use crate::base::variables::variable;
 use crate::base::version::Version;
 use crate::base::{files, paths};
 
@@ -15,159 +19,112 @@ pub struct Circumstances<'a> {
     pub jobs: Option<usize>,
     pub gpu_targets: Option<usize>,
     pub rocm: Option<&'a Path>,
+    pub rocm_version: Option<Version>,
 }
 
-struct HintRule {
-    /// A line that holds any of these texts matches.
-    needles: &'static [&'static str],
-    cure: Cure,
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    AnyLine,
+    Cause,
 }
 
-enum Cure {
-    Always(&'static str),
-    Depending(fn(line: &str, &Circumstances) -> Option<String>),
+struct Rule {
+    place: Place,
+    patterns: Vec<&'static str>,
+    cure: &'static str,
 }
 
-use Cure::{Always, Depending};
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    let rule = |row: &'static str| {
+        let [place, patterns, cure] = row.split('\t').collect::<Vec<_>>()[..] else { return None };
+        let place = if place == "cause" { Place::Cause } else { Place::AnyLine };
+        Some(Rule { place, patterns: patterns.split(" | ").collect(), cure })
+    };
+    include_str!("cures.tsv").lines().filter(|row| !row.starts_with('#')).filter_map(rule).collect()
+});
 
-const RULES: &[HintRule] = &[
-    HintRule {
-        needles: &[
-            "Killed",
-            "signal 9",
-            "out of memory",
-            "Cannot allocate memory",
-            "Error 137",
-            "std::bad_alloc",
-            "memory exhausted",
-        ],
-        cure: Depending(|line, circumstances| {
-            let is_on_gpu = line.contains("HIP out of") || line.contains("CUDA out of");
-            (!is_on_gpu).then(|| memory_cure(circumstances))
-        }),
-    },
-    HintRule {
-        needles: &["No space left on device", "Disk quota exceeded"],
-        cure: Always(FULL_DISK_CURE),
-    },
-    HintRule {
-        needles: &[
-            "'cmath' file not found",
-            "'cstdlib' file not found",
-            "Could not find standard C++ header",
-            "cannot find -lstdc++",
-            "unable to find library -lstdc++",
-        ],
-        cure: Depending(|_, _| Some(cxx_library_cure(Path::new("/usr/lib/gcc")))),
-    },
-    HintRule {
-        needles: &["' file not found", ": No such file or directory"],
-        cure: Depending(moved_header),
-    },
-    HintRule {
-        needles: &[
-            "undeclared",
-            "unknown type name",
-            " named ",
-            "not declared in this scope",
-            "does not name a type",
-            "is not a member of",
-        ],
-        cure: Depending(removed_name),
-    },
-    HintRule {
-        needles: &[
-            "hipify-perl_executable-NOTFOUND",
-            "hipify-perl not found",
-            "hipify-perl: not found",
-        ],
-        cure: Always(HIPIFY_CURE),
-    },
-    HintRule { needles: &["unknown argument: '-parallel-jobs"], cure: Always(PARALLEL_JOBS_CURE) },
-    HintRule {
-        needles: &[
-            "invalid target ID",
-            "unsupported HIP gpu architecture",
-            "Unsupported CUDA gpu architecture",
-        ],
-        cure: Depending(|line, _| {
-            let target = line.split([' ', '\'']).find(|word| word.starts_with("gfx"))?;
-            Some(format!(
-                "this compiler does not know the GPU target {target}; leave it out, or set ROCM_PATH to a newer ROCm"
-            ))
-        }),
-    },
-    HintRule {
-        needles: &["invalid offload arch"],
-        cure: Always(
-            "name each GPU either with a feature such as xnack, or without it, and not both ways",
-        ),
-    },
-    HintRule {
-        needles: &["cannot find ROCm device library"],
-        cure: Always(
-            "the ROCm device libraries are missing; install rocm-device-libs, \
-             or set HIP_DEVICE_LIB_PATH to their bitcode directory",
-        ),
-    },
-    HintRule {
-        needles: &["or higher is required.  You are running version"],
-        cure: Depending(|line, _| {
-            let needed = Version::find(line)?;
-            Some(format!(
-                "this CMake is too old; `pip install 'cmake>={needed}'` gives a newer one"
-            ))
-        }),
-    },
-    HintRule {
-        needles: &["Compatibility with CMake < 3.5 has been removed"],
-        cure: Always(
-            "CMake 4 refuses this old project; run `export CMAKE_POLICY_VERSION_MINIMUM=3.5` first, \
-             which unlike a -D option also reaches a nested CMake",
-        ),
-    },
-    HintRule {
-        needles: &[
-            "Failed to clone repository",
-            "rror: downloading",
-            "Each download failed",
-            "-download] Error",
-            "-download ",
-        ],
-        cure: Depending(failed_download),
-    },
-    HintRule { needles: &["/dev/kfd read-write: Permission denied"], cure: Always(KFD_CURE) },
-    HintRule {
-        needles: &["hipErrorNoBinaryForGpu"],
-        cure: Always(
-            "the library holds no code for this GPU; `cargo xtask doctor` names the target to build for",
-        ),
-    },
-    HintRule {
-        needles: &["hipErrorNoDevice", "no ROCm-capable device"],
-        cure: Always("no GPU is usable here; `cargo xtask doctor` says why"),
-    },
-];
-
-pub const FULL_DISK_CURE: &str =
-    "the disk is full; `df -h` shows which, and `cargo xtask cache prune` frees this tool's caches";
-pub const HIPIFY_CURE: &str =
-    "install hipify-perl: AMD's package is hipify-clang, and Debian's is hipify-perl";
-pub const PARALLEL_JOBS_CURE: &str = "\
-    only AMD's clang has -parallel-jobs; set ROCM_PATH to AMD's ROCm, \
-    or have clang drop it with `export CCC_OVERRIDE_OPTIONS='#s/-parallel-jobs=.*/-pipe/'`";
-pub const KFD_CURE: &str =
-    "this user may not open /dev/kfd; run `sudo usermod -aG render,video $USER` and log in again";
+/// The compiler gets the flags in these variables for the GPU too.
+const FLAG_VARIABLES: [&str; 5] =
+    ["CXXFLAGS", "CFLAGS", "HIPFLAGS", "LDFLAGS", "HIPCC_COMPILE_FLAGS_APPEND"];
 
 pub fn needles() -> impl Iterator<Item = &'static str> {
-    RULES.iter().flat_map(|rule| rule.needles).copied()
+    let rules = RULES.iter().filter(|rule| rule.place == Place::AnyLine);
+    rules.flat_map(|rule| &rule.patterns).map(|pattern| longest_literal(pattern))
 }
 
 pub fn for_line(line: &str, circumstances: &Circumstances) -> Option<String> {
-    let matches = |rule: &&HintRule| rule.needles.iter().any(|needle| line.contains(needle));
-    RULES.iter().filter(matches).find_map(|rule| match rule.cure {
-        Always(cure) => Some(cure.to_owned()),
-        Depending(cure) => cure(line, circumstances),
+    first_cure(Place::AnyLine, line, circumstances)
+}
+
+/// CMake wraps its messages, so the lines are read as one.
+pub fn for_cause(lines: &[String], circumstances: &Circumstances) -> Option<String> {
+    let text = join(lines.iter().flat_map(|line| line.split_whitespace()), " ");
+    first_cure(Place::Cause, &text, circumstances)
+}
+
+/// The cure for a failure that is foreseen, and that would print `words`.
+pub fn cure_for(words: &str) -> String {
+    for_line(words, &Circumstances::default()).unwrap_or_default()
+}
+
+fn first_cure(place: Place, text: &str, circumstances: &Circumstances) -> Option<String> {
+    RULES.iter().filter(|rule| rule.place == place).find_map(|rule| {
+        let parts = rule.patterns.iter().find_map(|pattern| captures(pattern, text))?;
+        let fill = |cure: &str| {
+            let numbered = parts.iter().zip(1..);
+            numbered
+                .fold(cure.to_owned(), |cure, (part, at)| cure.replace(&format!("{{{at}}}"), part))
+        };
+        let (function, argument) = rule.cure.split_once(' ').unwrap_or((rule.cure, ""));
+        match function {
+            "@memory" if text.contains("HIP out of") || text.contains("CUDA out of") => None,
+            "@memory" => Some(memory_cure(circumstances)),
+            "@cxx_library" => Some(cxx_library_cure(Path::new("/usr/lib/gcc"))),
+            "@header" => header_cure(&fill(argument), circumstances),
+            "@removed_name" => removed_name(text),
+            // A name with a directory is the project's own.
+            "@package" if fill(argument).contains('/') => None,
+            "@package" => Some(package_cure(&fill(argument))),
+            "@users_flag" => users_flag(text),
+            "@newer_cmake" => Version::find(text).map(|needed| {
+                format!("this CMake is too old; `pip install 'cmake>={needed}'` gives a newer one")
+            }),
+            "@download" => Some(download_cure(text)),
+            "@named_library" => Some(fill(argument))
+                .filter(|path| path.contains(".so") || path.ends_with(".a"))
+                .and_then(|path| named_path(&path)),
+            "@named_path" => named_path(&fill(argument)),
+            _ => Some(fill(rule.cure)),
+        }
+    })
+}
+
+/// Finds the flag that an error names among the user's variables. clang may leave out its `-f` or `-m`.
+fn users_flag(line: &str) -> Option<String> {
+    let rejected = line.split_once("error: ")?.1.split(['\'', '‘', '’']).skip(1).step_by(2);
+    let stem = |flag: &str| flag.trim_start_matches('-').split('=').next().map(str::to_owned);
+    let rejected: Vec<_> = rejected.filter_map(stem).collect();
+    let is_named = |flag: &String| {
+        let own = stem(flag).filter(|_| flag.starts_with('-')).unwrap_or_default();
+        let forms = [Some(own.as_str()), own.strip_prefix(['f', 'm'])];
+        !own.is_empty() && rejected.iter().any(|name| forms.contains(&Some(name)))
+    };
+    FLAG_VARIABLES.into_iter().find_map(|name| {
+        let flag = shlex::split(&variable(name)?)?.into_iter().find(is_named)?;
+        Some(format!(
+            "{name} has {flag}, which the compiler rejects; take it out, or if it is for the host alone, \
+             put -Xarch_host before it"
+        ))
+    })
+}
+
+/// A relative path is the build's own, and no package's.
+fn named_path(path: &str) -> Option<String> {
+    path.starts_with('/').then(|| {
+        format!(
+            "an installed package names {path}, which is not there; install the package that has it, \
+             or if ROCm was moved, link its old place to the new one"
+        )
     })
 }
 
@@ -209,30 +166,23 @@ fn cxx_library_cure(gcc_dir: &Path) -> String {
     )
 }
 
-fn failed_download(line: &str, _: &Circumstances) -> Option<String> {
+fn download_cure(line: &str) -> String {
     const WITHOUT_IT: [(&str, &str); 3] = [
         ("googletest", "install GoogleTest (libgtest-dev) and leave out -d"),
         ("rocm-cmake", "install rocm-cmake"),
-        ("sqlite", "install libsqlite3-dev and add --cmake-options -DSQLITE_USE_SYSTEM_PACKAGE=ON"),
+        (
+            "sqlite",
+            "install libsqlite3-dev and add `--cmake-options -DSQLITE_USE_SYSTEM_PACKAGE=ON`",
+        ),
     ];
-    // Ninja names a download step when it succeeds too, so only its `FAILED:` line counts.
-    if line.contains("-download ") && !line.starts_with("FAILED: ") {
-        return None;
-    }
-    let offline = WITHOUT_IT.iter().find(|(name, _)| line.contains(name));
-    Some(match offline {
+    match WITHOUT_IT.iter().find(|(name, _)| line.contains(name)) {
         Some((name, cure)) => format!("the build could not fetch {name}; to do without the download, {cure}"),
         None => "a download failed; check its address and the network, and behind a proxy set https_proxy".to_owned(),
-    })
-}
-
-fn moved_header(line: &str, circumstances: &Circumstances) -> Option<String> {
-    let missing = line.split_once("error: ")?.1.split([':', '\'']).find(|part| !part.is_empty())?;
-    header_cure(missing, circumstances.rocm)
+    }
 }
 
 /// Compilers quote the name that they miss first, and the structure or namespace beside it.
-fn removed_name(line: &str, _: &Circumstances) -> Option<String> {
+fn removed_name(line: &str) -> Option<String> {
     let message = line.split_once("error: ")?.1.split("; did you mean").next()?;
     let mut quoted = message.split(['\'', '‘', '’']).skip(1).step_by(2);
     let (name, removal) = quoted.find_map(|name| Some((name, Removal::named(name)?)))?;
@@ -248,68 +198,62 @@ fn removed_name(line: &str, _: &Circumstances) -> Option<String> {
 }
 
 /// Gives the cure for a header that was not found, if ROCm has ever moved it.
-pub fn header_cure(missing: &str, rocm: Option<&Path>) -> Option<String> {
+pub fn header_cure(missing: &str, circumstances: &Circumstances) -> Option<String> {
     let Header { moved, is_old } = Header::named(missing)?;
     let (other, component) = (if is_old { moved.new } else { moved.old }, moved.component);
     let (came, gone) = (moved.first_with_new, moved.first_without_old);
-    if moved.kind == MoveKind::Added {
-        return Some(format!(
-            "{missing} comes with {component} from ROCm {came} on; set ROCM_PATH to such a ROCm"
-        ));
-    } else if moved.kind == MoveKind::Removed {
-        return Some(format!("ROCm {gone} removed {missing}; use what {other} has"));
-    }
     let rewrite = format!(
         "from ROCm {gone} on, {missing} is only found as {other}; `cargo xtask check headers --fix` rewrites the include"
     );
-    let Some(include) = rocm.map(|root| root.join("include")) else {
-        let install =
-            format!("{missing} comes with ROCm's {component}, and an older ROCm calls it {other}");
-        return Some(if is_old { rewrite } else { install });
+    let include = match (moved.kind, circumstances.rocm) {
+        (MoveKind::Added, _) => {
+            return Some(format!(
+                "{missing} comes with {component} from ROCm {came} on; set ROCM_PATH to such a ROCm"
+            ));
+        }
+        (MoveKind::Removed, _) => {
+            return Some(format!("ROCm {gone} removed {missing}; use what {other} has"));
+        }
+        (MoveKind::Private, _) => {
+            return Some(format!("{missing} is internal to HIP; use its public headers"));
+        }
+        (_, Some(root)) => root.join("include"),
+        (_, None) if is_old => return Some(rewrite),
+        (_, None) => {
+            return Some(format!(
+                "{missing} comes with ROCm's {component}, and an older ROCm calls it {other}"
+            ));
+        }
     };
-    Some(match (is_old, include.join(other).exists()) {
-        (true, true) => rewrite,
-        (true, false) => format!("{rewrite}, and {component} must be installed in this ROCm too"),
-        (false, true) => {
-            let wanted = include.join(missing);
+    let wanted = include.join(missing);
+    let make_room = format!("mkdir -p {}", quote(wanted.parent().unwrap_or(&include)));
+    let version = circumstances.rocm_version.as_ref();
+    Some(match (is_old, include.join(other).exists(), version) {
+        (true, true, _) => rewrite,
+        (false, true, _) => format!(
+            "this ROCm has that header as {}; `{make_room} && ln -s {} {}` gives it the other name too",
+            include.join(other).display(),
+            quote(include.join(other)),
+            quote(&wanted)
+        ),
+        // Not every distribution has a package for this header, which only states the version.
+        (_, false, Some(version)) if missing.ends_with("rocm_version.h") => {
+            let [major, minor, patch] = [0, 1, 2].map(|at| version.parts().get(at).unwrap_or(&0));
+            let macros = format!(
+                "VERSION_MAJOR\\ {major} VERSION_MINOR\\ {minor} VERSION_PATCH\\ {patch} 'BUILD_INFO \"{major}.{minor}.{patch}\"'"
+            );
             format!(
-                "this ROCm has that header as {}; `mkdir -p {} && ln -s {} {}` gives it the other name too",
-                include.join(other).display(),
-                quote(wanted.parent().unwrap_or(&include)),
-                quote(include.join(other)),
+                "this ROCm lacks {missing}, which AMD's {component} has; as the owner of ROCm, write it with \
+                 `{make_room} && printf '#define ROCM_%s\\n' {macros} > {}`",
                 quote(&wanted)
             )
         }
-        (false, false) => format!(
-            "{} has neither {missing} nor {other}; install ROCm's {component}, or set ROCM_PATH to a ROCm that has it",
-            include.display()
-        ),
-    })
-}
-
-/// `line` must be part of a CMake error.
-pub fn missing_package(line: &str) -> Option<String> {
-    if !line.contains("configuration file provided by \"")
-        && !line.contains("By not providing \"Find")
-    {
-        return None;
-    }
-    let name = line.split('"').nth(1)?;
-    let name =
-        name.strip_prefix("Find").and_then(|name| name.strip_suffix(".cmake")).unwrap_or(name);
-    let lower = name.to_lowercase();
-    let is_rocm =
-        ["hip", "roc", "hsa", "amd", "rccl", "miopen"].iter().any(|start| lower.starts_with(start));
-    let package = match lower.as_str() {
-        "rocm" | "rocmcmakebuildtools" => "rocm-cmake",
-        "hip" => "HIP's development package",
-        _ => "its development package",
-    };
-    is_rocm.then(|| {
-        format!(
-            "CMake did not find ROCm's package {name}; install {package} or correct ROCM_PATH \
-         (`cargo xtask doctor` shows the ROCm in use)"
-        )
+        (_, false, _) => {
+            let install = known_cure(component).unwrap_or(format!("install ROCm's {component}"));
+            let is_too_new = is_old && version.is_some_and(|version| Series::from(version) >= gone);
+            let then = if is_too_new { format!("; then, {rewrite}") } else { String::new() };
+            format!("{} has neither {missing} nor {other}; {install}{then}", include.display())
+        }
     })
 }
 
@@ -338,6 +282,18 @@ mod tests {
         }
         assert_eq!(cure("no member named 'memoryType' in 'Mine'"), None);
         assert_eq!(cure("use of undeclared identifier 'warpSize'"), None);
+    }
+
+    #[test]
+    fn every_row_is_whole_and_names_a_function_that_exists() {
+        let rows = include_str!("cures.tsv").lines().filter(|row| !row.starts_with('#'));
+        assert_eq!(rows.count(), RULES.len());
+        for rule in RULES.iter() {
+            for pattern in &rule.patterns {
+                let cure = first_cure(rule.place, &pattern.replace('*', "x"), &Default::default());
+                assert!(!cure.unwrap_or_default().contains(['@', '{']), "{pattern}");
+            }
+        }
     }
 
     #[test]

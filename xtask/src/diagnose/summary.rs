@@ -39,7 +39,6 @@ pub struct OutputSummary {
 
 struct HintLine {
     line: String,
-    is_in_cmake_error: bool,
     general_cure: String,
 }
 
@@ -117,17 +116,12 @@ impl OutputSummary {
 
     /// Remembers `line` if it calls for a new cure. Returns whether any cure is known for it.
     fn note_hint(&mut self, line: &str) -> bool {
-        let is_in_cmake_error = matches!(self.block, Some(Block::Error { .. }));
-        let Some(general_cure) = cure(line, is_in_cmake_error, &Circumstances::default()) else {
+        let Some(general_cure) = hints::for_line(line, &Circumstances::default()) else {
             return false;
         };
         let is_new = self.hint_lines.iter().all(|hint| hint.general_cure != general_cure);
         if is_new && self.hint_lines.len() < MOST_KEPT {
-            self.hint_lines.push(HintLine {
-                line: line.to_owned(),
-                is_in_cmake_error,
-                general_cure,
-            });
+            self.hint_lines.push(HintLine { line: line.to_owned(), general_cure });
         }
         true
     }
@@ -171,11 +165,14 @@ impl OutputSummary {
     }
 
     pub fn hints(&self, circumstances: &Circumstances) -> Vec<String> {
-        let cures = self
-            .hint_lines
-            .iter()
-            .map(|hint| cure(&hint.line, hint.is_in_cmake_error, circumstances));
-        unique(cures.flatten())
+        let cures =
+            self.hint_lines.iter().filter_map(|it| hints::for_line(&it.line, circumstances));
+        let cures = unique(cures);
+        // The rules for a whole class of causes give way to a particular one.
+        if cures.is_empty() {
+            return Vec::from_iter(hints::for_cause(&self.first_error(), circumstances));
+        }
+        cures
     }
 
     /// Returns the files that CPack says it made.
@@ -196,12 +193,6 @@ fn keep<T: PartialEq>(kept: &mut Vec<T>, item: T) -> bool {
         kept.push(item);
     }
     is_new
-}
-
-fn cure(line: &str, is_in_cmake_error: bool, circumstances: &Circumstances) -> Option<String> {
-    // CMake says the same of an optional package in a warning, which needs no cure.
-    let package = if is_in_cmake_error { hints::missing_package(line) } else { None };
-    package.or_else(|| hints::for_line(line, circumstances))
 }
 
 fn last_part(bytes: &[u8]) -> &[u8] {
@@ -272,6 +263,29 @@ mod tests {
             (
                 "[1/9] Generating\nFAILED: a\nKeyError: 'x'\n[2/9] Building\nb.c:1: warning: w\nninja: build stopped\n",
                 &["FAILED: a", "KeyError: 'x'"],
+            ),
+            (
+                "[1/9] Linking\nlld: a reason of its own\nclang: error: amdgcn-link command failed with exit code 1\n",
+                &[
+                    "lld: a reason of its own",
+                    "clang: error: amdgcn-link command failed with exit code 1",
+                ],
+            ),
+            (
+                "In file included from a.cc:1:\nIn file included from b.h:2:\nIn file included from /usr/include/hip/c.h:3:\n\
+                 /usr/include/hip/d.h:4:5: error: no\n/usr/include/hip/d.h:9:1: note: expanded from macro\n",
+                &["In file included from b.h:2:", "/usr/include/hip/d.h:4:5: error: no"],
+            ),
+            (
+                "/usr/include/a.h: In instantiation of 'f':\nb.cc:7:2:   required from here\n/usr/include/a.h:1:1: error: no\n",
+                &["b.cc:7:2:   required from here", "/usr/include/a.h:1:1: error: no"],
+            ),
+            (
+                "In file included from b.cc:1:\n/x/include/hip/d.h:4:5: error: no\n  4 | code\nb.cc:8:3: note: in instantiation of 'f' requested here\n",
+                &[
+                    "/x/include/hip/d.h:4:5: error: no",
+                    "b.cc:8:3: note: in instantiation of 'f' requested here",
+                ],
             ),
             (
                 "[1/9] Linking\nld: a.o: multiple definition of `x'\ncollect2: error: ld returned 1 exit status\n",

@@ -61,6 +61,8 @@ impl std::fmt::Display for Unreachable {
     }
 }
 
+impl std::error::Error for Unreachable {}
+
 pub fn classify(failure: Failure, output: &str) -> anyhow::Error {
     let error = anyhow::Error::from(failure);
     if is_transient(output) { error.context(Unreachable) } else { error }

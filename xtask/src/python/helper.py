@@ -141,6 +141,26 @@ def unmet_requirements(*lines: str) -> list[str]:
     return [line for line in lines if not is_met(line)]
 
 
+def absent_or_too_old(*lines: str) -> list[str]:
+    """Without `packaging`, any version of a package counts as good."""
+    from importlib import metadata
+
+    requirements, specifiers = import_packaging("requirements"), import_packaging("specifiers")
+
+    def is_good(line: str) -> bool:
+        try:
+            version = metadata.version(re.split(r"[^\w.-]", line)[0])
+            if requirements is None or specifiers is None:
+                return bool(version)
+            bounds = [it for it in requirements.Requirement(line).specifier if it.operator[0] in "=~>"]
+            floors = [(">" if it.operator == ">" else ">=") + it.version.rstrip(".*").split("+")[0] for it in bounds]
+            return bool(version and specifiers.SpecifierSet(",".join(floors)).contains(version, prereleases=True))
+        except (metadata.PackageNotFoundError, ValueError):
+            return False
+
+    return [line for line in unmet_requirements(*lines) if not is_good(line)]
+
+
 def tag_fit(compressed_tags: str) -> str:
     """Says whether a wheel with tags such as `cp312-cp312-linux_x86_64` can be installed here."""
     tags = import_packaging("tags")

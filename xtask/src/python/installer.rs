@@ -1,8 +1,10 @@
 //! Installing wheels with uv, or with pip where there is no uv.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -12,7 +14,10 @@ use super::pip_settings::PipSettings;
 use super::uv_settings::UvSettings;
 use crate::base::failure::Failure;
 use crate::base::files;
+use crate::base::version::Version;
 use crate::exec::{Executor, Ours, Watch, network};
+
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// pip and uv say one of these when the index cannot meet a request.
 const NO_SOLUTION: &[&str] =
@@ -110,6 +115,59 @@ impl<'a> Installer<'a> {
             }
             Err(network::classify(ended.failure(), &said))
         })
+    }
+
+    /// Gives the installer's words if the user's index does not answer within `PATIENCE`. A real install would go
+    /// on trying for minutes.
+    pub fn why_index_is_unreachable(&self, exec: &Executor) -> Result<Option<Vec<String>>> {
+        let (started, mut said) = (Instant::now(), Vec::new());
+        let ask = || {
+            let mut command = self.command(exec, None)?;
+            // No such version exists, so only the index's page is fetched.
+            command
+                .args(["--dry-run", "pytest==0"])
+                .envs([("UV_HTTP_RETRIES", "0"), ("PIP_RETRIES", "1")]);
+            // pip tells of a server's error only when it is verbose.
+            command.args(self.uv.is_none().then_some("-vv"));
+            let time_limit = Some(PATIENCE.saturating_sub(started.elapsed()));
+            let watch = Watch { time_limit, divert_to: Some("/dev/null".as_ref()), marks: &[] };
+            let ended = exec.attempt(command, watch)?;
+            if ended.timed_out {
+                said.push(format!("there was no answer within {} seconds", PATIENCE.as_secs()));
+            } else if network::is_transient(&ended.summary.tail()) {
+                let tail = ended.summary.tail();
+                let last = tail.lines().rfind(|line| network::is_transient(line));
+                said = Vec::from_iter(last.map(str::to_owned));
+                return Err(network::Unreachable.into());
+            } else {
+                said.clear();
+            }
+            Ok(())
+        };
+        match if exec.is_dry_run() { Ok(()) } else { network::retrying(exec, ask) } {
+            Err(error) if !error.is::<network::Unreachable>() => Err(error),
+            _ => Ok(Some(said).filter(|said| !said.is_empty())),
+        }
+    }
+
+    /// Returns the arguments with which no `installed` package is replaced by an older one.
+    pub fn downgrading_nothing(
+        &self,
+        exec: &Executor,
+        installed: &BTreeMap<String, String>,
+    ) -> Result<Vec<OsString>> {
+        const FILE: &str = ".xtask-floors.txt";
+        let floor = |(name, version): (&String, &String)| {
+            let numbers = version.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+            let numbers = Version::find(numbers.trim_end_matches('.'))?;
+            // The floor lies below the release's own pre-releases, one of which may be what is installed.
+            let floor = if numbers.to_string() == *version { "" } else { ".dev0" };
+            name.starts_with(char::is_alphanumeric).then(|| format!("{name}>={numbers}{floor}\n"))
+        };
+        let file = self.environment.prefix.join(FILE);
+        exec.write(&file, installed.iter().filter_map(floor).collect::<String>())?;
+        // uv splits this option's value at spaces, and runs in the prefix.
+        Ok(vec!["--constraint".into(), if self.uv.is_some() { FILE.into() } else { file.into() }])
     }
 
     /// Returns the arguments that keep an installed package from being replaced as a dependency.

@@ -34,6 +34,11 @@ impl Environment {
         self.ask(exec, HELPER, &[&["unmet_requirements"], requirements].concat())
     }
 
+    /// Like `unmet_requirements`, but a package that is newer than its requirement allows counts as good.
+    pub fn absent_or_too_old(&self, exec: &Executor, requirements: &[&str]) -> Result<Vec<String>> {
+        self.ask(exec, HELPER, &[&["absent_or_too_old"], requirements].concat())
+    }
+
     /// Returns true only if the two spellings are known to mean one version.
     pub fn is_same_version(&self, exec: &Executor, first: &str, second: &str) -> Result<bool> {
         Ok(first == second || self.ask(exec, HELPER, &["is_same_version", first, second])?)

@@ -94,6 +94,10 @@ fn is_public(index: &str) -> bool {
 
 fn in_uvs_form(setting: &str, value: &str) -> String {
     let items = value.split_whitespace();
+    // uv takes only whole seconds.
+    if let ("timeout", Ok(seconds)) = (setting, value.trim().parse::<f64>()) {
+        return seconds.ceil().max(1.0).to_string();
+    }
     if setting != "find-links" {
         return join(items, " ");
     }

@@ -6,16 +6,20 @@ use std::path::Path;
 use super::ci::{CiLog, inert};
 use super::event::Summary;
 use super::{ErrorReport, Event, Renderer, stream};
-use crate::base::annotation::Annotation;
+use crate::base::annotation::{Annotation, Level};
 use crate::base::format::duration;
 use crate::base::paths;
 use crate::base::text::join;
 use crate::base::variables::variable;
 use crate::report::markup::{escape_markdown, markdown_table};
 
+/// GitHub shows ten error annotations of a step.
+pub const ERRORS_BEFORE_VERDICT: usize = 9;
+
 #[derive(Default)]
 pub struct Github {
     log: CiLog,
+    errors_shown: usize,
 }
 
 impl Renderer for Github {
@@ -28,8 +32,10 @@ impl Renderer for Github {
             Event::Warning { message } => {
                 self.log.command(&format!("::warning::{}", data(message)))
             }
+            // The log has these too, and the last place is kept for the verdict.
+            Event::Error(_) if self.errors_shown == ERRORS_BEFORE_VERDICT => self.log.show(event),
             Event::Error(problem) => self.error(problem),
-            Event::Annotation(annotation) => self.log.command(&workflow_command(annotation)),
+            Event::Annotation(annotation) => self.annotate(annotation),
             // A diff must arrive unchanged; `patch` and `git apply` pass over the two extra lines.
             Event::Document { text } if text.starts_with(b"--- ") => {
                 let token = crate::base::fingerprint::fingerprint([text]);
@@ -51,7 +57,18 @@ impl Renderer for Github {
 }
 
 impl Github {
+    fn annotate(&mut self, annotation: &Annotation) {
+        if annotation.level == Level::Error {
+            if self.errors_shown == ERRORS_BEFORE_VERDICT {
+                return;
+            }
+            self.errors_shown += 1;
+        }
+        self.log.command(&workflow_command(annotation));
+    }
+
     fn error(&mut self, problem: &ErrorReport) {
+        self.errors_shown += 1;
         self.log.command(&format!("::error::{}", data(&problem.lines().join("\n"))));
     }
 }

@@ -23,7 +23,7 @@ use std::time::Instant;
 
 pub use self::event::{ErrorReport, Event, FileAction, StepOutcome};
 use self::event::{Fact, StepTime, Summary};
-pub use self::github::workflow_command;
+pub use self::github::{ERRORS_BEFORE_VERDICT, workflow_command};
 use self::heartbeat::Heartbeat;
 pub use self::json::inert_json;
 pub use self::secrets::{Redactor, has_hidden_password, redact, redact_json, redact_text};

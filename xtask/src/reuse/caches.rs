@@ -8,6 +8,7 @@ use super::launcher::Store;
 use crate::base::bucket::Bucket;
 use crate::base::{dirs, paths};
 use crate::exec::Executor;
+use crate::report::ErrorReport;
 
 /// The limit is in bytes, and is ccache's default too.
 const USUAL_SIZE_LIMIT: u64 = 5 << 30;
@@ -22,10 +23,13 @@ pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Sto
     }
     let mut settings = String::new();
     if let Some(ccache) = &ccache {
-        match exec.try_read(cmd!("{ccache} --show-config"))? {
-            Some(listed) => settings = listed,
-            None => {
-                exec.report.warn("ccache's settings are not used: `ccache --show-config` fails")
+        let listed = exec.read(cmd!("{ccache} --show-config"));
+        exec.check_interruption()?;
+        match listed {
+            Ok(listed) => settings = listed,
+            Err(error) => {
+                let said = ErrorReport::from(&error).lines().join(": ");
+                exec.report.warn(format!("ccache's settings are not used: {said}"))
             }
         }
     }

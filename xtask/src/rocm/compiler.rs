@@ -9,7 +9,6 @@ use super::Rocm;
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::diagnose::Circumstances;
 use crate::exec::{Executor, Variables};
 use crate::rocm::gpu::GpuTarget;
 
@@ -55,6 +54,10 @@ impl HipCompiler {
         inherit: impl Fn(&str) -> Option<String>,
     ) -> Result<Variables> {
         let mut variables = self.rocm.package_variables(inherit("CMAKE_PREFIX_PATH"));
+        // HIP's CMake package would ask `hipconfig`, which some ROCms lack, and which may find a CUDA.
+        if inherit("HIP_PLATFORM").is_none() {
+            variables.set("HIP_PLATFORM", "amd");
+        }
         if self.exports_rocm_path() {
             variables.set("ROCM_PATH", &self.rocm.root);
             let are_named = inherit("HIP_DEVICE_LIB_PATH").or(inherit("DEVICE_LIB_PATH")).is_some();
@@ -147,9 +150,8 @@ impl HipCompiler {
             "{cxx} {flags...} -x hip --offload-arch={target} -MD -MF trial.d trial.cpp --hip-link -L{lib} -L{lib64} -lamdhip64"
         );
         self.variables(exec, variable)?.apply(&mut command).current_dir(dir.path());
-        let circumstances = Circumstances { rocm: Some(&self.rocm.root), ..Default::default() };
         self.header_variables(variable)?.apply(&mut command);
-        exec.read_in(&mut command, &circumstances)?;
+        exec.read_in(&mut command, &self.rocm.circumstances())?;
         let included = files::read_or_empty(dir.path().join("trial.d"))?;
         let mut dirs =
             included.split_whitespace().filter_map(|file| file.strip_suffix("/hip/hip_runtime.h"));

@@ -9,11 +9,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::compiler::HipCompiler;
+use crate::base::failure::{Failure, FailureKind};
 use crate::base::variables::variable;
 use crate::base::version::Version;
 use crate::base::{files, paths};
+use crate::diagnose::Circumstances;
 use crate::exec::Executor;
 use crate::host;
+use crate::report::ErrorReport;
 
 /// A guessed root must hold one of these.
 const SIGNS: &[&str] = &[
@@ -60,15 +63,43 @@ impl Rocm {
                 return Rocm::at(root, name).map(Some);
             }
         }
-        // `rocm-sdk` fails where only ROCm's runtime wheels are installed.
-        let from_sdk = match host::find("rocm-sdk") {
-            Some(sdk) => exec.try_read(cmd!("{sdk} path --root"))?,
-            None => None,
+        let from_sdk = host::find("rocm-sdk").map(|sdk| exec.read(cmd!("{sdk} path --root")));
+        exec.check_interruption()?;
+        let from_sdk = match from_sdk.transpose() {
+            Ok(root) => root,
+            Err(error) => return Rocm::in_place_of_sdk(exec, &error).map(Some),
         };
         let beside_hipconfig = host::find("hipconfig")
             .and_then(|tool| Some(paths::resolve(&tool).parent()?.parent()?.to_owned()));
         let conda = variable("CONDA_PREFIX").map(PathBuf::from);
         guess(Path::new("/"), from_sdk.map(PathBuf::from), beside_hipconfig, conda)
+    }
+
+    /// `rocm-sdk` fails where only ROCm's runtime wheels are installed. The programs on the PATH are then theirs too,
+    /// and would lead to a root that cannot build.
+    fn in_place_of_sdk(exec: &Executor, error: &anyhow::Error) -> Result<Rocm> {
+        let ErrorReport { message, details, .. } = error.into();
+        let standard = Rocm::at("/opt/rocm".into(), "the standard location")?;
+        if is_rocm(&standard.root) {
+            exec.report.note(format!("/opt/rocm is used, since {message}: {}", details.join(" ")));
+            return Ok(standard);
+        }
+        let failure = Failure::new(FailureKind::Refused, format!("cannot find ROCm: {message}"));
+        let cure = "add the development wheel with `pip install 'rocm[devel]'`, from the index that the others came from; \
+                    or set ROCM_PATH to another ROCm";
+        Err(failure.details(details).help(cure).into())
+    }
+
+    /// For a caller that only wants one of ROCm's tools or its version, and can do without.
+    pub fn find_if_usable(exec: &Executor) -> Result<Option<Rocm>> {
+        let found = Rocm::find(exec);
+        exec.check_interruption().map(|()| found.ok().flatten())
+    }
+
+    /// What a cure needs to know of it.
+    pub fn circumstances(&self) -> Circumstances<'_> {
+        let rocm_version = self.version().map(|(version, _)| version);
+        Circumstances { rocm: Some(&self.root), rocm_version, ..Circumstances::default() }
     }
 
     pub fn require(exec: &Executor) -> Result<Rocm> {
@@ -134,6 +165,10 @@ impl Rocm {
     }
 }
 
+fn is_rocm(root: &Path) -> bool {
+    SIGNS.iter().any(|sign| root.join(sign).exists())
+}
+
 /// `/opt/rocm` comes before `hipconfig`, as in the scripts: a distribution's HIP may be installed too.
 fn guess(
     system: &Path,
@@ -142,10 +177,9 @@ fn guess(
     conda: Option<PathBuf>,
 ) -> Result<Option<Rocm>> {
     let opt = system.join("opt");
-    let is_rocm = |root: &PathBuf| SIGNS.iter().any(|sign| root.join(sign).exists());
     let newest = files::matching(&opt, "rocm-[0-9]*")
         .into_iter()
-        .filter(is_rocm)
+        .filter(|root| is_rocm(root))
         .max_by_key(|root| Version::find(&paths::name_of(root)));
     let usr = system.join("usr");
     let candidates = [

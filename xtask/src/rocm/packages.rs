@@ -41,9 +41,13 @@ impl Rocm {
         variables
     }
 
-    /// Whether CMake will find the package in this ROCm, the user's prefixes or the system.
+    /// Whether CMake will find the package in this ROCm, the user's prefixes, beside the PATH or in the system.
     pub fn sees_package(&self, name: &str) -> bool {
-        self.prefixes().iter().any(|prefix| !package_dirs(prefix, name).is_empty())
+        let beside_path = split(variable("PATH")).into_iter().map(|dir| dir.with_file_name(""));
+        // Before ROCm 5.2 each package had a prefix of its own.
+        let mut prefixes =
+            self.prefixes().into_iter().chain(beside_path).chain([self.root.join(name)]);
+        prefixes.any(|prefix| !package_dirs(&prefix, name).is_empty())
     }
 
     /// Where CMake looks for programs, headers and packages.

@@ -17,7 +17,8 @@ pub use self::repository::{Commit, SourceRepository};
 pub use self::snapshot::WORKING_TREE;
 use crate::base::failure::{Failure, FailureKind};
 use crate::base::files;
-use crate::base::text::{quote, unique};
+use crate::base::text::{join, quote, unique};
+use crate::diagnose::known_cure;
 use crate::exec::{Executor, Ours};
 
 /// `git -C dir <words>`.
@@ -114,13 +115,16 @@ pub fn empty_submodules(dir: &Path) -> Vec<String> {
     unique(empty.filter_map(|path| Some(path.strip_prefix(dir).ok()?.display().to_string())))
 }
 
-pub fn submodule_cure(dir: &Path) -> String {
+/// `empty` are the submodules that are missing.
+pub fn submodule_cure(dir: &Path, empty: &[String]) -> String {
     let has_submodules = |top: &Path| top.join(".git").exists() && top.join(".gitmodules").exists();
-    if dir.ancestors().take(3).any(has_submodules) {
+    let fetch = if dir.ancestors().take(3).any(has_submodules) {
         format!("run `git -C {} submodule update --init --recursive`", quote(dir))
     } else {
         "an archive comes without its submodules; get the source with `git clone --recurse-submodules`".to_owned()
-    }
+    };
+    let others = empty.iter().filter_map(|path| known_cure(path.rsplit('/').next()?));
+    join([fetch].into_iter().chain(others), "; or ")
 }
 
 /// Removes the lock files that a killed git left. The caller must know that no git runs in `git_dir`.

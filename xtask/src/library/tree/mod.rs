@@ -195,19 +195,20 @@ impl BuildTree {
         let mut failure = ended.failure_in(&Circumstances {
             jobs: jobs.map(|jobs| jobs.0),
             gpu_targets: NamedInRules::of(&self.dir).ok().map(|named| named.all().count()),
-            rocm: self.toolchain.hip.as_ref().map(|hip| hip.rocm.root.as_path()),
+            ..self.toolchain.hip.as_ref().map(|hip| hip.rocm.circumstances()).unwrap_or_default()
         });
         let is_named =
             |submodule: &String| failure.details.iter().any(|line| line.contains(submodule));
-        if git::empty_submodules(&self.source).iter().any(is_named) {
-            failure.help.push(git::submodule_cure(&self.source));
+        let empty = git::empty_submodules(&self.source);
+        if empty.iter().any(is_named) {
+            failure.help.push(git::submodule_cure(&self.source, &empty));
         }
         // CMake 4 writes empty files on a full disk and succeeds, so no tool names the cause.
         if failure.help.is_empty()
             && crate::host::free_space(&self.dir).is_some_and(|bytes| bytes < NEARLY_NO_SPACE)
         {
             failure.details.push(format!("No space left on device in {}", self.dir.display()));
-            failure.help.push(crate::diagnose::FULL_DISK_CURE.to_owned());
+            failure.help.push(crate::diagnose::cure_for("No space left on device"));
         }
         Err(failure.into())
     }

@@ -4,15 +4,17 @@ use std::path::Path;
 
 use super::target::{GpuTarget, GpuTargets};
 use crate::base::format::count;
-use crate::base::text::{list_items, unique, without_colour};
+use crate::base::text::{join, list_items, unique, without_colour};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
+use crate::diagnose::for_line;
 use crate::exec::Executor;
 use crate::host;
 use crate::rocm::Rocm;
 
 /// rocminfo prints this after it has listed every agent.
 const FINISHED: &str = "*** Done ***";
+const LINES_QUOTED: usize = 3;
 /// HIP obeys the first of these that is set. rocminfo has already obeyed `ROCR_VISIBLE_DEVICES`.
 const FILTERS: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
@@ -39,9 +41,9 @@ impl LocalGpus {
         let rocminfo =
             rocm.and_then(|rocm| rocm.tool("rocminfo")).or_else(|| host::find("rocminfo"));
         // rocminfo prints its errors on stdout, and some of them come with status 0.
-        let output = match rocminfo {
-            Some(rocminfo) => without_colour(&exec.probe(cmd!("{rocminfo}"))?.stdout),
-            None => String::new(),
+        let (output, errors) = match rocminfo.map(|it| exec.probe(cmd!("{it}"))).transpose()? {
+            Some(said) => (without_colour(&said.stdout), without_colour(&said.stderr)),
+            None => Default::default(),
         };
         let system = Path::new("/");
         let (devices, origin) = if output.contains(FINISHED) {
@@ -50,7 +52,8 @@ impl LocalGpus {
             (kernel_nodes(system), "the kernel's KFD topology")
         };
         let is_blocked = !output.is_empty() && !output.contains(FINISHED);
-        Ok(LocalGpus { devices, origin, is_blocked, absence: explain_absence(&output, system) })
+        let absence = explain_absence(&(output + &errors), system);
+        Ok(LocalGpus { devices, origin, is_blocked, absence })
     }
 
     pub fn targets(&self) -> GpuTargets {
@@ -143,26 +146,36 @@ fn explain_absence(rocminfo: &str, system: &Path) -> String {
     let in_container =
         [".dockerenv", "run/.containerenv"].iter().any(|marker| system.join(marker).exists());
     let has_device = ["dev/kfd", "dev/dxg"].iter().any(|device| system.join(device).exists());
-    let finished = rocminfo.contains(FINISHED);
-    if finished && let Ok(visible) = std::env::var("ROCR_VISIBLE_DEVICES") {
-        format!("ROCR_VISIBLE_DEVICES={visible:?} may hide them; unset it")
-    } else if finished {
-        "rocminfo lists only CPUs".to_owned()
-    } else if rocminfo.contains("Permission denied") {
-        crate::diagnose::KFD_CURE.to_owned()
-    } else if let Some(status) = rocminfo.lines().find(|line| line.contains("Call returned")) {
-        let culprit = variable("HSA_OVERRIDE_GFX_VERSION")
-            .map(|value| format!("; check HSA_OVERRIDE_GFX_VERSION={value}"));
-        format!("the ROCm runtime failed ({}){}", status.trim(), culprit.unwrap_or_default())
-    } else if rocminfo.contains("/dev/kfd")
-        || (in_container && !has_device && !rocminfo.contains("module is NOT"))
-    {
-        "/dev/kfd is missing; start a container with --device=/dev/kfd --device=/dev/dri".to_owned()
-    } else if has_device && rocminfo.is_empty() {
-        format!("rocminfo is missing; {}", host::install_command("rocminfo"))
-    } else {
-        "the amdgpu driver is not loaded".to_owned()
+    if rocminfo.contains(FINISHED) {
+        return match std::env::var("ROCR_VISIBLE_DEVICES") {
+            Ok(visible) => format!("ROCR_VISIBLE_DEVICES={visible:?} may hide them; unset it"),
+            Err(_) => "rocminfo lists only CPUs".to_owned(),
+        };
     }
+    let lines = rocminfo.lines().map(str::trim).filter(|line| !line.is_empty());
+    let words: Vec<&str> =
+        lines.filter(|line| !line.starts_with("ROCk module is loaded")).collect();
+    let known = words.iter().find_map(|line| for_line(line, &Default::default()));
+    let pretended = variable("HSA_OVERRIDE_GFX_VERSION").filter(|_| !words.is_empty());
+    let reason = if known.is_some() {
+        known
+    } else if rocminfo.contains("module is NOT") {
+        Some("the amdgpu driver is not loaded".to_owned())
+    } else if !has_device && (rocminfo.contains("/dev/kfd") || (in_container && words.is_empty())) {
+        Some(
+            "/dev/kfd is missing; start a container with --device=/dev/kfd --device=/dev/dri"
+                .to_owned(),
+        )
+    } else if !words.is_empty() {
+        pretended.map(|value| format!("check HSA_OVERRIDE_GFX_VERSION={value}"))
+    } else if has_device {
+        Some(format!("rocminfo is missing; {}", host::install_command("rocminfo")))
+    } else {
+        Some("the amdgpu driver is not loaded".to_owned())
+    };
+    let last_words = words[words.len().saturating_sub(LINES_QUOTED)..].join(" ");
+    let quoted = (!words.is_empty()).then(|| format!("rocminfo says \"{last_words}\""));
+    join(quoted.into_iter().chain(reason), "; ")
 }
 
 #[cfg(test)]
@@ -170,7 +183,6 @@ mod tests {
     use super::*;
     use crate::base::property::{check, texts};
     use crate::base::scratch::tree;
-    use crate::base::text::join;
 
     const CPU: &str = "\nAgent 1  \n  Name:  AMD Ryzen w/ Radeon gfx\n  Device Type:   CPU  \n";
     const NPU: &str = "\nAgent 4\n  Name:  aie2\n  Device Type:   DSP\n";
@@ -209,6 +221,7 @@ mod tests {
         for (output, reason) in [
             ("ROCk module is NOT loaded, possibly no GPU devices", "driver"),
             ("Unable to open /dev/kfd read-write: Permission denied", "usermod"),
+            ("ROCk module is loaded\nA reason that is new", "says \"A reason that is new\""),
             ("Unable to open /dev/kfd read-write: No such file or directory", "--device"),
             (
                 "hsa api call failure at: x\nCall returned HSA_STATUS_ERROR_OUT_OF_RESOURCES",

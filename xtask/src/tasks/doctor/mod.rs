@@ -38,14 +38,14 @@ struct Capability {
     ok: bool,
     detail: String,
     cure: Option<String>,
-    /// The RCCL checkout in the current directory needs it.
+    /// The commands that start with these words need it here, beyond their `NEEDS`.
     #[serde(skip)]
-    is_for_checkout: bool,
+    needed_by: Option<&'static str>,
 }
 
 impl Capability {
     fn found(name: &'static str, detail: impl Into<String>) -> Capability {
-        Capability { name, ok: true, detail: detail.into(), cure: None, is_for_checkout: false }
+        Capability { name, ok: true, detail: detail.into(), cure: None, needed_by: None }
     }
 
     fn missing(name: &'static str, detail: impl Into<String>, cure: Option<&str>) -> Capability {
@@ -54,32 +54,26 @@ impl Capability {
 
     fn of_error(name: &'static str, error: &anyhow::Error) -> Capability {
         let ErrorReport { message, details, help, .. } = error.into();
-        let detail = join([&message].into_iter().chain(details.first()), ": ");
+        let said = join(details.iter().map(|line| line.trim()), " ");
+        let detail = if said.is_empty() { message } else { format!("{message}: {said}") };
         Capability::missing(name, detail, help.first().map(String::as_str))
     }
 }
 
-/// Each command has a list of needs, and a need is met by any one of its items.
-const NEEDS: &[(&str, &[&[&str]])] = &[
-    (
-        "build rccl",
-        &[&["ROCm"], &["HIP compiler"], &["HIP build", "RCCL build"], &["CMake"], &["Make"]],
-    ),
-    (
-        "build rccl --ninja",
-        &[&["ROCm"], &["HIP compiler"], &["HIP build", "RCCL build"], &["CMake"], &["Ninja"]],
-    ),
-    ("build rocfft", &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Make"]]),
-    (
-        "perf-build rocfft",
-        &[&["ROCm"], &["HIP compiler"], &["HIP build"], &["CMake"], &["Ninja", "Make"], &["git"]],
-    ),
-    ("env, matrix fbgemm", &[&["conda"]]),
-    ("matrix fbgemm --slurm", &[&["conda"], &["Slurm"]]),
-    ("install fbgemm", &[&["torch"]]),
-    ("test fbgemm", &[&["torch"], &["FBGEMM"]]),
-    ("ci hip-tpl", &[&["C++ compiler"], &["CMake"], &["Ninja"], &["git"], &["GPUs"]]),
-    ("check headers", &[]),
+/// Each command has a list of needs, and a need is met by any one of the items between its bars.
+const NEEDS: &[(&str, &str)] = &[
+    ("build rccl", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Make"),
+    ("build rccl --ninja", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Ninja"),
+    ("build rocfft", "ROCm, HIP compiler, HIP build, CMake, Make"),
+    ("build rocfft --clients", "ROCm, HIP compiler, HIP build, CMake, Make, hipRAND"),
+    ("perf-build rocfft", "ROCm, HIP compiler, HIP build, CMake, Ninja|Make, git, hipRAND"),
+    ("perf-compare rocfft", "ROCm, HIP compiler, HIP build, CMake, Ninja|Make, git, hipRAND, GPUs"),
+    ("env, matrix fbgemm", "conda"),
+    ("matrix fbgemm --slurm", "conda, Slurm"),
+    ("install fbgemm", "torch"),
+    ("test fbgemm", "torch, FBGEMM"),
+    ("ci hip-tpl", "C++ compiler, CMake, Ninja, git, GPUs"),
+    ("check headers", ""),
 ];
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
@@ -122,32 +116,29 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     Ok(())
 }
 
-fn unmet_needs(
-    command: &str,
-    needs: &[&[&'static str]],
-    items: &[Capability],
-) -> Vec<&'static str> {
-    let is_ok = |name: &&str| items.iter().any(|item| item.name == *name && item.ok);
-    let unmet = needs.iter().filter(|choices| !choices.iter().any(is_ok));
-    let mut names: Vec<&str> = unmet.map(|choices| choices[0]).collect();
-    if command.starts_with("build rccl") {
-        let of_checkout = items.iter().filter(|item| item.is_for_checkout && !item.ok);
-        names.extend(of_checkout.map(|item| item.name));
-    }
-    names
+fn unmet_needs(command: &str, needs: &'static str, items: &[Capability]) -> Vec<&'static str> {
+    let is_ok = |name: &str| items.iter().any(|item| item.name == name && item.ok);
+    let unmet = needs.split_terminator(", ").filter(|choices| !choices.split('|').any(is_ok));
+    let is_its = |item: &&Capability| item.needed_by.is_some_and(|it| command.starts_with(it));
+    let own = items.iter().filter(|item| !item.ok).filter(is_its).map(|item| item.name);
+    unmet.filter_map(|choices| choices.split('|').next()).chain(own).collect()
 }
 
 fn program(exec: &Executor, name: &'static str, path: Option<PathBuf>, cure: &str) -> Capability {
     let Some(path) = path else { return Capability::missing(name, "not found", Some(cure)) };
-    match host::version_line(exec, &path) {
-        Err(error) => Capability::of_error(name, &error),
-        Ok(Some(line)) => {
+    match exec.read(cmd!("{path} --version")) {
+        Ok(said) => {
+            let line = said.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
             let mut numbers = line.split_whitespace().filter_map(Version::find);
             let version = numbers.rfind(|version| version.parts().len() > 1);
             Capability::found(name, format!("{} {}", path.display(), join(version, "")))
         }
-        Ok(None) => {
-            Capability::missing(name, format!("{} does not run", path.display()), Some(cure))
+        Err(error) => {
+            let broken = Capability::of_error(
+                name,
+                &error.context(format!("{} does not run", path.display())),
+            );
+            Capability { cure: broken.cure.or(Some(cure.to_owned())), ..broken }
         }
     }
 }

@@ -5,11 +5,13 @@ use anyhow::Result;
 use super::{Capability, program};
 use crate::base::text::join;
 use crate::base::variables::variable;
+use crate::diagnose::package_cure;
 use crate::exec::Executor;
 use crate::host::install_command;
+use crate::library::Lack;
 use crate::rocm::gpu::{GpuTarget, LocalGpus};
 use crate::rocm::{HipCompiler, Rocm};
-use crate::tasks::rccl::{self, Lack};
+use crate::tasks::rccl;
 
 /// A machine with no GPU compiles for this one, which every HIP compiler since ROCm 4.2 knows.
 const USUAL_TARGET: &str = "gfx90a";
@@ -50,7 +52,14 @@ pub fn items(exec: &Executor) -> Vec<Capability> {
         Err(error) => items.push(Capability::of_error("HIP compiler", error)),
     }
     let of_checkout = checkout_items(exec, &rocm, own.as_ref().ok(), local.as_ref());
-    items.extend(of_checkout.into_iter().map(|item| Capability { is_for_checkout: true, ..item }));
+    items.extend(
+        of_checkout.into_iter().map(|item| Capability { needed_by: Some("build rccl"), ..item }),
+    );
+    items.push(if rocm.sees_package("hiprand") {
+        Capability::found("hipRAND", "its CMake package is there")
+    } else {
+        Capability::missing("hipRAND", "rocFFT's clients need it", Some(&package_cure("hiprand")))
+    });
     items.push(gpu_item);
     items
 }
@@ -117,6 +126,8 @@ fn gpu_item(gpus: &LocalGpus) -> Capability {
         Capability::missing("GPUs", format!("none: {absence}{set}"), None)
     } else if gpus.is_blocked {
         Capability::missing("GPUs", format!("{counted}, but {absence}{set}"), None)
+    } else if gpus.visible().is_empty() {
+        Capability::missing("GPUs", format!("{counted}, but {}", gpus.describe_visible()), None)
     } else {
         Capability::found("GPUs", format!("{counted} (from {}){set}", gpus.origin))
     }

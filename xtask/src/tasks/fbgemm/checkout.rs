@@ -52,13 +52,32 @@ impl FbgemmCheckout {
         Some(self.package_dir().join("requirements.txt")).filter(|file| file.is_file())
     }
 
-    /// Names the packages that its requirements and its tests take from an index.
-    pub fn required_names(&self) -> Result<Vec<String>> {
+    /// The lines of its requirements, without comments and options.
+    pub fn requirement_lines(&self) -> Result<Vec<String>> {
         let text =
             files::read_text(self.package_dir().join("requirements.txt"))?.unwrap_or_default();
-        let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
-        let by_name = lines.filter(|line| !line.contains('@'));
+        let lines = text.lines().map(|line| line.split(" #").next().unwrap_or_default().trim());
+        Ok(lines
+            .filter(|line| line.starts_with(char::is_alphanumeric))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Names the packages that its requirements and its tests take from an index.
+    pub fn required_names(&self) -> Result<Vec<String>> {
+        let lines = self.requirement_lines()?;
+        let by_name = lines.iter().map(String::as_str).filter(|line| !line.contains('@'));
         Ok(by_name.chain(TEST_TOOLS.iter().copied()).map(required_name).collect())
+    }
+
+    /// The tests that upstream runs for `build`, their helpers, and the package that they import.
+    pub fn python_files_of_tests(&self, build: BuildKind) -> Vec<PathBuf> {
+        let dirs = self.test_dirs(build).into_iter().chain([self.package_dir().join("fbgemm_gpu")]);
+        let mut found: Vec<_> = dirs.flat_map(|dir| files::matching(&dir, "**/*.py")).collect();
+        found.retain(|file| {
+            file.is_file() && !ignored(build).iter().any(|name| file.ends_with(name))
+        });
+        found
     }
 
     pub fn test_dirs(&self, build: BuildKind) -> Vec<PathBuf> {

@@ -26,3 +26,4 @@ pub use self::release::{Channel, ReleaseSpec};
 pub use self::site::{Expected, Site};
 pub use self::torch::{Torch, python_and_torch};
 pub use self::variant::{Backend, BuildKind, BuildVariant, Target, Variant};
+pub use self::verify::sees_gpu;

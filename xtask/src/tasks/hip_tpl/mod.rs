@@ -67,7 +67,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         cure: "run this where there is one",
     };
     // The suite takes its ROCm from the externals, so a mistake in ROCM_PATH does not matter.
-    let rocm = Rocm::find(exec).ok().flatten().filter(|rocm| !rocm.is_system());
+    let rocm = Rocm::find_if_usable(exec)?.filter(|rocm| !rocm.is_system());
     need.check(exec, rocm.as_ref(), options.waiver)?;
     let mut llvm_options = CmakeOptions::new();
     llvm_options.initial_cache(&dirs.cache_file);

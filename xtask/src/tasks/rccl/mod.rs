@@ -17,7 +17,6 @@ use anyhow::Result;
 
 use self::checkout::{RCCL, RcclCheckout};
 pub use self::flags::Flags;
-pub use self::needs::Lack;
 use self::needs::Prerequisites;
 use self::rocshmem::Rocshmem;
 use crate::base::failure::is_interruption;
@@ -25,7 +24,7 @@ use crate::base::paths;
 use crate::base::settings::plain_key;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
-use crate::library::{WorkingTree, choose_compiler};
+use crate::library::{Lack, WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::flag_rules::FlagRules;
 

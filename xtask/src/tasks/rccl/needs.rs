@@ -1,41 +1,25 @@
-//! What a checkout will look for and not find. `doctor` lists all of it, and a build refuses what is certain.
+//! What an RCCL checkout needs of the machine.
 
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::checkout::RcclCheckout;
-use crate::base::failure::{Failure, FailureKind};
 use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{files, paths};
-use crate::diagnose::{HIPIFY_CURE, PARALLEL_JOBS_CURE, header_cure};
+use crate::diagnose::{cure_for, header_cure, package_cure};
 use crate::exec::Executor;
 use crate::host::{self, git};
+use crate::library::Lack;
 use crate::rocm::HipCompiler;
 
-/// The CMake packages that a checkout may look for, each with the cure for its absence.
-const PACKAGES: [(&str, &str); 4] = [
-    ("hip", "install it: AMD's package is hip-dev, and Debian's is libamdhip64-dev"),
-    (
-        "hsa-runtime64",
-        "install it: AMD's package is hsa-rocr-dev, and Debian's is libhsa-runtime-dev",
-    ),
-    ("rocm_smi", "install it: AMD's package is rocm-smi-lib, and Debian's is librocm-smi-dev"),
-    ("rocprofiler-register", "install it, or add --cmake-options -DRCCL_ROCPROFILER_REGISTER=OFF"),
-];
+/// The CMake packages that a checkout may look for.
+const PACKAGES: [&str; 4] = ["hip", "hsa-runtime64", "rocm_smi", "rocprofiler-register"];
 
 /// Through any of these the compiler may find a header that is not in ROCm.
 const INCLUDE_VARIABLES: [&str; 4] =
     ["CPATH", "CPLUS_INCLUDE_PATH", "CXXFLAGS", "HIPCC_COMPILE_FLAGS_APPEND"];
-
-pub struct Lack {
-    pub name: &'static str,
-    pub problem: String,
-    pub cure: String,
-    /// Whether the build cannot succeed, whichever of the checkout's options are on.
-    is_certain: bool,
-}
 
 pub struct Prerequisites<'a> {
     pub checkout: &'a RcclCheckout,
@@ -59,19 +43,6 @@ impl Prerequisites<'_> {
         Ok(lacks.into_iter().flatten().chain(self.packages()).collect())
     }
 
-    /// Names all that is missing at once, so that one round of installing is enough.
-    pub fn refuse_certain_lacks(&self, exec: &Executor) -> Result<()> {
-        let certain: Vec<Lack> =
-            self.lacks(exec)?.into_iter().filter(|lack| lack.is_certain).collect();
-        if certain.is_empty() {
-            return Ok(());
-        }
-        let names = join(certain.iter().map(|lack| lack.name), ", ");
-        let (details, help) = certain.into_iter().map(|lack| (lack.problem, lack.cure)).unzip();
-        let message = format!("this checkout needs what is not here: {names}");
-        Err(Failure { kind: FailureKind::Refused, message, details, help }.into())
-    }
-
     fn version_file(&self) -> Option<Lack> {
         let Prerequisites { checkout, hip, is_set } = self;
         let file = hip.rocm.root.join(".info/version");
@@ -86,11 +57,11 @@ impl Prerequisites<'_> {
         };
         let takes_version = checkout.code.mentions("EXPLICIT_ROCM_VERSION");
         let cure = if takes_version {
-            format!("add --cmake-options -DEXPLICIT_ROCM_VERSION={version}")
+            format!("add `--cmake-options -DEXPLICIT_ROCM_VERSION={version}`")
         } else {
             let dir = quote(hip.rocm.root.join(".info"));
             format!(
-                "install AMD's rocm-core, or as the owner of ROCm write the file: `mkdir -p {dir} && echo {version} \
+                "this ROCm lacks the file that AMD's rocm-core has; as the owner of ROCm, write it with `mkdir -p {dir} && echo {version} \
                  > {}`",
                 quote(&file)
             )
@@ -122,7 +93,7 @@ impl Prerequisites<'_> {
         Some(Lack {
             name: "version header",
             problem: format!("it includes <{header}>"),
-            cure: header_cure(header, Some(&hip.rocm.root))?,
+            cure: header_cure(header, &hip.rocm.circumstances())?,
             is_certain: !may_be_elsewhere && !includer.contains("__has_include"),
         })
     }
@@ -133,7 +104,7 @@ impl Prerequisites<'_> {
         (is_wanted && !is_there).then(|| Lack {
             name: "hipify-perl",
             problem: "it translates its sources with hipify-perl".to_owned(),
-            cure: HIPIFY_CURE.to_owned(),
+            cure: package_cure("hipify-perl"),
             is_certain: true,
         })
     }
@@ -144,7 +115,7 @@ impl Prerequisites<'_> {
         (is_wanted && !is_there).then(|| Lack {
             name: "Python",
             problem: "its kernel generator runs with python3".to_owned(),
-            cure: host::install_command("python3"),
+            cure: package_cure("Python3"),
             // CMake also tries names such as python3.11.
             is_certain: false,
         })
@@ -156,7 +127,7 @@ impl Prerequisites<'_> {
         (!empty.is_empty()).then(|| Lack {
             name: "submodules",
             problem: format!("nothing is in {}", join(&empty, ", ")),
-            cure: git::submodule_cure(&self.checkout.root),
+            cure: git::submodule_cure(&self.checkout.root, &empty),
             is_certain: false,
         })
     }
@@ -168,22 +139,17 @@ impl Prerequisites<'_> {
         Ok(is_lacking.then(|| Lack {
             name: "AMD's clang",
             problem: format!("it passes -parallel-jobs, which {} rejects", self.hip.cxx.display()),
-            cure: PARALLEL_JOBS_CURE.to_owned(),
+            cure: cure_for("unknown argument: '-parallel-jobs'"),
             is_certain: true,
         }))
     }
 
     fn packages(&self) -> impl Iterator<Item = Lack> {
-        let is_lacking = |(name, _): &(&str, &str)| {
+        let is_lacking = |name: &&str| {
             self.checkout.code.has_call("find_package", &[name])
                 && !self.hip.rocm.sees_package(name)
         };
-        PACKAGES.into_iter().filter(is_lacking).map(|(name, cure)| Lack {
-            name,
-            problem: "it looks for this CMake package".to_owned(),
-            cure: cure.to_owned(),
-            is_certain: false,
-        })
+        PACKAGES.into_iter().filter(is_lacking).map(|name| Lack::of_package(name, false))
     }
 
     /// Whether CMake's `find_program` may find `program`.

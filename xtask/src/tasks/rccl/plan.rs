@@ -14,7 +14,9 @@ use crate::base::paths;
 use crate::base::variables::variable;
 use crate::cmake::{CmakeOptions, UserOptions};
 use crate::exec::Executor;
-use crate::library::{BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler};
+use crate::library::{
+    BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler, refuse_certain,
+};
 use crate::rocm::{HipCompiler, Rocm};
 
 /// The number of jobs that `--limit-nprocs` stands for in the old scripts.
@@ -118,5 +120,5 @@ fn refuse_certain_lacks(
             || context.kept_cache()?.value(name).filter(|value| !value.ends_with("-NOTFOUND"));
         given.value(name).or_else(remembered).is_some_and(|value| !value.is_empty())
     };
-    Prerequisites { checkout, hip, is_set: &is_set }.refuse_certain_lacks(exec)
+    refuse_certain(Prerequisites { checkout, hip, is_set: &is_set }.lacks(exec)?)
 }

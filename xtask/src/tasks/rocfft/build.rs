@@ -12,7 +12,7 @@ use crate::cmake::{CmakeCode, CmakeOptions, UserOptions};
 use crate::exec::Executor;
 use crate::library::{
     BuildContext, BuildDir, CompilerRule, Fit, Inherit, Recipe, TreeFlags, Unnamed, WantedTargets,
-    WorkingTree, choose_compiler, for_sanitizer,
+    WorkingTree, choose_compiler, for_sanitizer, refuse_certain,
 };
 use crate::tasks::variables::RUN_TIME_VARIABLES;
 use crate::testing::gpus::{GpuNeed, GpuWaiver};
@@ -164,6 +164,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
     if flags.test && !options.is_on("BUILD_CLIENTS_TESTS") {
         refuse!("--test needs the tests, which --cmake-options turns off"; "leave BUILD_CLIENTS_TESTS out there");
     }
+    refuse_certain(library::lacks_of_clients(source, &options, rocm)?)?;
     let prefix =
         shared.prefix.as_ref().map_or(context.dir().join("rocfft-install"), paths::absolute);
     define_packaging(options.path("CMAKE_INSTALL_PREFIX", &prefix), flags, &rocm.root);

@@ -57,12 +57,21 @@ pub fn hip_compiler(
     Ok(HipCompiler { needs_rocm_path: true, ..HipCompiler::new(rocm, cxx) })
 }
 
+/// `setup.py` pads the major version on the right to two digits, so it would make 10000 of 10.0, and 70100 of 7.1.
+fn for_setup(version: &Version, setup_py: &str) -> String {
+    match version.series() {
+        (major @ 10.., minor) if setup_py.contains("[0]:<02}") => format!("{major}0.{minor}"),
+        _ => version.to_string(),
+    }
+}
+
 /// Borrows the parts of a build that its GPU platform adds to.
 pub struct GpuBuild<'a> {
     pub site: &'a Site,
     pub build: BuildKind,
     pub allow_mismatch: bool,
     pub allow_dropped_gpus: bool,
+    pub setup_py: &'a str,
     pub named: Option<&'a GpuArchitectures>,
     pub setup_arguments: &'a mut Vec<String>,
     pub options: &'a mut CmakeOptions,
@@ -138,7 +147,9 @@ impl GpuBuild<'_> {
         let list = join(&targets.0, ";");
         self.options.path("HIP_ROOT_DIR", &rocm.root).text("AMDGPU_TARGETS", &list);
         let variables = &mut self.toolchain.environment;
-        variables.set("PYTORCH_ROCM_ARCH", list).set("BUILD_ROCM_VERSION", version.to_string());
+        variables
+            .set("PYTORCH_ROCM_ARCH", list)
+            .set("BUILD_ROCM_VERSION", for_setup(&version, self.setup_py));
         // hipcc bypasses CMake's launchers, and reads HIP_CLANG_LAUNCHER from ROCm 7.13 on.
         if let Some(scripts) = self.scripts {
             scripts.define_launcher(self.options, "CMAKE_HIP_COMPILER_LAUNCHER");
@@ -219,5 +230,18 @@ impl GpuBuild<'_> {
             scripts.define_launcher(self.options, "CMAKE_CUDA_COMPILER_LAUNCHER");
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setup_py_that_pads_on_the_right_still_puts_rocm_10_after_7() {
+        let given = |version, setup_py| for_setup(&Version::find(version).unwrap(), setup_py);
+        let padding = r#"f"{version[0]:<02}{version[1]:<02}""#;
+        assert_eq!([given("10.0.1", padding), given("7.1.1", padding)], ["100.0", "7.1.1"]);
+        assert_eq!(given("10.0.1", ""), "10.0.1");
     }
 }

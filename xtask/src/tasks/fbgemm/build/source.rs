@@ -51,7 +51,8 @@ fn is_repository(exec: &Executor, root: &Path) -> Result<bool> {
         && git::top_level(exec, root).map_err(no_longer_a_refusal)? == Some(paths::resolve(root)))
 }
 
-fn check_buildable(checkout: &FbgemmCheckout, build: BuildKind) -> Result<()> {
+/// Returns the text of `setup.py`.
+fn check_buildable(checkout: &FbgemmCheckout, build: BuildKind) -> Result<String> {
     // FBGEMM's CMakeLists.txt rejects these combinations.
     match (build.target, build.variant) {
         (Target::Genai, BuildVariant::Cpu) => {
@@ -72,7 +73,7 @@ fn check_buildable(checkout: &FbgemmCheckout, build: BuildKind) -> Result<()> {
             "check out v1.3.0 or later, or build it with its own scripts and install the wheel"
         );
     }
-    Ok(())
+    Ok(setup)
 }
 
 impl<'a> SourceBuild<'a> {
@@ -85,7 +86,7 @@ impl<'a> SourceBuild<'a> {
     ) -> Result<Self> {
         let Site { environment, python, torch } = site;
         let build = asked.target.unwrap_or_else(|| Variant::of_torch(torch).build());
-        check_buildable(checkout, build)?;
+        let setup_py = check_buildable(checkout, build)?;
         if !torch.can_load(&build.variant.to_string(), None) {
             refuse!("a {build} build needs a torch for {}, \
                 and torch {} is built for {}", build.variant, torch.version, torch.platform();
@@ -152,6 +153,7 @@ impl<'a> SourceBuild<'a> {
             build,
             allow_mismatch,
             allow_dropped_gpus: asked.allow_dropped_gpus,
+            setup_py: &setup_py,
             named: asked.gpu_targets.as_ref(),
             setup_arguments: &mut setup_arguments,
             options: &mut options,

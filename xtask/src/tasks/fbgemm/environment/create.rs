@@ -155,7 +155,7 @@ fn rocm_source(exec: &Executor, creation: &Creation) -> Result<RocmSource> {
         }
         return Ok(RocmSource::NotNeeded);
     };
-    let current = Rocm::find(exec)?;
+    let current = Rocm::find_if_usable(exec)?;
     let found = current.as_ref().map_or("none".to_owned(), Rocm::describe);
     if let Some(root) = system_rocm::root_of_series(version, current)? {
         return Ok(RocmSource::Found(root));

@@ -6,19 +6,8 @@ use crate::base::format::{date, duration};
 use crate::base::version::Version;
 use crate::exec::record::Record;
 use crate::python::PythonVersion;
+use crate::tasks::fbgemm::Variant;
 use crate::tasks::fbgemm::testing::{FileResult, Provenance, flaky_tests};
-use crate::tasks::fbgemm::{Backend, Variant};
-
-pub const PYTHONS: &str = "3.10 3.11 3.12 3.13 3.14";
-
-pub fn default_versions(backend: Backend) -> &'static str {
-    match backend {
-        Backend::Cpu => "none",
-        Backend::Cuda => "12.6.3 12.8.1 12.9.1 13.0.2 13.2.0",
-        Backend::Genai => "12.6.3 12.8.1 13.0.2 13.2.0",
-        Backend::Rocm | Backend::GenaiRocm => "7.0 7.1",
-    }
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cell {

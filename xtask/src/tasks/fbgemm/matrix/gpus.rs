@@ -38,7 +38,7 @@ impl VisibleGpus {
             return Ok(VisibleGpus::Listed { variable, devices: named_in(&allowed) });
         }
         let present = if backend.uses_rocm() {
-            LocalGpus::detect(exec, Rocm::find(exec)?.as_ref())?.visible().len()
+            LocalGpus::detect(exec, Rocm::find_if_usable(exec)?.as_ref())?.visible().len()
         } else if host::find("nvidia-smi").is_none() {
             0
         } else {

@@ -2,6 +2,7 @@
 
 mod cell;
 mod cluster;
+mod defaults;
 mod dispatch;
 mod gate;
 mod gpus;

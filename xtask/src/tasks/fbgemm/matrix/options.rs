@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cell::{Cell, PYTHONS, default_versions};
+use super::cell::Cell;
+use super::defaults::UpstreamLists;
 use super::gate::Gate;
 use super::state::Matrix;
 use crate::base::paths;
@@ -56,8 +57,8 @@ pub struct Options {
     /// Or a wheel, or a directory of wheels
     #[arg(value_name = "FBGEMM_CHANNEL[/VERSION]")]
     pub fbgemm: Wheels,
+    /// Python versions; 3.14t is free-threaded [default: upstream's]
     #[arg(long, value_name = "LIST")]
-    #[arg(help = format!("Python versions; 3.14t is free-threaded [default: {PYTHONS}]"))]
     python: Option<String>,
     /// CUDA or ROCm versions [default: upstream's]
     #[arg(long, value_name = "LIST")]
@@ -114,14 +115,15 @@ impl Options {
     }
 
     pub fn matrix(&self) -> Result<Matrix> {
-        let pythons: Result<Vec<_>, _> = list_items(self.python.as_deref().unwrap_or(PYTHONS))
-            .map(PythonVersion::from_str)
-            .collect();
+        let upstream = UpstreamLists::of(self.source.as_deref())?;
+        let pythons = self.python.clone().unwrap_or_else(|| upstream.pythons());
+        let pythons: Result<Vec<_>, _> =
+            list_items(&pythons).map(PythonVersion::from_str).collect();
         let pythons = unique(pythons.map_err(|problem| refusal!("{problem}"; "correct --python"))?);
         let versions =
-            list_items(self.variant_versions.as_deref().unwrap_or(default_versions(self.variant)));
+            self.variant_versions.clone().unwrap_or_else(|| upstream.versions(self.variant));
         let variants: Result<Vec<_>, _> =
-            versions.map(|version| Variant::new(self.variant, version)).collect();
+            list_items(&versions).map(|version| Variant::new(self.variant, version)).collect();
         let variants = unique(
             variants.map_err(|problem| refusal!("{problem}"; "correct --variant-versions"))?,
         );

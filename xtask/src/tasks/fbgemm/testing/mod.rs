@@ -8,6 +8,7 @@ mod options;
 mod provenance;
 mod pytest;
 mod report;
+mod requirements;
 mod results;
 mod run;
 mod selection;
@@ -21,6 +22,7 @@ use self::last_failed::LastFailed;
 pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions};
 pub(super) use self::provenance::{Installed, Provenance};
 pub(super) use self::report::{conclude, junit_suite, some_of};
+pub use self::requirements::{how_to_install, missing_requirements};
 pub(super) use self::results::{Counts, FileResult, TestOutcome, flaky_tests};
 pub(super) use self::run::TestRun;
 pub(super) use self::selection::{TestFile, select};
@@ -138,7 +140,7 @@ impl<'a> TestRequest<'a> {
 
         let mut provenance = Provenance::now(exec, checkout)?;
         provenance.installed = Some(Installed::new(site, verified));
-        let results = run.with_pytest(exec, |pytest| {
+        let results = run.with_pytest(exec, &files.clone(), |pytest| {
             if options.keywords.is_some() && files.len() > 1 {
                 files = exec.step("find tests", || run.collector(exec, pytest).narrow(&files))?;
             }
@@ -161,7 +163,7 @@ impl<'a> TestRequest<'a> {
 }
 
 fn list(exec: &Executor, run: &TestRun, files: &[TestFile]) -> Result<()> {
-    let names = run.with_pytest(exec, |pytest| {
+    let names = run.with_pytest(exec, files, |pytest| {
         let find = || exec.observe("the tests' names", || run.collector(exec, pytest).names(files));
         exec.step("find tests", find)
     })?;

@@ -8,6 +8,7 @@ use super::file;
 use super::listing::Collector;
 use super::pytest::Pytest;
 use super::report::verdict;
+use super::requirements::install_missing;
 use super::results::FileResult;
 use super::selection::TestFile;
 use crate::base::format::duration;
@@ -16,7 +17,6 @@ use crate::base::version::Version;
 use crate::exec::{Executor, Ours, Watch};
 use crate::host::Jobs;
 use crate::rocm::Rocm;
-use crate::tasks::fbgemm::checkout::TEST_TOOLS;
 use crate::tasks::fbgemm::verify::Verified;
 use crate::tasks::fbgemm::{BuildVariant, FbgemmCheckout, Site};
 
@@ -33,17 +33,19 @@ pub struct TestRun<'a> {
 impl TestRun<'_> {
     /// Returns a result for each file, in order.
     pub fn run(&self, exec: &Executor, files: &[TestFile]) -> Result<Vec<FileResult>> {
-        self.with_pytest(exec, |pytest| self.run_all(exec, pytest, files))
+        self.with_pytest(exec, files, |pytest| self.run_all(exec, pytest, files))
     }
 
     pub(super) fn with_pytest<T>(
         &self,
         exec: &Executor,
+        files: &[TestFile],
         work: impl FnOnce(&Pytest) -> Result<T>,
     ) -> Result<T> {
         let variables = self.variables(exec)?;
         let pytest = exec.step("install test requirements", || {
-            self.site.install_beside_torch(exec, self.checkout.requirements(), TEST_TOOLS)?;
+            let chosen: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+            install_missing(exec, self.site, self.checkout, self.verified.build, &chosen)?;
             Pytest::prepare(exec, &self.site.environment, &variables, self.pytest_arguments)
         })?;
         let done = work(&pytest)?;
@@ -112,7 +114,9 @@ impl TestRun<'_> {
                 // The runtime that counts is the one that torch loads.
                 let version = match self.site.torch.hip.as_deref().and_then(Version::find) {
                     Some(version) => Some(version),
-                    None => Rocm::find(exec)?.and_then(|rocm| rocm.version()).map(|found| found.0),
+                    None => Rocm::find_if_usable(exec)?
+                        .and_then(|rocm| rocm.version())
+                        .map(|found| found.0),
                 };
                 if version.is_some_and(|version| version.series() >= (5, 7)) {
                     variables.push(("HSA_XNACK", "1"));

@@ -35,7 +35,7 @@ else
     reuse=(differential:: keys:: keys_traced:: never_stale:: steps::)
     scripts/in-debian.sh testing scripts/quickstart.sh
     run_tests testing 1 "${reuse[@]}" kept_tree:: remote_storage:: rccl:: rccl_eras:: rccl_needs:: rccl_parity:: \
-        rocfft:: rocfft_build:: hip_tpl:: diagnosis:: gpu_targets:: toolchain:: headers_table:: \
+        rocfft:: rocfft_build:: hip_tpl:: diagnosis:: cures:: gpu_targets:: toolchain:: headers_table:: \
         resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
-    run_tests experimental 2 "${reuse[@]}"
+    run_tests experimental 2 "${reuse[@]}" headers_warps::
 fi

@@ -16,9 +16,10 @@ EXTENSIONS = "c,cc,cpp,cxx,h,hh,hpp,hxx,cu,cuh,hip,inc,inl,ipp,tpp,tcc,cmake"
 
 def listed_names() -> list[str]:
     """What the tables look for. Of a pattern, ripgrep gets its longer part."""
-    names = ["__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_NVCC__"]
-    for table in (PROJECT / "xtask/src/diagnose").glob("*.tsv"):
-        for row in table.read_text().splitlines():
+    names = ["__HIP_PLATFORM_HCC__", "__HIP_PLATFORM_NVCC__", "__activemask", "__syncwarp"]
+    names += [f"{verb}_sync" for verb in ("__all", "__any", "__ballot", "__shfl", "_down", "_up", "_xor")]
+    for table in ("header_moves.tsv", "removed_names.tsv"):
+        for row in (PROJECT / "xtask/src/diagnose" / table).read_text().splitlines():
             if not row.startswith("#"):
                 listed = row.removeprefix("-\t").split("\t")[0].split(",")
                 names += [max(name.split("::")[-1].split("*"), key=len) for name in listed]

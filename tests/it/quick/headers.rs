@@ -417,5 +417,13 @@ fn findings_come_as_github_annotations_and_sarif() {
         (&result["ruleId"], &result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]),
         (&"old-path".into(), &"my%20dir/a%2Cb.c".into())
     );
+    let from_below = "git init -q; cd 'my dir'; $XTASK check headers --format sarif";
+    repo.bash(from_below).prints("my%20dir/a%2Cb.c");
+    repo.write("many.c", OLD.repeat(12));
+    for flags in ["--format github", "--reporter github"] {
+        let log = repo.xtask(&format!("check headers {flags}")).output();
+        let mut shown = log.lines().filter(|line| line.starts_with("::error")).take(10);
+        assert!(shown.any(|line| line.starts_with("::error::") && line.contains("13 errors")));
+    }
     repo.sh("GITHUB_ACTIONS=true $XTASK check headers --diff > patch || true; git apply patch; $XTASK check headers");
 }

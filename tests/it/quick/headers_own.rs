@@ -171,3 +171,30 @@ fn a_space_in_quotes_and_braces_in_an_ignore_file_hide_no_other_file() {
     repo.write(".rocm-headers", "exclude = \"third party\"").write(".gitignore", "*.{c,h}\n");
     assert_eq!(places(&repo, ""), ["c.c:1 error", "third/b.c:1 error"]);
 }
+
+#[test]
+fn a_flat_name_is_no_finding_where_the_build_adds_its_directory_or_the_library_is_the_project() {
+    let repo = Sandbox::new();
+    repo.write("a.hip", "#include <hiprand_kernel.h>\n#include \"roctx.h\"\n");
+    repo.write(
+        "CMakeLists.txt",
+        "# hip::hiprand\ninclude_directories(${ROCM}/include/roctracer2 ours/include/roctracer)\n\
+        install(FILES a DESTINATION rocm/include/roctracer)",
+    );
+    assert_eq!(places(&repo, "").len(), 2);
+    let lists = "link_libraries(hip::hiprand)\ninclude_directories(${ROCM}/include/roctracer)";
+    assert_eq!(places(repo.write("CMakeLists.txt", lists), ""), NONE);
+
+    repo.write("library/include/hipblas.h", "").write("clients/b.cpp", "#include \"hipblas.h\"");
+    assert_eq!(places(&repo, ""), ["clients/b.cpp:1 warning"]);
+    assert_eq!(places(repo.append("CMakeLists.txt", "\nproject( hipblas CXX )"), ""), NONE);
+}
+
+#[test]
+fn a_field_in_a_branch_for_cuda_is_not_hips() {
+    let repo = Sandbox::new();
+    let code =
+        "#if defined(MY_USING_CUDA)\nf(attr.memoryType);\n#else\nf(attr.memoryType);\n#endif";
+    repo.write("a.cpp", format!("void g(hipPointerAttribute_t);\n{code}"));
+    assert_eq!(places(&repo, ""), ["a.cpp:5 warning"]);
+}

@@ -2,6 +2,7 @@
 
 pub mod headers;
 mod headers_own;
+mod headers_warps;
 mod layers;
 mod limits;
 mod probes;

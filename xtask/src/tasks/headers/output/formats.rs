@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::base::annotation::Annotation;
+use crate::base::annotation::{Annotation, Level};
 use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
-use crate::report::{Event, inert_json, workflow_command};
+use crate::report::{ERRORS_BEFORE_VERDICT, Event, inert_json, workflow_command};
 use crate::tasks::headers::checked::Located;
+use crate::tasks::headers::discover::checkout;
 use crate::tasks::headers::rules::finding::HeaderRule;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -35,7 +36,10 @@ pub fn show(exec: &Executor, format: Format, findings: &[Located], files: usize)
         }
         Format::Github => {
             let commands: String = annotations().map(|it| workflow_command(&it) + "\n").collect();
-            exec.report.document(commands);
+            let errors = annotations().filter(|it| it.level == Level::Error).count();
+            let verdict = (errors > ERRORS_BEFORE_VERDICT)
+                .then(|| format!("::error::check headers found {errors} errors\n"));
+            exec.report.document(verdict.unwrap_or_default() + &commands);
         }
         Format::Json => document(as_json(findings, files)),
         Format::Sarif => document(as_sarif(findings)),
@@ -68,9 +72,11 @@ fn as_sarif(findings: &[Located]) -> Value {
     let rules = HeaderRule::ALL
         .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
     let here = crate::base::paths::absolute(".");
+    // Code scanning takes a relative path from the top of the repository.
+    let top = checkout::top_of(&here).unwrap_or(&here);
     let result = |located: &Located| {
         let place = json!({
-            "artifactLocation": {"uri": uri(located.path.strip_prefix(&here).unwrap_or(located.path))},
+            "artifactLocation": {"uri": uri(located.path.strip_prefix(top).unwrap_or(located.path))},
             "region": {"startLine": located.line},
         });
         // Square brackets and braces are SARIF's own markup.

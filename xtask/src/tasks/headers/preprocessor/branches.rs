@@ -48,7 +48,57 @@ pub fn trace(
     let defined = |(name, value): (&String, &String)| {
         (name.clone(), vec![(range.all(), Meaning::Text(value.clone()))])
     };
-    let macros = defines.iter().map(defined).collect();
+    follow_all(directives, range, defines.iter().map(defined).collect(), version_header_at)
+}
+
+/// Like `trace`, but a project's switches are guessed from their names: those for ROCm are on, and those for CUDA off.
+pub fn trace_as_rocm(
+    directives: &[Directive],
+    range: &RocmRange,
+    defines: &Defines,
+) -> Result<Vec<Reach>, TooDeepAt> {
+    let mut macros = HashMap::new();
+    for directive in directives.iter().filter(|directive| directive.is_condition()) {
+        for word in words_in(&directive.words().1) {
+            macros
+                .extend(guessed_meaning(word).map(|it| (word.to_owned(), vec![(range.all(), it)])));
+        }
+    }
+    // What the file defines itself, such as its include guard, is no switch.
+    for (keyword, rest) in directives.iter().map(Directive::words) {
+        if keyword == "define" {
+            macros.remove(words_in(&rest).next().unwrap_or_default());
+        }
+    }
+    for (name, value) in defines {
+        macros.insert(name.clone(), vec![(range.all(), Meaning::Text(value.clone()))]);
+    }
+    follow_all(directives, range, macros, 0)
+}
+
+fn guessed_meaning(name: &str) -> Option<Meaning> {
+    let has = |parts: &[&str]| name.split('_').any(|part| parts.contains(&part));
+    const ROCM: [&str; 6] = ["HIP", "HIPCC", "ROCM", "AMD", "AMDGCN", "AMDGPU"];
+    let is_nvidias = has(&["NV", "NVCC", "NVIDIA", "NVPTX"]);
+    if is_nvidias || !has(&ROCM) {
+        let is_other = is_nvidias || has(&["CUDA", "CUDACC", "CUDART", "SYCL"]);
+        return is_other.then_some(Meaning::Undefined);
+    }
+    if has(&["NO", "DISABLE"]) {
+        return Some(Meaning::Undefined);
+    }
+    // A longer name is likely an include guard, a version or a feature.
+    let last = name.trim_end_matches('_').rsplit('_').next()?;
+    let is_switch = ROCM.contains(&last) || ["HCC", "COMPILE", "ENABLED"].contains(&last);
+    is_switch.then(|| Meaning::Text("1".to_owned()))
+}
+
+fn follow_all(
+    directives: &[Directive],
+    range: &RocmRange,
+    macros: HashMap<String, Vec<(RocmSet, Meaning)>>,
+    version_header_at: usize,
+) -> Result<Vec<Reach>, TooDeepAt> {
     let mut branches = Branches { range, has_version_header: false, open: Vec::new(), macros };
     let mut reaches = Vec::new();
     for (index, directive) in directives.iter().enumerate() {

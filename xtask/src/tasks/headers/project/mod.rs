@@ -4,6 +4,7 @@ mod compile_commands;
 pub mod config;
 mod generated;
 mod own;
+mod signs;
 
 use std::path::{Path, PathBuf};
 
@@ -26,7 +27,7 @@ use crate::tasks::headers::preprocessor::include::Include;
 use crate::tasks::headers::releases::{DEFAULT_OLDEST, RocmRange};
 use crate::tasks::headers::rules::finding::HeaderFinding;
 use crate::tasks::headers::rules::search_path::IncludePath;
-use crate::tasks::headers::rules::source_file::{BuildFacts, OwnHeader, SourceFile};
+use crate::tasks::headers::rules::source_file::{BuildFacts, OwnHeader, Platform, SourceFile};
 use crate::tasks::headers::rules::{self, build_files};
 
 /// Finds the nearest directory that has settings for this check, or a `.git`.
@@ -155,6 +156,18 @@ impl Project {
         Ok(findings)
     }
 
+    fn platform_of(&self, file: &Path) -> Option<Platform> {
+        let inner = file.strip_prefix(&self.root).unwrap_or(file).to_string_lossy().to_lowercase();
+        let mut dirs = file.ancestors().skip(1).take_while(|dir| dir.starts_with(&self.root));
+        if inner.split(['/', '.', '_', '-']).any(|part| part == "hip") {
+            Some(Platform::Hip)
+        } else if dirs.any(|dir| dir.ends_with("cuda") && dir.with_file_name("hip").is_dir()) {
+            Some(Platform::Cuda)
+        } else {
+            None
+        }
+    }
+
     fn findings_in_source(
         &self,
         exec: &Executor,
@@ -176,6 +189,8 @@ impl Project {
             search_path: &self.search_path,
             own_header: &own_header,
             declares: &|name| self.own.declares(exec, name),
+            build_files_show: &|sign| Ok(self.own.signs(exec)?.has(sign)),
+            platform: self.platform_of(path),
         };
         let file = SourceFile::read(source, &build).map_err(|TooDeepAt(offset)| {
             let line = LineCounter::new(source).line_at(offset);

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 use super::generated::generated_files;
+use super::signs::BuildSigns;
 use crate::base::limits::Limit;
 use crate::base::{parallel, paths};
 use crate::diagnose::header_moves::{Header, MOVES};
@@ -29,6 +30,7 @@ pub struct OwnCode {
     files: Lazy<Vec<PathBuf>>,
     headers: Lazy<Headers>,
     names: Lazy<BTreeSet<String>>,
+    signs: Lazy<BuildSigns>,
     /// These sources were read and have no name of the tables, so they need not be read again.
     irrelevant: HashSet<OsString>,
 }
@@ -93,6 +95,9 @@ impl OwnCode {
             is_same_component(&paths::name_of(&without_template_suffix(including)), name);
         let is_present =
             headers.present.iter().any(|file| file.ends_with(name) && file != including);
+        if is_present && self.signs(exec)?.is_in_library_of(including, name) {
+            return Ok(OwnHeader::Found);
+        }
         let mut own = if is_present { OwnHeader::Elsewhere } else { OwnHeader::Absent };
         for (file, made_in) in headers.generated.iter().filter(|(file, _)| file.ends_with(name)) {
             let is_at_top = HEADER_DIRS.iter().any(|dir| *file == Path::new(dir).join(name));
@@ -102,6 +107,19 @@ impl OwnCode {
             own = OwnHeader::Elsewhere;
         }
         Ok(own)
+    }
+
+    pub fn signs(&self, exec: &Executor) -> Result<Arc<BuildSigns>> {
+        self.signs.get(|| {
+            let mut signs = BuildSigns::default();
+            for file in self.files(exec)?.iter() {
+                if let Some(language) = Language::of(file).filter(|it| *it != Language::Cpp) {
+                    let code = build_files::without_comments(&read(exec, file), language);
+                    signs.add(file, &String::from_utf8_lossy(&code));
+                }
+            }
+            Ok(signs)
+        })
     }
 
     pub fn declares(&self, exec: &Executor, name: &str) -> Result<bool> {

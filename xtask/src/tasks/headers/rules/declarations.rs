@@ -9,6 +9,7 @@ use crate::tasks::headers::preprocessor::scanner::{END, Token, is_word};
 /// These words can stand before a name without being its type.
 const NO_TYPES: &str = "return co_return else do case throw new delete sizeof typename using typedef const volatile \
     constexpr static extern inline friend struct class enum union defined if elif ifdef ifndef undef and or not";
+pub const TURNS_SYNC_OFF: &str = "HIP_DISABLE_WARP_SYNC_BUILTINS";
 /// The start of a statement is looked for only this far back, or a long one would take quadratic time.
 const LONGEST_STATEMENT: usize = 200;
 
@@ -63,7 +64,7 @@ impl<'a> Cursor<'a> {
         None
     }
 
-    fn is_declared(self) -> bool {
+    pub fn is_declared(self) -> bool {
         match (self.peek(-1), self.peek(1)) {
             (b"define", _) => true,
             (b"." | b"->" | b"::", _) => false,
@@ -99,10 +100,27 @@ pub fn is_name(word: &[u8]) -> bool {
         && !NO_TYPES.split(' ').any(|other| other.as_bytes() == word)
 }
 
-/// Finds those of the tables' names that the code declares or defines for itself.
+/// Whether this is one of the warp functions that take a mask.
+pub fn is_sync_function(word: &str) -> bool {
+    const VERBS: &str = "all any ballot match_all match_any reduce_add reduce_and reduce_max reduce_min reduce_or \
+        reduce_xor shfl shfl_down shfl_up shfl_xor";
+    let verb = word.strip_prefix("__").and_then(|rest| rest.strip_suffix("_sync"));
+    word == "__syncwarp" || verb.is_some_and(|verb| VERBS.split(' ').any(|known| known == verb))
+}
+
+/// Finds those of the rules' names that the code declares or defines for itself. A macro is also listed with a `#`
+/// before it.
 pub fn own_names(tokens: &[Token]) -> BTreeSet<String> {
-    let is_listed =
-        |word| Removal::named(word).is_some() || PLATFORMS.iter().any(|it| it.old_macro == word);
-    let own = Cursor::each(tokens).filter(|cursor| is_listed(cursor.word()));
-    own.filter(|cursor| cursor.is_declared()).map(|cursor| cursor.word().to_owned()).collect()
+    let is_listed = |word| {
+        Removal::named(word).is_some()
+            || PLATFORMS.iter().any(|it| it.old_macro == word)
+            || is_sync_function(word)
+            || word == TURNS_SYNC_OFF
+    };
+    let mut names = BTreeSet::new();
+    for cursor in Cursor::each(tokens).filter(|it| is_listed(it.word()) && it.is_declared()) {
+        names.insert(cursor.word().to_owned());
+        names.extend((cursor.peek(-1) == b"define").then(|| format!("#{}", cursor.word())));
+    }
+    names
 }

@@ -12,16 +12,20 @@ pub enum HeaderRule {
     IncludeDirectory,
     RemovedName,
     ChangedName,
+    NarrowMask,
+    NewName,
 }
 
 impl HeaderRule {
-    pub const ALL: [HeaderRule; 6] = [
+    pub const ALL: [HeaderRule; 8] = [
         HeaderRule::OldPath,
         HeaderRule::NewPath,
         HeaderRule::PlatformMacro,
         HeaderRule::IncludeDirectory,
         HeaderRule::RemovedName,
         HeaderRule::ChangedName,
+        HeaderRule::NarrowMask,
+        HeaderRule::NewName,
     ];
 
     pub fn id(self) -> &'static str {
@@ -32,6 +36,8 @@ impl HeaderRule {
             HeaderRule::IncludeDirectory => "include-directory",
             HeaderRule::RemovedName => "removed-name",
             HeaderRule::ChangedName => "changed-name",
+            HeaderRule::NarrowMask => "narrow-mask",
+            HeaderRule::NewName => "new-name",
         }
     }
 
@@ -41,6 +47,8 @@ impl HeaderRule {
             HeaderRule::NewPath => "A header's new path, on a ROCm that does not have it yet",
             HeaderRule::PlatformMacro => "A platform macro that ROCm 6.0 stopped defining",
             HeaderRule::IncludeDirectory => "A directory that ROCm 6.0 removed",
+            HeaderRule::NarrowMask => "A 32-bit mask for a warp function that takes 64 bits",
+            HeaderRule::NewName => "A project's own function that ROCm now defines",
             HeaderRule::RemovedName => "A macro, type, field or function that ROCm has removed",
             HeaderRule::ChangedName => {
                 "A name that ROCm still has, with another meaning or in another header"

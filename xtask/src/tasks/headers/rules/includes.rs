@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::finding::{Edit, Fix, HeaderFinding, HeaderRule};
 use super::fix;
-use super::source_file::{OwnHeader, SourceFile};
+use super::source_file::{BuildSign, OwnHeader, SourceFile};
 use crate::base::annotation::Level;
 use crate::diagnose::header_moves::{Header, MoveKind};
 use crate::tasks::headers::preprocessor::branches::{self, Reach};
@@ -32,7 +32,7 @@ pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
                 header.moved.kind,
                 MoveKind::Shared | MoveKind::Component | MoveKind::Added
             );
-        if own == OwnHeader::Found || is_surely_own {
+        if own == OwnHeader::Found || is_surely_own || is_searched_by_build(file, header)? {
             continue;
         }
         let mut finding = BrokenInclude { file, include, header, reach, broken, own }.finding();
@@ -43,6 +43,14 @@ pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
         findings.push(finding);
     }
     Ok(findings)
+}
+
+/// Whether the project's build files add the directory in which a flat name is still found.
+fn is_searched_by_build(file: &SourceFile, Header { moved, is_old }: Header) -> Result<bool> {
+    let Some(dir) = moved.new.strip_suffix(moved.old).and_then(|dir| dir.strip_suffix('/')) else {
+        return Ok(false);
+    };
+    Ok(is_old && (file.build.build_files_show)(BuildSign::Searches(dir))?)
 }
 
 struct BrokenInclude<'a> {

@@ -11,6 +11,7 @@ pub mod prefilter;
 pub mod search_path;
 pub mod source_file;
 pub mod suppressions;
+mod warps;
 
 use anyhow::Result;
 
@@ -23,6 +24,7 @@ pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
     let mut findings = check_platform_tests(file)?;
     findings.extend(includes::check(file)?);
     findings.extend(names::check(file)?);
+    findings.extend(warps::check(file)?);
     findings.sort_by_key(|finding| finding.offset);
     Ok(findings)
 }
@@ -68,6 +70,8 @@ mod tests {
             search_path: &IncludePath::default(),
             own_header: &|_| Ok(OwnHeader::Absent),
             declares: &|_| Ok(false),
+            build_files_show: &|_| Ok(false),
+            platform: None,
         };
         let findings = check(&SourceFile::read(source.as_bytes(), &build).unwrap()).unwrap();
         assert!(findings.is_empty() || may_have_findings(source.as_bytes(), range), "{source:?}");

@@ -1,5 +1,6 @@
 //! Uses of the macros, types, fields and functions that ROCm removed or changed.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
@@ -32,6 +33,8 @@ struct NameChecker<'a> {
     /// The current condition applies `defined` to these words.
     tested_as_defined: BTreeSet<&'a [u8]>,
     in_condition: BTreeSet<&'a [u8]>,
+    /// Where each name is last used as a constant.
+    constants: OnceCell<HashMap<&'a [u8], usize>>,
 }
 
 pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
@@ -50,6 +53,7 @@ pub fn check(file: &SourceFile) -> Result<Vec<HeaderFinding>> {
         included: includes.map(|include| include.name).collect(),
         tested_as_defined: BTreeSet::new(),
         in_condition: BTreeSet::new(),
+        constants: OnceCell::new(),
     };
     let mut findings = Vec::new();
     for cursor in Cursor::each(&file.tokens) {
@@ -108,6 +112,13 @@ impl<'a> NameChecker<'a> {
             return Ok(None);
         }
         if evidence != Evidence::Typed && self.is_own(word, removal)? {
+            return Ok(None);
+        }
+        // CUDA's structures have such fields too.
+        if evidence == Evidence::Suspected
+            && file.reach_as_rocm(start).taken & broken == 0
+            && !is_condition
+        {
             return Ok(None);
         }
         let replacement = removal.replacement_for(word);
@@ -199,12 +210,35 @@ impl<'a> NameChecker<'a> {
         let instead = removal.replacement_for(cursor.word());
         let is_suspect = match removal.kind {
             RemovalKind::Moved => !self.included.contains(instead.as_str()),
-            RemovalKind::Constant => needs_a_constant(cursor),
+            RemovalKind::Constant => needs_a_constant(cursor) || self.is_constant_by_alias(cursor),
             RemovalKind::ComputeType => speaks_of_compute(cursor),
             RemovalKind::Switch => !self.in_condition.contains(instead.as_bytes()),
             _ => return Some(Evidence::Named),
         };
         is_suspect.then_some(Evidence::Suspected)
+    }
+
+    /// Whether this gives a macro or a `const` its value, which the file then uses where a constant is needed.
+    fn is_constant_by_alias(&self, cursor: Cursor) -> bool {
+        let statement: Vec<&[u8]> = cursor.statement().iter().map(|token| token.text).collect();
+        let alias = match statement[..] {
+            [b"#", b"define", name, ..] => name,
+            _ if statement.contains(&&b"const"[..]) => {
+                let Some(pair) = statement.windows(2).find(|pair| pair[1] == b"=") else {
+                    return false;
+                };
+                pair[0]
+            }
+            _ => return false,
+        };
+        self.constants
+            .get_or_init(|| {
+                let words = Cursor::each(&self.file.tokens).filter(|it| is_name(it.peek(0)));
+                let uses = words.filter(|it| it.peek(1) != b"=" && needs_a_constant(*it));
+                uses.map(|it| (it.peek(0), it.at)).collect()
+            })
+            .get(alias)
+            .is_some_and(|last_use| *last_use > cursor.at)
     }
 
     fn problem(
@@ -253,7 +287,17 @@ fn needs_a_constant(cursor: Cursor) -> bool {
     };
     let initialises =
         statement.iter().take_while(|token| token.text != b"(").any(|token| token.text == b"=");
+    let brace = Cursor { at: (cursor.at - statement.len()).saturating_sub(1), ..cursor };
+    let head = if brace.peek(0) == b"{" { brace.statement() } else { &[] };
+    let is_returned_by_constexpr = statement.first().is_some_and(|first| first.text == b"return")
+        && head.iter().any(|token| token.text == b"constexpr")
+        && head.iter().all(|token| token.text != b"if");
+    let is_template_argument = matches!(cursor.peek(-1), b"<" | b",")
+        && cursor.peek(1) == b">"
+        && matches!(cursor.peek(2), b"(" | b"::" | b";");
     (has(b"constexpr") && initialises)
+        || is_returned_by_constexpr
+        || is_template_argument
         || has(b"static_assert")
         || (has(b"__launch_bounds__") && is_in_brackets(b"(", b")"))
         || (has(b"__shared__") && is_in_brackets(b"[", b"]"))

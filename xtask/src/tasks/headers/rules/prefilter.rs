@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::declarations::{TURNS_SYNC_OFF, is_sync_function};
 use super::platform_macros::PLATFORMS;
 use crate::diagnose::header_moves::Header;
 use crate::diagnose::removed_names::{REMOVALS, Removal};
@@ -44,7 +45,22 @@ pub fn has_listed_names(source: &[u8]) -> bool {
     let names_an_old_macro = |at: usize| {
         PLATFORMS.iter().any(|platform| source[at..].starts_with(platform.old_macro.as_bytes()))
     };
-    PLATFORM.find_iter(source).any(names_an_old_macro) || has_removed_names(source)
+    PLATFORM.find_iter(source).any(names_an_old_macro)
+        || has_removed_names(source)
+        || has_warp_names(source)
+}
+
+fn has_warp_names(source: &[u8]) -> bool {
+    static PARTS: LazyLock<[Finder; 3]> =
+        LazyLock::new(|| ["_sync", "__activemask", TURNS_SYNC_OFF].map(Finder::new));
+    let is_in_a_name = |at: usize| {
+        let start = at - source[..at].iter().rev().take(20).take_while(|it| is_word(**it)).count();
+        let end = at + source[at..].iter().take(20).take_while(|it| is_word(**it)).count();
+        std::str::from_utf8(&source[start..end]).is_ok_and(is_sync_function)
+    };
+    let [sync, whole_names @ ..] = &*PARTS;
+    sync.find_iter(source).any(is_in_a_name)
+        || whole_names.iter().any(|it| it.find(source).is_some())
 }
 
 fn has_removed_names(source: &[u8]) -> bool {

@@ -21,6 +21,21 @@ pub enum OwnHeader {
     Elsewhere,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Platform {
+    Hip,
+    Cuda,
+}
+
+pub enum BuildSign<'a> {
+    /// The build searches this directory below ROCm's `include`.
+    Searches(&'a str),
+    /// It turns the `_sync` warp functions off.
+    TurnsSyncOff,
+    /// It has an option for that.
+    MayTurnSyncOff,
+}
+
 /// This is all that the rules know of the project's build.
 pub struct BuildFacts<'a> {
     pub range: &'a RocmRange,
@@ -31,6 +46,10 @@ pub struct BuildFacts<'a> {
     /// `own_header` and `declares` read the whole project, so a rule calls them last.
     pub own_header: &'a dyn Fn(&Include) -> Result<OwnHeader>,
     pub declares: &'a dyn Fn(&str) -> Result<bool>,
+    /// This reads all of the project's build files.
+    pub build_files_show: &'a dyn Fn(BuildSign) -> Result<bool>,
+    /// The file's name or place says that it is for HIP, or that it is the CUDA twin of such a file.
+    pub platform: Option<Platform>,
 }
 
 pub struct SourceFile<'a> {
@@ -43,6 +62,7 @@ pub struct SourceFile<'a> {
     pub silence: Suppressions<'a>,
     /// This maps a conditional and a word or included name in it to a branch that has the word.
     offered: OnceCell<HashMap<(usize, Vec<u8>), usize>>,
+    reaches_as_rocm: OnceCell<Vec<Reach>>,
 }
 
 impl<'a> SourceFile<'a> {
@@ -50,12 +70,29 @@ impl<'a> SourceFile<'a> {
         let (directives, tokens) = scan(source);
         let reaches = branches::trace(&directives, build.range, build.defines, 0)?;
         let (silence, offered) = (Suppressions::new(source), OnceCell::new());
-        Ok(SourceFile { source, build, tokens, directives, reaches, silence, offered })
+        Ok(SourceFile {
+            source,
+            build,
+            tokens,
+            directives,
+            reaches,
+            silence,
+            offered,
+            reaches_as_rocm: OnceCell::new(),
+        })
     }
 
     /// Returns the index of the directive that `offset` is in, or else of the next one.
     pub fn directive_at(&self, offset: usize) -> usize {
         self.directives.partition_point(|directive| directive.end <= offset)
+    }
+
+    /// The state at `offset` in a build for ROCm, as far as the names of the project's switches tell.
+    pub fn reach_as_rocm(&self, offset: usize) -> Reach {
+        let trace =
+            || branches::trace_as_rocm(&self.directives, self.build.range, self.build.defines);
+        let reaches = self.reaches_as_rocm.get_or_init(|| trace().unwrap_or(self.reaches.clone()));
+        reaches[self.directive_at(offset)]
     }
 
     pub fn is_silenced(&self, directive: &Directive) -> bool {

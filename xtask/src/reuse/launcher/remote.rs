@@ -17,11 +17,12 @@ use crate::report::redact_text;
 pub const HAND_OVER: &str = "hand-over";
 
 /// The user's own values for these would change the compile or its result. A variable overrides every file of settings.
-const FIXED: [(&str, &str); 12] = [
+const FIXED: [(&str, &str); 13] = [
     ("CCACHE_COMPILER", ""),
     ("CCACHE_COMPILERCHECK", "none"),
     ("CCACHE_COMPILERTYPE", "other"),
     ("CCACHE_EXTRAFILES", ""),
+    ("CCACHE_IGNOREOPTIONS", ""),
     ("CCACHE_NODEBUG", "1"),
     ("CCACHE_NODIRECT", "1"),
     ("CCACHE_NOFILECLONE", "1"),

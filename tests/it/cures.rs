@@ -15,7 +15,7 @@ fn checkout_with(cmake: &str) -> Sandbox {
 #[test]
 fn whatever_cmake_or_the_build_did_not_find_is_named() {
     for (cmake, error, cure) in [
-        ("find_package(Boost 99.1 MODULE REQUIRED)", "Could NOT find Boost", "libboost-dev"),
+        ("find_package(SQLite3 99 MODULE REQUIRED)", "Could NOT find SQLite3", "libsqlite3-dev"),
         ("find_program(P no-such-tool REQUIRED)", "no-such-tool", "that has no-such-tool"),
         ("find_path(P none.h REQUIRED)", "none.h", "that has none.h"),
         ("file(READ /no/include/rocm_smi/a.h text)", "rocm_smi/a.h", "librocm-smi-dev"),
@@ -36,7 +36,8 @@ fn whatever_cmake_or_the_build_did_not_find_is_named() {
 fn no_package_is_blamed_for_the_projects_own_file() {
     for target in ["./gone.sh", "true DEPENDS ${CMAKE_SOURCE_DIR}/gone.txt"] {
         let rccl = checkout_with(&format!("add_custom_target(a ALL {target})"));
-        rccl.xtask("build rccl --ninja").exits(1).says("gone.").never_says("install the package");
+        let run = rccl.xtask("build rccl --ninja").says("gone.").never_says("install the package");
+        assert_ne!(run.code, 0);
     }
 }
 

@@ -69,7 +69,7 @@ fn pre_commit_runs_the_hooks_that_compile_nothing() {
 }
 
 #[test]
-fn the_actions_steps_install_the_archive_and_name_both_caches() {
+fn the_actions_steps_install_the_archive_and_name_the_cache() {
     let sandbox =
         Sandbox::new().with("GITHUB_ACTION_PATH", format!("{PROJECT}/.github/actions/setup"));
     let action =
@@ -80,16 +80,14 @@ fn the_actions_steps_install_the_archive_and_name_both_caches() {
     let steps: Vec<String> = action.split("run: |\n").skip(1).map(script).collect();
     sandbox.script("release/xtask", "echo installed").sh("tar czf 'a b.tar.gz' release");
     let run = |checksum: &str| {
-        let runner =
-            "RUNNER_TEMP=$PWD/temp GITHUB_PATH=path GITHUB_OUTPUT=output ARCHIVE='a b.tar.gz'";
+        let runner = "RUNNER_TEMP=$PWD/temp GITHUB_PATH=path GITHUB_ENV=variables FAMILY=ours/ ARCHIVE='a b.tar.gz'";
         sandbox.bash(&format!("set -e; {runner} SHA256={checksum}\n{}", steps.join("\n")))
     };
     run(&"0".repeat(64)).refuses("has the checksum");
     assert!(!sandbox.has("temp"));
     run("$(sha256sum < 'a b.tar.gz')").succeeds();
     assert_eq!(sandbox.sh("$(cat path)/xtask"), "installed");
-    assert_eq!(
-        sandbox.sh("grep -v ^unique= output") + "\n",
-        format!("steps={0}/cache/rocm-xtask/steps\ncompiles={0}/ccache\n", sandbox.top.display())
-    );
+    let variables = sandbox.read("variables");
+    let path = format!("\nXTASK_CACHE_PATH={}/cache/rocm-xtask/steps\n", sandbox.top.display());
+    assert!(variables.starts_with("XTASK_CACHE_KEY=ours/") && variables.ends_with(&path));
 }

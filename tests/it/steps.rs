@@ -307,7 +307,7 @@ fn a_damaged_pruned_or_unwritable_store_costs_only_time() {
     for (mishap, counts) in [
         format!("{entries} -exec truncate -s -9 {{}} +"),
         format!(
-            "for file in $({entries}); do printf x | dd of=$file bs=1 seek=70 conv=notrunc; done"
+            "for file in $({entries}); do printf damaged | dd of=$file bs=1 seek=40 conv=notrunc; done"
         ),
         "$XTASK cache prune".to_owned(),
         "rm -r $XDG_CACHE_HOME/rocm-xtask; touch $XDG_CACHE_HOME/rocm-xtask".to_owned(),

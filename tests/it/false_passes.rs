@@ -64,6 +64,14 @@ fn a_named_gpu_that_is_dropped_fails_the_build() {
 }
 
 #[test]
+fn a_checkout_that_finds_no_local_gpu_by_itself_fails_the_build() {
+    let rccl = checkout_that_runs("true").with_two_gpus("gfx90a");
+    let lists = "option(BUILD_LOCAL_GPU_TARGET_ONLY \"\")\nset(GPU_TARGETS \"\" CACHE STRING \"\")";
+    let run = rccl.append("CMakeLists.txt", lists).xtask("build rccl -l");
+    run.exits(1).says("name them with --amdgpu_targets gfx90a");
+}
+
+#[test]
 fn the_gpus_in_findhips_own_scripts_are_compared_too() {
     let rocfft = Sandbox::new().with_fixture("rocfft", ".");
     let module = rocfft.sh("dirname $(find /usr/lib /usr/share -name FindHIP.cmake -print -quit)");

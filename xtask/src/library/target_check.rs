@@ -8,7 +8,7 @@ use crate::base::failure::{Failure, FailureKind};
 use crate::cmake::{Cache, NamedInRules, identified};
 use crate::exec::Executor;
 use crate::rocm::HipCompiler;
-use crate::rocm::gpu::{GpuTarget, GpuTargets};
+use crate::rocm::gpu::{GpuTarget, GpuTargets, TARGET_VARIABLES};
 
 /// Which of the targets that were asked for must be built. Any other difference is a warning.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,9 +82,11 @@ impl TargetCheck {
         let rejected = rejected_by_compiler(exec, build_dir, hip, &missing)?;
 
         // With no target at all, the compiler falls back on one of its own.
+        let cache = Cache::of(build_dir)?;
         let uses_hip = named.all().next().is_some()
             || !rejected.is_empty()
-            || Cache::of(build_dir)?.hip_package().is_some();
+            || cache.hip_package().is_some()
+            || TARGET_VARIABLES.into_iter().any(|name| cache.value(name) == Some(""));
         if self.may_build_elsewhere && !uses_hip {
             return Ok(());
         }

@@ -5,6 +5,7 @@
 mod before_a_build;
 mod ci_reporters;
 mod cures;
+mod daily_loop;
 mod deletion;
 mod diagnosis;
 mod differential;

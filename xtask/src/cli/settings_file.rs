@@ -227,7 +227,7 @@ fn read_defaults(
     }
     let checkout = settings.path.parent().unwrap_or(&settings.path);
     for (name, value) in defaults.flags_and_values() {
-        let mut checked = check_harmless(&name, &value);
+        let mut checked = check_harmless(&entry.key, &name, &value);
         if entry.key == running {
             checked = checked.and_then(|()| check_place(&name, &value, checkout));
         }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgMatches, Command};
 
+use crate::base::text::quote;
 use crate::tasks::flag_rules_of;
 
 /// The command that a line names, as found before clap has read the line.
@@ -34,6 +35,10 @@ pub fn read_words(top: &mut Command, mut words: Vec<OsString>) -> Result<ArgMatc
     if let Some(expand) = rules.expand_abbreviations {
         expand(&mut words[end..]);
     }
+    if command.get_arguments().any(|flag| flag.get_long() == Some("cmake-options")) {
+        let typed = words.split_off(end);
+        words.extend(with_definitions_as_options(command, typed));
+    }
     if command.get_arguments().any(Arg::is_last_set) {
         move_dashes_to_first_option(&mut words);
     }
@@ -46,6 +51,28 @@ pub fn read_words(top: &mut Command, mut words: Vec<OsString>) -> Result<ArgMatc
         }
         (parsed, _) => parsed,
     }
+}
+
+/// Puts each `-DNAME=VALUE` into a `--cmake-options` of its own, so that the two keep their order and share their rules.
+fn with_definitions_as_options(command: &Command, typed: Vec<OsString>) -> Vec<OsString> {
+    let takes_any_value = |word: &str| {
+        let mut flags = command.get_arguments().filter(|flag| flag.is_allow_hyphen_values_set());
+        flags.any(|flag| flag.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long)))
+    };
+    let (mut typed, mut words) = (typed.into_iter(), Vec::new());
+    while let Some(word) = typed.next() {
+        let text = word.to_str().unwrap_or_default();
+        if text.starts_with("-D") {
+            let value = if text == "-D" { typed.next().unwrap_or_default() } else { "".into() };
+            let definition = format!("{text}{}", value.display());
+            words.push(format!("--cmake-options={}", quote(definition)).into());
+        } else {
+            let untouched = if text == "--" { usize::MAX } else { takes_any_value(text).into() };
+            words.push(word);
+            words.extend(typed.by_ref().take(untouched));
+        }
+    }
+    words
 }
 
 /// Another program's arguments start at the first option after `--`. The names before it are the command's own.

@@ -19,8 +19,6 @@ use crate::rocm::Rocm;
 pub const NAMING_PROGRAMS: [&str; 3] = ["ROCM_PATH", "*_COMPILER", "*_LAUNCHER"];
 
 pub struct BuildDir {
-    /// The directory that holds `release` and `debug`.
-    pub parent: PathBuf,
     pub is_debug: bool,
     pub inherits: Inherit,
 }
@@ -55,11 +53,11 @@ impl<'a> BuildContext<'a> {
         exec: &Executor,
         flags: &'a TreeFlags,
         source: &'a Path,
-        BuildDir { parent, is_debug, inherits }: BuildDir,
-        mut user: UserOptions,
+        BuildDir { is_debug, inherits }: BuildDir,
     ) -> Result<BuildContext<'a>> {
+        let mut user = UserOptions::joined(&flags.build.cmake_options);
         let build_type = if is_debug { "Debug" } else { "Release" };
-        let dir = parent.join(build_type.to_lowercase());
+        let dir = flags.dir(source, is_debug);
         exec.protect(source);
         check_build_dir(&dir, source)?;
         let mut inherited = match inherits {

@@ -1,10 +1,11 @@
 //! The flags that the build commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
+use crate::base::paths;
 use crate::cmake::UserOptions;
 use crate::exec::Executor;
 use crate::host::Jobs;
@@ -14,23 +15,26 @@ pub(super) const UNUSED_FLAG_CURE: &str =
     "leave it out, or add --allow-unused-flags to build without it";
 
 /// The flags of any command that compiles.
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct BuildFlags {
     /// Compilers to run at once [default: as many as the cores and memory allow]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     pub jobs: Option<Jobs>,
-    /// More arguments for CMake, split as a shell would; they come last and win
+    /// More arguments for CMake, split as a shell would; they come last and win. A plain -DNAME=VALUE needs no flag
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
     pub cmake_options: Vec<UserOptions>,
     /// Reuse no object or GPU code of an earlier build, and store none
     #[arg(long)]
     pub no_compiler_cache: bool,
+    /// Print each compiler command, and at a terminal all output
+    #[arg(long)]
+    pub verbose: bool,
     #[arg(from_global)]
     pub timings: Option<PathBuf>,
 }
 
 /// The flags of a command that builds a library's working tree.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct TreeFlags {
     /// The checkout, or the monorepo that holds it [default: the current directory]
     #[arg(long, value_name = "DIR")]
@@ -41,6 +45,15 @@ pub struct TreeFlags {
     /// Make a Debug build in build/debug
     #[arg(long)]
     pub debug: bool,
+    /// Holds release and debug [default: build in the checkout]
+    #[arg(long, value_name = "DIR")]
+    pub build_dir: Option<PathBuf>,
+    /// Build only this CMake target, and install nothing; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = target_name, conflicts_with = "prefix")]
+    pub target: Vec<String>,
+    /// Stop after CMake has run
+    #[arg(long, conflicts_with_all = ["target", "prefix"])]
+    pub configure_only: bool,
     /// Install here
     #[arg(long, value_name = "DIR")]
     pub prefix: Option<PathBuf>,
@@ -50,9 +63,6 @@ pub struct TreeFlags {
     /// Build with Ninja, or with Make if there is none
     #[arg(long)]
     pub ninja: bool,
-    /// Print each compiler command
-    #[arg(long)]
-    pub verbose: bool,
     /// Only warn of a flag that asks for something which this checkout cannot give
     #[arg(long)]
     pub allow_unused_flags: bool,
@@ -60,7 +70,29 @@ pub struct TreeFlags {
     pub build: BuildFlags,
 }
 
+fn target_name(typed: &str) -> Result<String, String> {
+    match typed.trim() {
+        "install" | "package" => Err("that step has a flag of its own; see --help".to_owned()),
+        // Make would take these for an option or a variable, and build everything.
+        name if name.is_empty() || name.starts_with('-') || name.contains('=') => {
+            Err("name one of CMake's targets".to_owned())
+        }
+        name => Ok(name.to_owned()),
+    }
+}
+
 impl TreeFlags {
+    /// The build directory of the checkout at `source`.
+    pub fn dir(&self, source: &Path, is_debug: bool) -> PathBuf {
+        let parent = self.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
+        parent.join(if is_debug { "debug" } else { "release" })
+    }
+
+    /// Whether the whole library is built, which installing, packaging and testing need.
+    pub fn builds_all(&self) -> bool {
+        self.target.is_empty() && !self.configure_only
+    }
+
     /// Refuses `flag`, which asks for something that the checkout has no option for.
     pub fn refuse_unknown(&self, exec: &Executor, flag: &str) -> Result<()> {
         let problem = format!("{flag} has no effect: this checkout has no such option");

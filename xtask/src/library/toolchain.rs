@@ -27,6 +27,8 @@ pub struct Toolchain {
     pub notes_inputs: bool,
     /// Whether the project's own settings choose its compilers and its ccache.
     pub is_left_to_project: bool,
+    /// Whether the build tool prints its commands, and a terminal shows all output.
+    pub is_verbose: bool,
     /// CMake and the build tool both get these variables. A command may add its own.
     pub environment: Variables,
     /// Only the build tool gets these variables.
@@ -48,8 +50,11 @@ impl Toolchain {
         };
         let inherit =
             |name: &str| inside.map_or_else(|| variable(name), |python| python.variable(name));
-        let mut toolchain =
-            Toolchain { timings_dir: flags.timings.clone(), ..Toolchain::default() };
+        let mut toolchain = Toolchain {
+            timings_dir: flags.timings.clone(),
+            is_verbose: flags.verbose,
+            ..Toolchain::default()
+        };
         if let Some(hip) = &hip {
             hip.warn_of_foreign_parts(exec);
             toolchain.environment = hip.variables(exec, inherit)?;

@@ -40,7 +40,9 @@ pub struct WorkingTree {
     keep: Keep,
     targets: TargetCheck,
     jobs: Jobs,
-    is_verbose: bool,
+    /// CMake's targets that are to be built. With none, all are.
+    chosen: Vec<String>,
+    configures_only: bool,
     installs_in: Option<PathBuf>,
     packages: bool,
 }
@@ -96,7 +98,8 @@ impl WorkingTree {
             keep: *keep,
             targets,
             jobs,
-            is_verbose: flags.verbose,
+            chosen: flags.target.clone(),
+            configures_only: flags.configure_only,
             installs_in,
             packages: recipe.packages,
         })
@@ -128,24 +131,23 @@ impl WorkingTree {
 
     pub fn build(&self, exec: &Executor) -> Result<()> {
         let tree = &self.tree;
-        let all = BuildRequest {
-            jobs: Some(self.jobs),
-            is_verbose: self.is_verbose,
-            ..BuildRequest::default()
-        };
-        exec.step("configure", || tree.configure(exec, self.keep, Some(&self.targets)))?;
+        let all = BuildRequest { jobs: Some(self.jobs), targets: &self.chosen, name: "" };
+        exec.step("configure", || {
+            tree.configure(exec, self.keep, Some(&self.targets))?;
+            tree.require_targets(exec, &self.chosen)
+        })?;
+        if self.configures_only {
+            return Ok(());
+        }
         exec.step("compile", || tree.compile(exec, all))?;
         if let Some(destination) = &self.installs_in {
-            exec.step("install", || {
-                tree.finish(exec, BuildRequest { target: Some("install"), ..all })
-            })?;
+            exec.step("install", || tree.finish(exec, "install", all))?;
             if tree.options.value("CMAKE_INSTALL_PREFIX").is_some() {
                 exec.report.fact("installed in", destination.display());
             }
         }
         if self.packages {
-            let package = BuildRequest { target: Some("package"), is_verbose: false, ..all };
-            exec.step("package", || tree.finish(exec, package))?;
+            exec.step("package", || tree.finish(exec, "package", all))?;
         }
         Ok(())
     }

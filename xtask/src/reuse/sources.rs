@@ -13,8 +13,16 @@ use crate::base::paths;
 const SIGNS_OF_OUTPUT: [&str; 5] =
     ["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "xtask-build.json", "xtask-manifest.json"];
 /// What git, editors and Python keep in a checkout.
-const SCRATCH_NAMES: [&str; 7] =
-    [".git", ".cache", ".idea", ".vscode", "__pycache__", "compile_commands.json", "xtask.toml"];
+const SCRATCH_NAMES: [&str; 8] = [
+    ".git",
+    ".gitignore",
+    ".cache",
+    ".idea",
+    ".vscode",
+    "__pycache__",
+    "compile_commands.json",
+    "xtask.toml",
+];
 /// Backups, logs and prose. The manifest watches one of these only if CMake or a compile reads it.
 const SCRATCH_ENDS: [&str; 10] =
     ["~", "#", ".swp", ".swo", ".orig", ".rej", ".log", ".out", ".md", ".rst"];
@@ -96,7 +104,8 @@ impl SourceWalk<'_> {
 }
 
 fn is_scratch(name: &[u8]) -> bool {
-    name.starts_with(b".#")
+    // The tool's locks and records lie beside each build directory, which may be in the checkout.
+    [".#", ".xtask-", "xtask-"].iter().any(|start| name.starts_with(start.as_bytes()))
         || SCRATCH_NAMES.iter().any(|known| name == known.as_bytes())
         || SCRATCH_ENDS.iter().any(|end| name.ends_with(end.as_bytes()))
 }

@@ -17,7 +17,7 @@ const WITH_ANY_VALUE: &str = "\
     exclude fail-fast fail-on-flaky fail-on-unavailable format gen-group-num gen-pattern gen-precision gpu-targets \
     hcc hip-clang include-dir incremental installer jobs json keywords limit-nprocs local-gpu-only manual-large \
     manual-small max-jobs max-rocm min-rocm ninja no-compiler-cache no-incremental package package-build problem \
-    python rebuild relocatable reporter require-gpu run-tests-all run-tests-quick slurm suite target test \
+    python rebuild relocatable reporter require-gpu run-tests-all run-tests-quick slurm suite test \
     test-filter test-jobs tests-build threshold time-trace timeout torch tuner variant variant-versions verbose";
 const INSIDE_THE_CHECKOUT: [&str; 8] =
     ["build-dir", "dest", "junit", "out", "repo", "solmap-folder", "source", "timings"];
@@ -31,7 +31,7 @@ const NAMING_DESTINATIONS: [&str; 6] = [
 ];
 
 /// The error says why the flag is not harmless, as words that follow "since it".
-pub fn check_harmless(flag: &str, value: &str) -> Result<(), &'static str> {
+pub fn check_harmless(command: &str, flag: &str, value: &str) -> Result<(), &'static str> {
     let is_definition =
         |word: &String| ["-D", "-G", "-W"].iter().any(|start| word.starts_with(start));
     match flag {
@@ -45,6 +45,8 @@ pub fn check_harmless(flag: &str, value: &str) -> Result<(), &'static str> {
         "sbatch" if value.contains(['/', '~']) => {
             Err("may say where files are installed or written")
         }
+        // FBGEMM's target is a kind of build. Any other is only a part of one.
+        "target" if command.contains("fbgemm") => Ok(()),
         "cmake-options" | "env" | "sbatch" => Ok(()),
         _ if INSIDE_THE_CHECKOUT.contains(&flag) => Ok(()),
         _ if WITH_ANY_VALUE.split_whitespace().any(|name| name == flag) => Ok(()),

@@ -30,7 +30,7 @@ pub struct TimedBuild<'a> {
     pub logs: &'a [&'a str],
     pub dir: &'a Path,
     pub ninja: &'a Path,
-    pub target: Option<&'a str>,
+    pub targets: &'a [String],
     pub toolchain: &'a Toolchain,
 }
 
@@ -91,8 +91,8 @@ impl TimedBuild<'_> {
             && edges.iter().any(Edge::is_work)
         {
             let (ninja, dir) = (self.ninja, file.parent().unwrap_or(self.dir));
-            let target = if dir == self.dir { self.target } else { None };
-            let graph = || exec.read(cmd!("{ninja} -C {dir} -t graph {target...}"));
+            let targets = if dir == self.dir { self.targets } else { &[] };
+            let graph = || exec.read(cmd!("{ninja} -C {dir} -t graph {targets...}"));
             // An idle build may still have one edge, such as RCCL's version check, and that needs no graph.
             profile.chain =
                 if edges.len() == 1 { vec![0] } else { chain::longest(&graph()?, &edges) };

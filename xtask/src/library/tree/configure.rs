@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use crate::base::files;
 use crate::base::text::{nearest, quote};
-use crate::cmake::Cache;
+use crate::cmake::{Cache, Generator};
 use crate::exec::Executor;
 use crate::library::flags::UNUSED_FLAG_CURE;
 use crate::library::{BuildTree, Keep, TargetCheck};
@@ -22,6 +23,22 @@ impl BuildTree {
         self.check_unused(exec, &unused)?;
         self.check_toolchain(exec)?;
         targets.map_or(Ok(()), |targets| targets.run(exec, &self.dir, self.toolchain.hip.as_ref()))
+    }
+
+    /// Make has nothing to do for a name that is only a file's or a directory's, and succeeds. Ninja checks by itself.
+    pub fn require_targets(&self, exec: &Executor, names: &[String]) -> Result<()> {
+        if names.is_empty() || exec.is_dry_run() || self.generator == Generator::Ninja {
+            return Ok(());
+        }
+        let makefile = files::read_or_empty(self.dir.join("Makefile"))?;
+        let known = || makefile.lines().filter_map(|line| line.strip_prefix(".PHONY : "));
+        match names.iter().find(|name| !known().any(|known| known == *name)) {
+            Some(name) => fail!(
+                "this build has no target {name}";
+                "did you mean {}? `make -C {} help` lists them", nearest(name, known()), quote(&self.dir)
+            ),
+            None => Ok(()),
+        }
     }
 
     /// CMake's own warning is easy to miss, so a renamed option goes unnoticed. The tool's defaults are not reported.

@@ -45,10 +45,10 @@ pub struct BuildTree {
 pub struct BuildRequest<'a> {
     /// The summary tells a command's builds apart by this name.
     pub name: &'a str,
-    pub target: Option<&'a str>,
+    /// With none, everything is built.
+    pub targets: &'a [String],
     /// Without a number, the build tool decides.
     pub jobs: Option<Jobs>,
-    pub is_verbose: bool,
 }
 
 impl BuildTree {
@@ -134,14 +134,15 @@ impl BuildTree {
             logs: &[".ninja_log"],
             dir: &self.dir,
             ninja: "ninja".as_ref(),
-            target: request.target,
+            targets: request.targets,
             toolchain: &self.toolchain,
         };
         timed.run(exec, |variables| self.run_tool(exec, request, Stage::Compile, variables))
     }
 
     /// Builds a target such as `install` or `package`, once everything is compiled.
-    pub fn finish(&self, exec: &Executor, request: BuildRequest) -> Result<()> {
+    pub fn finish(&self, exec: &Executor, target: &str, request: BuildRequest) -> Result<()> {
+        let request = BuildRequest { targets: &[target.to_owned()], ..request };
         self.run_tool(exec, request, Stage::Finish, &Variables::default())
     }
 
@@ -153,12 +154,12 @@ impl BuildTree {
         stage: Stage,
         variables: &Variables,
     ) -> Result<()> {
-        let BuildRequest { name, target, jobs, is_verbose } = request;
+        let BuildRequest { name, targets, jobs } = request;
         let program = self.generator.program();
         let verbose_flag = if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" };
-        let verbose = is_verbose.then_some(verbose_flag);
+        let verbose = self.toolchain.is_verbose.then_some(verbose_flag);
         let job_words = jobs.into_iter().flat_map(|jobs| ["-j".to_owned(), jobs.to_string()]);
-        let mut command = cmd!("{program} {verbose...} {job_words...} {target...}");
+        let mut command = cmd!("{program} {verbose...} {job_words...} {targets...}");
         for more in [&self.toolchain.environment, &self.toolchain.compile_environment, variables] {
             more.apply(&mut command).current_dir(&self.dir);
         }

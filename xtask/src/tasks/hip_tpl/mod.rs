@@ -214,7 +214,7 @@ fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result
         logs: &["**/.ninja_log"],
         dir: &tests.dir,
         ninja: "ninja".as_ref(),
-        target: Some(target),
+        targets: &[target.to_owned()],
         toolchain: &tests.toolchain,
     };
     timed

@@ -113,6 +113,18 @@ impl Flags {
         if self.tree.incremental && self.no_clean {
             refuse!("--incremental forgets dropped options, and --no_clean remembers them"; "give one of the two");
         }
+        if !self.tree.builds_all() && (self.install || self.package_build || self.runs_tests()) {
+            refuse!(
+                "installing, packaging and running the tests need the whole build";
+                "leave out --target and --configure-only"
+            );
+        }
+        if self.time_trace && (self.tree.build_dir.is_some() || self.tree.configure_only) {
+            refuse!(
+                "the checkout's time-trace tool needs a build in build/release";
+                "use --timings, or leave out --build-dir and --configure-only"
+            );
+        }
         if switches.turn_on(MPI_TESTS) && !self.is_debug() {
             refuse!("--enable-mpi-tests needs a debug build"; "add --debug");
         }

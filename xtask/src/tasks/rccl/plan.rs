@@ -12,7 +12,7 @@ use super::switches::{DEVICE_LINKER, ROCSHMEM, ROCSHMEM_GIN};
 use super::{definitions, gpus, hooks, unit_tests};
 use crate::base::paths;
 use crate::base::variables::variable;
-use crate::cmake::{CmakeOptions, UserOptions};
+use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 use crate::library::{
     BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler, refuse_certain,
@@ -37,13 +37,8 @@ impl AsRef<WorkingTree> for RcclBuild {
 pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Result<RcclBuild> {
     let script = &checkout.script;
     flags.refuse_conflicts(script)?;
-    let dir = BuildDir {
-        parent: checkout.root.join("build"),
-        is_debug: flags.is_debug(),
-        inherits: flags.inherits(),
-    };
-    let user = UserOptions::joined(&flags.tree.build.cmake_options);
-    let context = BuildContext::resolve(exec, &flags.tree, &checkout.root, dir, user)?;
+    let dir = BuildDir { is_debug: flags.is_debug(), inherits: flags.inherits() };
+    let context = BuildContext::resolve(exec, &flags.tree, &checkout.root, dir)?;
 
     let mut options = context.options().clone();
     definitions::define(exec, flags, checkout, context.dir(), &mut options)?;

@@ -8,7 +8,7 @@ use super::library::{self, CLIENTS_DIR, ROCFFT};
 use crate::base::paths;
 use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
-use crate::cmake::{CmakeCode, CmakeOptions, UserOptions};
+use crate::cmake::{CmakeCode, CmakeOptions};
 use crate::exec::Executor;
 use crate::library::{
     BuildContext, BuildDir, CompilerRule, Fit, Inherit, Recipe, TreeFlags, Unnamed, WantedTargets,
@@ -47,7 +47,7 @@ pub struct Flags {
     #[arg(long)]
     clients: bool,
     /// Build the tests, and run them
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["target", "configure_only"])]
     test: bool,
     /// The tests to run, as GoogleTest takes them
     #[arg(
@@ -61,14 +61,11 @@ pub struct Flags {
     #[command(flatten)]
     waiver: GpuWaiver,
     /// Make packages after building
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["target", "configure_only"])]
     package: bool,
     /// Make them for ROCm's root and not /opt/rocm, with ROCM_RPATH as the run path
     #[arg(long)]
     relocatable: bool,
-    /// Holds release and debug [default: build in the checkout]
-    #[arg(long, value_name = "DIR")]
-    build_dir: Option<PathBuf>,
     /// Make a static library
     #[arg(long = "static")]
     static_library: bool,
@@ -140,10 +137,8 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         // rocFFT adds `xnack+` only to its own list.
         named = named.as_ref().map(for_sanitizer).transpose()?;
     }
-    let parent = flags.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
-    let dir = BuildDir { parent, is_debug: shared.debug, inherits: Inherit::Nothing };
-    let user = UserOptions::joined(&shared.build.cmake_options);
-    let context = BuildContext::resolve(exec, shared, source, dir, user)?;
+    let dir = BuildDir { is_debug: shared.debug, inherits: Inherit::Nothing };
+    let context = BuildContext::resolve(exec, shared, source, dir)?;
     let rocm = context.rocm();
 
     let mut options = context.options().clone();
@@ -177,7 +172,7 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         variables: RUN_TIME_VARIABLES,
         needs_ninja: false,
         job_limit: None,
-        installs: true,
+        installs: shared.builds_all(),
         packages: flags.package,
     };
     WorkingTree::new(exec, &context, recipe)

@@ -6,8 +6,7 @@ use super::gpu::GpuArchitectures;
 use crate::library::BuildFlags;
 use crate::tasks::fbgemm::{BuildKind, Channel};
 
-const CMAKE_OPTIONS_HELP: &str =
-    "-D options for CMake, split as a shell would; they come last and win";
+const CMAKE_OPTIONS_HELP: &str = "-D options for CMake, split as a shell would; they come last and win. A plain -DNAME=VALUE needs no flag";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Building from source")]

@@ -265,7 +265,7 @@ impl<'a> SourceBuild<'a> {
             logs: &logs.each_ref().map(String::as_str),
             dir: &dir,
             ninja: &ninja,
-            target: None,
+            targets: &[],
             toolchain: &self.toolchain,
         };
         timed.run(exec, |_| match &self.scripts {

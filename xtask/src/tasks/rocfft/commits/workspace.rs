@@ -136,7 +136,7 @@ impl<'a> Workspace<'a> {
         exec.discard(&installed, Ours::Cached)?;
         let all = BuildRequest { name, jobs: Some(*jobs), ..BuildRequest::default() };
         tree.compile(exec, all)?;
-        tree.finish(exec, BuildRequest { target: Some("install"), ..all })?;
+        tree.finish(exec, "install", all)?;
         let fact = |name| cmake::identified(&tree.dir, "CXX", name);
         let compiler_version =
             join([fact("COMPILER_ID")?, fact("COMPILER_VERSION")?].into_iter().flatten(), " ");

@@ -176,6 +176,17 @@ fn an_unknown_gpu_and_an_unread_option_only_warn() {
 }
 
 #[test]
+fn cmake_reports_nothing_that_only_the_tool_has_caused() {
+    let rccl = Sandbox::rccl();
+    rccl.append("CMakeLists.txt", "set(TWICE 1)\nset(TWICE 2 CACHE STRING \"\")");
+    let run = rccl.xtask("build rccl --configure-only").succeeds();
+    run.never_says("CMake Warning").never_says("trace mode").never_says("initial cache");
+    rccl.xtask("build rccl --configure-only -DCMAKE_POLICY_WARNING_CMP0126=ON -DNO_SUCH=1")
+        .says("Policy CMP0126 is not set")
+        .says("not used by the project:\n\n    NO_SUCH\n\n");
+}
+
+#[test]
 fn the_default_job_count_fits_memory_and_an_explicit_one_wins() {
     let rccl = Sandbox::rccl().with("XTASK_GIB_PER_JOB", "1000000");
     let run = rccl.xtask("build rccl --dry-run").succeeds().prints("make -j 1)");

@@ -71,6 +71,29 @@ fn only_a_terminal_gets_colour_and_a_status_line() {
 }
 
 #[test]
+fn a_terminal_shows_a_bar_and_the_diagnostics_and_the_log_has_everything() {
+    let rccl = checkout_that_runs("echo chatter; sleep 0.5").with("TERM", "xterm").with("CI", "");
+    rccl.script("warn.sh", "echo 'In file included from a.h:1:'; echo 'a.cc:1:2: warning: odd'");
+    rccl.append(
+        "CMakeLists.txt",
+        "add_custom_target(first COMMAND ${CMAKE_SOURCE_DIR}/warn.sh)\nadd_dependencies(work first)
+        message(STATUS routine)\nmessage(WARNING unusual)",
+    );
+    let at_terminal = |variables: &str, flags: &str| {
+        let line = format!("{variables} script -qec '$XTASK build rccl --ninja {flags}' /dev/null");
+        rccl.bash(&line)
+            .succeeds()
+            .prints("from a.h:1:\r\na.cc:1:2: warning: odd")
+            .prints("unusual")
+    };
+    let brief = at_terminal("", "").prints("[==========          ] 50%");
+    brief.never_says("chatter").never_says("-- routine").never_says("-DROCM_PATH");
+    assert!(["chatter", "-- routine", "-DROCM_PATH"].iter().all(|it| rccl.read(LOG).contains(it)));
+    at_terminal("", "--verbose").prints("\nchatter").prints("-- routine");
+    at_terminal("CI=true", "").prints("chatter").prints("-- routine");
+}
+
+#[test]
 fn a_closed_pipe_costs_neither_the_build_nor_the_log() {
     let rccl = checkout_that_runs("seq 200000; touch made");
     rccl.bash("$XTASK build rccl 2>&1 | head -1; $XTASK --help | true")

@@ -7,6 +7,7 @@ mod generator;
 mod launchers;
 mod options;
 mod program;
+pub mod quiet;
 mod required;
 mod rules;
 mod user;

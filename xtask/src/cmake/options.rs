@@ -67,6 +67,15 @@ impl CmakeOptions {
         self.askers.get(name).map(String::as_str)
     }
 
+    /// The names of the definitions that nobody has asked for in this run.
+    pub fn unasked(&self) -> impl Iterator<Item = &str> {
+        let own = self.definitions.iter().map(|(name, _)| name.as_str());
+        let is_plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        own.chain(self.inherited.definitions().map(|(name, _)| name)).filter(move |name| {
+            is_plain(name) && self.asker_of(name).is_none() && self.user.value(name).is_none()
+        })
+    }
+
     pub fn switch(&mut self, name: &str, on: bool) -> &mut Self {
         self.text(name, if on { "ON" } else { "OFF" })
     }

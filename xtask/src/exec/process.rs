@@ -1,6 +1,7 @@
 //! Running other programs.
 
-use std::borrow::BorrowMut;
+use std::borrow::{BorrowMut, Cow};
+use std::cell::Cell;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -14,7 +15,10 @@ use super::{Executor, process_tree, pump, signals};
 use crate::base::failure::{Failure, FailureKind, is_interruption, kind_of};
 use crate::base::text::quote;
 use crate::diagnose::{Circumstances, OutputSummary};
-use crate::report::{Event, Redactor, redact, redact_text};
+use crate::report::{Event, Redactor, Shown, redact, redact_text};
+
+pub type Rewrite<'a> = &'a dyn Fn(&[u8]) -> Cow<[u8]>;
+pub type Follow<'a> = &'a dyn Fn(&[u8]) -> bool;
 
 /// Options for running a command.
 #[derive(Clone, Copy, Default)]
@@ -24,6 +28,11 @@ pub struct Watch<'a> {
     pub divert_to: Option<&'a Path>,
     /// The lines that hold one of these are kept in `OutputSummary::marks`.
     pub marks: &'a [&'static str],
+    pub shown: Shown,
+    /// Changes each piece of the output before anything else sees it.
+    pub rewrite: Option<Rewrite<'a>>,
+    /// Follows the output. When it returns true, the time limit starts anew.
+    pub follow: Option<Follow<'a>>,
 }
 
 /// How a command ended.
@@ -129,9 +138,13 @@ impl Executor {
     }
 
     /// Runs a command that must succeed.
-    pub fn run(&self, mut command: impl BorrowMut<Command>) -> Result<()> {
+    pub fn run(&self, command: impl BorrowMut<Command>) -> Result<()> {
+        self.run_showing(command, Shown::All)
+    }
+
+    pub fn run_showing(&self, mut command: impl BorrowMut<Command>, shown: Shown) -> Result<()> {
         let command: &mut Command = command.borrow_mut();
-        let ended = self.attempt(&mut *command, Watch::default())?;
+        let ended = self.attempt(&mut *command, Watch { shown, ..Watch::default() })?;
         self.report.locate(&ended.summary, command.get_current_dir().unwrap_or(Path::new("")));
         ended.checked().map(drop)
     }
@@ -140,11 +153,16 @@ impl Executor {
     pub fn attempt(&self, mut command: impl BorrowMut<Command>, watch: Watch) -> Result<Ended> {
         let command = command.borrow_mut();
         signals::check()?;
-        let line = shell_line(command);
+        let (line, shown) = (shell_line(command), watch.shown);
         if self.dry_run || watch.divert_to.is_none() {
             let argv = std::iter::once(command.get_program()).chain(command.get_args());
             let argv: Vec<_> = argv.map(|word| redact_text(&word.to_string_lossy())).collect();
-            self.report.emit(&Event::Command { line: &line, argv: &argv, dry_run: self.dry_run });
+            self.report.emit(&Event::Command {
+                line: &line,
+                argv: &argv,
+                dry_run: self.dry_run,
+                shown,
+            });
         }
         if self.dry_run {
             return Ok(Ended::default());
@@ -168,18 +186,23 @@ impl Executor {
         }
 
         let mut summary = OutputSummary::watching_for(watch.marks);
-        let deadline = watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        let from_now = || watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        let deadline = Cell::new(from_now());
         let mut lost = None;
         let mut pass_on = |text: &[u8]| {
+            let text = &*watch.rewrite.map_or(text.into(), |rewrite| rewrite(text));
             summary.feed(text);
             match &mut diverted {
                 Some(file) => lost = lost.take().or_else(|| file.write_all(text).err()),
-                None => self.report.emit(&Event::Output { text }),
+                None => self.report.emit(&Event::Output { text, shown }),
+            }
+            if watch.follow.is_some_and(|follow| follow(text)) {
+                deadline.set(from_now());
             }
         };
         let mut redactor = Redactor::default();
         let pump::Exit { status, timed_out } =
-            pump::pump(&mut child, reader, deadline, |piece| redactor.feed(piece, &mut pass_on))?;
+            pump::pump(&mut child, reader, &deadline, |piece| redactor.feed(piece, &mut pass_on))?;
         redactor.finish(pass_on);
         if let (Some(error), Some(log)) = (lost, watch.divert_to) {
             self.report.warn(format!("{} ends early: {error}", log.display()));

@@ -1,5 +1,6 @@
 //! Passing on a child's output as it comes, in bounded memory.
 
+use std::cell::Cell;
 use std::io::{self, PipeReader, Read};
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ pub struct Exit {
 pub fn pump(
     child: &mut Child,
     mut pipe: PipeReader,
-    deadline: Option<Instant>,
+    deadline: &Cell<Option<Instant>>,
     mut sink: impl FnMut(&[u8]),
 ) -> io::Result<Exit> {
     let mut buffer = vec![0; BUFFER];
@@ -30,7 +31,7 @@ pub fn pump(
     let mut open = true;
     let mut exited: Option<Instant> = None;
     loop {
-        let is_overdue = deadline.is_some_and(|deadline| Instant::now() > deadline);
+        let is_overdue = deadline.get().is_some_and(|deadline| Instant::now() > deadline);
         if is_overdue && !timed_out && exited.is_none() {
             timed_out = true;
             process_tree::end(child.id());
@@ -63,7 +64,7 @@ pub fn pump(
             Some(_) if !readable && !expects_more => break,
             Some(at) if at.elapsed() > Duration::from_secs(10) => break,
             Some(_) => {}
-            None if !open && deadline.is_none() => break,
+            None if !open && deadline.get().is_none() => break,
             None if child.try_wait()?.is_some() => exited = Some(Instant::now()),
             None if !open => std::thread::sleep(Duration::from_millis(5)),
             None => {}

@@ -10,6 +10,7 @@ use crate::exec::{Executor, Variables};
 use crate::host;
 use crate::library::{BuildFlags, LibraryVariables};
 use crate::python::Environment;
+use crate::report::Shown;
 use crate::reuse::caches;
 use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
 use crate::reuse::scripts::Hook;
@@ -83,6 +84,10 @@ impl Toolchain {
         // A tree may still have the launcher scripts of an earlier run, which this variable would turn on.
         toolchain.environment.unset(PROGRAM_VARIABLE);
         Ok(Toolchain { hip, ..toolchain })
+    }
+
+    pub fn shown(&self) -> Shown {
+        if self.is_verbose || self.is_left_to_project { Shown::All } else { Shown::Diagnostics }
     }
 
     /// The toolchain of a project whose own `settings` name its compilers and its launchers.

@@ -130,7 +130,8 @@ impl<'a> Installer<'a> {
             // pip tells of a server's error only when it is verbose.
             command.args(self.uv.is_none().then_some("-vv"));
             let time_limit = Some(PATIENCE.saturating_sub(started.elapsed()));
-            let watch = Watch { time_limit, divert_to: Some("/dev/null".as_ref()), marks: &[] };
+            let watch =
+                Watch { time_limit, divert_to: Some("/dev/null".as_ref()), ..Watch::default() };
             let ended = exec.attempt(command, watch)?;
             if ended.timed_out {
                 said.push(format!("there was no answer within {} seconds", PATIENCE.as_secs()));

@@ -22,6 +22,8 @@ pub enum Event<'a> {
         line: &'a str,
         argv: &'a [String],
         dry_run: bool,
+        #[serde(skip)]
+        shown: Shown,
     },
     Change {
         action: FileAction,
@@ -32,6 +34,8 @@ pub enum Event<'a> {
     Output {
         #[serde(serialize_with = "lossy")]
         text: &'a [u8],
+        #[serde(skip)]
+        shown: Shown,
     },
     Note {
         message: &'a str,
@@ -52,6 +56,16 @@ pub enum Event<'a> {
         text: &'a [u8],
     },
     Finished(&'a Summary),
+}
+
+/// How much of a command and its output a person at a terminal sees. The log and CI get all of it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Shown {
+    #[default]
+    All,
+    /// The warnings and errors of a build.
+    Diagnostics,
+    Nothing,
 }
 
 fn lossy<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Error> {

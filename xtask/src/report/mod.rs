@@ -1,5 +1,6 @@
 //! One stream of events, kept in the log and shown by one renderer.
 
+mod build_output;
 mod buildbot;
 mod ci;
 mod event;
@@ -10,6 +11,7 @@ mod json;
 pub mod markup;
 pub mod page;
 mod plain;
+mod progress;
 mod secrets;
 pub mod stream;
 mod terminal;
@@ -21,7 +23,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-pub use self::event::{ErrorReport, Event, FileAction, StepOutcome};
+pub use self::event::{ErrorReport, Event, FileAction, Shown, StepOutcome};
 use self::event::{Fact, StepTime, Summary};
 pub use self::github::{ERRORS_BEFORE_VERDICT, workflow_command};
 use self::heartbeat::Heartbeat;
@@ -70,6 +72,13 @@ trait Renderer: Send {
 
     /// Whether it shows by itself that the run goes on.
     fn has_status_line(&self) -> bool {
+        false
+    }
+
+    fn show_progress(&mut self, _done: usize, _total: usize, _activity: &str) {}
+
+    /// Whether it leaves out the output that is not `Shown`.
+    fn is_brief(&self) -> bool {
         false
     }
 }
@@ -178,6 +187,25 @@ impl Reporter {
         stream::lose(format!("{error:#}"));
     }
 
+    /// Tells how far the step has come, for work whose own output does not.
+    pub fn progress(&self, done: usize, total: usize, activity: &str) {
+        let mut state = self.state();
+        if state.renderer.has_status_line() {
+            return state.renderer.show_progress(done, total, activity);
+        }
+        let due_line = state.heartbeat.due_progress(done, total);
+        drop(state);
+        due_line.into_iter().for_each(|line| self.note(line));
+    }
+
+    /// Shows a piece of earlier output that a terminal has left out, and that has turned out to matter.
+    pub fn recall(&self, text: &str) {
+        let renderer = &mut self.state().renderer;
+        if renderer.is_brief() {
+            renderer.render(&Event::Output { text: text.as_bytes(), shown: Shown::All });
+        }
+    }
+
     /// Adds a line to the summary.
     pub fn fact(&self, label: impl Into<String>, value: impl ToString) {
         self.state().summary.facts.push(Fact { label: label.into(), value: value.to_string() });
@@ -197,13 +225,13 @@ impl Reporter {
     }
 
     /// Shows output that was diverted to `file`, in one piece.
-    pub fn replay(&self, file: &Path) {
+    pub fn replay(&self, file: &Path, shown: Shown) {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock();
         let show = || {
             let (mut file, mut buffer) = (File::open(file)?, vec![0; 1 << 16]);
             while let read @ 1.. = file.read(&mut buffer)? {
-                self.emit(&Event::Output { text: &buffer[..read] });
+                self.emit(&Event::Output { text: &buffer[..read], shown });
             }
             std::io::Result::Ok(())
         };

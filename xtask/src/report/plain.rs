@@ -36,7 +36,7 @@ pub fn is_result(event: &Event) -> bool {
 
 pub fn text<'a>(event: &Event<'a>, colour: bool) -> Cow<'a, [u8]> {
     match *event {
-        Event::Output { text } | Event::Document { text } => text.into(),
+        Event::Output { text, .. } | Event::Document { text } => text.into(),
         _ => redact(describe(event, colour).as_bytes()).into_owned().into(),
     }
 }

@@ -1,13 +1,17 @@
-//! Plain streamed lines, and at a terminal a status line under them.
+//! Plain streamed lines. At a terminal, only those that matter, and a status line under them.
 
 use std::io::IsTerminal;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use unicode_width::UnicodeWidthChar;
+
+use super::build_output::{JobLine, JobOutput};
+use super::progress::Progress;
 use super::stream::{self, StderrWriter};
-use super::{Color, Event, Renderer, plain, redact_text};
+use super::{Color, Event, Renderer, Shown, plain, redact_text};
 use crate::base::format::duration;
-use crate::base::text::{join, quote, without_colour};
+use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 
 const LONGEST_PREAMBLE: usize = 1000;
@@ -15,6 +19,7 @@ const LONGEST_PREAMBLE: usize = 1000;
 pub struct Terminal {
     colour: bool,
     interactive: bool,
+    is_brief: bool,
     ticking: bool,
     screen: Arc<Mutex<Screen>>,
 }
@@ -23,8 +28,10 @@ pub struct Terminal {
 struct Screen {
     stream: StderrWriter,
     step: Option<(String, Instant)>,
-    /// The build tool's latest progress line.
+    progress: Progress,
+    /// The job that was announced last.
     activity: String,
+    job: JobOutput,
     status_shown: bool,
     /// A command that may ask for a password owns the last line.
     prompting: bool,
@@ -38,7 +45,9 @@ impl Terminal {
             Color::Auto => interactive && variable("NO_COLOR").is_none(),
             choice => choice == Color::Always,
         };
-        Terminal { colour, interactive, ticking: false, screen: Arc::default() }
+        // Some CI systems give their jobs a terminal.
+        let is_brief = interactive && variable("CI").is_none();
+        Terminal { colour, interactive, is_brief, ticking: false, screen: Arc::default() }
     }
 
     fn start_ticking(&mut self) {
@@ -59,17 +68,36 @@ impl Renderer for Terminal {
         self.interactive
     }
 
+    fn show_progress(&mut self, done: usize, total: usize, activity: &str) {
+        let mut screen = self.screen.lock().unwrap_or_else(PoisonError::into_inner);
+        screen.progress.advance(done, total, Instant::now());
+        screen.activity = activity.to_owned();
+    }
+
+    fn is_brief(&self) -> bool {
+        self.is_brief
+    }
+
     fn render(&mut self, event: &Event) {
         if matches!(event, Event::StepStarted { .. }) {
             self.start_ticking();
         }
         let mut screen = self.screen.lock().unwrap_or_else(PoisonError::into_inner);
         match *event {
-            Event::Output { text } if self.interactive => return screen.show_output(text),
-            Event::Output { text } => return screen.stream.write(text),
+            Event::Output { shown: Shown::Nothing, .. } if self.is_brief => return,
+            Event::Output { text, shown: Shown::Diagnostics } if self.is_brief => {
+                return screen.show_diagnostics(text);
+            }
+            Event::Output { text, .. } => return screen.show(text),
+            Event::Command { shown, dry_run: false, .. }
+                if self.is_brief && shown != Shown::All =>
+            {
+                screen.job = JobOutput::default();
+                return;
+            }
             Event::StepStarted { name, .. } => {
-                screen.step =
-                    Some((redact_text(name).replace(char::is_control, " "), Instant::now()))
+                screen.step = Some((redact_text(name), Instant::now()));
+                (screen.progress, screen.activity) = Default::default();
             }
             Event::StepFinished { .. } => (screen.step, screen.prompting) = (None, false),
             Event::Command { argv, .. } => {
@@ -78,18 +106,17 @@ impl Renderer for Terminal {
             }
             _ => {}
         }
-        screen.activity.clear();
         screen.hide_status();
         screen.stream.start_line();
         match event {
             Event::Document { text } => stream::to_stdout(text),
             _ if plain::is_result(event) => stream::to_stdout(&plain::text(event, false)),
-            Event::Command { line, argv, dry_run } => {
+            &Event::Command { line, argv, dry_run, shown } => {
                 // An activated conda environment puts a screenful of variables first. The log has them.
                 let words = join(argv.iter().map(quote), " ");
-                let line = if line.len() > words.len() + LONGEST_PREAMBLE { &words } else { *line };
-                let shown = Event::Command { line, argv, dry_run: *dry_run };
-                screen.stream.write(&plain::text(&shown, self.colour));
+                let line = if line.len() > words.len() + LONGEST_PREAMBLE { &words } else { line };
+                let command = Event::Command { line, argv, dry_run, shown };
+                screen.stream.write(&plain::text(&command, self.colour));
             }
             _ => screen.stream.write(&plain::text(event, self.colour)),
         }
@@ -97,15 +124,24 @@ impl Renderer for Terminal {
 }
 
 impl Screen {
-    fn show_output(&mut self, text: &[u8]) {
+    fn show(&mut self, text: &[u8]) {
+        if !text.is_empty() {
+            self.hide_status();
+            self.stream.write(text);
+        }
+    }
+
+    fn show_diagnostics(&mut self, text: &[u8]) {
         for line in text.split_inclusive(|byte| *byte == b'\n') {
-            match progress(line) {
-                Some(activity) if !self.stream.is_mid_line() => self.activity = activity,
-                _ => {
-                    self.hide_status();
-                    self.stream.write(line);
-                }
+            let Some(JobLine { count, activity }) = JobLine::parse(line) else {
+                let shown = self.job.read(line);
+                self.show(&shown);
+                continue;
+            };
+            if let Some((done, total)) = count {
+                self.progress.advance(done, total, Instant::now());
             }
+            (self.activity, self.job) = (activity, JobOutput::default());
         }
     }
 
@@ -114,9 +150,18 @@ impl Screen {
         if self.stream.is_mid_line() || self.prompting {
             return;
         }
+        let time = duration(started.elapsed().as_secs_f64());
+        let bar =
+            self.progress.bar(Instant::now()).map(|bar| format!(" {bar}")).unwrap_or_default();
         let status =
-            format!("{name} {}  {}", duration(started.elapsed().as_secs_f64()), self.activity);
-        let status: String = status.chars().take(columns() - 1).collect();
+            format!("{name} {time}{bar}  {}", self.activity).replace(char::is_control, " ");
+        // A line that wraps could not be erased.
+        let mut room = columns();
+        let fits = |c: &char| {
+            room = room.saturating_sub(c.width().unwrap_or(0));
+            room > 0
+        };
+        let status: String = status.chars().take_while(fits).collect();
         stream::to_stderr(format!("\r{status}\x1b[K").as_bytes());
         self.status_shown = true;
     }
@@ -126,19 +171,6 @@ impl Screen {
             stream::to_stderr(b"\r\x1b[K");
         }
     }
-}
-
-/// Make's `[ 40%] Building ...` or Ninja's `[4/10] Building ...`, but not a verbose command line.
-fn progress(line: &[u8]) -> Option<String> {
-    let line =
-        without_colour(std::str::from_utf8(line.strip_prefix(b"[")?.strip_suffix(b"\n")?).ok()?);
-    let (counter, activity) = line.split_once("] ")?;
-    let is_counter =
-        counter.contains(['%', '/']) && counter.trim().starts_with(|c: char| c.is_ascii_digit());
-    let is_routine = ["Building", "Built target", "Linking", "Generating", "Hipifying", "Timing"]
-        .iter()
-        .any(|verb| activity.starts_with(verb));
-    (is_counter && is_routine).then(|| format!("[{line}"))
 }
 
 fn columns() -> usize {

@@ -12,7 +12,9 @@ use anyhow::Result;
 use self::keep::Tracked;
 pub use self::keep::{Keep, last_options};
 use crate::base::variables::variable;
-use crate::cmake::{CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, is_compiler_cache};
+use crate::cmake::{
+    CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, is_compiler_cache, quiet,
+};
 use crate::diagnose::Circumstances;
 use crate::exec::{Ended, Executor, MayChange, Variables, Watch};
 use crate::host::{Jobs, git};
@@ -99,15 +101,17 @@ impl BuildTree {
     pub(super) fn run_cmake(
         &self,
         exec: &Executor,
-        tracing: &[String],
+        own_arguments: &[String],
     ) -> (Result<Vec<String>>, ActionJournal) {
         let BuildTree { cmake, source, dir, .. } = self;
         let (generator, options) = (format!("-G{}", self.generator.name()), self.options.argv());
         let mut command =
-            cmd!("{cmake} {generator} {options...} {tracing...} -S {source} -B {dir}");
+            cmd!("{cmake} {generator} {options...} {own_arguments...} -S {source} -B {dir}");
         self.toolchain.environment.apply(&mut command).current_dir(dir);
+        let (shown, rewrite) = (self.toolchain.shown(), &quiet::without_confirmations);
+        let watch = Watch { shown, rewrite: Some(rewrite), ..Watch::default() };
         self.through_launcher(exec, ("", Stage::Configure), |variables| {
-            let run = || exec.attempt(variables.apply(&mut command), Watch::default());
+            let run = || exec.attempt(variables.apply(&mut command), watch);
             let ended = exec.watching_downloads(dir, MayChange::Anything, run)?;
             // CMake names its files relative to the source directory.
             exec.report.locate(&ended.summary, source);
@@ -168,8 +172,9 @@ impl BuildTree {
             let users = variable("GNUMAKEFLAGS").unwrap_or_default();
             command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
         }
+        let watch = Watch { shown: self.toolchain.shown(), ..Watch::default() };
         let mut build = |variables: &Variables| {
-            let run = || exec.attempt(variables.apply(&mut command), Watch::default());
+            let run = || exec.attempt(variables.apply(&mut command), watch);
             let ended = exec.watching_downloads(&self.dir, MayChange::UntrackedFiles, run)?;
             exec.report.locate(&ended.summary, &self.dir);
             for package in self.checked(ended, jobs)?.summary.packages() {

@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use super::entries::{DIRTY, ForeignEntries, may_be_compiled};
 use super::trace::Trace;
 use crate::base::failure::{FailureKind, kind_of};
-use crate::cmake::{Generator, file_api};
+use crate::cmake::{Generator, file_api, quiet};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours, next_tick};
 use crate::library::BuildTree;
@@ -55,7 +55,11 @@ impl BuildTree {
         let commit = self.commit(exec)?;
         let started = self.start_changing(exec)?;
         self.store_sources(exec, sources)?;
-        let (unused, journal) = self.run_cmake(exec, &Trace::arguments(exec, self)?);
+        let mut own_arguments = Trace::arguments(exec, self)?;
+        if !self.toolchain.is_left_to_project {
+            own_arguments.push(quiet::script(exec, &self.dir, &self.options)?);
+        }
+        let (unused, journal) = self.run_cmake(exec, &own_arguments);
         let record = || {
             let Tracked { manifest, foreign, .. } = &mut *self.tracked.borrow_mut();
             let trace = Trace::take(exec, self, started)?;

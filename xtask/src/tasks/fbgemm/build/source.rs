@@ -11,7 +11,7 @@ use crate::base::text::{join, quote};
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
 use crate::cmake::{self, CmakeOptions, Start, UserOptions};
-use crate::exec::{Executor, Lock, MayChange, Ours, network};
+use crate::exec::{Executor, Lock, MayChange, Ours, Variables, network};
 use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
 use crate::library::{TargetCheck, TimedBuild, Toolchain};
@@ -268,15 +268,12 @@ impl<'a> SourceBuild<'a> {
             targets: &[],
             toolchain: &self.toolchain,
         };
+        let mut run = |variables: &Variables| {
+            exec.run_showing(variables.apply(&mut command), self.toolchain.shown())
+        };
         timed.run(exec, |_| match &self.scripts {
-            Some(scripts) => {
-                scripts
-                    .run(exec, ("", Stage::Compile), |variables| {
-                        exec.run(variables.apply(&mut command))
-                    })
-                    .0
-            }
-            None => exec.run(&mut command),
+            Some(scripts) => scripts.run(exec, ("", Stage::Compile), run).0,
+            None => run(&Variables::default()),
         })
     }
 

@@ -83,7 +83,7 @@ impl TestRun<'_> {
         };
         let result = file::run(exec, pytest, file, watch);
         if let Some(held) = &held {
-            exec.report.replay(held);
+            exec.report.replay(held, watch.shown);
             exec.discard(held, Ours::Listed(&pytest.scratch))?;
         }
         let result = result?;

@@ -13,7 +13,7 @@ use crate::base::fingerprint::stored_fingerprint;
 use crate::base::format::{count, duration};
 use crate::exec::Executor;
 use crate::exec::record::Record;
-use crate::report::Event;
+use crate::report::{Event, Shown};
 
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(5);
 
@@ -77,6 +77,6 @@ impl RoundProgress {
         let open = count(needs.iter().filter(|more| **more > 0).count(), "problem");
         let time = duration(self.started.elapsed().as_secs_f64() / done as f64 * left as f64);
         let line = format!("[{done}/{}] Timing {open}, about {time} left\n", done + left);
-        exec.report.emit(&Event::Output { text: line.as_bytes() });
+        exec.report.emit(&Event::Output { text: line.as_bytes(), shown: Shown::All });
     }
 }

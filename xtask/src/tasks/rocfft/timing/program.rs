@@ -125,6 +125,7 @@ impl BenchProgram {
             time_limit: Some(under.time_limit),
             divert_to: Some(Path::new("/dev/null")),
             marks: &[TOKEN, SKIPPED],
+            ..Watch::default()
         };
         let ended = match exec.attempt(command, watch) {
             Err(error) if !is_interruption(&error) => {

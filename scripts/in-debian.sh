@@ -19,7 +19,7 @@ shift
 root=$project/target/debian/$release
 packages=(
     ca-certificates g++ make cmake ninja-build ccache git rocm-cmake rocminfo
-    redis-server strace mount procps python3 bsdutils pkgconf
+    redis-server strace mount procps python3 bsdutils pkgconf libgtest-dev
 )
 hip=(hipcc hipify-perl libamdhip64-dev)
 

@@ -6,7 +6,8 @@ source "$(dirname "$(readlink -f "$0")")/lib.sh"
 cd "$project"
 
 install_hip_toolchain
-install_packages patch pkgconf rocminfo redis-server strace bsdutils util-linux chromium munge slurmctld slurmd slurm-client
+install_packages patch pkgconf rocminfo redis-server strace bsdutils util-linux chromium munge slurmctld slurmd slurm-client \
+    libgtest-dev clangd
 install_python_tools
 install_hipify
 cargo test --locked "$@"

@@ -119,13 +119,20 @@ fn a_run_that_tests_nothing_or_fails_a_test_is_never_green() {
         .says("100% tests passed");
     push("sed -i 's/CMAKE_ARGS/& -DKokkos_ARCH_AMD_GFX90A=ON/' origin/External/HIP/CMakeLists.txt");
     run(&bot, "--incremental --amdgpu-arch gfx942").exits(1).says("builds Kokkos only for gfx90a");
-    push(&format!("sed -i s/0/1/ {KOKKOS}/unit.cpp"));
-    assert!(
-        annotations(&run(&bot, "--incremental").says("unit (Failed)"))
-            .ends_with("run kokkos test suite!|STEP_FAILURE")
+    bot.append(
+        &format!("{KOKKOS}/CMakeLists.txt"),
+        "add_test(passes true)\nadd_test(crashes sh -c \"echo last words; kill -SEGV $$\")\nadd_test(skips false)
+        add_test(hangs sleep 60)\nadd_test(missing no-such-program)
+        set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)\nset_tests_properties(hangs PROPERTIES TIMEOUT 1)\n",
     );
-    push(&format!("sed -i /add_test/d {KOKKOS}/CMakeLists.txt"));
-    run(&bot, "--incremental").exits(1).says("found no Kokkos test");
+    push(&format!("sed -i s/0/1/ {KOKKOS}/unit.cpp"));
+    let failed = run(&bot, "--incremental --junit junit.xml").says("4 failed, 1 passed, 1 skipped");
+    let failed =
+        failed.says("FAILED unit: Failed").says("CRASHED crashes: ").says("TIMED OUT hangs: ");
+    assert!(annotations(&failed).ends_with("run kokkos test suite!|STEP_FAILURE"));
+    assert!(bot.read("junit.xml").contains("last words"));
+    push(&format!("sed -i '/add_test/d; /set_tests/d' {KOKKOS}/CMakeLists.txt"));
+    run(&bot, "--incremental").exits(1).says("no test ran");
     push("sed -i s/EXTERNAL_HIP_TESTS_KOKKOS/A_THIRD_NAME/ origin/External/HIP/CMakeLists.txt");
     run(&bot, "--incremental").exits(1).says("no Kokkos test was configured");
 }

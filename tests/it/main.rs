@@ -44,6 +44,7 @@ mod shims;
 mod steps;
 mod support;
 mod surface;
+mod test_command;
 mod timings;
 mod toolchain;
 mod users_work;

@@ -110,11 +110,11 @@ fn a_googletest_program_passes_only_if_a_test_did() {
         )
     };
     run("", &format!("{start}; {}", summary(10, 10))).succeeds();
-    run("", &summary(0, 0)).exits(1).says("has no test that matches");
-    run("", &format!("{start}; {}", summary(2, 0))).exits(1).says("passed no test");
+    run("", &summary(0, 0)).exits(1).says("no test ran");
+    run("", &format!("{start}; {}", summary(2, 0))).exits(1).says("no test ran");
     run("", &format!("{}; echo ' 1 FAILED TEST'", summary(2, 1))).exits(1).says("a test failed");
-    run("", &format!("{start}; seq 20000")).exits(1).says("exited before its summary");
-    run("", "echo Suite. # InitGoogleTest").exits(1).says("without running its tests");
+    run("", &format!("{start}; seq 20000")).exits(1).says("before its summary");
+    run("", "echo Suite. # InitGoogleTest").exits(1).says("no test ran");
     run("GTEST_REPEAT=0", "true").exits(1).says("unset GTEST_REPEAT");
     run("", "true").succeeds().says("only its status was checked");
 }

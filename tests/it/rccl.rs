@@ -100,7 +100,7 @@ fn a_failing_test_binary_fails_the_run_and_the_others_still_run() {
         .says("traced");
     // install.sh fails here, since it runs Make in the kept Ninja tree.
     let run = rccl.xtask("build rccl --debug -r").succeeds();
-    run.says("ran rccl-UnitTests [--gtest_filter=AllReduce.*] HSA_XNACK=\n").never_says("rm -rf");
+    run.says("ran rccl-UnitTests [--gtest_filter=AllReduce.*] HSA_XNACK=1").never_says("rm -rf");
 }
 
 #[test]

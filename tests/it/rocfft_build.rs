@@ -49,11 +49,14 @@ fn failing_tests_and_no_tests_fail_the_run() {
     rocfft.set_gpus(&["gfx90a"]);
     let test = "$XTASK build rocfft --gpu-targets gfx90a --incremental --test";
     rocfft.bash(test).succeeds().says("ran [--gtest_filter=-*multi_gpu*]");
-    rocfft.bash(&format!("FAILING_TEST=1 {test}")).exits(1).says("\n    [  FAILED  ] accuracy");
-    rocfft.bash(&format!("{test} --test-filter none")).exits(1).says("has no test that matches");
+    rocfft
+        .bash(&format!("FAILING_TEST=1 {test}"))
+        .exits(1)
+        .says("rocfft-test exited with status 1");
+    rocfft.bash(&format!("{test} --test-filter No.Test")).exits(1).says("no test ran");
     rocfft
         .bash(&format!("{test} --cmake-options -DBUILD_CLIENTS_TESTS=off"))
-        .refuses("--test needs the tests");
+        .refuses("turns off the tests");
     rocfft.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.16)\nproject(rocfft CXX)\ninstall(CODE \"\")\noption(BUILD_CLIENTS_TESTS \"\")",

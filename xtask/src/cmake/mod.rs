@@ -16,7 +16,7 @@ pub use self::cache::{Cache, identified};
 pub use self::code::CmakeCode;
 pub use self::generator::{Generator, GeneratorWish};
 pub use self::launchers::{LAUNCHER_VARIABLES, is_compiler_cache, is_launcher};
-pub use self::options::{CmakeOptions, check_path};
+pub use self::options::{CmakeOptions, check_path, is_true};
 pub use self::program::program;
 pub use self::required::{Start, required_files, required_programs};
 pub use self::rules::{NamedInRules, Rules};

@@ -141,12 +141,8 @@ impl CmakeOptions {
         self.user.value(name).or_else(own).or_else(|| self.inherited.value(name))
     }
 
-    /// Whether CMake will take the value of `name` for true.
     pub fn is_on(&self, name: &str) -> bool {
-        let is_off = |value: &str| {
-            ["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str())
-        };
-        !self.value(name).is_none_or(is_off)
+        self.value(name).is_some_and(is_true)
     }
 
     pub fn users(&self) -> &UserOptions {
@@ -185,6 +181,11 @@ impl CmakeOptions {
         // Of two equal words the later one stays, since the later definition wins.
         unique(all.rev()).into_iter().rev().collect()
     }
+}
+
+/// Whether CMake takes `value` for true.
+pub fn is_true(value: &str) -> bool {
+    !["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str())
 }
 
 /// Refuses a path that CMake would split, or that its generated commands would expand.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::base::text::join;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 
@@ -20,10 +21,15 @@ const CONFIRMATIONS: [&str; 3] =
 pub fn script(exec: &Executor, dir: &Path, options: &CmakeOptions) -> Result<String> {
     // A definition that the script reads counts as used.
     let reads = options.unasked().map(|name| format!("set(xtask_read \"${{{name}}}\")\n"));
-    let silences = POLICIES_OF_A_TRACE.split_whitespace().map(|number| {
-        let name = format!("CMAKE_POLICY_WARNING_CMP{number}");
-        format!("if(NOT DEFINED {name})\n  set({name} OFF CACHE INTERNAL \"\")\nendif()\n")
-    });
+    let switches =
+        POLICIES_OF_A_TRACE.split_whitespace().map(|it| format!("CMAKE_POLICY_WARNING_CMP{it}"));
+    // A test compile is a project of its own, which is traced too.
+    let passed_on =
+        ("CMAKE_TRY_COMPILE_PLATFORM_VARIABLES".to_owned(), join(switches.clone(), " "));
+    let silences =
+        switches.map(|name| (name, "OFF".to_owned())).chain([passed_on]).map(|(name, value)| {
+            format!("if(NOT DEFINED {name})\n  set({name} {value} CACHE INTERNAL \"\")\nendif()\n")
+        });
     let file = dir.join(SCRIPT);
     exec.write(&file, reads.chain(silences).collect::<String>())?;
     Ok(format!("-C{}", file.display()))

@@ -6,14 +6,9 @@ use crate::base::text::without_colour;
 
 const LONGEST: usize = 400;
 
-/// Keeps the first and the last line that holds each mark, from the mark on.
+/// Keeps the first line that holds each mark, from the mark on.
 #[derive(Default)]
-pub struct Marks(Vec<(&'static str, Option<Seen>)>);
-
-struct Seen {
-    first: String,
-    last: String,
-}
+pub struct Marks(Vec<(&'static str, Option<String>)>);
 
 impl Marks {
     pub fn new(marks: &[&'static str]) -> Marks {
@@ -26,23 +21,12 @@ impl Marks {
             let line: Vec<u8> = line.copied().collect();
             without_colour(&String::from_utf8_lossy(&line)).trim_end().to_owned()
         };
-        for (mark, seen) in &mut self.0 {
-            let Some(first) = memmem::find(lines, mark.as_bytes()) else { continue };
-            let last = line_at(memmem::rfind(lines, mark.as_bytes()).unwrap_or(first));
-            let first = seen.take().map_or_else(|| line_at(first), |seen| seen.first);
-            *seen = Some(Seen { first, last });
+        for (mark, first) in self.0.iter_mut().filter(|(_, first)| first.is_none()) {
+            *first = memmem::find(lines, mark.as_bytes()).map(line_at);
         }
     }
 
     pub fn first(&self, mark: &str) -> Option<&str> {
-        self.seen(mark).map(|seen| seen.first.as_str())
-    }
-
-    pub fn last(&self, mark: &str) -> Option<&str> {
-        self.seen(mark).map(|seen| seen.last.as_str())
-    }
-
-    fn seen(&self, mark: &str) -> Option<&Seen> {
-        self.0.iter().find(|(known, _)| *known == mark)?.1.as_ref()
+        self.0.iter().find(|(known, _)| *known == mark)?.1.as_deref()
     }
 }

@@ -33,6 +33,8 @@ pub struct Watch<'a> {
     pub rewrite: Option<Rewrite<'a>>,
     /// Follows the output. When it returns true, the time limit starts anew.
     pub follow: Option<Follow<'a>>,
+    /// Whether to end the processes that a failed command leaves behind, which may hold a GPU.
+    pub ends_leftovers: bool,
 }
 
 /// How a command ended.
@@ -171,6 +173,7 @@ impl Executor {
 
         signals::listen();
         let (reader, writer) = std::io::pipe()?;
+        let pipe = format!("pipe:[{}]", rustix::fs::fstat(&reader)?.st_ino);
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         // The kernel then stops the child if we die of SIGKILL. Where a sandbox forbids this, the child still runs.
         let end_with_parent = || set_parent_process_death_signal(Some(Signal::TERM)).or(Ok(()));
@@ -204,6 +207,9 @@ impl Executor {
         let pump::Exit { status, timed_out } =
             pump::pump(&mut child, reader, &deadline, |piece| redactor.feed(piece, &mut pass_on))?;
         redactor.finish(pass_on);
+        if watch.ends_leftovers && !status.success() {
+            process_tree::end_orphans_writing_to(pipe.as_ref());
+        }
         if let (Some(error), Some(log)) = (lost, watch.divert_to) {
             self.report.warn(format!("{} ends early: {error}", log.display()));
         }

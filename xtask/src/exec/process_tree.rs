@@ -1,6 +1,7 @@
 //! Finding processes through `/proc`, and ending one with all its descendants.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -60,6 +61,15 @@ pub fn end(root: u32) {
         }
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Ends the orphans that this process has adopted from the command whose output went to `pipe`.
+pub fn end_orphans_writing_to(pipe: &Path) {
+    let is_adopted =
+        |id: &u32| LiveProcess::of(id).is_some_and(|it| it.parent == std::process::id());
+    let writes =
+        |id: &u32| std::fs::read_link(format!("/proc/{id}/fd/1")).is_ok_and(|to| to == pipe);
+    ids_in("/proc").filter(is_adopted).filter(writes).for_each(end);
 }
 
 /// `known` holds earlier members, which leave the tree when their parent dies.

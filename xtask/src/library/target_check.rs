@@ -47,6 +47,15 @@ pub struct TargetCheck {
 }
 
 impl TargetCheck {
+    /// The GPUs that were asked for in this run, or else those of an `inherited` list.
+    pub fn asked_or(&self, inherited: Option<&str>) -> GpuTargets {
+        if self.asked.is_empty() {
+            GpuTargets::in_definition(inherited)
+        } else {
+            self.asked.clone()
+        }
+    }
+
     fn serves(&self, built: &GpuTarget, asked: &GpuTarget) -> bool {
         if self.fit == Fit::Exact { built.is_same_as(asked) } else { built.runs_on(asked) }
     }

@@ -112,8 +112,7 @@ impl WorkingTree {
     ) -> Result<(P, Lock)> {
         let mut plan = resolve()?;
         let dir = plan.as_ref().tree.dir.clone();
-        let name = paths::name_of(&dir);
-        let lock_file = dir.with_file_name(format!(".xtask-{name}.lock"));
+        let lock_file = lock_file_of(&dir);
         let lock = match exec.try_lock(&lock_file)? {
             Some(lock) => lock,
             None => {
@@ -123,9 +122,8 @@ impl WorkingTree {
                 lock
             }
         };
-        exec.log_to(&dir.with_file_name(format!("xtask-{name}.log")));
         plan.as_ref().tree.toolchain.hip.iter().for_each(|hip| hip.report(exec));
-        exec.report.fact("build directory", dir.display());
+        start_log(exec, &dir);
         Ok((plan, lock))
     }
 
@@ -151,6 +149,15 @@ impl WorkingTree {
         }
         Ok(())
     }
+}
+
+pub(super) fn lock_file_of(dir: &Path) -> PathBuf {
+    dir.with_file_name(format!(".xtask-{}.lock", paths::name_of(dir)))
+}
+
+pub(super) fn start_log(exec: &Executor, dir: &Path) {
+    exec.log_to(&dir.with_file_name(format!("xtask-{}.log", paths::name_of(dir))));
+    exec.report.fact("build directory", dir.display());
 }
 
 /// Returns where the files will be installed. Refuses a place that cannot be written.

@@ -85,6 +85,8 @@ pub enum InstallTask {
 
 #[derive(Subcommand)]
 pub enum TestTask {
+    Rccl(rccl::test::Options),
+    Rocfft(rocfft::test::Options),
     Fbgemm(fbgemm::testing::Options),
 }
 
@@ -113,6 +115,8 @@ impl Task {
             }
             Task::Env(command) => fbgemm::environment::run(&command, exec),
             Task::Install(InstallTask::Fbgemm(command)) => fbgemm::install::run(&command, exec),
+            Task::Test(TestTask::Rccl(options)) => rccl::test::run(&options, exec),
+            Task::Test(TestTask::Rocfft(options)) => rocfft::test::run(&options, exec),
             Task::Test(TestTask::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
             Task::Matrix(command) => matrix::run(&command, exec),
             Task::Ci(CiTask::HipTpl(options)) => hip_tpl::run(&options, exec),

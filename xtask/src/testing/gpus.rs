@@ -10,7 +10,7 @@ use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, VisibleGpu};
 pub const WAIVER_CURE: &str =
     "--allow-missing-gpus runs the tests anyway, though they may test nothing";
 
-#[derive(clap::Args, Clone, Copy)]
+#[derive(clap::Args, Clone, Copy, Default)]
 pub struct GpuWaiver {
     /// Run the tests without the GPUs that they need, and let them pass
     #[arg(long)]

@@ -187,6 +187,11 @@ impl fmt::Display for GpuTarget {
 pub struct GpuTargets(pub Vec<GpuTarget>);
 
 impl GpuTargets {
+    /// The list is empty if the definition has words of CMake's own, such as `native`.
+    pub fn in_definition(value: Option<&str>) -> GpuTargets {
+        value.and_then(|list| list.parse().ok()).unwrap_or_default()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

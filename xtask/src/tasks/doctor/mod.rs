@@ -38,7 +38,7 @@ struct Capability {
     ok: bool,
     detail: String,
     cure: Option<String>,
-    /// The commands that start with these words need it here, beyond their `NEEDS`.
+    /// The commands that have these words need it here, beyond their `NEEDS`.
     #[serde(skip)]
     needed_by: Option<&'static str>,
 }
@@ -66,6 +66,8 @@ const NEEDS: &[(&str, &str)] = &[
     ("build rccl --ninja", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Ninja"),
     ("build rocfft", "ROCm, HIP compiler, HIP build, CMake, Make"),
     ("build rocfft --clients", "ROCm, HIP compiler, HIP build, CMake, Make, hipRAND"),
+    ("test rccl", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Make, GPUs"),
+    ("test rocfft", "ROCm, HIP compiler, HIP build, CMake, Make, hipRAND, GPUs"),
     ("perf-build rocfft", "ROCm, HIP compiler, HIP build, CMake, Ninja|Make, git, hipRAND"),
     ("perf-compare rocfft", "ROCm, HIP compiler, HIP build, CMake, Ninja|Make, git, hipRAND, GPUs"),
     ("env, matrix fbgemm", "conda"),
@@ -119,7 +121,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 fn unmet_needs(command: &str, needs: &'static str, items: &[Capability]) -> Vec<&'static str> {
     let is_ok = |name: &str| items.iter().any(|item| item.name == name && item.ok);
     let unmet = needs.split_terminator(", ").filter(|choices| !choices.split('|').any(is_ok));
-    let is_its = |item: &&Capability| item.needed_by.is_some_and(|it| command.starts_with(it));
+    let is_its = |item: &&Capability| item.needed_by.is_some_and(|it| command.contains(it));
     let own = items.iter().filter(|item| !item.ok).filter(is_its).map(|item| item.name);
     unmet.filter_map(|choices| choices.split('|').next()).chain(own).collect()
 }

@@ -52,9 +52,8 @@ pub fn items(exec: &Executor) -> Vec<Capability> {
         Err(error) => items.push(Capability::of_error("HIP compiler", error)),
     }
     let of_checkout = checkout_items(exec, &rocm, own.as_ref().ok(), local.as_ref());
-    items.extend(
-        of_checkout.into_iter().map(|item| Capability { needed_by: Some("build rccl"), ..item }),
-    );
+    items
+        .extend(of_checkout.into_iter().map(|item| Capability { needed_by: Some("rccl"), ..item }));
     items.push(if rocm.sees_package("hiprand") {
         Capability::found("hipRAND", "its CMake package is there")
     } else {

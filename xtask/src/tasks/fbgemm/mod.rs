@@ -12,7 +12,6 @@ mod location;
 pub mod matrix;
 mod questions;
 mod release;
-mod shard;
 mod site;
 mod swap;
 pub mod testing;

@@ -5,6 +5,7 @@ mod local_work;
 mod options;
 mod suite;
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -28,6 +29,7 @@ use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
 use crate::tasks::variables::RUN_TIME_VARIABLES;
 use crate::testing::gpus::GpuNeed;
+use crate::testing::{Framework, TestReport, ctest};
 
 const NINJA_STATUS: &str = "[%p/%es :: %u->%r->%f (of %t)] ";
 /// The suites with the older Kokkos switch build it for this GPU, whatever they are told.
@@ -50,6 +52,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let jobs = options.jobs()?;
     options.amdgpu_arch.named.warn_of_unknown(exec);
     require_tools()?;
+    let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
     let dirs = Directories::resolve(exec, options)?;
     let mut toolchain = Toolchain::left_to_project(
         &files::read_text(&dirs.cache_file)?.unwrap_or_default(),
@@ -114,11 +117,15 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
         configure_suite(exec, &dirs, &options.amdgpu_arch, llvm.toolchain.clone())
     })?;
     non_halting_step("clean GPU core dumps", &|| suite::remove_core_dumps(exec, &dirs.externals))?;
-    let watched = |work: fn(&Executor, &BuildTree, Option<Jobs>) -> Result<()>| {
-        exec.watching_downloads(&tests.dir, MayChange::UntrackedFiles, || work(exec, &tests, jobs))
+    let watched = |work: &dyn Fn() -> Result<()>| {
+        exec.watching_downloads(&tests.dir, MayChange::UntrackedFiles, work)
     };
-    exec.halting_step("build kokkos and kokkos test suite", || watched(build_tests))?;
-    exec.halting_step("run kokkos test suite", || watched(run_tests))?;
+    exec.halting_step("build kokkos and kokkos test suite", || {
+        watched(&|| build_tests(exec, &tests, jobs))
+    })?;
+    exec.halting_step("run kokkos test suite", || {
+        watched(&|| run_tests(exec, &tests, jobs, junit.as_deref()))
+    })?;
     if !failed.is_empty() {
         fail!("Kokkos passed, but an earlier step did not: {}", failed.join(", "));
     }
@@ -221,16 +228,16 @@ fn build_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result
         .run(exec, |variables| exec.run(variables.apply(&mut cmake_build(tests, &arguments, jobs))))
 }
 
-fn run_tests(exec: &Executor, tests: &BuildTree, jobs: Option<Jobs>) -> Result<()> {
-    let ended = exec
-        .attempt(cmake_build(tests, &["--target", "test-kokkos"], jobs), Default::default())?
-        .checked()?;
-    // CTest exits with 0 when it finds no test.
-    if ["No tests were found", "No test configuration file found"]
-        .iter()
-        .any(|sign| ended.summary.tail().contains(sign))
-    {
-        fail!("CTest found no Kokkos test"; "check that the test suite builds Kokkos with Kokkos_ENABLE_TESTS");
-    }
-    Ok(())
+fn run_tests(
+    exec: &Executor,
+    tests: &BuildTree,
+    jobs: Option<Jobs>,
+    junit: Option<&Path>,
+) -> Result<()> {
+    let target = "test-kokkos";
+    let Some(result) = ctest::run(exec, target, cmake_build(tests, &["--target", target], jobs))?
+    else {
+        return Ok(());
+    };
+    TestReport::new(Framework::CTest, "kokkos", &[result], junit).conclude(exec)
 }

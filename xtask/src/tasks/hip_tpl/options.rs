@@ -63,8 +63,12 @@ pub struct Options {
     #[arg(long)]
     no_incremental: bool,
     /// Compilers to run at once; 0 leaves it to Ninja [default: BUILDBOT_JOBS, else 32]
-    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    // The script takes `--j` for this, which `--junit` would make ambiguous.
+    #[arg(short, long, alias = "j", value_name = "N", allow_negative_numbers = true)]
     jobs: Option<u16>,
+    /// Write the results of Kokkos's tests here, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// Let the reset discard edits and commits in the test suite, as it does on a bot
     #[arg(long)]
     pub discard_local_changes: bool,

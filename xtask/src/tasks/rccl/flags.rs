@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::script::InstallScript;
 use super::switches::{COVERAGE, DEVICE_LINKER, MPI_TESTS, ROCSHMEM, ROCSHMEM_GIN, Switches};
-use crate::library::{Inherit, TreeFlags};
+use crate::library::{Inherit, TestCommand, TreeFlags};
 use crate::testing::gpus::GpuWaiver;
 
 const AFTER_HELP: &str = "\
@@ -22,7 +22,7 @@ Examples:
   cargo xtask build rccl --amdgpu_targets gfx90a,gfx942 --ninja --prefix ~/rccl";
 
 /// Build, install, package and test RCCL; takes every option of its install.sh, from ROCm 5.4 on
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(after_help = AFTER_HELP)]
 #[command(mut_arg("gpu_targets", |targets| targets.long("amdgpu_targets").visible_alias("gpu-targets")))]
 #[command(mut_arg("prefix", |prefix| prefix.help("Install here; implies --install [default: ROCm's root]")))]
@@ -47,7 +47,7 @@ pub struct Flags {
     /// Run every unit test
     #[arg(long = "run_tests_all")]
     pub run_tests_all: bool,
-    /// Run the AllReduce unit tests
+    /// Run the AllReduce unit tests, or those of GTEST_FILTER
     #[arg(short, long = "run_tests_quick")]
     pub run_tests_quick: bool,
     #[command(flatten)]
@@ -78,9 +78,16 @@ pub struct Flags {
         next_help_heading = "Options of install.sh that set one of CMake's; a checkout that cannot give one refuses it"
     )]
     pub switches: Switches,
+    /// The build is for `test rccl`.
+    #[arg(skip)]
+    is_for_test_command: bool,
 }
 
 impl Flags {
+    pub fn for_test_command(tree: TreeFlags) -> Flags {
+        Flags { tree, tests_build: true, is_for_test_command: true, ..Flags::default() }
+    }
+
     pub fn is_debug(&self) -> bool {
         self.tree.debug || self.debug_fast
     }
@@ -101,6 +108,8 @@ impl Flags {
     pub fn inherits(&self) -> Inherit {
         if self.no_clean {
             Inherit::Everything
+        } else if self.is_for_test_command {
+            TestCommand::INHERITS
         } else if self.runs_tests() && !self.tests_build && !self.tree.incremental {
             Inherit::Options { cure: "give the options again, with -t" }
         } else {

@@ -1,4 +1,4 @@
-//! `build rccl`, in place of RCCL's `install.sh`.
+//! `build rccl`, in place of RCCL's `install.sh`, and `test rccl`.
 
 mod checkout;
 mod definitions;
@@ -11,6 +11,7 @@ mod rocshmem;
 mod script;
 mod spelling;
 mod switches;
+pub mod test;
 mod unit_tests;
 
 use anyhow::Result;
@@ -19,6 +20,8 @@ use self::checkout::{RCCL, RcclCheckout};
 pub use self::flags::Flags;
 use self::needs::Prerequisites;
 use self::rocshmem::Rocshmem;
+use self::switches::SANITIZER;
+use self::unit_tests::{Binaries, QUICK_FILTER};
 use crate::base::failure::is_interruption;
 use crate::base::paths;
 use crate::base::settings::plain_key;
@@ -27,6 +30,7 @@ use crate::exec::Executor;
 use crate::library::{Lack, WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::flag_rules::FlagRules;
+use crate::testing::gtest::TestFlags;
 
 /// `flag` is spelt as `FlagRules` spells it.
 pub fn switch_named(flag: &str) -> Option<&'static switches::Switch> {
@@ -50,7 +54,11 @@ pub const FLAG_RULES: FlagRules = FlagRules {
 
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     let checkout = RcclCheckout::open(flags.tree.source.as_deref())?;
-    let (plan, _lock) = WorkingTree::enter(exec, || plan::resolve(exec, flags, &checkout))?;
+    let usual_filter = if flags.run_tests_all { "" } else { QUICK_FILTER };
+    let testing =
+        flags.runs_tests().then(|| TestFlags::default().resolved(usual_filter)).transpose()?;
+    let waiver = flags.runs_tests().then_some(flags.waiver);
+    let (plan, _lock) = WorkingTree::enter(exec, || plan::resolve(exec, flags, &checkout, waiver))?;
 
     if let Some(Rocshmem::Worktree(worktree)) = &plan.rocshmem {
         let _lock = worktree.lock(exec, &checkout.root)?;
@@ -58,9 +66,15 @@ pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     }
     plan.working_tree.build(exec)?;
     let mut tested = Ok(());
-    if flags.runs_tests() {
-        tested = exec
-            .step("test", || unit_tests::run(exec, flags, &checkout, &plan.working_tree.tree.dir));
+    if let Some(testing) = &testing {
+        let tree = &plan.working_tree.tree;
+        let is_sanitized = tree.options.is_on(SANITIZER);
+        let binaries = Binaries {
+            is_only_main: !flags.run_tests_all,
+            is_debug: flags.is_debug(),
+            is_sanitized,
+        };
+        tested = binaries.run(exec, &checkout, &tree.dir, testing, flags.tree.build.verbose);
     }
     match &plan.time_trace {
         // The trace is of the build, so a failed test does not spoil it.

@@ -18,6 +18,7 @@ use crate::library::{
     BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler, refuse_certain,
 };
 use crate::rocm::{HipCompiler, Rocm};
+use crate::testing::gpus::GpuWaiver;
 
 /// The number of jobs that `--limit-nprocs` stands for in the old scripts.
 const LIMITED_JOBS: usize = 16;
@@ -34,7 +35,13 @@ impl AsRef<WorkingTree> for RcclBuild {
     }
 }
 
-pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Result<RcclBuild> {
+/// With `tests_to_run`, the machine must have their GPUs.
+pub fn resolve(
+    exec: &Executor,
+    flags: &Flags,
+    checkout: &RcclCheckout,
+    tests_to_run: Option<GpuWaiver>,
+) -> Result<RcclBuild> {
     let script = &checkout.script;
     flags.refuse_conflicts(script)?;
     let dir = BuildDir { is_debug: flags.is_debug(), inherits: flags.inherits() };
@@ -51,8 +58,9 @@ pub fn resolve(exec: &Executor, flags: &Flags, checkout: &RcclCheckout) -> Resul
         .on_if("BUILD_TESTS", flags.tests_build || (flags.runs_tests() && !keeps_tests))
         .path_if("CMAKE_INSTALL_PREFIX", names_prefix.then(|| prefix(flags, context.rocm())));
     let targets = gpus::define(exec, flags, checkout, &context, &mut options)?;
-    if flags.runs_tests() {
-        unit_tests::require_gpus(exec, flags, checkout, context.rocm(), &targets.asked)?;
+    if let Some(waiver) = tests_to_run {
+        let built_for = targets.asked_or(options.value(checkout.targets_variable()));
+        unit_tests::require_gpus(exec, checkout, Some(context.rocm()), &built_for, waiver)?;
     }
     let mut rocshmem = None;
     if [ROCSHMEM, ROCSHMEM_GIN].iter().any(|option| options.asker_of(option).is_some()) {

@@ -166,6 +166,7 @@ impl Switch {
 }
 
 /// The switches that were given, in the order typed. As in the scripts, the later one wins.
+#[derive(Default)]
 pub struct Switches(pub Vec<&'static Switch>);
 
 impl Switches {

@@ -4,22 +4,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::checkout::RcclCheckout;
-use super::flags::Flags;
-use super::switches::SANITIZER;
+use super::checkout::{RCCL, RcclCheckout};
 use crate::base::paths;
 use crate::base::variables::variable;
 use crate::exec::Executor;
 use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
-use crate::testing::gpus::GpuNeed;
-use crate::testing::gtest;
+use crate::testing::gpus::{GpuNeed, GpuWaiver};
+use crate::testing::gtest::{self, TestFlags, TestProgram, TestRun};
 
 const MAIN: &str = "rccl-UnitTests";
 /// The main binary had this name before ROCm 5.5.
 const OLD_MAIN: &str = "UnitTests";
 const FIXTURES: &str = "rccl-UnitTestsFixtures";
 const DEBUG_FIXTURES: &str = "rccl-UnitTestsFixturesDebug";
+
+/// The tests that `-r` runs, from the main binary.
+pub const QUICK_FILTER: &str = "AllReduce.*";
+
+/// Which of RCCL's test binaries are wanted, and how they were built.
+pub struct Binaries {
+    pub is_only_main: bool,
+    pub is_debug: bool,
+    pub is_sanitized: bool,
+}
 
 pub fn main_binary(build_dir: &Path) -> Option<PathBuf> {
     [MAIN, OLD_MAIN]
@@ -31,10 +39,10 @@ pub fn main_binary(build_dir: &Path) -> Option<PathBuf> {
 /// Each test loops over the numbers of GPUs from `UT_MIN_GPUS` up, and passes if there is no such number.
 pub fn require_gpus(
     exec: &Executor,
-    flags: &Flags,
     checkout: &RcclCheckout,
-    rocm: &Rocm,
+    rocm: Option<&Rocm>,
     built_for: &GpuTargets,
+    waiver: GpuWaiver,
 ) -> Result<()> {
     let number = |name: &str| {
         let parse = |text: String| {
@@ -53,40 +61,51 @@ pub fn require_gpus(
             "raise it, or lower UT_MIN_GPUS"
         );
     }
-    let cure = "run them where those GPUs are, or set UT_MIN_GPUS=1 to test on one; -t alone only builds them";
-    GpuNeed { count, built_for, cure }.check(exec, Some(rocm), flags.waiver)
+    let cure = "run them where those GPUs are, or set UT_MIN_GPUS=1 to test on one; `build rccl -t` only builds them";
+    GpuNeed { count, built_for, cure }.check(exec, rocm, waiver)
 }
 
-pub fn run(
-    exec: &Executor,
-    flags: &Flags,
-    checkout: &RcclCheckout,
-    build_dir: &Path,
-) -> Result<()> {
-    const CURE: &str = "add -t, and do not turn BUILD_TESTS off in --cmake-options";
-    let dir = build_dir.join("test");
-    let mut binaries = vec![main_binary(build_dir).unwrap_or_else(|| dir.join(MAIN))];
-    gtest::require_built(exec, &binaries[0], CURE)?;
-    if flags.is_debug() && checkout.code.has("fixturesdebug") {
-        gtest::require_built(exec, &dir.join(DEBUG_FIXTURES), CURE)?;
+impl Binaries {
+    pub fn run(
+        &self,
+        exec: &Executor,
+        checkout: &RcclCheckout,
+        build_dir: &Path,
+        flags: &TestFlags,
+        is_verbose: bool,
+    ) -> Result<()> {
+        exec.step("test", || {
+            let programs = self.find(exec, checkout, build_dir)?;
+            TestRun { name: RCCL.project, build_dir, programs, flags, is_verbose }.run(exec)
+        })
     }
-    if flags.run_tests_all {
-        let others = if flags.is_debug() { &[FIXTURES, DEBUG_FIXTURES][..] } else { &[FIXTURES] };
-        let others = others.iter().map(|name| dir.join(name));
-        binaries.extend(others.filter(|other| exec.is_dry_run() || paths::is_executable(other)));
+
+    fn find(
+        &self,
+        exec: &Executor,
+        checkout: &RcclCheckout,
+        build_dir: &Path,
+    ) -> Result<Vec<TestProgram>> {
+        const CURE: &str = "build with -t, and do not turn BUILD_TESTS off in --cmake-options";
+        let dir = build_dir.join("test");
+        let mut binaries = vec![main_binary(build_dir).unwrap_or_else(|| dir.join(MAIN))];
+        gtest::require_built(exec, &binaries[0], CURE)?;
+        if self.is_debug && checkout.code.has("fixturesdebug") {
+            gtest::require_built(exec, &dir.join(DEBUG_FIXTURES), CURE)?;
+        }
+        if !self.is_only_main {
+            let others = if self.is_debug { &[FIXTURES, DEBUG_FIXTURES][..] } else { &[FIXTURES] };
+            let others = others.iter().map(|name| dir.join(name));
+            binaries
+                .extend(others.filter(|other| exec.is_dry_run() || paths::is_executable(other)));
+        }
+        let is_sanitized = self.is_sanitized;
+        let program = |path| TestProgram {
+            path,
+            dir: build_dir.to_owned(),
+            arguments: Vec::new(),
+            is_sanitized,
+        };
+        Ok(binaries.into_iter().map(program).collect())
     }
-    let filter = (!flags.run_tests_all).then_some("--gtest_filter=AllReduce.*");
-    let command = |binary: PathBuf| {
-        let mut command = cmd!("{binary} {filter...}");
-        command
-            .current_dir(build_dir)
-            .envs(flags.switches.turn_on(SANITIZER).then_some(("HSA_XNACK", "1")));
-        command
-    };
-    let cure = if flags.run_tests_all {
-        "unset GTEST_FILTER"
-    } else {
-        "no test is called AllReduce.*; use --run_tests_all"
-    };
-    gtest::run(exec, binaries.into_iter().map(command).collect(), cure)
 }

@@ -4,19 +4,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::library::{self, CLIENTS_DIR, ROCFFT};
+use super::library::{self, ROCFFT};
+use super::test_binary::{SANITIZER, TestBinary, USUAL_FILTER, require_gpu};
 use crate::base::paths;
 use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
 use crate::cmake::{CmakeCode, CmakeOptions};
 use crate::exec::Executor;
 use crate::library::{
-    BuildContext, BuildDir, CompilerRule, Fit, Inherit, Recipe, TreeFlags, Unnamed, WantedTargets,
-    WorkingTree, choose_compiler, for_sanitizer, refuse_certain,
+    BuildContext, BuildDir, CompilerRule, Fit, Inherit, Recipe, TestCommand, TreeFlags, Unnamed,
+    WantedTargets, WorkingTree, choose_compiler, for_sanitizer, refuse_certain,
 };
+use crate::rocm::gpu::TARGET_VARIABLES;
 use crate::tasks::variables::RUN_TIME_VARIABLES;
-use crate::testing::gpus::{GpuNeed, GpuWaiver};
-use crate::testing::gtest;
+use crate::testing::gpus::GpuWaiver;
+use crate::testing::gtest::{TestFilter, TestFlags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,7 +39,7 @@ const PATTERNS: &[&str] = &["none", "pow2", "pow3", "pow5", "pow7", "2D", "large
 const PRECISIONS: &[&str] = &["single", "double", "sp", "dp", "all"];
 
 /// Build, install, package and test rocFFT's working tree
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("prefix", |prefix| prefix.help("Install here [default: rocfft-install in the build directory]")))]
 pub struct Flags {
@@ -49,15 +51,9 @@ pub struct Flags {
     /// Build the tests, and run them
     #[arg(long, conflicts_with_all = ["target", "configure_only"])]
     test: bool,
-    /// The tests to run, as GoogleTest takes them
-    #[arg(
-        long,
-        value_name = "FILTER",
-        default_value = "-*multi_gpu*",
-        allow_hyphen_values = true,
-        requires = "test"
-    )]
-    test_filter: String,
+    /// The tests to run, as `test rocfft --filter` takes them [default: GTEST_FILTER, else -*multi_gpu*]
+    #[arg(long, value_name = "FILTER", allow_hyphen_values = true, requires = "test")]
+    test_filter: Option<TestFilter>,
     #[command(flatten)]
     waiver: GpuWaiver,
     /// Make packages after building
@@ -96,6 +92,15 @@ pub struct Flags {
     /// The solution maps to build into the library
     #[arg(long, value_name = "DIR")]
     solmap_folder: Option<PathBuf>,
+    /// The build is for `test rocfft`.
+    #[arg(skip)]
+    is_for_test_command: bool,
+}
+
+impl Flags {
+    pub(super) fn for_test_command(tree: TreeFlags) -> Flags {
+        Flags { tree, test: true, is_for_test_command: true, ..Flags::default() }
+    }
 }
 
 /// Checks a typed list against the `known` words, and spells it as rocFFT's kernel generator expects.
@@ -116,15 +121,27 @@ fn sizes(typed: &str) -> Result<String, String> {
 
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     let source = ROCFFT.checkout(flags.tree.source.as_deref())?;
-    let (plan, _lock) = WorkingTree::enter(exec, || plan(exec, flags, &source))?;
+    let testing = TestFlags { filter: flags.test_filter.clone(), ..TestFlags::default() };
+    let testing = flags.test.then(|| testing.resolved(USUAL_FILTER)).transpose()?;
+    let tests_to_run = flags.test.then_some(flags.waiver);
+    let (plan, _lock) = WorkingTree::enter(exec, || plan(exec, flags, &source, tests_to_run))?;
     plan.build(exec)?;
-    if flags.test {
-        exec.step("test", || test(exec, flags, &plan.tree.dir.join(CLIENTS_DIR)))?;
-    }
-    Ok(())
+    let Some(testing) = &testing else { return Ok(()) };
+    let is_sanitized = plan.tree.options.is_on(SANITIZER);
+    TestBinary { source: &source, build_dir: &plan.tree.dir, is_sanitized }.run(
+        exec,
+        testing,
+        flags.tree.build.verbose,
+    )
 }
 
-fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
+/// With `tests_to_run`, the machine must have their GPU.
+pub(super) fn plan(
+    exec: &Executor,
+    flags: &Flags,
+    source: &Path,
+    tests_to_run: Option<GpuWaiver>,
+) -> Result<WorkingTree> {
     let shared = &flags.tree;
     if let Some(folder) = flags.solmap_folder.as_ref().map(paths::absolute) {
         if !folder.is_dir() {
@@ -137,42 +154,46 @@ fn plan(exec: &Executor, flags: &Flags, source: &Path) -> Result<WorkingTree> {
         // rocFFT adds `xnack+` only to its own list.
         named = named.as_ref().map(for_sanitizer).transpose()?;
     }
-    let dir = BuildDir { is_debug: shared.debug, inherits: Inherit::Nothing };
+    let inherits = if flags.is_for_test_command { TestCommand::INHERITS } else { Inherit::Nothing };
+    let dir = BuildDir { is_debug: shared.debug, inherits };
     let context = BuildContext::resolve(exec, shared, source, dir)?;
     let rocm = context.rocm();
 
     let mut options = context.options().clone();
     let targets =
         WantedTargets::choose(exec, named.as_ref(), options.users(), rocm, Unnamed::ProjectsList)?;
-    if flags.test {
-        let cure = "run them where there is one; --clients only builds them";
-        GpuNeed { count: 1, built_for: &targets.list, cure }.check(
-            exec,
-            Some(rocm),
-            flags.waiver,
-        )?;
+    let fit = if flags.address_sanitizer { Fit::Exact } else { Fit::EveryMode };
+    let target_check = library::target_check(&targets.list, fit);
+    if let Some(waiver) = tests_to_run {
+        let built_for = target_check
+            .asked_or(TARGET_VARIABLES.into_iter().find_map(|name| options.value(name)));
+        require_gpu(exec, Some(rocm), &built_for, waiver)?;
     }
     // rocFFT's toolchain file is not used: it only names the compiler, and fails on a ROCm that has no amdclang++.
     let hip = choose_compiler(&mut options, rocm.clone(), CompilerRule::Environment)?;
     library::define(&mut options, &targets.list, flags.clients.then_some("ON"));
     define_switches(exec, &mut options, flags, source)?;
     if flags.test && !options.is_on("BUILD_CLIENTS_TESTS") {
-        refuse!("--test needs the tests, which --cmake-options turns off"; "leave BUILD_CLIENTS_TESTS out there");
+        refuse!("--cmake-options turns off the tests that are to run"; "leave BUILD_CLIENTS_TESTS out there");
     }
     refuse_certain(library::lacks_of_clients(source, &options, rocm)?)?;
-    let prefix =
-        shared.prefix.as_ref().map_or(context.dir().join("rocfft-install"), paths::absolute);
-    define_packaging(options.path("CMAKE_INSTALL_PREFIX", &prefix), flags, &rocm.root);
-    let fit = if flags.address_sanitizer { Fit::Exact } else { Fit::EveryMode };
+    match &shared.prefix {
+        Some(prefix) => options.path("CMAKE_INSTALL_PREFIX", &paths::absolute(prefix)),
+        None => options.default_value(
+            "CMAKE_INSTALL_PREFIX",
+            context.dir().join("rocfft-install").to_string_lossy(),
+        ),
+    };
+    define_packaging(&mut options, flags, &rocm.root);
     let recipe = Recipe {
         options,
         hip,
-        targets: library::target_check(&targets.list, fit),
+        targets: target_check,
         hooks: library::hooks(source)?,
         variables: RUN_TIME_VARIABLES,
         needs_ninja: false,
         job_limit: None,
-        installs: shared.builds_all(),
+        installs: shared.builds_all() && !flags.is_for_test_command,
         packages: flags.package,
     };
     WorkingTree::new(exec, &context, recipe)
@@ -190,14 +211,14 @@ fn define_switches(
     // rocFFT renamed this option in 2024, and its script kept the old name.
     let [new_name, old_name] = ["ROCFFT_SOLUTION_MAP_DIR", "SOLUTION_MAP_DATABASE_FOLDER"];
     let solmap_option = if code.mentions(new_name) { new_name } else { old_name };
-    options.switch("BUILD_FILE_REORG_BACKWARD_COMPATIBILITY", false);
+    options.default_value("BUILD_FILE_REORG_BACKWARD_COMPATIBILITY", "OFF");
     for (flag, option, value) in [
         ("--clients", "BUILD_CLIENTS_SAMPLES", given(flags.clients, "ON")),
         ("--test", "BUILD_CLIENTS_TESTS", given(flags.test, "ON")),
         ("--clients", "BUILD_CLIENTS_TESTS", given(flags.clients, "ON")),
         ("--static", "BUILD_SHARED_LIBS", given(flags.static_library, "OFF")),
         ("--tuner", "ROCFFT_BUILD_OFFLINE_TUNER", given(flags.tuner, "ON")),
-        ("--address-sanitizer", "BUILD_ADDRESS_SANITIZER", given(flags.address_sanitizer, "ON")),
+        ("--address-sanitizer", SANITIZER, given(flags.address_sanitizer, "ON")),
         ("--gen-pattern", "GENERATOR_PATTERN", flags.gen_pattern.clone()),
         ("--gen-precision", "GENERATOR_PRECISION", flags.gen_precision.clone()),
         ("--manual-small", "GENERATOR_MANUAL_SMALL_SIZE", flags.manual_small.clone()),
@@ -221,7 +242,9 @@ fn define_switches(
 
 fn define_packaging(options: &mut CmakeOptions, flags: &Flags, rocm: &Path) {
     let packaged_for = if flags.relocatable { rocm } else { Path::new("/opt/rocm") };
-    options.switch("CPACK_SET_DESTDIR", false).path("CPACK_PACKAGING_INSTALL_PREFIX", packaged_for);
+    options
+        .default_value("CPACK_SET_DESTDIR", "OFF")
+        .default_value("CPACK_PACKAGING_INSTALL_PREFIX", packaged_for.to_string_lossy());
     if flags.relocatable {
         let run_path = variable("ROCM_RPATH").unwrap_or("/opt/rocm/lib:/opt/rocm/lib64".to_owned());
         options
@@ -231,12 +254,4 @@ fn define_packaging(options: &mut CmakeOptions, flags: &Flags, rocm: &Path) {
             )
             .switch("ROCM_DISABLE_LDCONFIG", true);
     }
-}
-
-fn test(exec: &Executor, flags: &Flags, clients: &Path) -> Result<()> {
-    let (program, filter) = (clients.join("rocfft-test"), &flags.test_filter);
-    gtest::require_built(exec, &program, "see what CMake printed about BUILD_CLIENTS_TESTS")?;
-    let mut command = cmd!("{program} --gtest_filter={filter}");
-    command.current_dir(clients).envs(flags.address_sanitizer.then_some(("HSA_XNACK", "1")));
-    gtest::run(exec, vec![command], "correct --test-filter")
 }

@@ -3,4 +3,6 @@
 pub mod build;
 pub mod commits;
 pub mod library;
+pub mod test;
+mod test_binary;
 pub mod timing;

@@ -7,7 +7,8 @@ use crate::base::version::Version;
 use crate::exec::record::Record;
 use crate::python::PythonVersion;
 use crate::tasks::fbgemm::Variant;
-use crate::tasks::fbgemm::testing::{FileResult, Provenance, flaky_tests};
+use crate::tasks::fbgemm::testing::Provenance;
+use crate::testing::{FileResult, flaky_tests};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cell {

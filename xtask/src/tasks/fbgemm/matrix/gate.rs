@@ -9,7 +9,8 @@ use super::state::Matrix;
 use crate::base::format::count;
 use crate::base::text::{join, unique};
 use crate::tasks::fbgemm::fit::public;
-use crate::tasks::fbgemm::testing::{GpuFlags, TestOutcome, flaky_tests, some_of};
+use crate::tasks::fbgemm::testing::GpuFlags;
+use crate::testing::{TestOutcome, flaky_tests, some_of};
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Gate {

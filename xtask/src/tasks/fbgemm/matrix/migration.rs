@@ -2,7 +2,8 @@
 
 use super::cell::{Cell, CellResult};
 use crate::base::format::date;
-use crate::tasks::fbgemm::testing::{Counts, FileResult, Installed, Provenance, TestOutcome};
+use crate::tasks::fbgemm::testing::{Installed, Provenance};
+use crate::testing::{Counts, FileResult, TestOutcome};
 
 /// Upgrades an old result, and fills in the fields that no release stores.
 pub fn migrate(mut result: CellResult, cell: &Cell) -> CellResult {

@@ -38,7 +38,7 @@ use crate::base::format::count;
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours};
 use crate::tasks::fbgemm::environment;
-use crate::tasks::fbgemm::shard::Shard;
+use crate::testing::Shard;
 
 const DEFAULT_OUT: &str = "fbgemm-matrix";
 

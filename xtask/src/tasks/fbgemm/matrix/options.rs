@@ -15,9 +15,9 @@ use crate::base::text::{list_items, nearest, time_limit, unique};
 use crate::host::Jobs;
 use crate::python::PythonVersion;
 use crate::tasks::fbgemm::environment::TorchSourceOptions;
-use crate::tasks::fbgemm::shard::Shard;
 use crate::tasks::fbgemm::testing::DEFAULT_TIMEOUT;
 use crate::tasks::fbgemm::{Backend, Channel, Index, ReleaseSpec, Variant};
+use crate::testing::Shard;
 
 const EXAMPLES: &str = "\
 Examples:

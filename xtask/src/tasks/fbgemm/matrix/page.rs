@@ -7,7 +7,7 @@ use super::grid::Grid;
 use super::state::{Matrix, OutDir};
 use crate::base::format::{count, duration};
 use crate::base::text::join;
-use crate::tasks::fbgemm::testing::{Counts, FileResult, TestOutcome};
+use crate::testing::{Counts, FileResult, TestOutcome};
 
 pub fn render(matrix: &Matrix, out: &OutDir, cells: &[(Cell, CellResult)], tally: &str) -> String {
     let grid = Grid::new(matrix, cells);

@@ -16,8 +16,8 @@ use crate::base::text::join;
 use crate::exec::Executor;
 use crate::report::markup::{escape_markdown, markdown_table};
 use crate::tasks::fbgemm::environment::enter_command;
-use crate::tasks::fbgemm::testing::{Counts, flaky_tests, junit_suite, some_of};
-use crate::testing::junit::{self, Case, CaseStatus, JunitSuite, Remark};
+use crate::testing::junit::{self, JunitSuite};
+use crate::testing::{Counts, FileResult, TestOutcome, flaky_tests, some_of};
 
 pub struct MatrixReport<'a> {
     pub matrix: &'a Matrix,
@@ -38,7 +38,13 @@ impl MatrixReport<'_> {
         let page_file = self.out.0.join("index.html");
         exec.write(&page_file, page::render(self.matrix, self.out, &self.cells, &self.tally()))?;
         exec.write(&self.out.0.join("summary.md"), markdown)?;
-        let suites: Vec<_> = self.cells.iter().map(|(cell, result)| suite(cell, result)).collect();
+        let files: Vec<_> = self.cells.iter().map(|(_, result)| files_of(result)).collect();
+        let suites = self.cells.iter().zip(&files).map(|((cell, result), files)| JunitSuite {
+            name: cell.name(),
+            properties: result.facts(),
+            files,
+        });
+        let suites: Vec<_> = suites.collect();
         let xml = junit::render(&suites)?;
         exec.write(&self.out.0.join("junit.xml"), &xml)?;
         if let Some(file) = junit_file {
@@ -139,25 +145,22 @@ impl MatrixReport<'_> {
     }
 }
 
-fn suite(cell: &Cell, result: &CellResult) -> JunitSuite {
-    let mut suite = junit_suite(&cell.name(), &result.files, result.facts());
-    // A cell can go wrong with no test file to blame.
-    if result.status != Status::Passed && !result.files.iter().any(|file| file.outcome.is_failure())
-    {
-        let status = match result.status {
-            Status::Unavailable => CaseStatus::Skipped,
-            Status::Failed => CaseStatus::Failed,
-            _ => CaseStatus::Broken,
+/// A cell can go wrong with no test file to blame, and then counts as one more.
+fn files_of(result: &CellResult) -> Vec<FileResult> {
+    let mut files = result.files.clone();
+    if result.status != Status::Passed && !files.iter().any(|file| file.outcome.is_failure()) {
+        let outcome = match result.status {
+            Status::Unavailable => TestOutcome::Skipped,
+            Status::Failed => TestOutcome::Failed,
+            _ => TestOutcome::Crashed,
         };
-        let remark =
-            Remark { message: result.status.word().to_lowercase(), output: result.detail.clone() };
-        suite.cases.push(Case {
-            class: cell.name(),
-            name: "cell".to_owned(),
-            status,
-            seconds: result.seconds,
-            remarks: vec![remark],
+        let (summary, output) = (result.status.word().to_lowercase(), result.detail.clone());
+        files.push(FileResult {
+            outcome,
+            summary,
+            output,
+            ..FileResult::of_tests("cell", result.seconds, Vec::new())
         });
     }
-    suite
+    files
 }

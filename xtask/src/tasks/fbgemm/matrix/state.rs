@@ -10,8 +10,8 @@ use super::migration::migrate;
 use crate::base::{files, paths};
 use crate::exec::record::Record;
 use crate::tasks::fbgemm::environment::TorchInstaller;
-use crate::tasks::fbgemm::shard::Shard;
 use crate::tasks::fbgemm::{Backend, ReleaseSpec};
+use crate::testing::Shard;
 
 const REPORTS: [&str; 4] = ["index.html", "summary.md", "junit.xml", "matrix.json"];
 /// Besides its reports, a run replaces or deletes what matches these patterns.

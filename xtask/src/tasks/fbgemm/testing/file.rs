@@ -5,9 +5,9 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::pytest::{Notice, Pytest, Session};
-use super::results::{Counts, FailedTry, FileResult, TestOutcome, TestResult};
 use super::selection::TestFile;
 use crate::exec::{Executor, Watch};
+use crate::testing::{Counts, FileResult, TestOutcome, TestResult};
 
 const RETRIES: usize = 3;
 const OUTPUT_KEPT: usize = 40;
@@ -37,16 +37,11 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
         _ => last_lines(&first),
     };
     if matches!(outcome, TestOutcome::Crashed | TestOutcome::TimedOut) {
-        tests.extend(first.unfinished.iter().map(|name| TestResult {
-            name: name.clone(),
-            outcome,
-            seconds: 0.0,
-            reason: String::new(),
-            failures: vec![FailedTry { message: summary.clone(), output: output.clone() }],
-        }));
+        let unfinished = first.unfinished.iter();
+        tests.extend(unfinished.map(|name| TestResult::new(name, outcome, 0.0, &summary, &output)));
     }
     let (name, seconds) = (file.name.clone(), started.elapsed().as_secs_f64());
-    let is_filtered = first.notices.contains(&Notice::Filter);
+    let is_filtered = first.notices.contains(&Notice::Filter) || !file.named.is_empty();
     let counts = Counts::of_tests(&tests);
     Ok(FileResult {
         name,
@@ -58,6 +53,7 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
         counts,
         is_cut_short,
         is_filtered,
+        hints: Vec::new(),
     })
 }
 

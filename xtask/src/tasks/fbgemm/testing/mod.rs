@@ -2,28 +2,22 @@
 
 mod file;
 mod gpu;
-mod last_failed;
 mod listing;
 mod options;
 mod provenance;
 mod pytest;
-mod report;
 mod requirements;
-mod results;
 mod run;
 mod selection;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 pub(super) use self::gpu::GpuFlags;
-use self::last_failed::LastFailed;
 pub(super) use self::options::{DEFAULT_TIMEOUT, TESTS_HELP, TestOptions};
 pub(super) use self::provenance::{Installed, Provenance};
-pub(super) use self::report::{conclude, junit_suite, some_of};
 pub use self::requirements::{how_to_install, missing_requirements};
-pub(super) use self::results::{Counts, FileResult, TestOutcome, flaky_tests};
 pub(super) use self::run::TestRun;
 pub(super) use self::selection::{TestFile, select};
 use super::location::LocationOptions;
@@ -35,6 +29,7 @@ use crate::base::text::printable;
 use crate::exec::Executor;
 use crate::host::Jobs;
 use crate::python::Environment;
+use crate::testing::{FileResult, Framework, LastFailed, TestReport, flaky_tests, some_of};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -118,11 +113,15 @@ impl<'a> TestRequest<'a> {
 
     pub fn run(&self, exec: &Executor, site: &Site, verified: &Verified) -> Result<()> {
         let TestRequest { options, checkout, jobs, .. } = *self;
-        let prefix = &site.environment.prefix;
+        let record = site.environment.prefix.join("xtask-last-failed.json");
         let mut files = self.files(verified.build)?;
-        let last_failed = LastFailed::of(prefix)?;
+        let last_failed = LastFailed::read_from(&record)?;
         if options.last_failed {
-            let failed = last_failed.among(&files);
+            let failed = |file: &TestFile| {
+                let only = last_failed.tests_of(&file.path)?.iter().cloned().collect();
+                Some(TestFile { only, ..file.clone() })
+            };
+            let failed: Vec<TestFile> = files.iter().filter_map(failed).collect();
             if failed.is_empty() {
                 exec.report.note("none of these tests failed last time, so all of them run");
             } else {
@@ -149,10 +148,11 @@ impl<'a> TestRequest<'a> {
         if exec.is_dry_run() {
             return Ok(());
         }
-        let ran: Vec<_> = files.iter().zip(&results).collect();
-        if let Err(error) = last_failed.update(exec, prefix, &ran) {
-            exec.report.lose(&error);
-        }
+        last_failed.update(
+            exec,
+            &record,
+            files.iter().map(|file| file.path.as_path()).zip(&results),
+        );
         conclude(exec, &results, &provenance, self.junit.as_deref())?;
         let flaky = flaky_tests(&results);
         if options.fail_on_flaky && !flaky.is_empty() {
@@ -160,6 +160,26 @@ impl<'a> TestRequest<'a> {
         }
         Ok(())
     }
+}
+
+/// Shows and writes everything, and then gives the verdict.
+pub(super) fn conclude(
+    exec: &Executor,
+    results: &[FileResult],
+    provenance: &Provenance,
+    junit_file: Option<&Path>,
+) -> Result<()> {
+    // The step that verifies the install has already shown the versions of FBGEMM and torch.
+    for (label, value) in provenance.facts() {
+        if !["FBGEMM", "torch"].contains(&label) {
+            exec.report.fact(label, value);
+        }
+    }
+    let mut report = TestReport::new(Framework::Pytest, "fbgemm", results, junit_file);
+    report.suite.properties = provenance.facts();
+    (report.lacks_gpu, report.provenance) =
+        (provenance.lacks_gpu(), serde_json::to_value(provenance)?);
+    report.conclude(exec)
 }
 
 fn list(exec: &Executor, run: &TestRun, files: &[TestFile]) -> Result<()> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::gpu::GpuFlags;
 use crate::base::text::time_limit;
-use crate::tasks::fbgemm::shard::Shard;
+use crate::testing::Shard;
 
 pub const DEFAULT_TIMEOUT: &str = "3600";
 pub const TESTS_HELP: &str =

@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::results::TestResult;
 use super::selection::TestFile;
 use crate::base::files;
 use crate::base::text::join;
 use crate::exec::{Ended, Executor, Ours, Watch};
 use crate::python::Environment;
+use crate::testing::TestResult;
 
 const PLUGIN: &str = "xtask_results";
 const UPSTREAMS_ARGUMENTS: &[&str] = &[

@@ -1,5 +1,6 @@
 //! Running test files on an FBGEMM that has been verified.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -7,9 +8,7 @@ use anyhow::Result;
 use super::file;
 use super::listing::Collector;
 use super::pytest::Pytest;
-use super::report::verdict;
 use super::requirements::install_missing;
-use super::results::FileResult;
 use super::selection::TestFile;
 use crate::base::format::duration;
 use crate::base::parallel;
@@ -19,6 +18,7 @@ use crate::host::Jobs;
 use crate::rocm::Rocm;
 use crate::tasks::fbgemm::verify::Verified;
 use crate::tasks::fbgemm::{BuildVariant, FbgemmCheckout, Site};
+use crate::testing::{FileResult, Framework, verdict};
 
 pub struct TestRun<'a> {
     pub site: &'a Site,
@@ -67,10 +67,15 @@ impl TestRun<'_> {
             exec.report.warn("torch sees no GPU, so the tests that need one will skip themselves");
         }
         let run_all = || {
-            let run = |_worker, file: &TestFile| self.run_file(exec, pytest, file);
+            let done = AtomicUsize::new(0);
+            let run = |_worker, file: &TestFile| {
+                exec.report.progress(done.load(Ordering::Relaxed), files.len(), &file.name);
+                self.run_file(exec, pytest, file)
+                    .inspect(|_| _ = done.fetch_add(1, Ordering::Relaxed))
+            };
             parallel::map(files, self.jobs.0, run).into_iter().collect::<Result<Vec<_>>>()
         };
-        exec.step_passing_if("test", run_all, |results| verdict(results).is_ok())
+        exec.step_passing_if("test", run_all, |results| verdict(Framework::Pytest, results).is_ok())
     }
 
     fn run_file(&self, exec: &Executor, pytest: &Pytest, file: &TestFile) -> Result<FileResult> {

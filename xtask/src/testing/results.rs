@@ -1,4 +1,4 @@
-//! What became of a test and of a file.
+//! What became of a test, and of a file of tests: a pytest module, a GoogleTest program or a list for CTest.
 
 use std::fmt;
 
@@ -44,7 +44,7 @@ pub struct FailedTry {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TestResult {
-    /// The name is relative to the file, as in `Class::test`, and is empty for the file itself.
+    /// The name is relative to the file, as in `Class::test` or `Suite.Test`, and is empty for the file itself.
     pub name: String,
     pub outcome: TestOutcome,
     pub seconds: f64,
@@ -53,6 +53,25 @@ pub struct TestResult {
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedTry>,
+}
+
+impl TestResult {
+    /// `message` and `output` say why a test did not pass.
+    pub fn new(
+        name: &str,
+        outcome: TestOutcome,
+        seconds: f64,
+        message: &str,
+        output: &str,
+    ) -> Self {
+        let (message, output) = (message.to_owned(), output.to_owned());
+        let (reason, failures) = match outcome {
+            TestOutcome::Passed => Default::default(),
+            TestOutcome::Skipped => (message, Vec::new()),
+            _ => (String::new(), vec![FailedTry { message, output }]),
+        };
+        TestResult { name: name.to_owned(), outcome, seconds, reason, failures }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,12 +90,43 @@ pub struct FileResult {
     /// Some of its tests never ran, or it failed with no test to blame.
     #[serde(skip)]
     pub is_cut_short: bool,
-    /// An option of pytest's left some of its tests out.
+    /// A filter left some of its tests out.
     #[serde(skip)]
     pub is_filtered: bool,
+    /// The cures that its output calls for.
+    #[serde(skip)]
+    pub hints: Vec<String>,
 }
 
 impl FileResult {
+    /// A file whose outcome is that of its tests.
+    pub fn of_tests(name: &str, seconds: f64, tests: Vec<TestResult>) -> FileResult {
+        let counts = Counts::of_tests(&tests);
+        let outcome = match counts {
+            Counts { failed: 1.., .. } => TestOutcome::Failed,
+            Counts { passed: 1.., .. } => TestOutcome::Passed,
+            _ => TestOutcome::Skipped,
+        };
+        FileResult {
+            name: name.to_owned(),
+            outcome,
+            seconds,
+            summary: counts.to_string(),
+            output: String::new(),
+            tests,
+            counts,
+            is_cut_short: false,
+            is_filtered: false,
+            hints: Vec::new(),
+        }
+    }
+
+    /// Records a failure for which no test is to blame.
+    pub fn fail(&mut self, outcome: TestOutcome, problem: &str, output: &str) {
+        self.summary = format!("{}, and {problem}", self.counts);
+        (self.outcome, self.output, self.is_cut_short) = (outcome, output.to_owned(), true);
+    }
+
     /// Names the test in the form that `test fbgemm` takes.
     pub fn name_of(&self, test: &TestResult) -> String {
         match test.name.as_str() {

@@ -19,7 +19,7 @@ shift
 root=$project/target/debian/$release
 packages=(
     ca-certificates g++ make cmake ninja-build ccache git rocm-cmake rocminfo
-    redis-server strace mount procps python3 bsdutils pkgconf libgtest-dev
+    redis-server strace mount procps python3 bsdutils pkgconf libgtest-dev clangd
 )
 hip=(hipcc hipify-perl libamdhip64-dev)
 

@@ -7,7 +7,7 @@ cd "$project"
 
 install_hip_toolchain
 install_packages patch pkgconf rocminfo redis-server strace bsdutils util-linux chromium munge slurmctld slurmd slurm-client \
-    libgtest-dev clangd
+    libgtest-dev
 install_python_tools
 install_hipify
 cargo test --locked "$@"

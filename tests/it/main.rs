@@ -36,6 +36,7 @@ mod perf_worktree;
 mod quick;
 mod rccl;
 mod rccl_eras;
+mod real_source;
 mod remote_storage;
 mod resilience;
 mod rocfft;

@@ -6,8 +6,12 @@ use serde_json::Value;
 
 use crate::support::Sandbox;
 
-/// The tool passes these where the script relies on CMake's defaults. Neither changes what is built.
-const ADDED: [&str; 2] = ["-GUnix Makefiles", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"];
+/// The tool passes these where the script relies on CMake's defaults. None changes what is built.
+const ADDED: [&str; 3] = [
+    "-GUnix Makefiles",
+    "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+    "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF",
+];
 
 fn words(command: &Value) -> Vec<&str> {
     command["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect()

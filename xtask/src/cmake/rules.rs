@@ -37,6 +37,12 @@ impl Rules {
         })
     }
 
+    pub fn lines_with(&self, text: &str) -> impl Iterator<Item = &str> {
+        self.0
+            .lines()
+            .filter(move |line| memchr::memmem::find(line.as_bytes(), text.as_bytes()).is_some())
+    }
+
     /// The split ignores quoting, so a path with a space in it is not among the words.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         self.0.split([' ', '\n', '\t', '"', '=', ','])

@@ -41,7 +41,7 @@ pub use self::environment::Variables;
 pub use self::file_clock::next_tick;
 pub use self::lock::Lock;
 pub use self::ours::Ours;
-pub use self::process::{Ended, Watch};
+pub use self::process::{Ended, Rewrite, Watch};
 pub use self::salt::SALT;
 use crate::base::failure::{FailureKind, kind_of};
 use crate::base::{dirs, files, paths};

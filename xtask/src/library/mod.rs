@@ -6,6 +6,7 @@ mod description;
 mod flags;
 mod lacks;
 mod protected;
+mod real_source;
 mod target_check;
 mod test_command;
 mod timings;

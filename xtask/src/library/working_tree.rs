@@ -13,6 +13,7 @@ use crate::cmake::{
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::Jobs;
 use crate::library::protected::{ProtectedInput, inputs_inside};
+use crate::library::real_source::{Copies, write_compile_commands};
 use crate::library::{
     BuildContext, BuildRequest, BuildTree, Fit, Keep, LibraryVariables, TargetCheck, Toolchain,
 };
@@ -38,6 +39,7 @@ pub struct Recipe {
 pub struct WorkingTree {
     pub tree: BuildTree,
     keep: Keep,
+    copies: Copies,
     targets: TargetCheck,
     jobs: Jobs,
     /// CMake's targets that are to be built. With none, all are.
@@ -59,6 +61,9 @@ impl WorkingTree {
         let Recipe { mut options, targets, .. } = recipe;
         let installs_in =
             recipe.installs.then(|| checked_destination(dir, &options)).transpose()?;
+        let copies = Copies::of(dir)?;
+        copies.refuse_edits()?;
+        options.default_value("CMAKE_EXPORT_COMPILE_COMMANDS", "ON");
         let start = Start::Tree { source, dir };
         let mut required = required_files(&options, start)?;
         // A cache that stays has its programs already, whatever the variables say.
@@ -96,6 +101,7 @@ impl WorkingTree {
         Ok(WorkingTree {
             tree,
             keep: *keep,
+            copies,
             targets,
             jobs,
             chosen: flags.target.clone(),
@@ -131,13 +137,19 @@ impl WorkingTree {
         let tree = &self.tree;
         let all = BuildRequest { jobs: Some(self.jobs), targets: &self.chosen, name: "" };
         exec.step("configure", || {
+            self.copies.discard_changed(exec, &tree.dir)?;
             tree.configure(exec, self.keep, Some(&self.targets))?;
-            tree.require_targets(exec, &self.chosen)
+            tree.require_targets(exec, &self.chosen)?;
+            self.serve_editors(exec, false)
         })?;
         if self.configures_only {
             return Ok(());
         }
-        exec.step("compile", || tree.compile(exec, all))?;
+        exec.step("compile", || {
+            let compiled = tree.compile(exec, all);
+            let has_new_copies = Copies::update(exec, &tree.dir, &tree.originals.borrow());
+            compiled.and(has_new_copies.and_then(|are_new| self.serve_editors(exec, are_new)))
+        })?;
         if let Some(destination) = &self.installs_in {
             exec.step("install", || tree.finish(exec, "install", all))?;
             if tree.options.value("CMAKE_INSTALL_PREFIX").is_some() {
@@ -148,6 +160,14 @@ impl WorkingTree {
             exec.step("package", || tree.finish(exec, "package", all))?;
         }
         Ok(())
+    }
+
+    fn serve_editors(&self, exec: &Executor, has_new_copies: bool) -> Result<()> {
+        let BuildTree { source, dir, originals, .. } = &self.tree;
+        if exec.is_dry_run() {
+            return Ok(());
+        }
+        write_compile_commands(exec, source, dir, &originals.borrow(), has_new_copies)
     }
 }
 

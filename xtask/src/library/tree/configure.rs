@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::base::files;
 use crate::base::text::{nearest, quote};
-use crate::cmake::{Cache, Generator};
+use crate::cmake::{Cache, Generator, Originals};
 use crate::exec::Executor;
 use crate::library::flags::UNUSED_FLAG_CURE;
 use crate::library::{BuildTree, Keep, TargetCheck};
@@ -20,6 +20,7 @@ impl BuildTree {
         if exec.is_dry_run() {
             return Ok(());
         }
+        self.originals.replace(Originals::of(&self.dir)?);
         self.check_unused(exec, &unused)?;
         self.check_toolchain(exec)?;
         targets.map_or(Ok(()), |targets| targets.run(exec, &self.dir, self.toolchain.hip.as_ref()))

@@ -13,11 +13,12 @@ use self::keep::Tracked;
 pub use self::keep::{Keep, last_options};
 use crate::base::variables::variable;
 use crate::cmake::{
-    CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, is_compiler_cache, quiet,
+    CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, Originals, is_compiler_cache, quiet,
 };
 use crate::diagnose::Circumstances;
-use crate::exec::{Ended, Executor, MayChange, Variables, Watch};
+use crate::exec::{Ended, Executor, MayChange, Rewrite, Variables, Watch};
 use crate::host::{Jobs, git};
+use crate::library::real_source::RealPlaces;
 use crate::library::{TimedBuild, Toolchain};
 use crate::reuse::launcher::journal::ActionJournal;
 use crate::reuse::scripts::LauncherScripts;
@@ -39,6 +40,8 @@ pub struct BuildTree {
     /// The arguments that a later run may inherit.
     pub(super) chosen_options: Vec<String>,
     pub(super) tracked: RefCell<Tracked>,
+    /// These are known once the tree is configured.
+    pub(super) originals: RefCell<Originals>,
     scripts: Option<LauncherScripts>,
 }
 
@@ -94,6 +97,7 @@ impl BuildTree {
             local_gpus: None,
             chosen_options,
             tracked: RefCell::default(),
+            originals: RefCell::default(),
         })
     }
 
@@ -172,7 +176,11 @@ impl BuildTree {
             let users = variable("GNUMAKEFLAGS").unwrap_or_default();
             command.env("GNUMAKEFLAGS", format!("--output-sync=line {users}").trim_end());
         }
-        let watch = Watch { shown: self.toolchain.shown(), ..Watch::default() };
+        let originals = self.originals.borrow();
+        let places = RealPlaces::new(&self.dir, &originals);
+        let (shown, rewrite): (_, Rewrite) =
+            (self.toolchain.shown(), &|output| places.rewrite(output));
+        let watch = Watch { shown, rewrite: Some(rewrite), ..Watch::default() };
         let mut build = |variables: &Variables| {
             let run = || exec.attempt(variables.apply(&mut command), watch);
             let ended = exec.watching_downloads(&self.dir, MayChange::UntrackedFiles, run)?;

@@ -10,6 +10,7 @@ mod deletion;
 mod diagnosis;
 mod differential;
 mod doctor;
+mod explain;
 mod false_passes;
 mod fbgemm_env;
 mod fbgemm_install;

@@ -26,6 +26,9 @@ pub struct BuildFlags {
     /// Reuse no object or GPU code of an earlier build, and store none
     #[arg(long)]
     pub no_compiler_cache: bool,
+    /// Say of each step that was not reused what has changed
+    #[arg(long, conflicts_with = "no_compiler_cache")]
+    pub explain: bool,
     /// Print each compiler command, and at a terminal all output
     #[arg(long)]
     pub verbose: bool,

@@ -30,6 +30,8 @@ pub struct Toolchain {
     pub is_left_to_project: bool,
     /// Whether the build tool prints its commands, and a terminal shows all output.
     pub is_verbose: bool,
+    /// Whether the summary says why steps were not reused.
+    pub explains: bool,
     /// CMake and the build tool both get these variables. A command may add its own.
     pub environment: Variables,
     /// Only the build tool gets these variables.
@@ -54,6 +56,7 @@ impl Toolchain {
         let mut toolchain = Toolchain {
             timings_dir: flags.timings.clone(),
             is_verbose: flags.verbose,
+            explains: flags.explain,
             ..Toolchain::default()
         };
         if let Some(hip) = &hip {

@@ -2,6 +2,7 @@
 
 pub mod caches;
 pub mod ccache_hits;
+mod explanation;
 pub mod launcher;
 pub mod manifest;
 pub mod project_cache;

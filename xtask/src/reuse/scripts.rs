@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::explanation;
 use super::summary::{self, Stage};
 use crate::base::fingerprint::fingerprint;
 use crate::base::text::quote;
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
-use crate::cmake::{Cache, CmakeOptions, is_compiler_cache};
+use crate::cmake::{Cache, CmakeOptions, Originals, is_compiler_cache};
 use crate::exec::{Executor, Lock, Ours, Variables};
 use crate::reuse::launcher::journal::{self, ActionJournal, Reuse};
 use crate::reuse::launcher::{
@@ -43,6 +44,7 @@ pub enum Hook {
 }
 
 pub struct LauncherScripts {
+    source: PathBuf,
     settings: LauncherSettings,
     scripts: Vec<(PathBuf, String)>,
     /// The path of each link, and what it points to.
@@ -56,10 +58,22 @@ pub struct LauncherScripts {
 
 impl LauncherScripts {
     /// Without a `store`, the actions only note what they read.
-    pub fn new(source: &Path, build_dir: &Path, store: Option<Store>) -> LauncherScripts {
+    pub fn new(
+        source: &Path,
+        build_dir: &Path,
+        store: Option<Store>,
+        explains: bool,
+    ) -> LauncherScripts {
         let (dir, base) = (build_dir.join(SCRIPTS_DIR), shared_base(source, build_dir));
         let mut scripts = LauncherScripts {
-            settings: LauncherSettings { dir, base, store, ..LauncherSettings::default() },
+            source: source.to_owned(),
+            settings: LauncherSettings {
+                dir,
+                base,
+                store,
+                explains,
+                ..LauncherSettings::default()
+            },
             scripts: Vec::new(),
             links: Vec::new(),
             cmake_files: Vec::new(),
@@ -211,6 +225,13 @@ impl LauncherScripts {
         };
         if let Some(store) = &self.settings.store {
             summary::report(exec, (name, stage), &journal, journal::cpu_seconds() - cpu_before);
+            if self.settings.explains && stage == Stage::Compile {
+                // Without the rules, a cause only names a copy in place of its original.
+                let originals = Originals::of(self.settings.build_dir()).unwrap_or_default();
+                for line in explanation::lines(&journal, &self.source, &originals) {
+                    exec.report.fact(format!("{name} not reused").trim(), line);
+                }
+            }
             if !had_failed && let Some(reason) = remote_failure(&self.settings) {
                 exec.report.warn(format!(
                     "the remote storage is given up for this run: {reason}; `ccache --show-config` names it"

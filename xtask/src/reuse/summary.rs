@@ -7,12 +7,14 @@ use crate::exec::Executor;
 use crate::reuse::ccache_hits::hit_rate;
 use crate::reuse::launcher::journal::{ActionJournal, JournalLine, Phase, Reuse};
 
-const LABELS: [(Phase, &str); 4] = [
-    (Phase::Hipify, "hipify"),
-    (Phase::HostCode, "host code"),
-    (Phase::Kernels, "kernels"),
-    (Phase::GpuLink, "GPU link"),
-];
+pub fn label(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Hipify => "hipify",
+        Phase::HostCode => "host code",
+        Phase::Kernels => "kernels",
+        Phase::GpuLink => "GPU link",
+    }
+}
 
 /// The purpose of a run of CMake or of the build tool, which decides what is counted of it.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,10 +45,10 @@ pub fn report(
     if stage != Stage::Compile || all.is_empty() {
         return;
     }
-    for (phase, label) in LABELS {
+    for phase in [Phase::Hipify, Phase::HostCode, Phase::Kernels, Phase::GpuLink] {
         let lines = lines_of(&[phase]);
         if !lines.is_empty() {
-            fact(label, describe(cpu_of(&lines), &lines, ""));
+            fact(label(phase), describe(cpu_of(&lines), &lines, ""));
         }
     }
     let rest = duration((cpu_seconds - cpu_of(&all)).max(0.0));

@@ -14,7 +14,7 @@ use crate::python::is_environment;
 
 const WITH_ANY_VALUE: &str = "\
     amdgpu-targets amdgpu-arch channel clients color compile-commands compiler debug debug-fast define device \
-    exclude fail-fast fail-on-flaky fail-on-unavailable filter format gen-group-num gen-pattern gen-precision gpu-targets \
+    exclude explain fail-fast fail-on-flaky fail-on-unavailable filter format gen-group-num gen-pattern gen-precision gpu-targets \
     hcc hip-clang include-dir incremental installer jobs json keywords limit-nprocs local-gpu-only manual-large \
     manual-small max-jobs max-rocm min-rocm ninja no-compiler-cache no-incremental package package-build problem \
     python rebuild relocatable reporter require-gpu run-tests-all run-tests-quick slurm suite test \

@@ -67,8 +67,12 @@ impl BuildTree {
         let chosen_options = options.inheritable();
         let mut scripts = None;
         if toolchain.store.is_some() || toolchain.notes_inputs {
-            let scripts =
-                scripts.insert(LauncherScripts::new(source, dir, toolchain.store.clone()));
+            let scripts = scripts.insert(LauncherScripts::new(
+                source,
+                dir,
+                toolchain.store.clone(),
+                toolchain.explains,
+            ));
             for name in LAUNCHER_VARIABLES {
                 scripts.define_launcher(&mut options, name);
             }

@@ -1,5 +1,6 @@
 //! Reusing an action's result: its files, and what it printed.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Output};
 
@@ -7,10 +8,12 @@ use anyhow::Result;
 use blake3::Hash;
 
 use super::call::{self, ProgramCall};
+use super::history::{ActionInputs, Wanted};
 use super::journal::{JournalLine, Phase, Reuse};
 use super::key::Key;
 use super::settings::LauncherSettings;
 use super::{remote, store};
+use crate::base::text::join;
 
 /// An action whose inputs and outputs are all known.
 pub struct KeyedAction<'a> {
@@ -24,9 +27,20 @@ pub struct ActionResult {
     pub reuse: Reuse,
     /// The files that it read and the directories that it searched, as far as they are known.
     pub reads: Vec<PathBuf>,
+    pub inputs: Option<ActionInputs>,
 }
 
 impl ActionResult {
+    /// `key` holds all that the action read.
+    pub fn new(output: Output, reuse: Reuse, key: &Key) -> ActionResult {
+        ActionResult {
+            output,
+            reuse,
+            reads: key.paths().collect(),
+            inputs: Some(ActionInputs::of(key)),
+        }
+    }
+
     /// Runs an action that cannot be reused for this `reason`, just as it was given.
     pub fn not_understood(call: &ProgramCall, reason: &anyhow::Error) -> Result<ActionResult> {
         let output = call::capture(&mut call.command())?;
@@ -35,15 +49,16 @@ impl ActionResult {
             true => Reuse::NotUnderstood(format!("{reason:#}")),
             false => Reuse::Made,
         };
-        Ok(ActionResult { output, reuse, reads: Vec::new() })
+        Ok(ActionResult { output, reuse, reads: Vec::new(), inputs: None })
     }
 
     /// Drops the files that `call` names from the reads, because they are temporary and the manifest cannot watch them.
     pub fn without_temporaries(mut self, call: &ProgramCall) -> ActionResult {
         let words = call.words().unwrap_or_default();
         let is_given =
-            |file: &PathBuf| words.iter().any(|word| word.ends_with(&*file.to_string_lossy()));
-        self.reads.retain(|file| !is_given(file));
+            |file: &OsStr| words.iter().any(|word| word.ends_with(&*file.to_string_lossy()));
+        self.reads.retain(|file| !is_given(file.as_os_str()));
+        self.inputs.iter_mut().for_each(|inputs| inputs.set_apart(is_given));
         self
     }
 
@@ -51,7 +66,7 @@ impl ActionResult {
     pub fn uncounted(self) -> ActionResult {
         match self.reuse {
             Reuse::NotUnderstood(_) => self,
-            _ => ActionResult { reuse: Reuse::Uncounted, ..self },
+            _ => ActionResult { reuse: Reuse::Uncounted, inputs: None, ..self },
         }
     }
 
@@ -63,7 +78,17 @@ impl ActionResult {
         source: Option<&str>,
     ) -> Result<ExitStatus> {
         call::pass_on(&self.output.stdout, &self.output.stderr)?;
-        JournalLine::add(settings, phase, self.reuse, source, &self.reads)?;
+        let needs_causes = settings.explains && self.reuse == Reuse::Made;
+        let wanted = Wanted { needs_causes, has_succeeded: self.output.status.success() };
+        let causes =
+            self.inputs.map(|inputs| inputs.compare_and_remember(settings, source, wanted));
+        JournalLine::add(
+            settings,
+            phase,
+            (self.reuse, causes.unwrap_or_default()),
+            source,
+            &self.reads,
+        )?;
         Ok(self.output.status)
     }
 }
@@ -75,15 +100,15 @@ impl KeyedAction<'_> {
         settings: &LauncherSettings,
         make: impl FnOnce() -> Result<Output>,
     ) -> Result<ActionResult> {
-        let (key, reads) = (self.key.digest(), self.key.paths().collect());
+        let key = self.key.digest();
         if let Some(output) = restore(settings, key, &self.outputs) {
-            return Ok(ActionResult { output, reuse: Reuse::Reused, reads });
+            return Ok(ActionResult::new(output, Reuse::Reused, &self.key));
         }
         let output = make()?;
         if is_clean_success(&output) && self.key.is_still_true() {
             keep(settings, key, &output, &self.outputs);
         }
-        Ok(ActionResult { output, reuse: Reuse::Made, reads })
+        Ok(ActionResult::new(output, Reuse::Made, &self.key))
     }
 }
 
@@ -93,10 +118,17 @@ pub fn reuse(
     call: &ProgramCall,
     action: Result<KeyedAction>,
 ) -> Result<ActionResult> {
-    match action {
-        Ok(action) => action.reuse_or(settings, || call::capture(&mut call.command())),
-        Err(reason) => ActionResult::not_understood(call, &reason),
+    let mut result = match action {
+        Ok(action) => action.reuse_or(settings, || call::capture(&mut call.command()))?,
+        Err(reason) => ActionResult::not_understood(call, &reason)?,
+    };
+    if let Some(inputs) = &mut result.inputs {
+        // A word with a slash in it may name a temporary file.
+        let words = call.words().unwrap_or_default().into_iter().filter(|word| !word.contains('/'));
+        inputs.name = join(words.clone().filter(|word| word.contains("=gfx")), " ");
+        inputs.add_flags(words);
     }
+    Ok(result)
 }
 
 /// A program may report an error and still exit with 0, as rocFFT's generator does when it cannot store a kernel.

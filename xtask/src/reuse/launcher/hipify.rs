@@ -28,12 +28,15 @@ struct Hipify<'a> {
 pub fn run(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let understood =
         Hipify::parse(&call).and_then(|it| Ok((it.action(settings, &call.program)?, it)));
-    let (result, source) = match understood {
+    let (mut result, source) = match understood {
         Ok((action, hipify)) => {
             (action.reuse_or(settings, || hipify.run(settings, &call))?, Some(hipify.input))
         }
         Err(reason) => (ActionResult::not_understood(&call, &reason)?, None),
     };
+    if let Some(inputs) = &mut result.inputs {
+        inputs.add_flags(call.words()?.into_iter().filter(|word| PLAIN_OPTIONS.contains(word)));
+    }
     result.conclude(settings, Phase::Hipify, source)
 }
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::call::absolute_path;
+use super::history::Cause;
 use super::settings::LauncherSettings;
 use super::store::write_atomically;
 use crate::base::files;
@@ -41,6 +42,8 @@ pub struct JournalLine {
     pub cpu_seconds: f64,
     /// The file that it compiled or translated.
     pub source: Option<PathBuf>,
+    /// Why it was not reused, if the user has asked.
+    pub causes: Vec<Cause>,
     /// The name of the file that lists its other inputs. Thousands of kernels may share one list.
     reads: String,
 }
@@ -50,7 +53,7 @@ impl JournalLine {
     pub(super) fn add(
         settings: &LauncherSettings,
         phase: Phase,
-        reuse: Reuse,
+        (reuse, causes): (Reuse, Vec<Cause>),
         source: Option<&str>,
         reads: &[PathBuf],
     ) -> Result<()> {
@@ -66,7 +69,7 @@ impl JournalLine {
                 write_atomically(&list_file(settings, &reads), list.as_bytes())?;
             }
             let (process, cpu_seconds) = (std::process::id(), cpu_seconds());
-            let line = JournalLine { process, phase, reuse, cpu_seconds, source, reads };
+            let line = JournalLine { process, phase, reuse, cpu_seconds, source, causes, reads };
             let mut file =
                 std::fs::File::options().create(true).append(true).open(file_in(settings))?;
             anyhow::Ok(file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)

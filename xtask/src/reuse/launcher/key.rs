@@ -19,13 +19,20 @@ pub struct Key<'a> {
     hasher: blake3::Hasher,
     /// Each path that went in, with what it held then.
     files: BTreeMap<OsString, Option<HashedFile>>,
+    /// Each variable that went in, as `NAME=value`.
+    variables: Vec<String>,
 }
 
 impl<'a> Key<'a> {
     /// `kind` keeps actions of different kinds apart.
     pub fn new(settings: &'a LauncherSettings, kind: &str) -> Key<'a> {
         let store = settings.store.as_ref();
-        let mut key = Key { store, hasher: blake3::Hasher::new(), files: BTreeMap::new() };
+        let mut key = Key {
+            store,
+            hasher: blake3::Hasher::new(),
+            files: BTreeMap::new(),
+            variables: Vec::new(),
+        };
         key.text(FORMAT).text(kind);
         key
     }
@@ -79,11 +86,30 @@ impl<'a> Key<'a> {
     pub fn variables(&mut self, count: impl Fn(&str) -> bool) -> &mut Self {
         let all: BTreeMap<_, _> = std::env::vars_os().collect();
         let chosen = all.iter().filter(|(name, _)| count(&name.to_string_lossy()));
-        self.texts(chosen.flat_map(|(name, value)| [name, value]).map(|it| it.as_encoded_bytes()))
+        let chosen = Vec::from_iter(chosen);
+        self.variables.extend(
+            chosen.iter().map(|(name, value)| format!("{}={}", name.display(), value.display())),
+        );
+        self.texts(
+            chosen
+                .into_iter()
+                .flat_map(|(name, value)| [name, value])
+                .map(|it| it.as_encoded_bytes()),
+        )
     }
 
     pub fn digest(&self) -> Hash {
         self.hasher.finalize()
+    }
+
+    pub fn noted_variables(&self) -> impl Iterator<Item = &String> {
+        self.variables.iter()
+    }
+
+    pub fn digests(&self) -> impl Iterator<Item = (OsString, Hash)> {
+        self.files
+            .iter()
+            .filter_map(|(path, contents)| Some((path.clone(), contents.as_ref()?.digest)))
     }
 
     /// The files that went in.

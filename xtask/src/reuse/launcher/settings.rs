@@ -23,6 +23,8 @@ pub struct LauncherSettings {
     pub users_launchers: Vec<Vec<String>>,
     /// Without a store each action runs, and only notes what it reads.
     pub store: Option<Store>,
+    /// Whether an action that is not reused finds out why.
+    pub explains: bool,
     pub kernel_generator: Option<KernelGenerator>,
 }
 

@@ -36,10 +36,16 @@ impl Store {
 
     /// The parts of a sound entry, which now counts as the last one used.
     pub(super) fn load(&self, key: Hash) -> Option<Vec<Vec<u8>>> {
-        let file = self.file_of(key);
-        let parts = unpack(key, &std::fs::read(&file).ok()?)?;
-        let _ = File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
+        let parts = unpack(key, &std::fs::read(self.file_of(key)).ok()?)?;
+        self.touch(key);
         Some(parts)
+    }
+
+    /// Marks an entry as the last one used. Returns whether there is one.
+    pub(super) fn touch(&self, key: Hash) -> bool {
+        File::open(self.file_of(key))
+            .inspect(|file| _ = file.set_modified(SystemTime::now()))
+            .is_ok()
     }
 
     /// An entry that cannot be written costs only time.

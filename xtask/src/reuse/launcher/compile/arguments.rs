@@ -142,7 +142,9 @@ fn with_response_files(call: &ProgramCall) -> Result<Vec<String>> {
 
 /// The last word that looks like a source, for a compile that may not be understood.
 pub fn likely_source(words: &[OsString]) -> Option<&str> {
-    words.iter().filter_map(|word| word.to_str()).rfind(|word| is_source(word))
+    let is_output = |at: usize| at > 0 && words[at - 1] == "-o";
+    let inputs = words.iter().enumerate().filter(|(at, _)| !is_output(*at));
+    inputs.filter_map(|(_, word)| word.to_str()).rfind(|word| is_source(word))
 }
 
 #[cfg(test)]

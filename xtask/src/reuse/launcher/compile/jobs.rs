@@ -136,6 +136,10 @@ impl CompilerJobs {
         self.jobs.iter().map(|job| &job[0])
     }
 
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.jobs.iter().flatten().map(String::as_str)
+    }
+
     pub fn has(&self, word: &str) -> bool {
         self.jobs.iter().flatten().any(|own| own == word)
     }

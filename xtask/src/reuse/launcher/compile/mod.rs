@@ -27,6 +27,7 @@ use self::jobs::{CompilerJobs, MacroUse, without_macros};
 use super::action::{self, ActionResult, KeyedAction};
 use super::call::{self, ProgramCall, value_of};
 use super::debug_dir;
+use super::history::ActionInputs;
 use super::journal::{Phase, Reuse};
 use super::key::Key;
 use super::settings::LauncherSettings;
@@ -127,7 +128,7 @@ type SearchDirs = BTreeSet<String>;
 
 enum Lookup<'a> {
     /// The headers are in a remembered state, so the preprocessor did not run.
-    Hit(ActionResult, SearchDirs),
+    Hit(Box<ActionResult>, SearchDirs),
     Miss(Box<Preprocessed<'a>>),
 }
 
@@ -240,12 +241,8 @@ impl<'a> Compile<'a> {
                 if let Some(output) =
                     action::restore(settings, known.result.into(), &self.outputs())
                 {
-                    let result = ActionResult {
-                        output,
-                        reuse: Reuse::Reused,
-                        reads: state.paths().collect(),
-                    };
-                    return Ok(Lookup::Hit(result, known.includes.dirs));
+                    let result = ActionResult::new(output, Reuse::Reused, &state);
+                    return Ok(Lookup::Hit(Box::new(result), known.includes.dirs));
                 }
             } else if earlier.len() + 1 < STATES_KEPT {
                 earlier.push(known);
@@ -302,12 +299,25 @@ impl<'a> Compile<'a> {
                 action::put(settings, command, &texts.collect::<Result<Vec<_>, _>>()?);
             }
         }
-        Ok((ActionResult { output, reuse, reads: state.paths().collect() }, this.includes.dirs))
+        Ok((ActionResult::new(output, reuse, &state), this.includes.dirs))
+    }
+
+    fn describe(&self, inputs: &mut ActionInputs) {
+        let Arguments { options, output, .. } = &self.arguments;
+        let options =
+            || options.iter().map(String::as_str).filter(|word| !word.starts_with("-cuid="));
+        // A kernel driver compiles each source once for each GPU, into a temporary file.
+        inputs.name = match self.dir.join(output).starts_with(self.settings.build_dir()) {
+            true => output.clone(),
+            false => options().filter(|word| word.starts_with("--offload-")).collect(),
+        };
+        inputs.add_flags(options());
+        inputs.add_derived_flags(self.typical_jobs.words());
     }
 
     fn finish(&self, lookup: Lookup) -> Result<ActionResult> {
         let (mut result, search_dirs) = match lookup {
-            Lookup::Hit(result, search_dirs) => (result, search_dirs),
+            Lookup::Hit(result, search_dirs) => (*result, search_dirs),
             Lookup::Miss(preprocessed) => self.make(*preprocessed)?,
         };
         let Arguments { source, output, depfile, .. } = &self.arguments;
@@ -331,6 +341,7 @@ impl<'a> Compile<'a> {
             inputs.extend(others.map(|file| call::absolute_path(&self.dir, file)));
             call::write_output(depfile.path.as_ref(), depfile.text(&inputs).as_bytes())?;
         }
+        result.inputs.iter_mut().for_each(|inputs| self.describe(inputs));
         result.reads.extend(search_dirs.into_iter().map(PathBuf::from));
         result.output.stderr = relative::in_diagnostics(&result.output.stderr, &self.dir);
         Ok(result)

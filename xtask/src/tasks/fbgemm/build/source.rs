@@ -140,10 +140,9 @@ impl<'a> SourceBuild<'a> {
         let mut options = CmakeOptions::new();
         options.user(&user);
         let build_dir = checkout.package_dir().join("_skbuild");
-        let mut scripts = toolchain
-            .store
-            .clone()
-            .map(|store| LauncherScripts::new(&checkout.root, &build_dir, Some(store)));
+        let mut scripts = toolchain.store.clone().map(|store| {
+            LauncherScripts::new(&checkout.root, &build_dir, Some(store), toolchain.explains)
+        });
         if let Some(scripts) = &mut scripts {
             scripts.define_launcher(&mut options, "CMAKE_C_COMPILER_LAUNCHER");
             scripts.define_launcher(&mut options, "CMAKE_CXX_COMPILER_LAUNCHER");

@@ -1,13 +1,15 @@
 //! Picking the warnings and errors out of what CMake and a build tool print.
 
+use std::collections::HashSet;
+
 use memchr::memmem;
 
 use crate::base::text::without_colour;
 
 /// A job's output is shown whole if it has one of these.
-const SIGNS: [&str; 9] =
+const MARKERS: [&str; 9] =
     ["warning:", "error:", "remark:", "Warning", "WARNING", "Error", "ERROR", "FAILED:", ": *** "];
-/// At most this many bytes wait for a sign.
+/// At most this many bytes wait for a marker.
 const MOST_HELD: usize = 64 << 10;
 
 /// The line with which a tool announces a job.
@@ -33,29 +35,56 @@ impl JobLine {
     }
 }
 
-/// The output of one job, from the line that announces it to the next such line.
+/// Chooses what to show of the jobs' output, each of which runs from the line that announces it to the next such line.
 #[derive(Default)]
 pub struct JobOutput {
+    job: Job,
+    /// The digests of the warnings shown. A compiler repeats each for every GPU, and a header's for every source.
+    warnings: HashSet<blake3::Hash>,
+}
+
+#[derive(Default)]
+struct Job {
     held: Vec<u8>,
-    has_sign: bool,
+    has_marker: bool,
     is_before_command: bool,
+    is_in_repeated_warning: bool,
 }
 
 impl JobOutput {
+    pub fn start_job(&mut self) {
+        self.job = Job::default();
+    }
+
     /// Returns what is to be shown now.
     pub fn read(&mut self, line: &[u8]) -> Vec<u8> {
+        let (job, has) =
+            (&mut self.job, |text: &str| memmem::find(line, text.as_bytes()).is_some());
         // Ninja repeats a failed command, which can fill the screen.
-        if self.is_before_command {
-            self.is_before_command = !line.ends_with(b"\n");
+        if job.is_before_command {
+            job.is_before_command = !line.ends_with(b"\n");
             return Vec::new();
         }
-        self.is_before_command = line.starts_with(b"FAILED: ") && line.ends_with(b"\n");
-        self.has_sign |= SIGNS.iter().any(|sign| memmem::find(line, sign.as_bytes()).is_some());
-        if self.held.len() > MOST_HELD {
-            self.held.clear();
+        job.is_before_command = line.starts_with(b"FAILED: ") && line.ends_with(b"\n");
+        if has(" generated when compiling for ") {
+            return Vec::new();
         }
-        self.held.extend(line);
-        if self.has_sign { std::mem::take(&mut self.held) } else { Vec::new() }
+        if job.held.len() > MOST_HELD {
+            job.held.clear();
+        }
+        job.held.extend(line);
+        let is_quoted_code = has(" | ") && line.starts_with(b" ");
+        if MARKERS.into_iter().any(has) && !is_quoted_code && !has("note: ") {
+            job.has_marker = true;
+            job.is_in_repeated_warning =
+                has("warning: ") && !self.warnings.insert(blake3::hash(line));
+        }
+        // Whether a chain of includes is shown depends on the message that follows it.
+        if !job.has_marker || has("In file included from ") {
+            return Vec::new();
+        }
+        let held = std::mem::take(&mut job.held);
+        if job.is_in_repeated_warning { Vec::new() } else { held }
     }
 }
 
@@ -66,11 +95,8 @@ mod tests {
 
     #[test]
     fn a_job_is_shown_whole_exactly_if_it_warns_or_fails() {
-        const LINES: &[&str] = &[
-            "In file included from a.h:1:\n",
-            "a.cc:1:2: warning: é\n",
-            "[not a counter] chatter\n",
-        ];
+        const LINES: &[&str] =
+            &["In function 'f':\n", "a.cc:1:2: error: é\n", "[not a counter] chatter\n"];
         check(texts(LINES, 5), |text| {
             let mut job = JobOutput::default();
             let lines = || text.split_inclusive('\n').map(str::as_bytes);
@@ -78,6 +104,18 @@ mod tests {
             let shown: Vec<u8> = lines().flat_map(|line| job.read(line)).collect();
             assert_eq!(shown, if text.contains(LINES[1]) { text.as_bytes() } else { b"" });
         });
+    }
+
+    #[test]
+    fn a_warning_is_shown_once_and_an_error_always() {
+        let warning = "In file included from a.cc:1:\na.h:1:2: warning: odd\n  1 | \"error: \"\na.h:2:1: note: Error here\n";
+        let error = "In file included from a.cc:2:\nb.h:1:2: error: no\n";
+        let printed = format!(
+            "{warning}1 warning generated when compiling for gfx942.\n{warning}{error}{error}"
+        );
+        let mut job = JobOutput::default();
+        let shown = printed.split_inclusive('\n').flat_map(|line| job.read(line.as_bytes()));
+        assert_eq!(String::from_utf8(shown.collect()).unwrap(), [warning, error, error].concat());
     }
 
     #[test]

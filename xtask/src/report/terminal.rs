@@ -92,8 +92,7 @@ impl Renderer for Terminal {
             Event::Command { shown, dry_run: false, .. }
                 if self.is_brief && shown != Shown::All =>
             {
-                screen.job = JobOutput::default();
-                return;
+                return screen.job.start_job();
             }
             Event::StepStarted { name, .. } => {
                 screen.step = Some((redact_text(name), Instant::now()));
@@ -141,7 +140,8 @@ impl Screen {
             if let Some((done, total)) = count {
                 self.progress.advance(done, total, Instant::now());
             }
-            (self.activity, self.job) = (activity, JobOutput::default());
+            self.activity = activity;
+            self.job.start_job();
         }
     }
 

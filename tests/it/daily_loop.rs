@@ -62,6 +62,7 @@ mod quick {
             ("--configure-only -r", "the whole build"),
             ("--target work --prefix out", "--prefix"),
             ("--target install", "a flag of its own"),
+            ("--target install/strip", "a flag of its own"),
             ("--target A=1", "CMake's targets"),
             ("--build-dir other --time-trace", "--timings"),
         ] {

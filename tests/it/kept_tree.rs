@@ -123,15 +123,6 @@ fn the_users_files_and_directories_stay_although_the_rules_hold_their_names() {
 }
 
 #[test]
-fn an_edit_to_a_hipified_copy_does_not_reach_the_library() {
-    let project = WordsProject::with_steps();
-    project.run(BUILD);
-    project.sandbox.replace("repo/build/release/hipify/init.cc", "host-0", "host-9");
-    project.run(BUILD).says("build/release/hipify/init.cc changed");
-    assert!(project.words_in(LIBRARY).contains("host-0"));
-}
-
-#[test]
 fn running_the_tests_keeps_the_trees_options_and_brings_it_up_to_date() {
     let rccl = Sandbox::rccl().with_two_gpus("gfx906");
     let word = |word: &str| {

@@ -55,6 +55,12 @@ fn an_edit_to_a_copy_reaches_no_build() {
     rccl.xtask("build rccl --no_clean").succeeds();
     let cure = rccl.append(COPY, "\n").xtask("build rccl").exits(2).commands_offered();
     rccl.sh(&format!("{}; $XTASK build rccl --no_clean", cure[0]));
+
+    // No build of the tool's has seen these copies.
+    rccl.xtask("build rccl --ninja --configure-only").succeeds();
+    rccl.sh("ninja -C build/release");
+    rccl.replace(COPY, "word-later", "word-copy").xtask("build rccl --no_clean").succeeds();
+    assert!(!rccl.read("build/release/librccl.so").contains("word-copy"));
 }
 
 #[test]

@@ -25,11 +25,16 @@ fn ran(rccl: &Sandbox) -> String {
 fn the_tree_is_brought_up_to_date_with_its_own_options() {
     let rccl = checkout();
     refuses_untouched(&rccl, "$XTASK test rccl --no-build", "leave out --no-build");
-    rccl.xtask("build rccl --debug --build-dir ../out --address-sanitizer -DWORD=kept --gpu-targets gfx90a").succeeds();
+    rccl.xtask("build rccl --debug --build-dir ../out --address-sanitizer --no-compiler-cache -DWORD=kept --gpu-targets gfx90a").succeeds();
     let tree = "--debug --build-dir ../out";
     test(&rccl, "", tree).succeeds().says("InPlace says kept xnack=1").says("6 passed, 0 skipped");
     assert_eq!(ran(&rccl), ALL);
     test(&rccl, "", tree).succeeds().never_says("Configuring done").never_says("Generating");
+
+    assert!(rccl.read("../out/debug/xtask-manifest.json").contains("shuns_cache"));
+    rccl.sh("cp -r . ../other");
+    test(&rccl, "", &format!("{tree} --no-build --source ../other"))
+        .refuses("no build tree of this checkout");
 
     rccl.replace("tests.cpp", " says ", " now says ");
     test(&rccl, "", &format!("{tree} --no-build")).succeeds().says("InPlace says kept xnack=1");
@@ -58,6 +63,7 @@ fn filters_and_shards_choose_exactly() {
         ("GTEST_FILTER='-All*:*/*' GTEST_BRIEF=1", "", "Fixture.One Fixture.multi_gpu"),
         ("", "--filter Clique -- --gtest_also_run_disabled_tests", "AllReduce.DISABLED_Clique"),
         ("GTEST_TOTAL_SHARDS=5 GTEST_SHARD_INDEX=1", "", "AllReduce.InPlaceGraph"),
+        ("", "--filter Sizes.Each -- word --flag", "Small/Sizes.Each/0 Small/Sizes.Each/1"),
         ("GTEST_COLOR=yes", "--test-jobs 4", ALL),
     ] {
         test(&rccl, variables, flags).succeeds();
@@ -79,6 +85,7 @@ fn filters_and_shards_choose_exactly() {
         .says("--gtest_flagfile")
         .says("6000 passed");
     test(&rccl, "", "-- --gtest_filter=A").refuses("use --filter");
+    test(&rccl, "", "-- --gtest_output=xml").refuses("use --junit");
 }
 
 #[test]
@@ -114,6 +121,18 @@ fn a_crash_or_a_hang_costs_only_its_own_test() {
         .prints("CRASHED Fixture.multi_gpu: ")
         .says("2 failed, 4 passed");
     test(&rccl, "NCCL_TearDown=crash", "").exits(1).says("6 passed, and rccl-UnitTests was killed");
+    test(&rccl, "", "--last-failed --filter -multi").succeeds();
+    test(&rccl, "", "--last-failed --filter -multi").succeeds().says("so all of them run");
+    test(&rccl, "NCCL_SetUp=fail NCCL_InPlace=fail", "")
+        .exits(1)
+        .says("3 failed, 3 passed")
+        .prints("FAILED Fixture.One: its suite's set-up or tear-down failed: ");
+    test(&rccl, "NCCL_MAIN=slow", "--timeout 2 --filter Each/0").succeeds();
+
+    // An earlier report must not pass for that of a run which never came to its tests.
+    rccl.append("tests.cpp", "mistake");
+    assert_ne!(test(&rccl, "", "--junit ../junit.xml").code, 0);
+    assert_eq!(rccl.read("../junit.xml"), "");
 }
 
 #[test]

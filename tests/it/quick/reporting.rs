@@ -86,7 +86,7 @@ fn a_terminal_shows_a_bar_and_the_diagnostics_and_the_log_has_everything() {
             .prints("from a.h:1:\r\na.cc:1:2: warning: odd")
             .prints("unusual")
     };
-    let brief = at_terminal("", "").prints("[==========          ] 50%");
+    let brief = at_terminal("NINJA_STATUS=%e", "").prints("[==========          ] 50%");
     brief.never_says("chatter").never_says("-- routine").never_says("-DROCM_PATH");
     assert!(["chatter", "-- routine", "-DROCM_PATH"].iter().all(|it| rccl.read(LOG).contains(it)));
     at_terminal("", "--verbose").prints("\nchatter").prints("-- routine");

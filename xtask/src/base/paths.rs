@@ -80,19 +80,6 @@ pub fn require_writable_dir(dir: &Path, what: &str, cure: &str) -> anyhow::Resul
     refuse!("cannot write to {what} {}: {} {problem}", dir.display(), nearest.display(); "{cure}")
 }
 
-/// The absolute path of a file that is to be written at the end of a long run.
-pub fn require_writable_file(file: &Path) -> anyhow::Result<PathBuf> {
-    let file = absolute(file);
-    if file.is_dir() {
-        refuse!("{} is a directory", file.display(); "name a file to write");
-    }
-    if file.is_file() || !file.exists() {
-        let dir = file.parent().unwrap_or(&file);
-        require_writable_dir(dir, "the directory", "name a file somewhere else")?;
-    }
-    Ok(file)
-}
-
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use clap::Parser;
+use clap::CommandFactory;
 use clap::error::ErrorKind;
 
 use super::Cli;
+use super::words::read_words;
 use crate::base::{files, scratch};
 
 /// The command lines in code blocks and between backticks, each as its words from `xtask` on.
@@ -39,7 +40,9 @@ fn parses(words: &[String]) -> bool {
         "fbgemm_gpu/dist" => wheels.path().display().to_string(),
         _ => word.clone(),
     });
-    let complaint = Cli::try_parse_from(filled_in).err().map(|error| error.kind());
+    let complaint = read_words(&mut Cli::command(), filled_in.skip(1).map(Into::into).collect())
+        .err()
+        .map(|error| error.kind());
     matches!(complaint, None | Some(ErrorKind::DisplayHelp | ErrorKind::DisplayVersion))
 }
 

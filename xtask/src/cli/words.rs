@@ -39,7 +39,7 @@ pub fn read_words(top: &mut Command, mut words: Vec<OsString>) -> Result<ArgMatc
         let typed = words.split_off(end);
         words.extend(with_definitions_as_options(command, typed));
     }
-    if command.get_arguments().any(Arg::is_last_set) {
+    if command.get_arguments().any(Arg::is_last_set) && command.get_positionals().count() > 1 {
         move_dashes_to_first_option(&mut words);
     }
     let line = std::iter::once("xtask".into()).chain(words.clone());

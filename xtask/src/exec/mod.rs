@@ -60,11 +60,18 @@ pub struct Executor {
     pub report: Reporter,
     dry_run: bool,
     protected: Mutex<Vec<PathBuf>>,
+    /// The first step empties these files.
+    outdated_reports: Mutex<Vec<PathBuf>>,
 }
 
 impl Executor {
     pub fn new(report: Reporter, dry_run: bool) -> Self {
-        let exec = Executor { report, dry_run, protected: Mutex::default() };
+        let exec = Executor {
+            report,
+            dry_run,
+            protected: Mutex::default(),
+            outdated_reports: Mutex::default(),
+        };
         exec.protect(&paths::home());
         exec
     }
@@ -100,6 +107,7 @@ impl Executor {
         is_good: impl FnOnce(&T) -> bool,
     ) -> Result<T> {
         signals::check()?;
+        self.empty_outdated_reports()?;
         self.report.emit(&Event::StepStarted { name, halts: on_failure == OnFailure::Halt });
         let started = Instant::now();
         let result = work();

@@ -24,6 +24,8 @@ pub type Follow<'a> = &'a dyn Fn(&[u8]) -> bool;
 #[derive(Clone, Copy, Default)]
 pub struct Watch<'a> {
     pub time_limit: Option<Duration>,
+    /// The time limit is longer by this much until it first starts anew.
+    pub start_up: Duration,
     /// Appends the output here instead of showing it, for commands that run side by side.
     pub divert_to: Option<&'a Path>,
     /// The lines that hold one of these are kept in `OutputSummary::marks`.
@@ -190,7 +192,7 @@ impl Executor {
 
         let mut summary = OutputSummary::watching_for(watch.marks);
         let from_now = || watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));
-        let deadline = Cell::new(from_now());
+        let deadline = Cell::new(from_now().and_then(|end| end.checked_add(watch.start_up)));
         let mut lost = None;
         let mut pass_on = |text: &[u8]| {
             let text = &*watch.rewrite.map_or(text.into(), |rewrite| rewrite(text));

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{
     FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink,
 };
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use anyhow::{Context, Result};
 
@@ -75,6 +76,27 @@ impl Executor {
             }
             replace(&paths::resolve(&paths::absolute(path)), contents.as_ref())
         })
+    }
+
+    /// Checks the place of a report. CI would take an earlier one there for that of a run which ends early.
+    pub fn claim_report(&self, file: Option<&Path>) -> Result<Option<PathBuf>> {
+        let Some(file) = file.map(paths::absolute) else { return Ok(None) };
+        if file.is_dir() {
+            refuse!("{} is a directory", file.display(); "name a file to write");
+        }
+        if file.is_file() || !file.exists() {
+            let dir = file.parent().unwrap_or(&file);
+            paths::require_writable_dir(dir, "the directory", "name a file somewhere else")?;
+        }
+        if file.is_file() && !is_stream(&file) {
+            self.outdated_reports.lock().unwrap_or_else(PoisonError::into_inner).push(file.clone());
+        }
+        Ok(Some(file))
+    }
+
+    pub(super) fn empty_outdated_reports(&self) -> Result<()> {
+        let mut files = self.outdated_reports.lock().unwrap_or_else(PoisonError::into_inner);
+        files.drain(..).try_for_each(|file| self.write_users_file(&file, ""))
     }
 
     /// A temporary directory for a probe, gone when it is dropped. It holds `files`, as names and texts.

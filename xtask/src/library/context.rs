@@ -10,7 +10,7 @@ use crate::cmake::{Cache, CmakeOptions, UserOptions, check_path, definition_in};
 use crate::exec::Executor;
 use crate::host::{self, Jobs};
 use crate::library::tree::last_options;
-use crate::library::{Keep, TreeFlags, choose_rocm};
+use crate::library::{BuildFlags, Keep, TreeFlags, choose_rocm};
 use crate::report::has_hidden_password;
 use crate::reuse::manifest::Manifest;
 use crate::rocm::Rocm;
@@ -44,6 +44,8 @@ pub struct BuildContext<'a> {
     pub(super) options: CmakeOptions,
     pub(super) keep: Keep,
     pub(super) jobs: Jobs,
+    /// These flags include what is inherited.
+    pub(super) build_flags: BuildFlags,
     /// The last build's CMake cache, if this build inherits anything from it.
     pub(super) earlier_cache: Option<Cache>,
 }
@@ -60,8 +62,13 @@ impl<'a> BuildContext<'a> {
         let dir = flags.dir(source, is_debug);
         exec.protect(source);
         check_build_dir(&dir, source)?;
+        let mut build_flags = flags.build.clone();
         let mut inherited = match inherits {
-            Inherit::Options { cure } => inherited_options(&dir, cure)?,
+            Inherit::Options { cure } => {
+                let manifest = Manifest::of(&dir)?;
+                build_flags.no_compiler_cache |= manifest.as_ref().is_some_and(|it| it.shuns_cache);
+                inherited_options(&dir, manifest.as_ref(), cure)?
+            }
             Inherit::Nothing | Inherit::Everything => UserOptions::default(),
         };
         if exec.is_dry_run() {
@@ -82,7 +89,17 @@ impl<'a> BuildContext<'a> {
         let mut options = CmakeOptions::new();
         options.inherit(inherited).user(&user).default_value("CMAKE_BUILD_TYPE", build_type);
         let jobs = host::compile_jobs(exec, flags.build.jobs)?;
-        Ok(BuildContext { flags, source, dir, rocm, options, keep, jobs, earlier_cache })
+        Ok(BuildContext {
+            flags,
+            source,
+            dir,
+            rocm,
+            options,
+            keep,
+            jobs,
+            build_flags,
+            earlier_cache,
+        })
     }
 
     pub fn dir(&self) -> &Path {
@@ -104,7 +121,7 @@ impl<'a> BuildContext<'a> {
     }
 }
 
-fn check_build_dir(dir: &Path, source: &Path) -> Result<()> {
+pub(super) fn check_build_dir(dir: &Path, source: &Path) -> Result<()> {
     check_path("the build directory", dir)?;
     let usual_parent = source.join("build");
     let is_locked = |made: &&Path| dir.starts_with(made) && paths::is_locked_by_another_user(made);
@@ -144,8 +161,8 @@ fn names_program_in(checkout: &Path, word: &str) -> bool {
     })
 }
 
-fn inherited_options(dir: &Path, cure: &str) -> Result<UserOptions> {
-    let words = last_options(dir, Manifest::of(dir)?.as_ref())?;
+fn inherited_options(dir: &Path, manifest: Option<&Manifest>, cure: &str) -> Result<UserOptions> {
+    let words = last_options(dir, manifest)?;
     if let Some(word) = words.iter().find(|word| has_hidden_password(word)) {
         refuse!(
             "the last build in {} had {word}, and its password is no longer known", dir.display();

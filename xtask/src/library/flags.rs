@@ -75,7 +75,10 @@ pub struct TreeFlags {
 
 fn target_name(typed: &str) -> Result<String, String> {
     match typed.trim() {
-        "install" | "package" => Err("that step has a flag of its own; see --help".to_owned()),
+        // CMake also has such targets as `install/strip` and `src/install`.
+        name if name.split('/').any(|part| part == "install" || part == "package") => {
+            Err("that step has a flag of its own; see --help".to_owned())
+        }
         // Make would take these for an option or a variable, and build everything.
         name if name.is_empty() || name.starts_with('-') || name.contains('=') => {
             Err("name one of CMake's targets".to_owned())

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::context::check_build_dir;
 use super::{BuildFlags, Inherit, TreeFlags, choose_rocm};
 use crate::cmake::{Cache, UserOptions};
 use crate::exec::{Executor, Lock};
@@ -74,9 +75,11 @@ impl TestCommand {
     pub fn enter_built_tree(
         &self,
         exec: &Executor,
-        dir: &Path,
+        source: &Path,
         check: impl FnOnce(&Cache) -> Result<()>,
     ) -> Result<(Cache, Lock)> {
+        let dir = &self.dir(source);
+        check_build_dir(dir, source)?;
         if !Cache::file(dir).exists() {
             refuse!("nothing has been built in {}", dir.display(); "leave out --no-build");
         }

@@ -21,6 +21,8 @@ pub struct Toolchain {
     /// This is `None` for a project that is not built with ROCm.
     pub hip: Option<HipCompiler>,
     pub store: Option<Store>,
+    /// Whether it was the user who did not want the store.
+    pub shuns_cache: bool,
     /// The library's own actions that can be reused.
     pub hooks: Vec<Hook>,
     pub library_variables: LibraryVariables,
@@ -57,6 +59,7 @@ impl Toolchain {
             timings_dir: flags.timings.clone(),
             is_verbose: flags.verbose,
             explains: flags.explain,
+            shuns_cache: flags.no_compiler_cache,
             ..Toolchain::default()
         };
         if let Some(hip) = &hip {
@@ -83,6 +86,10 @@ impl Toolchain {
                 let compiler = find(compiler.trim()).unwrap_or_else(|| compiler.trim().into());
                 toolchain.environment.set(name, compiler);
             }
+        }
+        // The progress bar reads Ninja's usual counter.
+        if inherit("NINJA_STATUS").is_some() {
+            toolchain.compile_environment.unset("NINJA_STATUS");
         }
         // A tree may still have the launcher scripts of an earlier run, which this variable would turn on.
         toolchain.environment.unset(PROGRAM_VARIABLE);

@@ -74,7 +74,7 @@ impl WorkingTree {
             hooks: recipe.hooks,
             library_variables: recipe.variables,
             notes_inputs: *keep == Keep::WhatIsSafe,
-            ..Toolchain::resolve(exec, &flags.build, Some(recipe.hip), None)?
+            ..Toolchain::resolve(exec, &context.build_flags, Some(recipe.hip), None)?
         };
         if let (Some(kept), None) = (context.kept_cache(), &toolchain.store) {
             // An earlier run's launcher would otherwise outlive `--no-compiler-cache`.
@@ -139,6 +139,7 @@ impl WorkingTree {
         exec.step("configure", || {
             self.copies.discard_changed(exec, &tree.dir)?;
             tree.configure(exec, self.keep, Some(&self.targets))?;
+            Copies::discard_unknown(exec, &tree.dir, &tree.originals.borrow())?;
             tree.require_targets(exec, &self.chosen)?;
             self.serve_editors(exec, false)
         })?;

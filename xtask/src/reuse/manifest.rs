@@ -42,6 +42,9 @@ pub struct Manifest {
     pub has_unknown_entries: bool,
     /// CMake's arguments, for a run that keeps the tree's options.
     pub options: Vec<String>,
+    /// The build had `--no-compiler-cache`, which such a run keeps too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shuns_cache: bool,
     /// The definitions that the project never read.
     pub unused: Vec<String>,
 }
@@ -101,8 +104,13 @@ impl fmt::Display for InputChange {
 }
 
 impl Manifest {
-    pub fn new(source: &Path, options: &[String]) -> Manifest {
-        Manifest { source: source.to_owned(), options: options.to_vec(), ..Manifest::default() }
+    pub fn new(source: &Path, options: &[String], shuns_cache: bool) -> Manifest {
+        Manifest {
+            source: source.to_owned(),
+            options: options.to_vec(),
+            shuns_cache,
+            ..Manifest::default()
+        }
     }
 
     pub fn of(dir: &Path) -> Result<Option<Manifest>> {

@@ -30,7 +30,7 @@ impl LastFailed {
         self.files.get(&file.display().to_string())
     }
 
-    /// The failures of tests that were left out still stand. A record that is lost fails the run at its end.
+    /// The failures of tests that were left out still stand. If the record cannot be stored, the run fails at its end.
     pub fn update<'a>(
         mut self,
         exec: &Executor,
@@ -41,7 +41,8 @@ impl LastFailed {
         for (file, result) in ran {
             let key = file.display().to_string();
             let earlier = self.files.remove(&key).filter(|_| result.is_filtered);
-            if result.is_cut_short || earlier.as_ref().is_some_and(BTreeSet::is_empty) {
+            let is_whole_in_doubt = result.is_cut_short && result.chosen.is_empty();
+            if is_whole_in_doubt || earlier.as_ref().is_some_and(BTreeSet::is_empty) {
                 self.files.insert(key, BTreeSet::new());
                 continue;
             }
@@ -49,6 +50,9 @@ impl LastFailed {
             result.tests.iter().for_each(|test| _ = failed.remove(&test.name));
             let now = result.tests.iter().filter(|test| test.outcome.is_failure());
             failed.extend(now.map(|test| test.name.clone()));
+            if result.is_cut_short {
+                failed.extend(result.chosen.iter().cloned());
+            }
             if !failed.is_empty() {
                 self.files.insert(key, failed);
             }

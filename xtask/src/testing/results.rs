@@ -93,6 +93,9 @@ pub struct FileResult {
     /// A filter left some of its tests out.
     #[serde(skip)]
     pub is_filtered: bool,
+    /// The tests that were to run, if they were known beforehand.
+    #[serde(skip)]
+    pub chosen: Vec<String>,
     /// The cures that its output calls for.
     #[serde(skip)]
     pub hints: Vec<String>,
@@ -117,6 +120,7 @@ impl FileResult {
             counts,
             is_cut_short: false,
             is_filtered: false,
+            chosen: Vec::new(),
             hints: Vec::new(),
         }
     }

@@ -84,7 +84,15 @@ impl Copies {
         Ok(())
     }
 
-    /// Records the copies that a build has made. Returns whether there were any.
+    /// Nothing tells whether such a copy has been edited, as after a build by hand.
+    pub fn discard_unknown(exec: &Executor, dir: &Path, originals: &Originals) -> Result<()> {
+        let known = Copies::of(dir)?.copies;
+        let mut unknown =
+            originals.0.keys().filter(|file| !known.contains_key(*file) && file.exists());
+        unknown.try_for_each(|file| exec.discard(file, Ours::Output(dir)))
+    }
+
+    /// Records the copies as a build has left them. Returns whether any is new, changed or gone.
     pub fn update(exec: &Executor, dir: &Path, originals: &Originals) -> Result<bool> {
         if exec.is_dry_run() {
             return Ok(false);
@@ -111,7 +119,12 @@ impl Copies {
                     names,
                 }
             });
-            now.copies.insert(file.clone(), copy);
+            // One that changed without its original may have been edited while the build ran.
+            let is_suspect =
+                |then: &HipifiedCopy| then.digest != copy.digest && then.is_original_unchanged();
+            if !before.copies.get(file).is_some_and(is_suspect) {
+                now.copies.insert(file.clone(), copy);
+            }
         }
         if now != before {
             now.store(exec, &dir.join(FILE))?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use blake3::Hash;
 
 use super::call::{self, ProgramCall};
-use super::history::{ActionInputs, Wanted};
+use super::history::{ActionEnd, ActionInputs};
 use super::journal::{JournalLine, Phase, Reuse};
 use super::key::Key;
 use super::settings::LauncherSettings;
@@ -79,9 +79,8 @@ impl ActionResult {
     ) -> Result<ExitStatus> {
         call::pass_on(&self.output.stdout, &self.output.stderr)?;
         let needs_causes = settings.explains && self.reuse == Reuse::Made;
-        let wanted = Wanted { needs_causes, has_succeeded: self.output.status.success() };
-        let causes =
-            self.inputs.map(|inputs| inputs.compare_and_remember(settings, source, wanted));
+        let end = ActionEnd { needs_causes, has_succeeded: self.output.status.success() };
+        let causes = self.inputs.map(|inputs| inputs.compare_and_remember(settings, source, end));
         JournalLine::add(
             settings,
             phase,

@@ -72,7 +72,7 @@ impl ActionInputs {
         mut self,
         settings: &LauncherSettings,
         source: Option<&str>,
-        Wanted { needs_causes, has_succeeded }: Wanted,
+        ActionEnd { needs_causes, has_succeeded }: ActionEnd,
     ) -> Vec<Cause> {
         let (Some(store), Ok(dir)) = (&settings.store, std::env::current_dir()) else {
             return Vec::new();
@@ -135,7 +135,7 @@ impl ActionInputs {
     }
 }
 
-pub struct Wanted {
+pub struct ActionEnd {
     pub needs_causes: bool,
     pub has_succeeded: bool,
 }

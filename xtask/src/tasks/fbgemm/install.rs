@@ -106,7 +106,7 @@ pub fn run(command: &Command, exec: &Executor) -> Result<()> {
         .transpose()?;
     let testing = match &checkout {
         Some(checkout) if common.test => {
-            Some(TestRequest::new(&common.testing, checkout, &tests, common.test_jobs)?)
+            Some(TestRequest::new(exec, &common.testing, checkout, &tests, common.test_jobs)?)
         }
         _ => None,
     };

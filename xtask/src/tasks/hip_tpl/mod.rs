@@ -52,7 +52,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let jobs = options.jobs()?;
     options.amdgpu_arch.named.warn_of_unknown(exec);
     require_tools()?;
-    let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
+    let junit = exec.claim_report(options.junit.as_deref())?;
     let dirs = Directories::resolve(exec, options)?;
     let mut toolchain = Toolchain::left_to_project(
         &files::read_text(&dirs.cache_file)?.unwrap_or_default(),

@@ -55,8 +55,10 @@ pub const FLAG_RULES: FlagRules = FlagRules {
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     let checkout = RcclCheckout::open(flags.tree.source.as_deref())?;
     let usual_filter = if flags.run_tests_all { "" } else { QUICK_FILTER };
-    let testing =
-        flags.runs_tests().then(|| TestFlags::default().resolved(usual_filter)).transpose()?;
+    let testing = flags
+        .runs_tests()
+        .then(|| TestFlags::default().resolved(exec, usual_filter))
+        .transpose()?;
     let waiver = flags.runs_tests().then_some(flags.waiver);
     let (plan, _lock) = WorkingTree::enter(exec, || plan::resolve(exec, flags, &checkout, waiver))?;
 

@@ -29,7 +29,7 @@ pub struct Options {
 
 pub fn run(Options { command }: &Options, exec: &Executor) -> Result<()> {
     let checkout = RcclCheckout::open(command.source.as_deref())?;
-    let (dir, testing) = (command.dir(&checkout.root), command.testing.resolved("")?);
+    let (dir, testing) = (command.dir(&checkout.root), command.testing.resolved(exec, "")?);
     let tests_to_run = (!testing.list).then_some(testing.waiver);
     let (is_sanitized, _lock) = if command.no_build {
         let has_gpus = |cache: &Cache| {
@@ -37,7 +37,7 @@ pub fn run(Options { command }: &Options, exec: &Executor) -> Result<()> {
             let built_for = GpuTargets::in_definition(cache.value(checkout.targets_variable()));
             require_gpus(exec, &checkout, Rocm::find_if_usable(exec)?.as_ref(), &built_for, waiver)
         };
-        let (cache, lock) = command.enter_built_tree(exec, &dir, has_gpus)?;
+        let (cache, lock) = command.enter_built_tree(exec, &checkout.root, has_gpus)?;
         (cache.value(SANITIZER).is_some_and(is_true), lock)
     } else {
         let (plan, lock) = WorkingTree::enter(exec, || {

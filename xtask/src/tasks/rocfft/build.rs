@@ -122,7 +122,7 @@ fn sizes(typed: &str) -> Result<String, String> {
 pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     let source = ROCFFT.checkout(flags.tree.source.as_deref())?;
     let testing = TestFlags { filter: flags.test_filter.clone(), ..TestFlags::default() };
-    let testing = flags.test.then(|| testing.resolved(USUAL_FILTER)).transpose()?;
+    let testing = flags.test.then(|| testing.resolved(exec, USUAL_FILTER)).transpose()?;
     let tests_to_run = flags.test.then_some(flags.waiver);
     let (plan, _lock) = WorkingTree::enter(exec, || plan(exec, flags, &source, tests_to_run))?;
     plan.build(exec)?;

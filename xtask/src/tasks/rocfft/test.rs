@@ -27,7 +27,8 @@ pub struct Options {
 
 pub fn run(Options { command }: &Options, exec: &Executor) -> Result<()> {
     let source = &ROCFFT.checkout(command.source.as_deref())?;
-    let (build_dir, testing) = (&command.dir(source), command.testing.resolved(USUAL_FILTER)?);
+    let (build_dir, testing) =
+        (&command.dir(source), command.testing.resolved(exec, USUAL_FILTER)?);
     let tests_to_run = (!testing.list).then_some(testing.waiver);
     let (is_sanitized, _lock) = if command.no_build {
         let has_gpu = |cache: &Cache| {
@@ -37,7 +38,7 @@ pub fn run(Options { command }: &Options, exec: &Executor) -> Result<()> {
             );
             require_gpu(exec, Rocm::find_if_usable(exec)?.as_ref(), &built_for, waiver)
         };
-        let (cache, lock) = command.enter_built_tree(exec, build_dir, has_gpu)?;
+        let (cache, lock) = command.enter_built_tree(exec, source, has_gpu)?;
         (cache.value(SANITIZER).is_some_and(is_true), lock)
     } else {
         let (plan, lock) = WorkingTree::enter(exec, || {

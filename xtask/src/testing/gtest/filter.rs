@@ -48,7 +48,22 @@ impl fmt::Display for TestFilter {
 impl TestFilter {
     pub fn takes(&self, name: &str) -> bool {
         let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-        let matches = |pattern: &Pattern| pattern.matches_with(name, any_case);
+        // The source of a test with parameters calls it `Suite.Test`, and GoogleTest `Instance/Suite/0.Test/1`.
+        let (suite, test) = name.split_once('.').unwrap_or((name, ""));
+        let test = test.split('/').next().unwrap_or(test);
+        let as_in_source: Vec<String> = if name.contains('/') {
+            suite
+                .split('/')
+                .map(|part| format!("{part}.{test}"))
+                .chain([format!("{suite}.{test}")])
+                .collect()
+        } else {
+            Vec::new()
+        };
+        let matches = |pattern: &Pattern| {
+            pattern.matches_with(name, any_case)
+                || as_in_source.iter().any(|name| name.eq_ignore_ascii_case(pattern.as_str()))
+        };
         (self.wanted.is_empty() || self.wanted.iter().any(matches))
             && !self.unwanted.iter().any(matches)
     }
@@ -94,6 +109,7 @@ mod tests {
         assert_eq!(taken(" a.ONE, ab.**\r\n"), ["A.one", "AB.one"]);
         assert_eq!(taken("more"), ["A.one_more"]);
         assert_eq!(taken("-A*:-*/1"), ["P/T.one/0"]);
+        assert_eq!(taken("t.one"), ["P/T.one/0", "P/T.one/1"]);
         assert_eq!(taken(""), ALL);
         check(texts(&["*", "?", "[", "]", "!", "-", ":", "A", ".", "/", "é"], 8), |text| {
             drop(taken(&text))

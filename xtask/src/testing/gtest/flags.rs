@@ -6,15 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::filter::TestFilter;
-use crate::base::paths;
 use crate::base::text::time_limit;
 use crate::base::variables::variable;
+use crate::exec::Executor;
 use crate::host::Jobs;
 use crate::testing::Shard;
 use crate::testing::gpus::GpuWaiver;
 
 /// GoogleTest's options that would choose other tests or hide their results, each with what to use in its place.
-const TAKEN_OVER: [(&str, &str); 3] = [
+const REFUSED_OPTIONS: [(&str, &str); 4] = [
+    ("--gtest_output", "use --junit, whose report survives a crash"),
     ("--gtest_filter", "use --filter"),
     ("--gtest_list_tests", "use --list"),
     ("--gtest_brief", "leave it out; a terminal shows only failures anyway"),
@@ -53,8 +54,8 @@ pub struct TestFlags {
 
 impl TestFlags {
     /// Fills in what GoogleTest's variables say, or else the `usual_filter`, and makes the refusals.
-    pub fn resolved(&self, usual_filter: &str) -> Result<TestFlags> {
-        for (option, cure) in TAKEN_OVER {
+    pub fn resolved(&self, exec: &Executor, usual_filter: &str) -> Result<TestFlags> {
+        for (option, cure) in REFUSED_OPTIONS {
             if self.arguments.iter().any(|word| word.starts_with(option)) {
                 refuse!("{option} cannot be passed on to the tests"; "{cure}");
             }
@@ -76,7 +77,7 @@ impl TestFlags {
             };
             flags.shard = Some(shard);
         }
-        flags.junit = self.junit.as_deref().map(paths::require_writable_file).transpose()?;
+        flags.junit = exec.claim_report(self.junit.as_deref())?;
         Ok(flags)
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -23,8 +23,10 @@ use crate::testing::{FileResult, Shard, TestOutcome, TestResult};
 
 /// Linux allows an argument 128 KiB, so a longer filter goes through a file.
 const LONGEST_FILTER: usize = 100_000;
+/// A program may take this long to start, on top of a test's time limit. `rocfft-test` first draws all its tests.
+const START_UP: Duration = Duration::from_secs(300);
 /// The tool itself obeys these variables, or cannot read the results with them.
-const TAKEN_OVER: [&str; 4] =
+const WITHHELD_VARIABLES: [&str; 4] =
     ["GTEST_FILTER", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_BRIEF"];
 /// With these variables GoogleTest may exit with 0 and run nothing.
 const SILENCING: [&str; 3] = ["GTEST_REPEAT", "GTEST_FLAGFILE", "GTEST_LIST_TESTS"];
@@ -64,7 +66,7 @@ impl TestProgram {
         let (TestProgram { path, dir, arguments, .. }, users) = (self, &flags.arguments);
         let mut command = cmd!("{path} {arguments...} {users...} {own...}");
         let mut variables = Variables::default();
-        TAKEN_OVER.into_iter().for_each(|name| _ = variables.unset(name));
+        WITHHELD_VARIABLES.into_iter().for_each(|name| _ = variables.unset(name));
         if self.is_sanitized {
             variables.set("HSA_XNACK", "1");
         }
@@ -77,7 +79,7 @@ impl TestProgram {
         let Ok(bytes) = std::fs::read(&self.path) else { return true };
         ["InitGoogleTest", "list_tests"]
             .iter()
-            .any(|sign| memchr::memmem::find(&bytes, sign.as_bytes()).is_some())
+            .any(|marker| memchr::memmem::find(&bytes, marker.as_bytes()).is_some())
     }
 
     /// The tests that are not disabled, or `None` for a program that cannot list them, such as a wrapper script.
@@ -92,6 +94,7 @@ impl TestProgram {
         };
         let watch = Watch {
             time_limit: flags.timeout,
+            start_up: START_UP,
             divert_to: Some(Path::new("/dev/null")),
             follow: Some(&follow),
             ..Watch::default()
@@ -127,7 +130,12 @@ impl Runner<'_> {
         let batches =
             parallel::map(&shares, of, |_, share| self.run_share(program, share.clone(), all));
         let result = file_result(program, started, batches.into_iter().collect::<Result<_>>()?);
-        Ok(FileResult { is_filtered: chosen.len() < all.len(), ..result })
+        let is_filtered = chosen.len() < all.len();
+        Ok(FileResult {
+            is_filtered,
+            chosen: chosen.iter().map(|test| (*test).to_owned()).collect(),
+            ..result
+        })
     }
 
     /// Starts a program that cannot list its tests once, with the user's `filter`.
@@ -174,6 +182,11 @@ impl Runner<'_> {
             let reported: HashSet<&str> =
                 batch.tests[reported_before..].iter().map(|test| &*test.name).collect();
             left.retain(|test| !reported.contains(test));
+            if !left.is_empty() && variable("GTEST_OUTPUT").is_some() {
+                batch.hints.push(
+                    "use --junit: GTEST_OUTPUT lacks the tests up to the last crash".to_owned(),
+                );
+            }
             if left.len() == left_before {
                 let problem =
                     format!("{} never started, such as {}", count(left.len(), "test"), left[0]);
@@ -200,12 +213,16 @@ impl Runner<'_> {
         expected: &[&str],
         batch: &mut Batch,
     ) -> Result<Transcript> {
-        let (ended, mut transcript) = self.follow(program.command(self.flags, filter))?;
+        // A program that lists no tests may never say that it has started.
+        let start_up = if expected.is_empty() { Duration::ZERO } else { START_UP };
+        let (ended, mut transcript) = self.follow(program.command(self.flags, filter), start_up)?;
+        transcript.fail_broken_suites().iter().for_each(|test| self.show_failure(test));
         let has_failed_test = transcript.finished.iter().any(|test| test.outcome.is_failure());
         batch.tests.append(&mut transcript.finished);
         if !ended.succeeded() {
             batch.hints.extend(ended.summary.hints(&Default::default()));
         }
+        // A program that reports nothing is left to the caller, who knows whether it should have.
         let is_silent = !transcript.has_begun && ended.succeeded();
         let status = ended.status.code().filter(|_| !ended.timed_out);
         let is_explained = match status {
@@ -259,7 +276,7 @@ impl Runner<'_> {
         Ok(transcript)
     }
 
-    fn follow(&self, command: Command) -> Result<(Ended, Transcript)> {
+    fn follow(&self, command: Command, start_up: Duration) -> Result<(Ended, Transcript)> {
         let transcript = RefCell::new(Transcript::default());
         let follow = |piece: &[u8]| {
             let transcript = &mut *transcript.borrow_mut();
@@ -279,6 +296,7 @@ impl Runner<'_> {
         let held = scratch.as_ref().map(|dir| dir.path().join("output"));
         let watch = Watch {
             time_limit: self.flags.timeout,
+            start_up,
             divert_to: held.as_deref(),
             shown: self.shown,
             follow: Some(&follow),

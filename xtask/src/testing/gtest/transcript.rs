@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::filter::suite_of;
 use crate::testing::lines::{self, Lines};
 use crate::testing::{TestOutcome, TestResult};
 
@@ -13,6 +14,7 @@ const ENDS: [(&str, TestOutcome); 3] = [
 ];
 const SECTION: &str = "[----------] ";
 const BANNER: &str = "[==========] ";
+const BROKEN_SUITE: &str = ": SetUpTestSuite or TearDownTestSuite";
 const LONGEST_MESSAGE: usize = 300;
 
 /// Where a program is in its run.
@@ -35,6 +37,9 @@ pub struct Transcript {
     /// What it has printed since it came to that place.
     output: String,
     pub finished: Vec<TestResult>,
+    /// The failures that it has printed outside any test.
+    outside_tests: String,
+    broken_suites: Vec<String>,
     /// The program has announced a run.
     pub has_begun: bool,
     /// The summary counts a failure, which may be that of a suite's set-up.
@@ -76,6 +81,8 @@ impl Transcript {
                 Place::End
             });
         } else if self.place == Place::End {
+            let suite = after("[  FAILED  ] ").and_then(|rest| rest.strip_suffix(BROKEN_SUITE));
+            self.broken_suites.extend(suite.map(str::to_owned));
             self.counts_failure |= line.contains(" FAILED TEST");
             self.counts_no_pass |= line.starts_with("[  PASSED  ] 0 ");
         }
@@ -90,11 +97,11 @@ impl Transcript {
         };
         let name = match (&self.place, self.finished.last()) {
             (Place::Test(name), _) if names(name) => name.clone(),
-            // A test that starts the program again for itself ends twice, and a failure in either counts.
+            // A test that starts the program again for itself ends more than once, and any failure counts.
             (Place::BetweenTests | Place::End, Some(last))
                 if names(&last.name) && outcome.is_failure() && !last.outcome.is_failure() =>
             {
-                self.finished.pop().map(|last| last.name).unwrap_or_default()
+                last.name.clone()
             }
             _ => return false,
         };
@@ -103,20 +110,45 @@ impl Transcript {
             rest.strip_suffix(" ms)").and_then(|rest| rest.rsplit('(').next()?.parse::<u32>().ok());
         let seconds =
             printed.map_or(self.seconds_here(), |milliseconds| f64::from(milliseconds) / 1000.0);
-        self.finished.push(TestResult::new(
-            &name,
-            outcome,
-            seconds,
-            &message_in(&self.output),
-            &self.output,
-        ));
+        let result =
+            TestResult::new(&name, outcome, seconds, &message_in(&self.output), &self.output);
+        match self.finished.last_mut().filter(|last| last.name == name) {
+            Some(last) if last.outcome.is_failure() => {}
+            Some(last) => *last = result,
+            None => self.finished.push(result),
+        }
+        self.output.clear();
         self.go_to(Place::BetweenTests);
         true
     }
 
     fn go_to(&mut self, place: Place) {
         (self.place, self.since) = (place, Some(Instant::now()));
-        self.output.clear();
+        let output = std::mem::take(&mut self.output);
+        if output.contains(": Failure\n") {
+            output.lines().for_each(|line| lines::keep(&mut self.outside_tests, line));
+        }
+    }
+
+    /// GoogleTest passes or skips the tests of a suite whose set-up or tear-down fails. Returns one of each such suite.
+    pub fn fail_broken_suites(&mut self) -> Vec<TestResult> {
+        let output = &self.outside_tests;
+        let message = format!("its suite's set-up or tear-down failed: {}", message_in(output));
+        let mut first_ones = Vec::new();
+        for suite in &self.broken_suites {
+            let tests = self.finished.iter_mut().filter(|test| suite_of(&test.name) == suite);
+            for (at, test) in tests.filter(|test| !test.outcome.is_failure()).enumerate() {
+                *test = TestResult::new(
+                    &test.name,
+                    TestOutcome::Failed,
+                    test.seconds,
+                    &message,
+                    output,
+                );
+                first_ones.extend((at == 0).then(|| test.clone()));
+            }
+        }
+        first_ones
     }
 
     pub fn seconds_here(&self) -> f64 {
@@ -181,8 +213,12 @@ mod tests {
             let mut transcript = Transcript::default();
             let whole = format!("{text}[ RUN      ] A.last\nlast words");
             whole.as_bytes().chunks(length).for_each(|piece| _ = transcript.feed(piece));
-            let expected: usize = TESTS.iter().map(|test| text.matches(test).count()).sum();
-            assert_eq!(transcript.finished.len(), expected);
+            let mut starts: Vec<_> =
+                TESTS.iter().flat_map(|test| text.match_indices(test)).collect();
+            starts.sort_unstable();
+            // A test that runs again at once still has one result.
+            starts.dedup_by_key(|(_, test)| *test);
+            assert_eq!(transcript.finished.len(), starts.len());
             assert!(transcript.finished.iter().all(|test| test.name.contains(test.outcome.word())));
             assert_eq!(transcript.place, Place::Test("A.last".into()));
             assert_eq!(transcript.last_output(), "last words");

@@ -33,7 +33,7 @@ pub struct Tracked {
 impl Tracked {
     pub(super) fn new(tree: &BuildTree) -> Tracked {
         Tracked {
-            manifest: Manifest::new(&tree.source, &tree.chosen_options),
+            manifest: Manifest::new(&tree.source, &tree.chosen_options, tree.toolchain.shuns_cache),
             ..Tracked::default()
         }
     }

@@ -32,7 +32,7 @@ pub struct Options {
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let out = OutDir::open(&options.out)?;
-    let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
+    let junit = exec.claim_report(options.junit.as_deref())?;
     let shards: Vec<OutDir> =
         options.shards.iter().map(|dir| OutDir(paths::resolve(&paths::absolute(dir)))).collect();
     let matrix = common_matrix(&shards)?;

@@ -55,7 +55,7 @@ impl<'a> MatrixPlan<'a> {
         let build = cells[0].variant.build();
         let tests = testing::select(&checkout, build, &options.tests)?;
         let out = OutDir::open(&options.out)?;
-        let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
+        let junit = exec.claim_report(options.junit.as_deref())?;
         let sbatch = options.sbatch_options()?;
         Conda::require()?;
         conda::check_prefix(&out.0)?;

@@ -53,6 +53,7 @@ pub fn run(exec: &Executor, pytest: &Pytest, file: &TestFile, watch: Watch) -> R
         counts,
         is_cut_short,
         is_filtered,
+        chosen: Vec::new(),
         hints: Vec::new(),
     })
 }

@@ -24,7 +24,6 @@ use super::location::LocationOptions;
 use super::verify::{Verified, sees_gpu, verify};
 use super::{BuildKind, FbgemmCheckout, Site};
 use crate::base::format::count;
-use crate::base::paths;
 use crate::base::text::printable;
 use crate::exec::Executor;
 use crate::host::Jobs;
@@ -55,7 +54,8 @@ pub struct Options {
 
 pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     let checkout = FbgemmCheckout::open(options.location.source.as_deref())?;
-    let request = TestRequest::new(&options.testing, &checkout, &options.tests, options.jobs)?;
+    let request =
+        TestRequest::new(exec, &options.testing, &checkout, &options.tests, options.jobs)?;
     let environment = Environment::choose(exec, options.location.env.as_deref())?;
     let (site, _lock) = Site::open(exec, environment, Some(&checkout))?;
     let Some(package) = site.swap(exec).owners(&site.python.site)?.pop() else {
@@ -81,12 +81,13 @@ pub(super) struct TestRequest<'a> {
 
 impl<'a> TestRequest<'a> {
     pub fn new(
+        exec: &Executor,
         options: &'a TestOptions,
         checkout: &'a FbgemmCheckout,
         typed: &'a [PathBuf],
         jobs: Jobs,
     ) -> Result<Self> {
-        let junit = options.junit.as_deref().map(paths::require_writable_file).transpose()?;
+        let junit = exec.claim_report(options.junit.as_deref())?;
         Ok(TestRequest { options, checkout, typed, jobs, junit })
     }
 

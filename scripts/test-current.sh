@@ -36,7 +36,7 @@ else
     scripts/in-debian.sh testing scripts/quickstart.sh
     run_tests testing 1 "${reuse[@]}" kept_tree:: remote_storage:: rccl:: rccl_eras:: rccl_needs:: rccl_parity:: \
         rocfft:: rocfft_build:: hip_tpl:: diagnosis:: cures:: gpu_targets:: toolchain:: headers_table:: \
-        real_source:: test_command:: daily_loop:: explain:: \
+        real_source:: test_command:: daily_loop:: explain:: libraries:: \
         resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
     run_tests experimental 2 "${reuse[@]}" headers_warps::
 fi

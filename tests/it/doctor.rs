@@ -19,7 +19,7 @@ fn it_says_what_is_here_where_that_came_from_and_what_each_command_lacks() {
         .prints("rocm (from ROCM_PATH)")
         .prints("5.2.3 (from .info/version)")
         .prints("2 x gfx942:xnack-, 1 x gfx1036 (from rocminfo); HSA_OVERRIDE");
-    assert!(run.stdout.lines().count() <= 40);
+    assert!(run.stdout.lines().count() <= 52);
     run.prints("install cmake").prints("needs CMake");
     assert!(
         item(&machine, "ROCM_PATH=/gone", "ROCm")

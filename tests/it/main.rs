@@ -25,6 +25,7 @@ mod hip_tpl;
 mod kept_tree;
 mod keys;
 mod keys_traced;
+mod libraries;
 mod matrix;
 mod matrix_gate;
 mod never_stale;

@@ -285,7 +285,7 @@ mod quick {
             ("-j0", "from 1 up"),
             ("-j many", "many"),
             ("-j -2", "from 1 up"),
-            ("--amdgpu_targets gfx90a,mi300", "mi300"),
+            ("--amdgpu_targets gfx90a,vega", "vega"),
             ("debug", "debug"),
             ("--dis", "--dis"),
             ("--cmake-options \"-DA='x\"", "quote"),

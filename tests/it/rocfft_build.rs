@@ -44,6 +44,15 @@ fn a_clean_rebuild_comes_from_the_cache_and_incremental_forgets_a_dropped_option
 }
 
 #[test]
+fn a_run_that_empties_the_tree_by_the_way_installs_the_library_again() {
+    let rocfft = checkout();
+    rocfft.set_gpus(&["gfx90a"]);
+    rocfft.xtask("build rocfft --gpu-targets gfx908").succeeds();
+    rocfft.xtask("test rocfft --gpu-targets gfx90a").succeeds();
+    assert_eq!(rocfft.device_code(LIBRARY), ["gfx90a"]);
+}
+
+#[test]
 fn failing_tests_and_no_tests_fail_the_run() {
     let rocfft = checkout();
     rocfft.set_gpus(&["gfx90a"]);

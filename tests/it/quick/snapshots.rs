@@ -76,7 +76,7 @@ fn ci_hip_tpl() {
         "--dry-run",
         "--dry-run --incremental --amdgpu-arch GFX942,native -j0",
         "--workdir suite",
-        "--amdgpu-arch mi300",
+        "--amdgpu-arch vega",
         "--cachefile none.cmake",
     ];
     let lines = lines.map(|line| format!("{} {line}", hip_tpl::ARGUMENTS));

@@ -97,7 +97,7 @@ enum Command {
 }
 
 /// A request for the help or the version also comes back as an error, as it does from clap.
-pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
+pub fn parse(mut words: Vec<OsString>) -> Result<Cli, clap::Error> {
     // CI systems set a variable that has no value to the empty string, which clap would try to parse.
     for name in FLAG_VARIABLES {
         if crate::base::variables::variable(name).is_none() {
@@ -105,6 +105,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
             unsafe { std::env::remove_var(name) };
         }
     }
+    words::name_the_library(Cli::command, &mut words);
     let CommandLine { words, notes } = settings_file::apply(Cli::command, words)?;
     let mut command = Cli::command();
     let matches = words::read_words(&mut command, words)?;

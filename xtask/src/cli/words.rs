@@ -1,12 +1,14 @@
 //! Giving the words of a command line to clap, by the rules of the command that they name.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgMatches, Command};
 
+use crate::base::paths;
 use crate::base::text::quote;
-use crate::tasks::flag_rules_of;
+use crate::tasks::{flag_rules_of, library_in};
 
 /// The command that a line names, as found before clap has read the line.
 pub struct NamedCommand<'a> {
@@ -26,6 +28,37 @@ impl NamedCommand<'_> {
             }
         }
         NamedCommand { command, name: names.join(" "), end }
+    }
+}
+
+/// Puts the checkout's library after a `build` or a `test` that names none.
+pub fn name_the_library(top: fn() -> Command, words: &mut Vec<OsString>) {
+    let takes_value = |word: &OsString| *word == "--reporter" || *word == "--color";
+    let is_name = |at: &usize| {
+        !words[*at].as_encoded_bytes().starts_with(b"-")
+            && !words[..*at].last().is_some_and(takes_value)
+    };
+    let Some(verb) =
+        (0..words.len()).find(is_name).filter(|at| words[*at] == "build" || words[*at] == "test")
+    else {
+        return;
+    };
+    let top = top();
+    let is_global = |at: &usize| {
+        let long = words[*at].to_str().and_then(|word| word.strip_prefix("--")?.split('=').next());
+        takes_value(&words[*at - 1])
+            || top.get_arguments().any(|flag| flag.get_long().is_some_and(|own| long == Some(own)))
+    };
+    let next = (verb + 1..words.len()).find(|at| !is_global(at));
+    if next.is_some_and(|at| is_name(&at) || words[at] == "--help" || words[at] == "-h") {
+        return;
+    }
+    let source = words.iter().enumerate().rev().find_map(|(at, word)| match word.to_str()? {
+        "--source" => words.get(at + 1).map(PathBuf::from),
+        word => word.strip_prefix("--source=").map(PathBuf::from),
+    });
+    if let Some(name) = library_in(&paths::absolute(source.unwrap_or(".".into()))) {
+        words.insert(verb + 1, name.into());
     }
 }
 

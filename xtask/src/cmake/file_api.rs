@@ -8,11 +8,15 @@ use crate::base::files;
 use crate::exec::Executor;
 
 const API: &str = ".cmake/api/v1";
+const QUERY: &str = "query/client-xtask/cmakeFiles-v1";
 
 /// Leaves a query for CMake's file API, which the next run of CMake in `dir` answers.
 pub fn ask(exec: &Executor, dir: &Path) -> Result<()> {
-    let query = dir.join(API).join("query/client-xtask/cmakeFiles-v1");
-    if query.exists() { Ok(()) } else { exec.write(&query, "") }
+    if was_asked(dir) { Ok(()) } else { exec.write(&dir.join(API).join(QUERY), "") }
+}
+
+pub fn was_asked(dir: &Path) -> bool {
+    dir.join(API).join(QUERY).exists()
 }
 
 /// The files outside the build directory that CMake lists as its inputs. There are none before CMake has run.

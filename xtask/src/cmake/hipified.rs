@@ -48,9 +48,10 @@ impl Originals {
 
 fn copy_and_original(command: &str) -> Option<(PathBuf, PathBuf)> {
     let words = shlex::split(command)?;
-    let mut commands = words.split(|word| word == "&&");
+    // A rule may have a stray `$` before the program, which Make and Ninja both drop.
+    let mut calls = words.split(|word| word == "&&" || word == "$");
     let call =
-        commands.find(|words| words.first().is_some_and(|program| program.ends_with(HIPIFY)))?;
+        calls.find(|words| words.first().is_some_and(|program| program.ends_with(HIPIFY)))?;
     let (mut words, mut copy, mut original) = (call[1..].iter(), None, None);
     while let Some(word) = words.next() {
         match word.as_str() {

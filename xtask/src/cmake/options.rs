@@ -21,6 +21,8 @@ pub struct CmakeOptions {
     user: UserOptions,
     /// The options of the tree's last build. They override the defaults, and all else overrides them.
     inherited: UserOptions,
+    /// CMake reads these from a preset by itself. They override the defaults too.
+    preset: UserOptions,
 }
 
 impl CmakeOptions {
@@ -37,9 +39,13 @@ impl CmakeOptions {
         self
     }
 
-    /// Defines `name` unless the build inherits a value for it.
+    /// Defines `name` unless the build inherits a value for it, or its preset has one.
     pub fn default_value(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
-        if self.inherited.value(name).is_some() { self } else { self.text(name, value) }
+        if self.inherited.value(name).or(self.preset.value(name)).is_some() {
+            self
+        } else {
+            self.text(name, value)
+        }
     }
 
     /// Defines `name` for `asker`, a flag or variable of the user's, who is warned if the project never reads it.
@@ -124,6 +130,11 @@ impl CmakeOptions {
         self
     }
 
+    pub fn preset(&mut self, name: &str, definitions: UserOptions) -> &mut Self {
+        self.preset = definitions;
+        self.raw(format!("--preset={name}"))
+    }
+
     /// Defines `name`, even if the user's options do.
     pub fn overrule(&mut self, name: &str, value: &str) -> &mut Self {
         self.user.redefine(name, value);
@@ -138,7 +149,10 @@ impl CmakeOptions {
                 .find(|(known, _)| known == name)
                 .map(|(_, value)| value.as_str())
         };
-        self.user.value(name).or_else(own).or_else(|| self.inherited.value(name))
+        self.user
+            .value(name)
+            .or_else(own)
+            .or_else(|| self.inherited.value(name).or(self.preset.value(name)))
     }
 
     pub fn is_on(&self, name: &str) -> bool {
@@ -149,9 +163,9 @@ impl CmakeOptions {
         &self.user
     }
 
-    /// The options that the user gave, in this run or in the one that it inherits from.
+    /// The options that the user gave, in this run, in the one that it inherits from or in a preset.
     pub fn given(&self) -> UserOptions {
-        UserOptions::joined(&[self.inherited.clone(), self.user.clone()])
+        UserOptions::joined(&[self.preset.clone(), self.inherited.clone(), self.user.clone()])
     }
 
     /// The arguments that a later run may inherit. The ROCm and the compilers are left out unless the user named them.
@@ -193,6 +207,9 @@ pub fn check_path(what: &str, path: &Path) -> Result<()> {
     let Some(text) = path.to_str() else {
         refuse!("{what} {} is not valid UTF-8", path.display(); "use another path");
     };
+    if text.contains("]==]") {
+        refuse!("CMake cannot work with ]==] in {what} {text}"; "use a path without that");
+    }
     match text.chars().find(|c| ";\"$`\\\n".contains(*c)) {
         Some(bad) => {
             refuse!("CMake cannot work with {bad:?} in {what} {text}"; "use a path without that character")

@@ -5,18 +5,18 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 #[derive(Clone, Default)]
-pub struct Variables(BTreeMap<&'static str, Option<OsString>>);
+pub struct Variables(BTreeMap<String, Option<OsString>>);
 
 impl Variables {
-    pub fn set(&mut self, name: &'static str, value: impl AsRef<OsStr>) -> &mut Self {
-        self.0.insert(name, Some(value.as_ref().to_owned()));
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.0.insert(name.to_owned(), Some(value.as_ref().to_owned()));
         self
     }
 
     /// Only what is set is removed, so that the printed command stays short.
-    pub fn unset(&mut self, name: &'static str) -> &mut Self {
+    pub fn unset(&mut self, name: &str) -> &mut Self {
         if std::env::var_os(name).is_some() {
-            self.0.insert(name, None);
+            self.0.insert(name.to_owned(), None);
         }
         self
     }

@@ -68,7 +68,11 @@ pub fn choose_compiler(
     // `hipcc` would compile C as HIP.
     let amdclang = hip.rocm.tool("amdclang");
     let c_compiler = match rule {
-        _ if from_environment("CC").is_some() => None,
+        _ if from_environment("CC").is_some()
+            || options.given().value("CMAKE_C_COMPILER").is_some() =>
+        {
+            None
+        }
         CompilerRule::Hipcc => None,
         CompilerRule::Rocms | CompilerRule::Environment => amdclang,
         CompilerRule::ToolchainFile { .. } => {

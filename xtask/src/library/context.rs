@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use crate::base::text::is_among;
 use crate::base::{files, paths};
-use crate::cmake::{Cache, CmakeOptions, UserOptions, check_path, definition_in};
+use crate::cmake::{
+    Cache, CmakeOptions, HIP_COMPILER, Preset, UserOptions, check_path, definition_in, file_api,
+};
 use crate::exec::Executor;
 use crate::host::{self, Jobs};
 use crate::library::tree::last_options;
@@ -14,6 +16,7 @@ use crate::library::{BuildFlags, Keep, TreeFlags, choose_rocm};
 use crate::report::has_hidden_password;
 use crate::reuse::manifest::Manifest;
 use crate::rocm::Rocm;
+use crate::rocm::gpu::GpuTargets;
 
 /// The tool itself runs what these CMake options name, even in a dry run.
 pub const NAMING_PROGRAMS: [&str; 3] = ["ROCM_PATH", "*_COMPILER", "*_LAUNCHER"];
@@ -21,6 +24,8 @@ pub const NAMING_PROGRAMS: [&str; 3] = ["ROCM_PATH", "*_COMPILER", "*_LAUNCHER"]
 pub struct BuildDir {
     pub is_debug: bool,
     pub inherits: Inherit,
+    /// Whether the library's own scripts delete the usual directory too. If not, only a tree of the tool's is replaced.
+    pub is_disposable: bool,
 }
 
 /// Which settings a build takes over from the last one in its directory.
@@ -46,6 +51,7 @@ pub struct BuildContext<'a> {
     pub(super) jobs: Jobs,
     /// These flags include what is inherited.
     pub(super) build_flags: BuildFlags,
+    pub(super) presets_variables: Vec<(String, String)>,
     /// The last build's CMake cache, if this build inherits anything from it.
     pub(super) earlier_cache: Option<Cache>,
 }
@@ -55,13 +61,40 @@ impl<'a> BuildContext<'a> {
         exec: &Executor,
         flags: &'a TreeFlags,
         source: &'a Path,
-        BuildDir { is_debug, inherits }: BuildDir,
+        BuildDir { is_debug, inherits, is_disposable }: BuildDir,
     ) -> Result<BuildContext<'a>> {
         let mut user = UserOptions::joined(&flags.build.cmake_options);
         let build_type = if is_debug { "Debug" } else { "Release" };
         let dir = flags.dir(source, is_debug);
         exec.protect(source);
         check_build_dir(&dir, source)?;
+        if !is_disposable
+            && !files::entries(&dir)?.is_empty()
+            && !is_made_by_the_tool(&dir, source)?
+        {
+            refuse!(
+                "will not build in {}: it holds files, and this tool did not make it for this project", dir.display();
+                "empty it yourself, or build that project elsewhere with --build-dir"
+            );
+        }
+        let mut preset = flags
+            .preset
+            .as_ref()
+            .map(|name| Preset::read(exec, source, name))
+            .transpose()?
+            .unwrap_or_default();
+        for (name, option) in [
+            ("CC", "CMAKE_C_COMPILER"),
+            ("CXX", "CMAKE_CXX_COMPILER"),
+            ("HIPCXX", HIP_COMPILER),
+            ("ROCM_PATH", "ROCM_PATH"),
+        ] {
+            let values = preset.variables.iter().filter(|(own, _)| own == name);
+            preset
+                .definitions
+                .0
+                .splice(..0, values.map(|(_, value)| format!("-D{option}={value}")));
+        }
         let mut build_flags = flags.build.clone();
         let mut inherited = match inherits {
             Inherit::Options { cure } => {
@@ -74,6 +107,7 @@ impl<'a> BuildContext<'a> {
         if exec.is_dry_run() {
             // A downloaded checkout may bring a tree, and a dry run must not run what that names.
             inherited.0.retain(|word| !names_program_in(source, word));
+            preset.definitions.0.retain(|word| !names_program_in(source, word));
         }
         let (keep, reads_cache) = match inherits {
             Inherit::Everything => (Keep::Everything, Cache::file(&dir).exists()),
@@ -82,11 +116,17 @@ impl<'a> BuildContext<'a> {
             _ => (Keep::Nothing, false),
         };
         let earlier_cache = if reads_cache { Some(Cache::of(&dir)?) } else { None };
-        if let (None, Some(root)) = (user.value("ROCM_PATH"), inherited.value("ROCM_PATH")) {
+        if let (None, Some(root)) = (
+            user.value("ROCM_PATH"),
+            inherited.value("ROCM_PATH").or(preset.definitions.value("ROCM_PATH")),
+        ) {
             user.0.insert(0, format!("-DROCM_PATH={root}"));
         }
         let rocm = choose_rocm(exec, &mut user)?;
         let mut options = CmakeOptions::new();
+        if let Some(name) = &flags.preset {
+            options.preset(name, preset.definitions);
+        }
         options.inherit(inherited).user(&user).default_value("CMAKE_BUILD_TYPE", build_type);
         let jobs = host::compile_jobs(exec, flags.build.jobs)?;
         Ok(BuildContext {
@@ -98,6 +138,7 @@ impl<'a> BuildContext<'a> {
             keep,
             jobs,
             build_flags,
+            presets_variables: preset.variables,
             earlier_cache,
         })
     }
@@ -108,6 +149,12 @@ impl<'a> BuildContext<'a> {
 
     pub fn rocm(&self) -> &Rocm {
         &self.rocm
+    }
+
+    /// The scripts take an empty list for none.
+    pub fn named_gpus(&self, exec: &Executor) -> Result<Option<GpuTargets>> {
+        let names = self.flags.gpu_targets.as_ref().filter(|names| !names.is_empty());
+        names.map(|names| names.resolve(exec, &self.rocm)).transpose()
     }
 
     /// The build type, the user's options and any inherited ones.
@@ -149,6 +196,14 @@ pub(super) fn check_build_dir(dir: &Path, source: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The tool leaves a query for CMake before anything else, so a run that was killed has left that too.
+fn is_made_by_the_tool(dir: &Path, source: &Path) -> Result<bool> {
+    Ok(match Manifest::of(dir)? {
+        Some(manifest) => paths::resolve(&manifest.source) == paths::resolve(source),
+        None => file_api::was_asked(dir),
+    })
 }
 
 fn names_program_in(checkout: &Path, word: &str) -> bool {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::base::paths;
 use crate::cmake::{CmakeCode, check_path};
 
+#[derive(PartialEq)]
 pub struct Library {
     pub name: &'static str,
     /// The name in its `project()`, in lower case.
@@ -26,6 +27,10 @@ pub struct LibraryVariables {
 }
 
 impl Library {
+    /// This stands for whatever has a `CMakeLists.txt`.
+    pub const ANY: Library =
+        Library { name: "a CMake project", project: "project", in_monorepo: "" };
+
     /// Returns the library's top directory, given that or the monorepo's. `source` defaults to the current directory.
     pub fn checkout(&self, source: Option<&Path>) -> Result<PathBuf> {
         let Library { name, project, .. } = self;
@@ -35,6 +40,9 @@ impl Library {
         }
         match self.find_in(&dir)? {
             Some(root) => check_path("the checkout", &root).map(|()| root),
+            None if *self == Library::ANY => {
+                refuse!("{} has no CMakeLists.txt with a project()", dir.display(); "run this at the top of the project, or name that with --source DIR")
+            }
             None => refuse!(
                 "{} is not {name}: it has no CMakeLists.txt with project({project})", dir.display();
                 "run this at the top of {name}'s checkout, or name one with --source DIR"
@@ -45,7 +53,8 @@ impl Library {
     pub fn find_in(&self, dir: &Path) -> Result<Option<PathBuf>> {
         for root in [dir.to_owned(), dir.join(self.in_monorepo)] {
             let code = CmakeCode::read(&root, &["CMakeLists.txt"])?;
-            if code.has_call("project", &[self.project]) {
+            let name = if *self == Library::ANY { &[][..] } else { &[self.project] };
+            if code.has_call("project", name) {
                 return Ok(Some(root));
             }
         }

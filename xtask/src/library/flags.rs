@@ -9,10 +9,13 @@ use crate::base::paths;
 use crate::cmake::UserOptions;
 use crate::exec::Executor;
 use crate::host::Jobs;
-use crate::rocm::gpu::GpuTargets;
+use crate::rocm::gpu::GpuNames;
 
 pub(super) const UNUSED_FLAG_CURE: &str =
     "leave it out, or add --allow-unused-flags to build without it";
+
+/// A preset's tree has this before its name.
+const PRESET_TREE: &str = "preset-";
 
 /// The flags of any command that compiles.
 #[derive(Args, Clone, Default)]
@@ -42,9 +45,9 @@ pub struct TreeFlags {
     /// The checkout, or the monorepo that holds it [default: the current directory]
     #[arg(long, value_name = "DIR")]
     pub source: Option<PathBuf>,
-    /// GPUs to build for, such as gfx90a,gfx942:xnack- [default: the checkout's list]
+    /// GPUs to build for, such as gfx90a,gfx942:xnack-, mi300x, gfx110X-all or native [default: the checkout's list]
     #[arg(long, value_name = "LIST")]
-    pub gpu_targets: Option<GpuTargets>,
+    pub gpu_targets: Option<GpuNames>,
     /// Make a Debug build in build/debug
     #[arg(long)]
     pub debug: bool,
@@ -71,6 +74,9 @@ pub struct TreeFlags {
     pub allow_unused_flags: bool,
     #[command(flatten)]
     pub build: BuildFlags,
+    /// The name of a configure preset. Only some commands have a flag for it.
+    #[arg(skip)]
+    pub preset: Option<String>,
 }
 
 fn target_name(typed: &str) -> Result<String, String> {
@@ -91,7 +97,23 @@ impl TreeFlags {
     /// The build directory of the checkout at `source`.
     pub fn dir(&self, source: &Path, is_debug: bool) -> PathBuf {
         let parent = self.build_dir.as_ref().map_or(source.join("build"), paths::absolute);
-        parent.join(if is_debug { "debug" } else { "release" })
+        match &self.preset {
+            Some(preset) => parent.join(format!("{PRESET_TREE}{preset}")),
+            None => parent.join(if is_debug { "debug" } else { "release" }),
+        }
+    }
+
+    /// The flags that choose the tree `dir`, if it has one of our names.
+    pub fn choosing(dir: &Path) -> Option<TreeFlags> {
+        let name = paths::name_of(dir);
+        let (debug, preset) = (name == "debug", name.strip_prefix(PRESET_TREE).map(str::to_owned));
+        let is_ours = debug || preset.is_some() || name == "release";
+        is_ours.then(|| TreeFlags {
+            build_dir: dir.parent().map(Path::to_owned),
+            debug,
+            preset,
+            ..TreeFlags::default()
+        })
     }
 
     /// Whether the whole library is built, which installing, packaging and testing need.

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod context;
+mod dependency;
 mod description;
 mod flags;
 mod lacks;
@@ -17,6 +18,7 @@ mod working_tree;
 
 pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
 pub use self::context::{BuildContext, BuildDir, Inherit, NAMING_PROGRAMS};
+pub use self::dependency::packages_in;
 pub use self::description::{Library, LibraryVariables};
 pub use self::flags::{BuildFlags, TreeFlags};
 pub use self::lacks::{Lack, refuse_certain};
@@ -26,4 +28,4 @@ pub use self::timings::TimedBuild;
 pub use self::toolchain::Toolchain;
 pub use self::tree::{BuildRequest, BuildTree, Keep};
 pub use self::wanted_targets::{Origin, Unnamed, WantedTargets, for_sanitizer};
-pub use self::working_tree::{Recipe, WorkingTree};
+pub use self::working_tree::{Dependencies, Recipe, WorkingTree};

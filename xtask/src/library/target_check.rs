@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::base::failure::{Failure, FailureKind};
-use crate::cmake::{Cache, NamedInRules, identified};
+use crate::cmake::{Cache, NamedInRules, Rules, identified};
 use crate::exec::Executor;
 use crate::rocm::HipCompiler;
 use crate::rocm::gpu::{GpuTarget, GpuTargets, TARGET_VARIABLES};
@@ -42,6 +42,8 @@ pub struct TargetCheck {
     pub must_build: MustBuild,
     /// Scripts or nested builds may compile the GPU code, so rules with no sign of HIP prove nothing.
     pub may_build_elsewhere: bool,
+    /// The library may be only headers or host code, so that its rules name no target.
+    pub may_have_no_kernels: bool,
     /// The likely cause and its cure, if the project and not the compiler has changed the targets.
     pub projects_reason: String,
 }
@@ -90,6 +92,17 @@ impl TargetCheck {
         let (missing, extra) = (self.missing(&named), self.extra(&named));
         let rejected = rejected_by_compiler(exec, build_dir, hip, &missing)?;
 
+        let compiles_hip = || {
+            let rules = Rules::of(build_dir)?;
+            anyhow::Ok(rules.lines_with("-x hip").chain(rules.lines_with("-xhip")).next().is_some())
+        };
+        if self.may_have_no_kernels
+            && named.all().next().is_none()
+            && rejected.is_empty()
+            && !compiles_hip()?
+        {
+            return Ok(());
+        }
         // With no target at all, the compiler falls back on one of its own.
         let cache = Cache::of(build_dir)?;
         let uses_hip = named.all().next().is_some()

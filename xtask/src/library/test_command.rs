@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::context::check_build_dir;
-use super::{BuildFlags, Inherit, TreeFlags, choose_rocm};
+use super::{BuildFlags, Inherit, TreeFlags, choose_rocm, dependency};
+use crate::base::text::unique;
 use crate::cmake::{Cache, UserOptions};
 use crate::exec::{Executor, Lock};
 use crate::library::working_tree::{lock_file_of, start_log};
-use crate::rocm::gpu::{GpuTarget, GpuTargets, LocalGpus, TARGET_VARIABLES};
-use crate::testing::gtest::TestFlags;
+use crate::reuse::manifest::Manifest;
+use crate::rocm::gpu::{GpuNames, GpuTargets, LocalGpus, TARGET_VARIABLES};
+use crate::testing::TestFlags;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct TestCommand {
     /// The checkout, or the monorepo that holds it [default: the current directory]
     #[arg(long, value_name = "DIR")]
@@ -25,7 +27,7 @@ pub struct TestCommand {
     build_dir: Option<PathBuf>,
     /// GPUs to build for [default: those of the last build, else this machine's]
     #[arg(long, value_name = "LIST")]
-    gpu_targets: Option<GpuTargets>,
+    gpu_targets: Option<GpuNames>,
     /// Run the programs as they are, without bringing them up to date
     #[arg(long, conflicts_with_all = ["gpu_targets", "cmake_options"])]
     pub no_build: bool,
@@ -33,6 +35,9 @@ pub struct TestCommand {
     pub build: BuildFlags,
     #[command(flatten)]
     pub testing: TestFlags,
+    /// The name of a configure preset. Only some commands have a flag for it.
+    #[arg(skip)]
+    pub preset: Option<String>,
 }
 
 impl TestCommand {
@@ -44,6 +49,7 @@ impl TestCommand {
             build_dir: self.build_dir.clone(),
             gpu_targets: self.gpu_targets.clone(),
             incremental: true,
+            preset: self.preset.clone(),
             build: self.build.clone(),
             ..TreeFlags::default()
         }
@@ -59,14 +65,11 @@ impl TestCommand {
             (self.typed_flags(), UserOptions::joined(&self.build.cmake_options));
         let names_gpus = flags.gpu_targets.is_some()
             || TARGET_VARIABLES.into_iter().any(|name| user.value(name).is_some());
-        if !names_gpus && !Cache::file(&self.dir(source)).exists() {
+        if !names_gpus && self.preset.is_none() && !Cache::file(&self.dir(source)).exists() {
             let local = LocalGpus::detect(exec, Some(&choose_rocm(exec, &mut user)?))?;
             let visible = local.visible().into_iter().filter_map(|gpu| gpu.target);
-            let processors = crate::base::text::join(
-                visible.map(|gpu: GpuTarget| gpu.processor().to_owned()),
-                ",",
-            );
-            flags.gpu_targets = processors.parse().ok();
+            let processors = unique(visible.map(|gpu| gpu.without_features()));
+            flags.gpu_targets = Some(GpuTargets(processors).into());
         }
         Ok(flags)
     }
@@ -86,6 +89,9 @@ impl TestCommand {
         let lock = exec.lock(&lock_file_of(dir))?;
         let cache = Cache::of(dir)?;
         check(&cache)?;
+        if let (Some(manifest), false) = (Manifest::of(dir)?, exec.is_dry_run()) {
+            dependency::check::loading(exec, dir, &manifest)?;
+        }
         start_log(exec, dir);
         Ok((cache, lock))
     }

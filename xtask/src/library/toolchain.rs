@@ -13,6 +13,7 @@ use crate::python::Environment;
 use crate::report::Shown;
 use crate::reuse::caches;
 use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
+use crate::reuse::manifest::Dependency;
 use crate::reuse::scripts::Hook;
 use crate::rocm::HipCompiler;
 
@@ -23,6 +24,7 @@ pub struct Toolchain {
     pub store: Option<Store>,
     /// Whether it was the user who did not want the store.
     pub shuns_cache: bool,
+    pub dependencies: Vec<Dependency>,
     /// The library's own actions that can be reused.
     pub hooks: Vec<Hook>,
     pub library_variables: LibraryVariables,

@@ -12,11 +12,13 @@ use crate::cmake::{
 };
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::Jobs;
+use crate::library::dependency::{check, stage};
 use crate::library::protected::{ProtectedInput, inputs_inside};
 use crate::library::real_source::{Copies, write_compile_commands};
 use crate::library::{
     BuildContext, BuildRequest, BuildTree, Fit, Keep, LibraryVariables, TargetCheck, Toolchain,
 };
+use crate::reuse::manifest::Dependency;
 use crate::reuse::scripts::{Hook, is_launcher_script};
 use crate::rocm::HipCompiler;
 
@@ -33,6 +35,15 @@ pub struct Recipe {
     pub job_limit: Option<usize>,
     pub installs: bool,
     pub packages: bool,
+    pub dependencies: Dependencies,
+}
+
+/// What `--with` adds to a build.
+#[derive(Default)]
+pub struct Dependencies {
+    /// These are brought up to date and staged first, in this order.
+    pub trees: Vec<WorkingTree>,
+    pub taken: Vec<Dependency>,
 }
 
 /// A build that can start, since nothing is left to refuse.
@@ -47,6 +58,7 @@ pub struct WorkingTree {
     configures_only: bool,
     installs_in: Option<PathBuf>,
     packages: bool,
+    dependencies: Vec<WorkingTree>,
 }
 
 impl AsRef<WorkingTree> for WorkingTree {
@@ -58,7 +70,7 @@ impl AsRef<WorkingTree> for WorkingTree {
 impl WorkingTree {
     pub fn new(exec: &Executor, context: &BuildContext, recipe: Recipe) -> Result<WorkingTree> {
         let BuildContext { flags, source, dir, keep, jobs, .. } = context;
-        let Recipe { mut options, targets, .. } = recipe;
+        let Recipe { mut options, targets, dependencies, .. } = recipe;
         let installs_in =
             recipe.installs.then(|| checked_destination(dir, &options)).transpose()?;
         let copies = Copies::of(dir)?;
@@ -70,12 +82,16 @@ impl WorkingTree {
         if context.kept_cache().is_none() {
             required.extend(required_programs(&options, Some(context.rocm()), start)?);
         }
-        let toolchain = Toolchain {
+        let mut toolchain = Toolchain {
             hooks: recipe.hooks,
             library_variables: recipe.variables,
             notes_inputs: *keep == Keep::WhatIsSafe,
+            dependencies: dependencies.taken,
             ..Toolchain::resolve(exec, &context.build_flags, Some(recipe.hip), None)?
         };
+        for (name, value) in &context.presets_variables {
+            toolchain.compile_environment.set(name, value);
+        }
         if let (Some(kept), None) = (context.kept_cache(), &toolchain.store) {
             // An earlier run's launcher would otherwise outlive `--no-compiler-cache`.
             for name in LAUNCHER_VARIABLES {
@@ -108,6 +124,7 @@ impl WorkingTree {
             configures_only: flags.configure_only,
             installs_in,
             packages: recipe.packages,
+            dependencies: dependencies.trees,
         })
     }
 
@@ -134,25 +151,42 @@ impl WorkingTree {
     }
 
     pub fn build(&self, exec: &Executor) -> Result<()> {
-        let tree = &self.tree;
-        let all = BuildRequest { jobs: Some(self.jobs), targets: &self.chosen, name: "" };
-        exec.step("configure", || {
+        self.build_for(exec, self.installs_in.is_some())
+    }
+
+    fn build_for(&self, exec: &Executor, will_install: bool) -> Result<()> {
+        self.dependencies.iter().try_for_each(|dependency| dependency.build_and_stage(exec))?;
+        let (tree, all) = (&self.tree, self.request());
+        for Dependency { named, .. } in &tree.toolchain.dependencies {
+            exec.report.fact(format!("{} with", tree.name).trim(), named.display());
+        }
+        exec.step(&self.step_name("configure"), || {
             self.copies.discard_changed(exec, &tree.dir)?;
             tree.configure(exec, self.keep, Some(&self.targets))?;
             Copies::discard_unknown(exec, &tree.dir, &tree.originals.borrow())?;
             tree.require_targets(exec, &self.chosen)?;
+            if will_install {
+                tree.require_step(exec, "install", "install()")?;
+            }
+            if self.packages {
+                tree.require_step(exec, "package", "include(CPack)")?;
+            }
             self.serve_editors(exec, false)
         })?;
         if self.configures_only {
             return Ok(());
         }
-        exec.step("compile", || {
+        exec.step(&self.step_name("compile"), || {
             let compiled = tree.compile(exec, all);
             let has_new_copies = Copies::update(exec, &tree.dir, &tree.originals.borrow());
-            compiled.and(has_new_copies.and_then(|are_new| self.serve_editors(exec, are_new)))
+            compiled.and(has_new_copies.and_then(|are_new| self.serve_editors(exec, are_new)))?;
+            if exec.is_dry_run() {
+                return Ok(());
+            }
+            check::loading(exec, &tree.dir, &tree.tracked.borrow().manifest)
         })?;
         if let Some(destination) = &self.installs_in {
-            exec.step("install", || tree.finish(exec, "install", all))?;
+            exec.step(&self.step_name("install"), || tree.finish(exec, "install", all))?;
             if tree.options.value("CMAKE_INSTALL_PREFIX").is_some() {
                 exec.report.fact("installed in", destination.display());
             }
@@ -161,6 +195,27 @@ impl WorkingTree {
             exec.step("package", || tree.finish(exec, "package", all))?;
         }
         Ok(())
+    }
+
+    /// Where another build finds this library once it is staged.
+    pub fn stage(&self) -> PathBuf {
+        stage::stage_of(&self.tree.dir)
+    }
+
+    fn build_and_stage(&self, exec: &Executor) -> Result<()> {
+        let dir = &self.tree.dir;
+        let _lock = exec.lock(&lock_file_of(dir))?;
+        self.build_for(exec, true)?;
+        let install = |root: &Path| self.tree.install_below(exec, root, self.request());
+        exec.step(&self.step_name("stage"), || stage::update(exec, dir, install))
+    }
+
+    fn request(&self) -> BuildRequest<'_> {
+        BuildRequest { jobs: Some(self.jobs), targets: &self.chosen, name: &self.tree.name }
+    }
+
+    fn step_name(&self, verb: &str) -> String {
+        format!("{verb} {}", self.tree.name).trim_end().to_owned()
     }
 
     fn serve_editors(&self, exec: &Executor, has_new_copies: bool) -> Result<()> {

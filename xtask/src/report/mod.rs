@@ -201,7 +201,7 @@ impl Reporter {
     /// Shows a piece of earlier output that a terminal has left out, and that has turned out to matter.
     pub fn recall(&self, text: &str, shown: Shown) {
         let renderer = &mut self.state().renderer;
-        if renderer.is_brief() && shown != Shown::All {
+        if renderer.is_brief() && shown != Shown::All && !text.is_empty() {
             let text = format!("{}\n", text.trim_end());
             renderer.render(&Event::Output { text: text.as_bytes(), shown: Shown::All });
         }

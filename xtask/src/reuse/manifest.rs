@@ -45,12 +45,29 @@ pub struct Manifest {
     /// The build had `--no-compiler-cache`, which such a run keeps too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shuns_cache: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Dependency>,
     /// The definitions that the project never read.
     pub unused: Vec<String>,
 }
 
 impl Record for Manifest {
     const FORMAT: u64 = 1;
+}
+
+/// Libraries that a build must take in place of ROCm's.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    /// The prefix, checkout or build tree that `--with` named.
+    pub named: PathBuf,
+    /// The names of their CMake packages, in lower case.
+    pub packages: Vec<String>,
+    /// Where they are installed or staged.
+    pub prefix: PathBuf,
+    /// Whether this build's own `--with` named it.
+    pub is_direct: bool,
+    /// Whether the build may do without it, as when it is there for another of the dependencies.
+    pub may_be_unused: bool,
 }
 
 /// The inputs that are no files, by the names that a note gives them.
@@ -104,13 +121,8 @@ impl fmt::Display for InputChange {
 }
 
 impl Manifest {
-    pub fn new(source: &Path, options: &[String], shuns_cache: bool) -> Manifest {
-        Manifest {
-            source: source.to_owned(),
-            options: options.to_vec(),
-            shuns_cache,
-            ..Manifest::default()
-        }
+    pub fn new(source: &Path, options: &[String]) -> Manifest {
+        Manifest { source: source.to_owned(), options: options.to_vec(), ..Manifest::default() }
     }
 
     pub fn of(dir: &Path) -> Result<Option<Manifest>> {

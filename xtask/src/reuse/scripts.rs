@@ -14,7 +14,7 @@ use crate::base::fingerprint::fingerprint;
 use crate::base::text::quote;
 use crate::base::variables::variable;
 use crate::base::{bucket, files, paths};
-use crate::cmake::{Cache, CmakeOptions, Originals, is_compiler_cache};
+use crate::cmake::{Cache, CmakeOptions, HIP_COMPILER, Originals, is_compiler_cache};
 use crate::exec::{Executor, Lock, Ours, Variables};
 use crate::reuse::launcher::journal::{self, ActionJournal, Reuse};
 use crate::reuse::launcher::{
@@ -23,7 +23,7 @@ use crate::reuse::launcher::{
 };
 
 /// The directory of the scripts, at the top of a build directory.
-const SCRIPTS_DIR: &str = "xtask-steps";
+pub const SCRIPTS_DIR: &str = "xtask-steps";
 const LINK_LAUNCHER: &str = "CMAKE_CXX_LINKER_LAUNCHER";
 /// The first CMake that has a launcher for links.
 const CMAKE_WITH_LINK_LAUNCHER: (u32, u32) = (3, 21);
@@ -116,7 +116,8 @@ impl LauncherScripts {
         let is_static = options.is_on("BUILD_STATIC")
             || (options.value("BUILD_SHARED_LIBS").is_some()
                 && !options.is_on("BUILD_SHARED_LIBS"));
-        self.settings.sees_links = !is_static;
+        // CMake links what is in its HIP language without this launcher.
+        self.settings.sees_links = !is_static && options.value(HIP_COMPILER).is_none();
         for name in ["lld", "ld.lld", "clang-offload-bundler"] {
             self.add_launcher(&format!("{GPU_LINK_DIR}/{name}"), ActionKind::GpuLink, name);
         }

@@ -122,6 +122,24 @@ impl HipCompiler {
         cmd!("{cxx} {cxx_arguments...} '-###' -x hip {target...} {flag} -c /dev/null")
     }
 
+    /// The clang that `hipcc` runs. CMake takes no `hipcc` for its HIP language, and `hipcc` takes all C++ for HIP.
+    pub fn clang(&self, exec: &Executor) -> Result<PathBuf> {
+        if !self.is_hipcc() {
+            return Ok(self.cxx.clone());
+        }
+        let plan = exec.probe(self.list_jobs(ANY_TARGET))?.stderr;
+        let first_job = plan.lines().find_map(|line| line.strip_prefix(" \"")?.split('"').next());
+        let clang = first_job.map(|program| Path::new(program).with_file_name("clang++"));
+        Ok(clang.filter(|clang| paths::is_executable(clang)).unwrap_or(self.cxx.clone()))
+    }
+
+    /// Whether it finds HIP's headers and device libraries. An old distribution's clang needs `hipcc` for that.
+    pub fn finds_its_parts(&self, exec: &Executor) -> Result<bool> {
+        let said =
+            exec.probe(self.variables(exec, variable)?.apply(&mut self.list_jobs(ANY_TARGET)))?;
+        Ok(!said.stderr.contains("error: "))
+    }
+
     /// Whether the compiler gives an error that names the flag or its value.
     pub fn rejects(&self, exec: &Executor, flag: &str) -> Result<bool> {
         let value = flag.trim_start_matches("--offload-arch=");
@@ -134,7 +152,7 @@ impl HipCompiler {
         self.rejects(exec, &format!("--offload-arch={target}"))
     }
 
-    fn is_hipcc(&self) -> bool {
+    pub fn is_hipcc(&self) -> bool {
         paths::name_of(&self.cxx).starts_with("hipcc")
     }
 

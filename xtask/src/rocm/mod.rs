@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::compiler::HipCompiler;
+pub use self::packages::package_dirs;
 use crate::base::failure::{Failure, FailureKind};
 use crate::base::variables::variable;
 use crate::base::version::Version;

@@ -10,7 +10,7 @@ use crate::exec::Variables;
 const HIP_HEADER: &str = "include/hip/hip_version.h";
 
 /// Where the package `name` is under `prefix`, in any layout.
-fn package_dirs(prefix: &Path, name: &str) -> Vec<PathBuf> {
+pub fn package_dirs(prefix: &Path, name: &str) -> Vec<PathBuf> {
     let parents =
         ["lib/cmake", "lib64/cmake", "lib/*-linux-*/cmake", "share/cmake", "hip/lib/cmake"];
     parents.iter().flat_map(|parent| files::matching(prefix, &format!("{parent}/{name}"))).collect()

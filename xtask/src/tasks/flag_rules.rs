@@ -17,14 +17,7 @@ const SETTING: &[(&[&str], &str)] = &[
     (&["amdgpu-targets", "gpu-targets", "local-gpu-only", "fast"], "*GPU_TARGETS"),
     (&["debug", "debug-fast"], "CMAKE_BUILD_TYPE"),
     (&["tests-build", "run-tests-all", "run-tests-quick"], "BUILD_TESTS"),
-    (&["clients"], "BUILD_CLIENTS_*"),
-    (&["test"], "BUILD_CLIENTS_TESTS"),
-    (&["tuner"], "ROCFFT_BUILD_OFFLINE_TUNER"),
-    (&["gen-pattern"], "GENERATOR_PATTERN"),
-    (&["gen-precision"], "GENERATOR_PRECISION"),
-    (&["manual-small"], "GENERATOR_MANUAL_SMALL_SIZE"),
-    (&["manual-large"], "GENERATOR_MANUAL_LARGE_SIZE"),
-    (&["solmap-folder"], "*SOLUTION_MAP_*"),
+    (&["gpu-targets"], "CMAKE_HIP_ARCHITECTURES"),
 ];
 
 pub(super) fn sets_option(flag: &str, option: &str) -> bool {

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use super::rccl;
+use super::{libraries, rccl};
 use crate::base::paths;
 use crate::base::text::is_among;
 use crate::cmake::UserOptions;
@@ -13,12 +13,12 @@ use crate::library::NAMING_PROGRAMS;
 use crate::python::is_environment;
 
 const WITH_ANY_VALUE: &str = "\
-    amdgpu-targets amdgpu-arch channel clients color compile-commands compiler debug debug-fast define device \
-    exclude explain fail-fast fail-on-flaky fail-on-unavailable filter format gen-group-num gen-pattern gen-precision gpu-targets \
-    hcc hip-clang include-dir incremental installer jobs json keywords limit-nprocs local-gpu-only manual-large \
-    manual-small max-jobs max-rocm min-rocm ninja no-compiler-cache no-incremental package package-build problem \
-    python rebuild relocatable reporter require-gpu run-tests-all run-tests-quick slurm suite test \
-    test-filter test-jobs tests-build threshold time-trace timeout torch tuner variant variant-versions verbose";
+    amdgpu-targets amdgpu-arch channel color compile-commands compiler debug debug-fast define device \
+    exclude explain fail-fast fail-on-flaky fail-on-unavailable filter format gpu-targets \
+    hcc hip-clang include-dir incremental installer jobs json keywords label limit-nprocs local-gpu-only \
+    max-jobs max-rocm min-rocm ninja no-compiler-cache no-incremental package package-build problem \
+    python rebuild relocatable reporter require-gpu run-tests-all run-tests-quick slurm suite \
+    test-filter test-jobs tests-build threshold time-trace timeout torch variant variant-versions verbose";
 const INSIDE_THE_CHECKOUT: [&str; 8] =
     ["build-dir", "dest", "junit", "out", "repo", "solmap-folder", "source", "timings"];
 const NAMING_DESTINATIONS: [&str; 6] = [
@@ -50,7 +50,7 @@ pub fn check_harmless(command: &str, flag: &str, value: &str) -> Result<(), &'st
         "cmake-options" | "env" | "sbatch" => Ok(()),
         _ if INSIDE_THE_CHECKOUT.contains(&flag) => Ok(()),
         _ if WITH_ANY_VALUE.split_whitespace().any(|name| name == flag) => Ok(()),
-        _ if rccl::switch_named(flag).is_some() => Ok(()),
+        _ if rccl::switch_named(flag).is_some() || libraries::is_switch(flag) => Ok(()),
         _ => Err("is not marked as harmless"),
     }
 }

@@ -7,9 +7,12 @@ mod flag_rules;
 mod harmless;
 mod headers;
 mod hip_tpl;
+mod libraries;
 mod rccl;
 mod rocfft;
 mod variables;
+
+use std::path::Path;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -23,7 +26,7 @@ use crate::exec::Executor;
 
 #[derive(Subcommand)]
 pub enum Task {
-    /// Build a library from a checkout
+    /// Build a library from a checkout; in the checkout, its name may be left out
     #[command(subcommand)]
     Build(BuildTask),
     /// Build commits of a library to compare their speed
@@ -58,8 +61,9 @@ pub enum Task {
 #[derive(Subcommand)]
 pub enum BuildTask {
     Rccl(rccl::Flags),
-    Rocfft(rocfft::build::Flags),
     Fbgemm(fbgemm::build::Options),
+    #[command(flatten)]
+    Row(libraries::Build),
 }
 
 #[derive(Subcommand)]
@@ -86,8 +90,9 @@ pub enum InstallTask {
 #[derive(Subcommand)]
 pub enum TestTask {
     Rccl(rccl::test::Options),
-    Rocfft(rocfft::test::Options),
     Fbgemm(fbgemm::testing::Options),
+    #[command(flatten)]
+    Row(libraries::Test),
 }
 
 #[derive(Subcommand)]
@@ -104,7 +109,7 @@ impl Task {
     pub fn run(self, exec: &Executor, trust: Trust) -> Result<()> {
         match self {
             Task::Build(BuildTask::Rccl(flags)) => rccl::run(&flags, exec),
-            Task::Build(BuildTask::Rocfft(flags)) => rocfft::build::run(&flags, exec),
+            Task::Build(BuildTask::Row(command)) => command.run(exec),
             Task::Build(BuildTask::Fbgemm(options)) => fbgemm::build::run(&options, exec),
             Task::PerfBuild(PerfBuildTask::Rocfft(options)) => rocfft::commits::run(&options, exec),
             Task::PerfCompare(PerfCompareTask::Rocfft(options)) => {
@@ -116,7 +121,7 @@ impl Task {
             Task::Env(command) => fbgemm::environment::run(&command, exec),
             Task::Install(InstallTask::Fbgemm(command)) => fbgemm::install::run(&command, exec),
             Task::Test(TestTask::Rccl(options)) => rccl::test::run(&options, exec),
-            Task::Test(TestTask::Rocfft(options)) => rocfft::test::run(&options, exec),
+            Task::Test(TestTask::Row(command)) => command.run(exec),
             Task::Test(TestTask::Fbgemm(options)) => fbgemm::testing::run(&options, exec),
             Task::Matrix(command) => matrix::run(&command, exec),
             Task::Ci(CiTask::HipTpl(options)) => hip_tpl::run(&options, exec),
@@ -125,6 +130,16 @@ impl Task {
             Task::Cache(options) => cache::run(&options, exec),
         }
     }
+}
+
+/// The name that `build` and `test` have for the library whose checkout is `dir`. A monorepo has no one name.
+pub fn library_in(dir: &Path) -> Option<&'static str> {
+    let known = libraries::ROWS.iter().filter(|row| !row.is_any_project()).map(|row| &row.library);
+    let mut known = known.chain([&rccl::RCCL]);
+    let own =
+        known.find(|library| library.find_in(dir).is_ok_and(|root| root.as_deref() == Some(dir)));
+    own.map(|library| library.project)
+        .or(dir.join("fbgemm_gpu/setup.py").exists().then_some("fbgemm"))
 }
 
 /// `command` is written as it is typed, as in `build rccl`.
@@ -138,5 +153,7 @@ pub fn flag_rules_of(command: &str) -> FlagRules {
 /// Whether `flag` decides this option of CMake's, so that a default in `xtask.toml` must not.
 pub fn decides_option(flag: &str, option: &str) -> bool {
     let mut sets = rccl::switch_named(flag).into_iter().flat_map(|switch| switch.sets);
-    flag_rules::sets_option(flag, option) || sets.any(|(name, _)| *name == option)
+    flag_rules::sets_option(flag, option)
+        || libraries::sets_option(flag, option)
+        || sets.any(|(name, _)| *name == option)
 }

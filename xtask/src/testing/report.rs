@@ -35,7 +35,9 @@ impl Framework {
             Framework::GoogleTest => {
                 "check the filter, which may come from GTEST_FILTER, and the shard; --list shows what they select"
             }
-            Framework::CTest => "check that the project is built with its tests",
+            Framework::CTest => {
+                "check that the project is built with its tests, and any filter, label or shard"
+            }
             Framework::Pytest => {
                 "check the selection, and that the checkout and the machine fit the installed build"
             }

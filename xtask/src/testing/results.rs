@@ -72,6 +72,14 @@ impl TestResult {
         };
         TestResult { name: name.to_owned(), outcome, seconds, reason, failures }
     }
+
+    /// What the test printed when it failed, under a heading. It is empty for any other test.
+    pub fn failure_text(&self) -> String {
+        let shown = |failure: &FailedTry| {
+            format!("--- {} {}\n{}", self.outcome.word(), self.name, failure.output)
+        };
+        self.failures.iter().map(shown).collect()
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,30 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
+use anyhow::Result;
 use serde_json::json;
 
 use super::Copies;
 use crate::base::{files, paths};
-use crate::cmake::Originals;
+use crate::cmake::{CompileCommand, Originals};
 use crate::exec::Executor;
 use crate::reuse::launcher::is_source;
 use crate::reuse::scripts::is_launcher_script;
 
-const FILE: &str = "compile_commands.json";
+const FILE: &str = CompileCommand::FILE;
 /// This directory of a tree holds the commands, and the headers that give CUDA's names their meaning.
 const EDITOR_DIR: &str = "xtask-editor";
 const NAMES_HEADER: &str = "xtask_cuda_names.h";
 /// clangd keeps its index beside the commands.
 const IGNORED: &str = "/.cache/\n/.gitignore\n/compile_commands.json\n";
-
-#[derive(Deserialize)]
-struct CompileCommand {
-    directory: PathBuf,
-    file: PathBuf,
-    command: String,
-}
 
 /// Does no work for a tree whose commands are current, unless it `has_new_copies`.
 pub fn write_compile_commands(
@@ -43,9 +35,7 @@ pub fn write_compile_commands(
         return Ok(());
     }
     if has_new_copies || written < made {
-        let commands: Vec<CompileCommand> =
-            serde_json::from_str(&files::read_or_empty(&cmakes)?)
-                .with_context(|| format!("cannot read {}", cmakes.display()))?;
+        let commands = CompileCommand::all_in(dir)?;
         write_cuda_names(exec, dir, &editor_dir, originals)?;
         let dirs = originals.of_dirs();
         let sources = commands.iter().map(|command| (originals.of_file(&command.file), command));

@@ -7,7 +7,7 @@ use crate::base::text::{nearest, quote};
 use crate::cmake::{Cache, Generator, Originals};
 use crate::exec::Executor;
 use crate::library::flags::UNUSED_FLAG_CURE;
-use crate::library::{BuildTree, Keep, TargetCheck};
+use crate::library::{BuildTree, Keep, TargetCheck, dependency};
 
 impl BuildTree {
     pub fn configure(
@@ -23,6 +23,9 @@ impl BuildTree {
         self.originals.replace(Originals::of(&self.dir)?);
         self.check_unused(exec, &unused)?;
         self.check_toolchain(exec)?;
+        let manifest = &self.tracked.borrow().manifest;
+        dependency::check::packages(&self.dir, manifest)?;
+        dependency::check::headers(&self.dir, manifest)?;
         targets.map_or(Ok(()), |targets| targets.run(exec, &self.dir, self.toolchain.hip.as_ref()))
     }
 
@@ -40,6 +43,19 @@ impl BuildTree {
             ),
             None => Ok(()),
         }
+    }
+
+    /// CMake adds the target `name` only to a project that makes this `call`.
+    pub fn require_step(&self, exec: &Executor, name: &str, call: &str) -> Result<()> {
+        let (rules, start) = match self.generator {
+            Generator::Ninja => ("build.ninja", format!("build {name}:")),
+            Generator::Make => ("Makefile", format!("{name}:")),
+        };
+        let rules = files::read_or_empty(self.dir.join(rules))?;
+        if !exec.is_dry_run() && !rules.lines().any(|line| line.starts_with(&start)) {
+            fail!("{} has nothing to {name}", self.source.display(); "add {call} to its CMake code, or build it without that step");
+        }
+        Ok(())
     }
 
     /// CMake's own warning is easy to miss, so a renamed option goes unnoticed. The tool's defaults are not reported.

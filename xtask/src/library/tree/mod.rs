@@ -13,7 +13,8 @@ use self::keep::Tracked;
 pub use self::keep::{Keep, last_options};
 use crate::base::variables::variable;
 use crate::cmake::{
-    CmakeOptions, Generator, LAUNCHER_VARIABLES, NamedInRules, Originals, is_compiler_cache, quiet,
+    CmakeOptions, Generator, HIP_COMPILER, HIP_LAUNCHER, LAUNCHER_VARIABLES, NamedInRules,
+    Originals, is_compiler_cache, quiet,
 };
 use crate::diagnose::Circumstances;
 use crate::exec::{Ended, Executor, MayChange, Rewrite, Variables, Watch};
@@ -29,6 +30,8 @@ use crate::rocm::gpu::GpuTargets;
 const NEARLY_NO_SPACE: u64 = 4 << 20;
 
 pub struct BuildTree {
+    /// The summary tells a dependency's lines from the library's own by this name.
+    pub name: String,
     pub cmake: &'static str,
     pub source: PathBuf,
     pub dir: PathBuf,
@@ -65,6 +68,8 @@ impl BuildTree {
         toolchain: Toolchain,
     ) -> Result<BuildTree> {
         let chosen_options = options.inheritable();
+        let of_hip = options.value(HIP_COMPILER).map(|_| HIP_LAUNCHER);
+        let launchers = LAUNCHER_VARIABLES.into_iter().chain(of_hip);
         let mut scripts = None;
         if toolchain.store.is_some() || toolchain.notes_inputs {
             let scripts = scripts.insert(LauncherScripts::new(
@@ -73,14 +78,14 @@ impl BuildTree {
                 toolchain.store.clone(),
                 toolchain.explains,
             ));
-            for name in LAUNCHER_VARIABLES {
+            for name in launchers {
                 scripts.define_launcher(&mut options, name);
             }
             scripts.define_link_launcher(&mut options);
             toolchain.hooks.iter().try_for_each(|hook| scripts.add_hook(hook, &mut options))?;
         } else if !toolchain.is_left_to_project {
             // sccache breaks hipcc even when it reuses nothing.
-            for name in LAUNCHER_VARIABLES {
+            for name in launchers {
                 if options.value(name).is_some_and(is_compiler_cache) {
                     options.overrule(name, "");
                 }
@@ -91,6 +96,7 @@ impl BuildTree {
             options.switch("CMAKE_LINK_DEPENDS_USE_LINKER", false);
         }
         Ok(BuildTree {
+            name: String::new(),
             cmake: crate::cmake::program()?,
             source: source.into(),
             dir: dir.into(),
@@ -118,7 +124,7 @@ impl BuildTree {
         self.toolchain.environment.apply(&mut command).current_dir(dir);
         let (shown, rewrite) = (self.toolchain.shown(), &quiet::without_confirmations);
         let watch = Watch { shown, rewrite: Some(rewrite), ..Watch::default() };
-        self.through_launcher(exec, ("", Stage::Configure), |variables| {
+        self.through_launcher(exec, (&self.name, Stage::Configure), |variables| {
             let run = || exec.attempt(variables.apply(&mut command), watch);
             let ended = exec.watching_downloads(dir, MayChange::Anything, run)?;
             // CMake names its files relative to the source directory.
@@ -156,6 +162,23 @@ impl BuildTree {
     pub fn finish(&self, exec: &Executor, target: &str, request: BuildRequest) -> Result<()> {
         let request = BuildRequest { targets: &[target.to_owned()], ..request };
         self.run_tool(exec, request, Stage::Finish, &Variables::default())
+    }
+
+    /// Installs below `root` and nowhere else, whatever the prefix is.
+    pub(super) fn install_below(
+        &self,
+        exec: &Executor,
+        root: &Path,
+        request: BuildRequest,
+    ) -> Result<()> {
+        let request = BuildRequest { targets: &["install".to_owned()], ..request };
+        // With this variable CMake would install links to the tree, which a later build changes.
+        self.run_tool(
+            exec,
+            request,
+            Stage::Finish,
+            Variables::default().set("DESTDIR", root).unset("CMAKE_INSTALL_MODE"),
+        )
     }
 
     /// Calls the build tool itself: `cmake --build` would not pass on a signal.

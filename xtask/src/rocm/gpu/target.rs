@@ -82,6 +82,10 @@ impl GpuTarget {
         self.features().contains("xnack-")
     }
 
+    pub fn without_features(&self) -> GpuTarget {
+        GpuTarget(self.processor().to_owned())
+    }
+
     pub fn without_xnack(&self) -> GpuTarget {
         GpuTarget(join(self.0.split(':').filter(|part| !part.starts_with("xnack")), ":"))
     }

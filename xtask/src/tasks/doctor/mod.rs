@@ -19,6 +19,8 @@ use crate::host::{self, install_command};
 use crate::python::conda::{self, Conda};
 use crate::python::{Environment, active_prefix};
 use crate::report::{ErrorReport, inert_json};
+use crate::rocm::Rocm;
+use crate::tasks::libraries::ROWS;
 
 /// Show what this machine has, and what each command still needs
 #[derive(clap::Args)]
@@ -64,7 +66,6 @@ impl Capability {
 const NEEDS: &[(&str, &str)] = &[
     ("build rccl", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Make"),
     ("build rccl --ninja", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Ninja"),
-    ("build rocfft", "ROCm, HIP compiler, HIP build, CMake, Make"),
     ("build rocfft --clients", "ROCm, HIP compiler, HIP build, CMake, Make, hipRAND"),
     ("test rccl", "ROCm, HIP compiler, HIP build|RCCL build, CMake, Make, GPUs"),
     ("test rocfft", "ROCm, HIP compiler, HIP build, CMake, Make, hipRAND, GPUs"),
@@ -95,14 +96,18 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     exec.check_interruption()?;
 
     let (mut commands, mut readiness) = (Vec::new(), Vec::new());
-    for (command, needs) in NEEDS {
-        let lacking = unmet_needs(command, needs, &items);
+    let own = NEEDS
+        .iter()
+        .map(|(command, needs)| (command.to_string(), unmet_needs(command, needs, &items)));
+    let mut all = Vec::from_iter(own.chain(needs_of_rows(exec, &items)?));
+    all.sort_by_key(|(command, _)| !command.starts_with("build "));
+    for (command, lacking) in all {
         commands.push(json!({"command": command, "needs": lacking}));
         let state = match lacking[..] {
             [] => "ready".to_owned(),
             _ => format!("needs {}", lacking.join(", ")),
         };
-        readiness.push(vec![command.to_string(), state]);
+        readiness.push(vec![command, state]);
     }
     let data = json!({"version": 1, "items": items, "commands": commands});
     if options.json {
@@ -116,6 +121,23 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
     }
     exec.report.result(&format!("{}\n{}", table(&rows), table(&readiness)), &data);
     Ok(())
+}
+
+/// Each library's `build`, with what it lacks of the tools and of the other libraries.
+fn needs_of_rows(
+    exec: &Executor,
+    items: &[Capability],
+) -> Result<Vec<(String, Vec<&'static str>)>> {
+    let rocm = Rocm::find_if_usable(exec)?;
+    let of_row = ROWS.iter().map(|row| {
+        let packages =
+            row.needs.iter().filter(|need| !need.is_for_clients).map(|need| need.package);
+        let lacking =
+            packages.filter(|name| !rocm.as_ref().is_some_and(|rocm| rocm.sees_package(name)));
+        let tools = unmet_needs("", "ROCm, HIP compiler, HIP build, CMake, Make", items);
+        (format!("build {}", row.library.project), tools.into_iter().chain(lacking).collect())
+    });
+    Ok(of_row.collect())
 }
 
 fn unmet_needs(command: &str, needs: &'static str, items: &[Capability]) -> Vec<&'static str> {

@@ -11,7 +11,6 @@ use std::process::Command;
 use anyhow::Result;
 
 use self::directories::{Directories, empty};
-use self::options::Architectures;
 pub use self::options::Options;
 use self::suite::KOKKOS_SWITCHES;
 use crate::base::bucket::lock_file_for;
@@ -24,9 +23,9 @@ use crate::host::{self, Jobs};
 use crate::library::{
     BuildRequest, BuildTree, Fit, Keep, MustBuild, TargetCheck, TimedBuild, Toolchain,
 };
-use crate::report::is_on_buildbot;
+use crate::report::{Shown, is_on_buildbot};
 use crate::rocm::Rocm;
-use crate::rocm::gpu::GpuTargets;
+use crate::rocm::gpu::{GpuNames, GpuTargets};
 use crate::tasks::variables::RUN_TIME_VARIABLES;
 use crate::testing::gpus::GpuNeed;
 use crate::testing::{Framework, TestReport, ctest};
@@ -162,12 +161,12 @@ fn show_platform(exec: &Executor) -> Result<()> {
 fn configure_suite(
     exec: &Executor,
     dirs: &Directories,
-    architectures: &Architectures,
+    architectures: &GpuNames,
     toolchain: Toolchain,
 ) -> Result<BuildTree> {
     let [switch, old_switch] = KOKKOS_SWITCHES;
     let has_old_switch = suite::mentions(exec, &dirs.suite, old_switch)?;
-    let asked = architectures.as_cmake_list();
+    let asked = architectures.to_string();
     let has_other_gpu = architectures.named.0.iter().any(|gpu| gpu.processor() != OLD_SUITES_GPU);
     if has_old_switch && has_other_gpu && suite::mentions(exec, &dirs.suite, OLD_SUITES_OPTION)? {
         fail!(
@@ -193,6 +192,7 @@ fn configure_suite(
         fit: Fit::EveryMode,
         must_build: MustBuild::All,
         may_build_elsewhere: true,
+        may_have_no_kernels: false,
         projects_reason: "the test suite's CMake files change AMDGPU_ARCHS".to_owned(),
     };
     let tests =
@@ -235,9 +235,10 @@ fn run_tests(
     junit: Option<&Path>,
 ) -> Result<()> {
     let target = "test-kokkos";
-    let Some(result) = ctest::run(exec, target, cmake_build(tests, &["--target", target], jobs))?
-    else {
+    let command = cmake_build(tests, &["--target", target], jobs);
+    let result = ctest::follow(exec, target, command, Shown::All)?;
+    if exec.is_dry_run() {
         return Ok(());
-    };
+    }
     TestReport::new(Framework::CTest, "kokkos", &[result], junit).conclude(exec)
 }

@@ -1,19 +1,16 @@
 //! The command line of `ci hip-tpl`, and the bot's variables.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::base::text::{join, list_items};
 use crate::base::variables::variable;
 use crate::host::Jobs;
-use crate::rocm::gpu::GpuTargets;
+use crate::rocm::gpu::GpuNames;
 use crate::testing::gpus::GpuWaiver;
 
 pub const DEFAULT_SUITE_BUILD: &str = "TS-build";
 pub const DEFAULT_WORKDIR: &str = "hip-tpl.workdir";
-const NATIVE: &str = "native";
 const DEFAULT_JOBS: usize = 32;
 
 const EXAMPLES: &str = "\
@@ -42,8 +39,8 @@ pub struct Options {
     pub test_suite_build_dir: PathBuf,
     /// GPUs to test on, or `native`
     // The script takes `--a` for this, which `--allow-missing-gpus` would make ambiguous.
-    #[arg(long, alias = "a", default_value = "gfx90a", value_name = "LIST")]
-    pub amdgpu_arch: Architectures,
+    #[arg(long, alias = "a", default_value = "gfx90a", value_name = "LIST", value_parser = architectures)]
+    pub amdgpu_arch: GpuNames,
     /// Holds llvm.build
     #[arg(long, default_value = DEFAULT_WORKDIR, value_name = "DIR")]
     pub workdir: PathBuf,
@@ -78,31 +75,12 @@ pub struct Options {
     pub timings: Option<PathBuf>,
 }
 
-#[derive(Clone)]
-pub struct Architectures {
-    pub named: GpuTargets,
-    /// Whether the compiler should also look for this machine's GPUs.
-    pub has_native: bool,
-}
-
-impl Architectures {
-    pub fn as_cmake_list(&self) -> String {
-        let native = self.has_native.then(|| NATIVE.to_owned());
-        join(self.named.0.iter().map(ToString::to_string).chain(native), ";")
+fn architectures(typed: &str) -> Result<GpuNames, String> {
+    let names: GpuNames = typed.parse()?;
+    if names.is_empty() {
+        return Err("--amdgpu-arch is empty; name a GPU, as in --amdgpu-arch gfx90a".to_owned());
     }
-}
-
-impl FromStr for Architectures {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (native, named): (Vec<&str>, Vec<&str>) =
-            list_items(text).partition(|name| name.eq_ignore_ascii_case(NATIVE));
-        if native.is_empty() && named.is_empty() {
-            return Err("--amdgpu-arch is empty; name a GPU, as in --amdgpu-arch gfx90a".to_owned());
-        }
-        Ok(Architectures { named: named.join(",").parse()?, has_native: !native.is_empty() })
-    }
+    Ok(names)
 }
 
 impl Options {

@@ -78,14 +78,14 @@ pub struct Flags {
         next_help_heading = "Options of install.sh that set one of CMake's; a checkout that cannot give one refuses it"
     )]
     pub switches: Switches,
-    /// The build is for `test rccl`.
+    /// The build is for `test rccl` or for `--with`.
     #[arg(skip)]
-    is_for_test_command: bool,
+    keeps_options: bool,
 }
 
 impl Flags {
-    pub fn for_test_command(tree: TreeFlags) -> Flags {
-        Flags { tree, tests_build: true, is_for_test_command: true, ..Flags::default() }
+    pub fn keeping_options(tree: TreeFlags, tests_build: bool) -> Flags {
+        Flags { tree, tests_build, keeps_options: true, ..Flags::default() }
     }
 
     pub fn is_debug(&self) -> bool {
@@ -108,7 +108,7 @@ impl Flags {
     pub fn inherits(&self) -> Inherit {
         if self.no_clean {
             Inherit::Everything
-        } else if self.is_for_test_command {
+        } else if self.keeps_options {
             TestCommand::INHERITS
         } else if self.runs_tests() && !self.tests_build && !self.tree.incremental {
             Inherit::Options { cure: "give the options again, with -t" }

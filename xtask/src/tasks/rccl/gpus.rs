@@ -30,8 +30,7 @@ pub fn define(
     options.on_if(LOCAL_SWITCH, flags.is_local_only() && has_local_switch);
 
     let adds_xnack = flags.switches.turn_on(SANITIZER) && checkout.adds_xnack_for_sanitizer();
-    // The script takes an empty list for none.
-    let mut named = flags.tree.gpu_targets.clone().filter(|named| !named.is_empty());
+    let mut named = context.named_gpus(exec)?;
     if adds_xnack && let Some(named) = &mut named {
         // Some checkouts would add `xnack+` a second time, and then drop the target as malformed.
         named.0 = for_sanitizer(named)?.0.iter().map(GpuTarget::without_xnack).collect();
@@ -85,5 +84,12 @@ pub fn define(
         _ => Fit::EveryMode,
     };
     let must_build = MustBuild::all_unless(flags.allow_dropped_gpus);
-    Ok(TargetCheck { asked, fit, must_build, may_build_elsewhere: true, projects_reason })
+    Ok(TargetCheck {
+        asked,
+        fit,
+        must_build,
+        may_build_elsewhere: true,
+        may_have_no_kernels: false,
+        projects_reason,
+    })
 }

@@ -1,10 +1,10 @@
-//! RCCL's own actions that can be reused: hipify, and what its kernel driver asks of clang.
+//! RCCL's own actions that can be reused: hipify, and what its kernel driver asks of clang. rccl-tests has the first too.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::checkout::RcclCheckout;
 use crate::base::variables::variable;
 use crate::base::{files, paths};
+use crate::cmake::CmakeCode;
 use crate::host;
 use crate::library::BuildContext;
 use crate::reuse::launcher::ActionKind;
@@ -15,20 +15,18 @@ const HIPIFY: &str = "hipify-perl_executable";
 const KERNEL_COMPILER: &str = "DL_CLANG";
 
 /// Each program is the one that the checkout's `find_program` would give.
-pub fn of(checkout: &RcclCheckout, hip: &HipCompiler, context: &BuildContext) -> Vec<Hook> {
+pub fn of(code: &CmakeCode, source: &Path, hip: &HipCompiler, context: &BuildContext) -> Vec<Hook> {
     let options = context.options();
     let users = options.given();
     let users_files: Vec<String> = (users.scripts().chain(users.toolchain_file()))
-        .flat_map(|file| {
-            [context.dir(), &checkout.root].map(|dir| files::read_best_effort(dir.join(file)))
-        })
+        .flat_map(|file| [context.dir(), source].map(|dir| files::read_best_effort(dir.join(file))))
         .collect();
     let is_left_to_search = |option: &str| {
         let remembered = context.kept_cache().and_then(|cache| cache.value(option));
         let is_users = |value: &str| {
             !crate::reuse::scripts::is_launcher_script(value) && !value.ends_with("-NOTFOUND")
         };
-        checkout.code.has_call("find_program", &[option])
+        code.has_call("find_program", &[option])
             && !remembered.is_some_and(is_users)
             && options.value(option).is_none()
             && !users_files.iter().any(|text| text.contains(option))
@@ -42,7 +40,7 @@ pub fn of(checkout: &RcclCheckout, hip: &HipCompiler, context: &BuildContext) ->
     let (given_dirs, inherited_dirs) = listed("CMAKE_PROGRAM_PATH");
     let root = &hip.rocm.root;
     // CMake searches its own variables before those of the environment, to which the tool adds the ROCm.
-    if checkout.code.has("list(append cmake_prefix_path ${rocm_path}") {
+    if code.has("list(append cmake_prefix_path ${rocm_path}") {
         given.extend([root.clone(), root.join("hip"), root.join("llvm")]);
     }
     inherited.extend((!hip.rocm.is_system()).then(|| root.clone()));

@@ -4,7 +4,7 @@ mod checkout;
 mod definitions;
 mod flags;
 mod gpus;
-mod hooks;
+pub mod hooks;
 mod needs;
 mod plan;
 mod rocshmem;
@@ -14,9 +14,12 @@ mod switches;
 pub mod test;
 mod unit_tests;
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use self::checkout::{RCCL, RcclCheckout};
+pub use self::checkout::RCCL;
+use self::checkout::RcclCheckout;
 pub use self::flags::Flags;
 use self::needs::Prerequisites;
 use self::rocshmem::Rocshmem;
@@ -27,10 +30,10 @@ use crate::base::paths;
 use crate::base::settings::plain_key;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
-use crate::library::{Lack, WorkingTree, choose_compiler};
+use crate::library::{Lack, TreeFlags, WorkingTree, choose_compiler};
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::flag_rules::FlagRules;
-use crate::testing::gtest::TestFlags;
+use crate::testing::{Driver, TestFlags};
 
 /// `flag` is spelt as `FlagRules` spells it.
 pub fn switch_named(flag: &str) -> Option<&'static switches::Switch> {
@@ -57,7 +60,7 @@ pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
     let usual_filter = if flags.run_tests_all { "" } else { QUICK_FILTER };
     let testing = flags
         .runs_tests()
-        .then(|| TestFlags::default().resolved(exec, usual_filter))
+        .then(|| TestFlags::default().resolved(exec, Driver::GoogleTest { usual_filter }))
         .transpose()?;
     let waiver = flags.runs_tests().then_some(flags.waiver);
     let (plan, _lock) = WorkingTree::enter(exec, || plan::resolve(exec, flags, &checkout, waiver))?;
@@ -86,6 +89,12 @@ pub fn run(flags: &Flags, exec: &Executor) -> Result<()> {
         }
         _ => tested,
     }
+}
+
+/// The build of a checkout that `--with` names.
+pub fn plan_dependency(exec: &Executor, tree: TreeFlags, source: &Path) -> Result<WorkingTree> {
+    let checkout = RcclCheckout::open(Some(source))?;
+    Ok(plan::resolve(exec, &Flags::keeping_options(tree, false), &checkout, None)?.working_tree)
 }
 
 /// Returns the compiler that a plain build would use, and what it would miss, if the current directory is a checkout.

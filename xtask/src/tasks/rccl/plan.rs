@@ -15,7 +15,7 @@ use crate::base::variables::variable;
 use crate::cmake::CmakeOptions;
 use crate::exec::Executor;
 use crate::library::{
-    BuildContext, BuildDir, Recipe, WorkingTree, choose_compiler, refuse_certain,
+    BuildContext, BuildDir, Dependencies, Recipe, WorkingTree, choose_compiler, refuse_certain,
 };
 use crate::rocm::{HipCompiler, Rocm};
 use crate::testing::gpus::GpuWaiver;
@@ -44,7 +44,8 @@ pub fn resolve(
 ) -> Result<RcclBuild> {
     let script = &checkout.script;
     flags.refuse_conflicts(script)?;
-    let dir = BuildDir { is_debug: flags.is_debug(), inherits: flags.inherits() };
+    let dir =
+        BuildDir { is_debug: flags.is_debug(), inherits: flags.inherits(), is_disposable: true };
     let context = BuildContext::resolve(exec, &flags.tree, &checkout.root, dir)?;
 
     let mut options = context.options().clone();
@@ -71,7 +72,7 @@ pub fn resolve(
     let time_trace = flags.time_trace.then(|| checkout.time_trace_script()).transpose()?;
 
     let recipe = Recipe {
-        hooks: hooks::of(checkout, &hip, &context),
+        hooks: hooks::of(&checkout.code, &checkout.root, &hip, &context),
         options,
         hip,
         targets,
@@ -82,6 +83,7 @@ pub fn resolve(
         job_limit: flags.limit_nprocs.then_some(LIMITED_JOBS),
         installs: flags.installs(),
         packages: flags.package_build,
+        dependencies: Dependencies::default(),
     };
     Ok(RcclBuild { working_tree: WorkingTree::new(exec, &context, recipe)?, rocshmem, time_trace })
 }

@@ -12,6 +12,7 @@ use crate::exec::Executor;
 use crate::library::{TestCommand, WorkingTree};
 use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
+use crate::testing::Driver;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,7 +30,10 @@ pub struct Options {
 
 pub fn run(Options { command }: &Options, exec: &Executor) -> Result<()> {
     let checkout = RcclCheckout::open(command.source.as_deref())?;
-    let (dir, testing) = (command.dir(&checkout.root), command.testing.resolved(exec, "")?);
+    let (dir, testing) = (
+        command.dir(&checkout.root),
+        command.testing.resolved(exec, Driver::GoogleTest { usual_filter: "" })?,
+    );
     let tests_to_run = (!testing.list).then_some(testing.waiver);
     let (is_sanitized, _lock) = if command.no_build {
         let has_gpus = |cache: &Cache| {
@@ -41,7 +45,7 @@ pub fn run(Options { command }: &Options, exec: &Executor) -> Result<()> {
         (cache.value(SANITIZER).is_some_and(is_true), lock)
     } else {
         let (plan, lock) = WorkingTree::enter(exec, || {
-            let flags = Flags::for_test_command(command.tree_flags(exec, &checkout.root)?);
+            let flags = Flags::keeping_options(command.tree_flags(exec, &checkout.root)?, true);
             plan::resolve(exec, &flags, &checkout, tests_to_run)
         })?;
         plan.working_tree.build(exec)?;

@@ -11,7 +11,8 @@ use crate::exec::Executor;
 use crate::rocm::Rocm;
 use crate::rocm::gpu::GpuTargets;
 use crate::testing::gpus::{GpuNeed, GpuWaiver};
-use crate::testing::gtest::{self, TestFlags, TestProgram, TestRun};
+use crate::testing::gtest::{self, TestProgram};
+use crate::testing::{TestFlags, TestRun, test_variables};
 
 const MAIN: &str = "rccl-UnitTests";
 /// The main binary had this name before ROCm 5.5.
@@ -76,7 +77,7 @@ impl Binaries {
     ) -> Result<()> {
         exec.step("test", || {
             let programs = self.find(exec, checkout, build_dir)?;
-            TestRun { name: RCCL.project, build_dir, programs, flags, is_verbose }.run(exec)
+            TestRun { name: RCCL.project, build_dir, flags, is_verbose }.googletest(exec, &programs)
         })
     }
 
@@ -99,12 +100,11 @@ impl Binaries {
             binaries
                 .extend(others.filter(|other| exec.is_dry_run() || paths::is_executable(other)));
         }
-        let is_sanitized = self.is_sanitized;
         let program = |path| TestProgram {
             path,
             dir: build_dir.to_owned(),
             arguments: Vec::new(),
-            is_sanitized,
+            variables: test_variables(self.is_sanitized),
         };
         Ok(binaries.into_iter().map(program).collect())
     }

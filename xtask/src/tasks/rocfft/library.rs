@@ -1,15 +1,13 @@
-//! What both of rocFFT's commands know of it.
+//! What `build rocfft` and `perf-build rocfft` both know of it.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::base::variables::variable;
 use crate::cmake::{CmakeCode, CmakeOptions};
-use crate::library::{Fit, Lack, Library, MustBuild, TargetCheck};
+use crate::library::{Fit, Library, MustBuild, TargetCheck};
 use crate::reuse::launcher::{ArgumentRole, KernelGenerator};
 use crate::reuse::scripts::Hook;
-use crate::rocm::Rocm;
 use crate::rocm::gpu::{GpuTargets, TARGET_VARIABLES};
 
 pub const ROCFFT: Library =
@@ -54,28 +52,13 @@ pub fn hooks(source: &Path) -> Result<Vec<Hook>> {
     Ok(vec![Hook::KernelGenerator { project: ROCFFT.project, generator }])
 }
 
-/// What the benchmarks, the samples and the tests need, if `options` turn any of them on.
-pub fn lacks_of_clients(source: &Path, options: &CmakeOptions, rocm: &Rocm) -> Result<Vec<Lack>> {
-    let code = CmakeCode::read(source, &["clients/*/CMakeLists.txt"])?;
-    let is_on = |name: &&str| options.is_on(name);
-    let has_clients =
-        BENCH.iter().chain(&["BUILD_CLIENTS_SAMPLES", "BUILD_CLIENTS_TESTS"]).any(is_on);
-    let is_left_out = options.value("USE_HIPRAND").is_some() && !is_on(&"USE_HIPRAND");
-    let is_needed = code.has_call("find_package", &["hiprand", "REQUIRED"]) && !is_left_out;
-    let places = ["hiprand_DIR", "hiprand_ROOT"];
-    let may_be_elsewhere = places.into_iter().any(|name| variable(name).is_some())
-        || places.iter().chain(&["CMAKE_PREFIX_PATH"]).any(|name| options.value(name).is_some())
-        || options.users().files().next().is_some();
-    let is_lacking = has_clients && is_needed && !rocm.sees_package("hiprand");
-    Ok(Vec::from_iter(is_lacking.then(|| Lack::of_package("hiprand", !may_be_elsewhere))))
-}
-
 pub fn target_check(targets: &GpuTargets, fit: Fit) -> TargetCheck {
     TargetCheck {
         asked: targets.clone(),
         fit,
         must_build: MustBuild::All,
         may_build_elsewhere: false,
+        may_have_no_kernels: false,
         projects_reason: "its CMake files change the list; give --gpu-targets one that they keep"
             .to_owned(),
     }

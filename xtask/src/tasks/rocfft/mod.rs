@@ -1,8 +1,5 @@
-//! rocFFT's commands.
+//! rocFFT's commands for timing its commits. Its working tree is built from its row in `libraries`.
 
-pub mod build;
 pub mod commits;
 pub mod library;
-pub mod test;
-mod test_binary;
 pub mod timing;

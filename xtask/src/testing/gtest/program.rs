@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::filter::{exactly, suite_of};
-use super::flags::TestFlags;
+use super::pattern::{exactly, suite_of};
 use super::transcript::{Listing, Place, Transcript};
 use crate::base::failure::{Failure, FailureKind};
 use crate::base::format::count;
@@ -19,15 +18,12 @@ use crate::base::variables::variable;
 use crate::base::{parallel, paths};
 use crate::exec::{Ended, Executor, Variables, Watch};
 use crate::report::Shown;
-use crate::testing::{FileResult, Shard, TestOutcome, TestResult};
+use crate::testing::{FileResult, Shard, TestFlags, TestOutcome, TestResult};
 
 /// Linux allows an argument 128 KiB, so a longer filter goes through a file.
 const LONGEST_FILTER: usize = 100_000;
 /// A program may take this long to start, on top of a test's time limit. `rocfft-test` first draws all its tests.
 const START_UP: Duration = Duration::from_secs(300);
-/// The tool itself obeys these variables, or cannot read the results with them.
-const WITHHELD_VARIABLES: [&str; 4] =
-    ["GTEST_FILTER", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_BRIEF"];
 /// With these variables GoogleTest may exit with 0 and run nothing.
 const SILENCING: [&str; 3] = ["GTEST_REPEAT", "GTEST_FLAGFILE", "GTEST_LIST_TESTS"];
 
@@ -36,7 +32,7 @@ pub struct TestProgram {
     /// It runs in this directory.
     pub dir: PathBuf,
     pub arguments: Vec<String>,
-    pub is_sanitized: bool,
+    pub variables: Variables,
 }
 
 /// What the programs of one run share.
@@ -65,12 +61,7 @@ impl TestProgram {
     pub fn command(&self, flags: &TestFlags, own: Option<String>) -> Command {
         let (TestProgram { path, dir, arguments, .. }, users) = (self, &flags.arguments);
         let mut command = cmd!("{path} {arguments...} {users...} {own...}");
-        let mut variables = Variables::default();
-        WITHHELD_VARIABLES.into_iter().for_each(|name| _ = variables.unset(name));
-        if self.is_sanitized {
-            variables.set("HSA_XNACK", "1");
-        }
-        variables.apply(&mut command).current_dir(dir);
+        self.variables.apply(&mut command).current_dir(dir);
         command
     }
 
@@ -278,6 +269,8 @@ impl Runner<'_> {
 
     fn follow(&self, command: Command, start_up: Duration) -> Result<(Ended, Transcript)> {
         let transcript = RefCell::new(Transcript::default());
+        // Quick tests may all end before the first output is read, and the time left is told from their pace.
+        self.exec.report.progress(self.done.load(Ordering::Relaxed), self.total, "");
         let follow = |piece: &[u8]| {
             let transcript = &mut *transcript.borrow_mut();
             let before = transcript.finished.len();
@@ -309,10 +302,7 @@ impl Runner<'_> {
     }
 
     fn show_failure(&self, test: &TestResult) {
-        for failure in &test.failures {
-            let text = format!("--- {} {}\n{}", test.outcome.word(), test.name, failure.output);
-            self.exec.report.recall(&text, self.shown);
-        }
+        self.exec.report.recall(&test.failure_text(), self.shown);
     }
 }
 

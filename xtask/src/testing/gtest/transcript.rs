@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::filter::suite_of;
+use super::pattern::suite_of;
 use crate::testing::lines::{self, Lines};
 use crate::testing::{TestOutcome, TestResult};
 

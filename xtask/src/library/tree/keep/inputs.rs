@@ -71,6 +71,10 @@ impl BuildTree {
         arguments.insert("one of CMake's arguments".to_owned(), other_words.join(" "));
         arguments.insert("the generator".to_owned(), self.generator.name().to_owned());
         arguments.insert("the source directory".to_owned(), self.source.display().to_string());
+        let dependencies = &self.toolchain.dependencies;
+        if !dependencies.is_empty() {
+            arguments.insert("what --with names".to_owned(), serde_json::to_string(dependencies)?);
+        }
         let salt = exec.salt_in(&self.dir)?;
         arguments.values_mut().for_each(|value| *value = salt.fingerprint(&value));
         for (name, value) in std::env::vars_os() {
@@ -143,7 +147,7 @@ impl BuildTree {
     /// The compiler commands that start with a user's launcher, or whose compiler is a script from outside ROCm.
     fn wrapped_compilers(&self) -> Result<Vec<Vec<String>>> {
         let mut commands = Vec::new();
-        for language in ["C", "CXX"] {
+        for language in ["C", "CXX", "HIP"] {
             let Some(compiler) = identified(&self.dir, language, "COMPILER")? else { continue };
             let launcher = self
                 .options
@@ -237,6 +241,8 @@ impl BuildTree {
         let defined = self.options.value("CMAKE_PREFIX_PATH").unwrap_or_default();
         let mut dirs = Vec::from_iter(std::env::split_paths(&variable("PATH").unwrap_or_default()));
         let prefixes = rocm.prefixes().into_iter().chain(defined.split(';').map(PathBuf::from));
+        let prefixes =
+            prefixes.chain(self.toolchain.dependencies.iter().map(|it| it.prefix.clone()));
         for prefix in prefixes.filter(|prefix| prefix.is_absolute()) {
             for place in SEARCHED.split_whitespace() {
                 if place.contains('*') {

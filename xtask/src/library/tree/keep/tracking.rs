@@ -13,7 +13,7 @@ use crate::base::failure::{FailureKind, kind_of};
 use crate::cmake::{Generator, file_api, quiet};
 use crate::exec::record::Record;
 use crate::exec::{Executor, Ours, next_tick};
-use crate::library::BuildTree;
+use crate::library::{BuildTree, dependency};
 use crate::reuse::SourceListing;
 use crate::reuse::launcher::journal::ActionJournal;
 use crate::reuse::manifest::{Doubt, MANIFEST, Manifest};
@@ -24,7 +24,7 @@ const SOURCES: &str = "xtask-sources";
 /// A tree's manifest while this run works on it.
 #[derive(Default)]
 pub struct Tracked {
-    pub(super) manifest: Manifest,
+    pub(in crate::library) manifest: Manifest,
     pub(super) foreign: ForeignEntries,
     /// Whether the tree still has the outputs of an earlier build.
     pub(super) is_kept: bool,
@@ -32,10 +32,10 @@ pub struct Tracked {
 
 impl Tracked {
     pub(super) fn new(tree: &BuildTree) -> Tracked {
-        Tracked {
-            manifest: Manifest::new(&tree.source, &tree.chosen_options, tree.toolchain.shuns_cache),
-            ..Tracked::default()
-        }
+        let mut manifest = Manifest::new(&tree.source, &tree.chosen_options);
+        manifest.shuns_cache = tree.toolchain.shuns_cache;
+        manifest.dependencies = tree.toolchain.dependencies.clone();
+        Tracked { manifest, ..Tracked::default() }
     }
 }
 
@@ -56,6 +56,12 @@ impl BuildTree {
         let started = self.start_changing(exec)?;
         self.store_sources(exec, sources)?;
         let mut own_arguments = Trace::arguments(exec, self)?;
+        own_arguments.extend(dependency::script::write(
+            exec,
+            &self.dir,
+            &self.toolchain.dependencies,
+            &self.options,
+        )?);
         if !self.toolchain.is_left_to_project {
             own_arguments.push(quiet::script(exec, &self.dir, &self.options)?);
         }

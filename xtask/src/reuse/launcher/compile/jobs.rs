@@ -228,9 +228,10 @@ fn parse(
 ) -> Option<Vec<Vec<String>>> {
     let mut temporaries = Vec::new();
     let mut jobs = Vec::new();
-    for line in
-        printed.lines().filter(|line| line.starts_with(' ') && line.trim() != "(in-process)")
-    {
+    // Without a GPU, hipcc also prints a traceback of Python's, whose lines are indented further.
+    let is_job =
+        |line: &&str| line.starts_with(' ') && !line.starts_with("  ") && *line != " (in-process)";
+    for line in printed.lines().filter(is_job) {
         let mut job = Vec::new();
         let mut words = shlex::split(line)?.into_iter();
         while let Some(word) = words.next() {
@@ -290,7 +291,7 @@ mod tests {
         check((0..2000, texts), |(run, text)| {
             let quoted = text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
             let printed = format!(
-                "clang version 21\n (in-process)\n \"clang\" \"-cc1\" \"-DX{quoted}\" \"-cuid={run}\" \
+                "  File \"a.py\"\nclang version 21\n (in-process)\n \"clang\" \"-cc1\" \"-DX{quoted}\" \"-cuid={run}\" \
                  \"-fdebug-compilation-dir=/b\" \"-o\" \"/t m,p/a-{run}.bc\" \"a.cc\"\n \
                  pack \"--image=file=/t m,p/a-{run}.bc,kind=hip\" -dumpbase a{run} --output=a.o\n"
             );

@@ -57,7 +57,9 @@ pub fn for_cmake(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitS
     let source = Path::new(arguments::likely_source(&call.arguments).unwrap_or_default());
     let inner = source.strip_prefix(settings.base.as_deref().unwrap_or(settings.build_dir()));
     let is_kernel_dir = |dir: Component| KERNEL_DIRS.iter().any(|name| dir.as_os_str() == *name);
-    compile(settings, &call, inner.is_ok_and(|inner| inner.components().any(is_kernel_dir)))
+    let is_kernel = source.extension().is_some_and(|suffix| suffix == "hip")
+        || inner.is_ok_and(|inner| inner.components().any(is_kernel_dir));
+    compile(settings, &call, is_kernel)
 }
 
 pub fn for_kernel_driver(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {

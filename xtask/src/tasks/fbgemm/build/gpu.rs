@@ -13,14 +13,14 @@ use crate::exec::Executor;
 use crate::library::{Fit, MustBuild, TargetCheck, Toolchain, Unnamed, WantedTargets, choose_rocm};
 use crate::python::Environment;
 use crate::reuse::scripts::LauncherScripts;
-use crate::rocm::gpu::GpuTargets;
+use crate::rocm::gpu::GpuNames;
 use crate::rocm::{HipCompiler, Rocm};
 use crate::tasks::fbgemm::environment::cuda_toolkit;
 use crate::tasks::fbgemm::{BuildKind, Site, Target};
 
 #[derive(Clone)]
 pub enum GpuArchitectures {
-    Amd(GpuTargets),
+    Amd(GpuNames),
     /// Each is a compute capability such as `9.0a`.
     Nvidia(Vec<String>),
 }
@@ -128,7 +128,7 @@ impl GpuBuild<'_> {
             "gfx908,gfx90a,gfx942"
         };
         let named = match self.named {
-            Some(GpuArchitectures::Amd(targets)) => Some(targets.clone()),
+            Some(GpuArchitectures::Amd(names)) => Some(names.resolve(exec, rocm)?),
             Some(GpuArchitectures::Nvidia(names)) => {
                 refuse!("{:?} is not a GPU target for ROCm", names[0]; "write them as in --gpu-targets gfx90a,gfx942")
             }
@@ -161,6 +161,7 @@ impl GpuBuild<'_> {
             fit: Fit::EveryMode,
             must_build,
             may_build_elsewhere: true,
+            may_have_no_kernels: false,
             projects_reason: "FBGEMM's or torch's CMake files change the list".to_owned(),
         })
     }

@@ -19,7 +19,7 @@ use crate::exec::{Executor, Lock};
 use crate::host;
 use crate::host::git::{Commit, SourceRepository};
 use crate::library::BuildFlags;
-use crate::rocm::gpu::{GpuTarget, GpuTargets};
+use crate::rocm::gpu::{GpuNames, GpuTarget};
 
 #[derive(clap::Args)]
 pub struct BuildOptions {
@@ -28,7 +28,7 @@ pub struct BuildOptions {
     repo: String,
     /// GPUs to build for [default: this machine's]
     #[arg(long, value_name = "LIST")]
-    gpu_targets: Option<GpuTargets>,
+    gpu_targets: Option<GpuNames>,
     /// Compile everything again, using no cached result and no earlier download
     #[arg(long)]
     rebuild: bool,

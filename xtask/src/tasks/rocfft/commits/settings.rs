@@ -14,7 +14,7 @@ use crate::exec::Executor;
 use crate::host::{self, Jobs};
 use crate::library::{BuildFlags, CompilerRule, Origin, Unnamed, WantedTargets};
 use crate::rocm::HipCompiler;
-use crate::rocm::gpu::GpuTargets;
+use crate::rocm::gpu::{GpuNames, GpuTargets};
 use crate::tasks::rocfft::library::{self, BENCH};
 
 /// The variables with which people usually steer a build.
@@ -68,7 +68,7 @@ impl BuildSettings {
     pub fn resolve(
         exec: &Executor,
         flags: &BuildFlags,
-        named: Option<&GpuTargets>,
+        named: Option<&GpuNames>,
         rebuilds: bool,
     ) -> Result<BuildSettings> {
         let mut user = UserOptions::joined(&flags.cmake_options);
@@ -76,8 +76,14 @@ impl BuildSettings {
             refuse!("--cmake-options sets CMAKE_INSTALL_PREFIX"; "choose the destination with --dest");
         }
         let rocm = crate::library::choose_rocm(exec, &mut user)?;
-        let wanted =
-            WantedTargets::choose(exec, named, &user, &rocm, Unnamed::LocalGpus("--gpu-targets"))?;
+        let named = named.map(|names| names.resolve(exec, &rocm)).transpose()?;
+        let wanted = WantedTargets::choose(
+            exec,
+            named.as_ref(),
+            &user,
+            &rocm,
+            Unnamed::LocalGpus("--gpu-targets"),
+        )?;
         let targets = require_list(wanted)?;
 
         let mut options = CmakeOptions::new();

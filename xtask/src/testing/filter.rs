@@ -1,6 +1,5 @@
 //! Choosing tests by name, in GoogleTest's notation.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -13,6 +12,7 @@ use crate::base::text::{join, list_items};
 pub struct TestFilter {
     wanted: Vec<Pattern>,
     unwanted: Vec<Pattern>,
+    typed: String,
 }
 
 impl FromStr for TestFilter {
@@ -25,7 +25,11 @@ impl FromStr for TestFilter {
                 list.split(':').flat_map(list_items).map(|word| word.trim_start_matches('-'));
             words.filter(|word| !word.is_empty()).map(pattern).collect::<Result<_, _>>()
         };
-        Ok(TestFilter { wanted: patterns(wanted)?, unwanted: patterns(unwanted)? })
+        Ok(TestFilter {
+            wanted: patterns(wanted)?,
+            unwanted: patterns(unwanted)?,
+            typed: text.to_owned(),
+        })
     }
 }
 
@@ -46,6 +50,21 @@ impl fmt::Display for TestFilter {
 }
 
 impl TestFilter {
+    /// CTest's names may hold spaces, hyphens and colons, so there only a hyphen before a word leaves tests out.
+    pub fn for_ctest(&self) -> TestFilter {
+        let words = self.typed.split(',').map(str::trim);
+        let (unwanted, wanted): (Vec<_>, Vec<_>) =
+            words.filter(|word| !word.is_empty()).partition(|word| word.starts_with('-'));
+        let patterns = |words: Vec<&str>| {
+            words.into_iter().flat_map(|word| pattern(word.trim_start_matches('-'))).collect()
+        };
+        TestFilter {
+            wanted: patterns(wanted),
+            unwanted: patterns(unwanted),
+            typed: self.typed.clone(),
+        }
+    }
+
     pub fn takes(&self, name: &str) -> bool {
         let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         // The source of a test with parameters calls it `Suite.Test`, and GoogleTest `Instance/Suite/0.Test/1`.
@@ -67,28 +86,6 @@ impl TestFilter {
         (self.wanted.is_empty() || self.wanted.iter().any(matches))
             && !self.unwanted.iter().any(matches)
     }
-}
-
-pub fn suite_of(test: &str) -> &str {
-    test.split('.').next().unwrap_or(test)
-}
-
-/// The filter with which a program that has `all` these tests runs only the `chosen` ones.
-pub fn exactly(chosen: &[&str], all: &[String]) -> String {
-    let mut left_out = BTreeMap::<&str, usize>::new();
-    all.iter().for_each(|test| *left_out.entry(suite_of(test)).or_default() += 1);
-    chosen
-        .iter()
-        .for_each(|test| _ = left_out.entry(suite_of(test)).and_modify(|count| *count -= 1));
-    // Before 1.12, GoogleTest compares each test with each pattern, so a whole suite gets one.
-    let pattern = |test: &&str| match left_out.get(suite_of(test)) {
-        Some(0) => format!("{}.*", suite_of(test)),
-        _ => (*test).to_owned(),
-    };
-    let mut patterns: Vec<String> = chosen.iter().map(pattern).collect();
-    patterns.dedup();
-    // A filter has no way to quote its own separators.
-    join(patterns.iter().map(|pattern| pattern.replace(['-', ':'], "?")), ":")
 }
 
 #[cfg(test)]
@@ -117,9 +114,12 @@ mod tests {
     }
 
     #[test]
-    fn any_choice_of_tests_has_a_filter_that_takes_just_those() {
-        check(proptest::sample::subsequence(&ALL[..], 1..=ALL.len()), |chosen| {
-            assert_eq!(taken(&exactly(&chosen, &ALL.map(str::to_owned))), chosen);
-        });
+    fn for_ctest_only_a_hyphen_before_a_name_leaves_it_out() {
+        let filter = "copy-, a::b,-*-slow".parse::<TestFilter>().unwrap().for_ctest();
+        let names = ["copy", "copy-fast", "copy-slow", "a::b", "a"];
+        assert_eq!(
+            Vec::from_iter(names.into_iter().filter(|it| filter.takes(it))),
+            ["copy-fast", "a::b"]
+        );
     }
 }

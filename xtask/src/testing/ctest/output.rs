@@ -6,9 +6,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::lines::{self, Lines};
-use super::{FileResult, TestOutcome, TestResult};
 use crate::exec::{Executor, Watch};
+use crate::report::Shown;
+use crate::testing::lines::{self, Lines};
+use crate::testing::{FileResult, TestOutcome, TestResult};
 
 /// A line such as `2/7 Test #3: name .....***Failed    0.01 sec`.
 struct ResultLine {
@@ -22,7 +23,7 @@ impl ResultLine {
         let (counter, rest) = line.trim_start().split_once("Test ")?;
         let (done, total) = counter.trim_end().split_once('/')?;
         let (rest, seconds) = rest.split_once(": ")?.1.strip_suffix(" sec")?.rsplit_once(' ')?;
-        let (name, status) = rest.split_once(" .")?;
+        let (name, status) = rest.rsplit_once(" ...")?;
         let status = status.trim_start_matches('.').trim().trim_start_matches('*');
         let outcome = match status.split([' ', ':']).next()? {
             "Passed" => TestOutcome::Passed,
@@ -37,8 +38,13 @@ impl ResultLine {
     }
 }
 
-/// Runs a `command` that starts CTest. Gives `None` in a dry run.
-pub fn run(exec: &Executor, name: &str, mut command: Command) -> Result<Option<FileResult>> {
+/// Runs a `command` that starts CTest.
+pub fn follow(
+    exec: &Executor,
+    name: &str,
+    mut command: Command,
+    shown: Shown,
+) -> Result<FileResult> {
     let state = RefCell::new((Lines::default(), Vec::<TestResult>::new()));
     let follow = |piece: &[u8]| {
         let (lines, tests) = &mut *state.borrow_mut();
@@ -56,7 +62,8 @@ pub fn run(exec: &Executor, name: &str, mut command: Command) -> Result<Option<F
     };
     let started = Instant::now();
     command.env("CTEST_OUTPUT_ON_FAILURE", "1");
-    let ended = exec.attempt(command, Watch { follow: Some(&follow), ..Watch::default() })?;
+    let ended =
+        exec.attempt(command, Watch { follow: Some(&follow), shown, ..Watch::default() })?;
     let mut result =
         FileResult::of_tests(name, started.elapsed().as_secs_f64(), state.into_inner().1);
     if !ended.succeeded() {
@@ -67,7 +74,8 @@ pub fn run(exec: &Executor, name: &str, mut command: Command) -> Result<Option<F
             result.fail(TestOutcome::Crashed, &problem, &ended.summary.tail());
         }
     }
-    Ok((!exec.is_dry_run()).then_some(result))
+    result.tests.iter().for_each(|test| exec.report.recall(&test.failure_text(), shown));
+    Ok(result)
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ elif (($# > 0)); then
     run_tests testing 1 "$@"
     run_tests experimental 2 "$@"
 else
-    reuse=(differential:: keys:: keys_traced:: never_stale:: steps::)
+    reuse=(differential:: keys:: keys_traced:: never_stale:: shortcuts:: steps::)
     scripts/in-debian.sh testing scripts/quickstart.sh
     run_tests testing 1 "${reuse[@]}" kept_tree:: remote_storage:: rccl:: rccl_eras:: rccl_needs:: rccl_parity:: \
         rocfft:: rocfft_build:: hip_tpl:: diagnosis:: cures:: gpu_targets:: toolchain:: headers_table:: \

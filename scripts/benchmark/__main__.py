@@ -4,11 +4,13 @@ import os
 import sys
 import tempfile
 
-from . import builds, headers, matrix, overhead
+from . import builds, cluster, headers, kernels, matrix, overhead
 from .measure import PROJECT
 
 BENCHMARKS = {
     "rccl": builds.rccl,
+    "kernels": kernels.measure,
+    "slurm": cluster.measure,
     "rocfft": builds.rocfft,
     "headers": headers.run,
     "matrix": matrix.run,

@@ -1,6 +1,8 @@
 //! Random edits and orders of commits, each compared with a build from nothing. `SEEDS='1 2'` tries others.
 
-use crate::support::words::{Edit, IN_CHECKOUT, IN_STEPS, OUTSIDE, WordsProject};
+use crate::support::words::{
+    Edit, IN_CHECKOUT, IN_SHARED_HEADERS, IN_STEPS, OUTSIDE, WordsProject,
+};
 
 const ROUNDS: usize = 10;
 const RDC: [&str; 2] = ["--ninja --no-device-linker", "-DENABLE_DEVICE_LINKER=OFF"];
@@ -81,6 +83,15 @@ fn a_reused_gpu_link_holds_what_a_new_one_does() {
 fn embedded_kernels_of_a_driver_hold_what_new_ones_do() {
     for_each_seed(5, |random| {
         working_tree_follows(WordsProject::with_steps(), IN_STEPS, ["", ""], random)
+    });
+}
+
+#[test]
+fn kernels_that_share_their_headers_hold_what_new_ones_do() {
+    let project = || WordsProject::with_steps().with_shared_headers();
+    for_each_seed(9, |mut random| {
+        let shape = *random.choice(&[RDC, ["--ninja", ""]]).unwrap();
+        working_tree_follows(project(), IN_SHARED_HEADERS, shape, random)
     });
 }
 

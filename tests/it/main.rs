@@ -4,6 +4,7 @@
 
 mod before_a_build;
 mod ci_reporters;
+mod cluster;
 mod cures;
 mod daily_loop;
 mod deletion;
@@ -44,6 +45,7 @@ mod resilience;
 mod rocfft;
 mod rocfft_build;
 mod shims;
+mod shortcuts;
 mod steps;
 mod support;
 mod surface;

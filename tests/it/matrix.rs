@@ -273,7 +273,7 @@ fn a_killed_run_resumes_and_shards_merge_only_when_all_are_there() {
 #[test]
 fn slurm_runs_one_array_and_cancelled_timed_out_and_interrupted_cells_resume() {
     let (sandbox, arguments) = quick_matrix("cpu", "");
-    let (sandbox, _slurm) = sandbox.with_slurm();
+    let (sandbox, _slurm) = sandbox.with_slurm("");
     let line = format!(
         "matrix fbgemm cpu {arguments} --out 'my 100%a' --reporter json --slurm --sbatch '--comment \"two words\"'"
     );

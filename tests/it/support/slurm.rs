@@ -1,46 +1,35 @@
-//! A real one-node Slurm on loopback, which ends with the test.
+//! A real Slurm on loopback with the nodes `one` and `two`, of one CPU each, which ends with the test.
 
 use std::net::TcpListener;
 
-use super::{Running, Sandbox, wait_until};
+use super::{PROJECT, Running, Sandbox, wait_until};
 
 pub struct Slurm {
     _daemons: Vec<Running>,
 }
 
 impl Sandbox {
-    pub fn with_slurm(self) -> (Sandbox, Slurm) {
+    /// `more` are further lines of slurm.conf.
+    pub fn with_slurm(self, more: &str) -> (Sandbox, Slurm) {
         let dir = self.top.join("slurm").display().to_string();
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [controller, node] = listeners.map(|listener| listener.local_addr().unwrap().port());
-        let user = self.sh("id -un");
-        let settings = format!(
-            "ClusterName=test\n\
-             SlurmctldHost=localhost(127.0.0.1)\n\
-             SlurmctldPort={controller}\n\
-             SlurmdPort={node}\n\
-             CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\n\
-             SlurmUser={user}\n\
-             SlurmdUser={user}\n\
-             AuthInfo=socket={dir}/munge.socket\n\
-             StateSaveLocation={dir}/state\n\
-             SlurmdSpoolDir={dir}/spool\n\
-             SlurmctldPidFile={dir}/controller.pid\n\
-             SlurmdPidFile={dir}/node.pid\n\
-             ProctrackType=proctrack/linuxproc\n\
-             TaskPlugin=task/none\n\
-             MpiDefault=none\n\
-             SlurmdParameters=config_overrides\n\
-             SelectType=select/cons_tres\n\
-             SelectTypeParameters=CR_CPU\n\
-             KillWait=10\n\
-             ReturnToService=2\n\
-             NodeName=node NodeAddr=127.0.0.1 NodeHostname=localhost CPUs=2\n\
-             PartitionName=all Nodes=node Default=YES State=UP\n"
-        );
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [controller, one, two] =
+            listeners.map(|it| it.local_addr().unwrap().port().to_string());
+        let mut settings = self.read(&format!("{PROJECT}/tests/fixtures/slurm.conf")) + more;
+        let (user, cpus) = (self.sh("id -un"), "1".to_owned());
+        for (name, value) in [
+            ("CONTROLLER", &controller),
+            ("ONE", &one),
+            ("TWO", &two),
+            ("USER", &user),
+            ("DIR", &dir),
+            ("CPUS", &cpus),
+        ] {
+            settings = settings.replace(&format!("@{name}@"), value);
+        }
         self.write("../slurm/slurm.conf", settings);
         let sandbox = self.with("SLURM_CONF", format!("{dir}/slurm.conf"));
-        sandbox.sh("cd ../slurm; mkdir state spool; head -c 128 /dev/urandom > key; chmod 600 key");
+        sandbox.sh("cd ../slurm; mkdir state spool-one spool-two; head -c 128 /dev/urandom > key; chmod 600 key");
         let start = |line: &str| {
             Running::start(
                 sandbox.command("sh").args(["-c", &format!("PATH=$PATH:/usr/sbin exec {line}")]),
@@ -63,7 +52,7 @@ impl Sandbox {
             });
         };
         is_up(&daemons, &|| sandbox.has("../slurm/munge.socket"));
-        daemons.extend([start("slurmctld -D"), start("slurmd -D -N node")]);
+        daemons.extend(["slurmctld -D", "slurmd -D -N one", "slurmd -D -N two"].map(start));
         is_up(&daemons, &|| sandbox.bash("sinfo -h -o %t").stdout.trim() == "idle");
         (sandbox, Slurm { _daemons: daemons })
     }

@@ -14,6 +14,10 @@ pub enum Edit {
     Toggle(&'static str, &'static str),
     Check,
     Relink,
+    /// Adds a declaration that no code uses to this file.
+    Declare(&'static str),
+    /// Adds a second GPU to the project's own list, or drops it.
+    Gpus,
 }
 
 pub const IN_CHECKOUT: &[Edit] = &[
@@ -56,6 +60,27 @@ pub const IN_STEPS: &[Edit] = &[
     Edit::Check,
 ];
 
+pub const IN_SHARED_HEADERS: &[Edit] = &[
+    Edit::Word("ring", "src/device/ring.h"),
+    Edit::Declare("src/comm.h"),
+    Edit::Gpus,
+    Edit::Word("device", "src/device/only_on_device.h"),
+    Edit::Word("own", "src/device/ring3.cc"),
+    Edit::Toggle(
+        "src/device/comm.h",
+        "__attribute__((device, used)) static char hiding[] = \"word-hiding-0\";",
+    ),
+];
+
+/// Like a collective's header it has no guard, and its code has inline assembly and names its file.
+const RING: &str = r#"#include "comm.h"
+template <int N> __attribute__((device)) const char* ring(float* sum) {
+  for (int at = 0; at < N; at++) sum[at] *= sum[N];
+  asm volatile("s_nop 0");
+  return *sum > N ? __builtin_FILE() : "word-ring-0";
+}
+"#;
+
 pub type Words = BTreeSet<String>;
 
 /// The checkout is `repo`.
@@ -88,6 +113,22 @@ impl WordsProject {
         let project = WordsProject { sandbox, name: "rccl" };
         project.commit();
         project
+    }
+
+    /// Adds seven kernels that start with the same two headers. It then takes the edits `IN_SHARED_HEADERS`.
+    pub fn with_shared_headers(self) -> WordsProject {
+        self.sandbox
+            .write("repo/src/comm.h", "struct comm;\n")
+            .write("repo/src/device/ring.h", RING);
+        for number in 0..7 {
+            let kernel = format!(
+                "// A kernel.\n#include \"device/primitives.h\"\n#include \"ring.h\"\n\
+                 DEVICE const char* ring{number}(float* sum) {{ return sum ? ring<{number}>(sum) : \"word-own-0\"; }}\n"
+            );
+            self.sandbox.write(&format!("repo/src/device/ring{number}.cc"), kernel);
+        }
+        self.commit();
+        self
     }
 
     pub fn with_new_offload_driver(self) -> WordsProject {
@@ -127,6 +168,13 @@ impl WordsProject {
             }
             Edit::Check => {
                 sandbox.sh("sed -i 's/IS_THERE/IS_NOT_THERE/; t; s/IS_NOT_THERE/IS_THERE/' repo/cmake/checked.h");
+            }
+            Edit::Declare(file) => {
+                let file = format!("repo/{file}");
+                sandbox.append(&file, &format!("struct unused{};\n", sandbox.read(&file).len()));
+            }
+            Edit::Gpus => {
+                sandbox.sh("sed -i 's/gfx90a CACHE/gfx90a gfx908 CACHE/; t; s/ gfx908//' repo/CMakeLists.txt");
             }
             Edit::Relink => {
                 sandbox.sh("cd repo/src/second; ln -sf $(readlink linked.h | tr 01 10) linked.h");

@@ -114,13 +114,12 @@ impl Executor {
         mut command: impl BorrowMut<Command>,
         circumstances: &Circumstances,
     ) -> Result<String> {
-        let program = program_name(command.borrow_mut());
-        let answer = self.probe(command)?;
-        let mut ended = Ended { program, status: answer.status, ..Ended::default() };
-        if !ended.succeeded() {
+        let answer = self.probe(command.borrow_mut())?;
+        if !answer.status.success() {
             let output = format!("{}\n{}\n", answer.stdout, answer.stderr);
-            ended.summary.feed(&redact(output.as_bytes()));
-            return Err(ended.failure_in(circumstances).into());
+            let failure =
+                failure_of(command.borrow_mut(), answer.status, output.as_bytes(), circumstances);
+            return Err(failure.into());
         }
         Ok(answer.stdout.trim_end_matches('\n').to_owned())
     }
@@ -153,20 +152,25 @@ impl Executor {
         ended.checked().map(drop)
     }
 
+    pub(super) fn announce(&self, command: &Command, shown: Shown) {
+        let argv = std::iter::once(command.get_program()).chain(command.get_args());
+        let argv: Vec<_> = argv.map(|word| redact_text(&word.to_string_lossy())).collect();
+        let line = shell_line(command);
+        self.report.emit(&Event::Command {
+            line: &line,
+            argv: &argv,
+            dry_run: self.dry_run,
+            shown,
+        });
+    }
+
     /// Runs a command and lets the caller judge how it ended. In a dry run it succeeds with no output.
     pub fn attempt(&self, mut command: impl BorrowMut<Command>, watch: Watch) -> Result<Ended> {
         let command = command.borrow_mut();
         signals::check()?;
         let (line, shown) = (shell_line(command), watch.shown);
         if self.dry_run || watch.divert_to.is_none() {
-            let argv = std::iter::once(command.get_program()).chain(command.get_args());
-            let argv: Vec<_> = argv.map(|word| redact_text(&word.to_string_lossy())).collect();
-            self.report.emit(&Event::Command {
-                line: &line,
-                argv: &argv,
-                dry_run: self.dry_run,
-                shown,
-            });
+            self.announce(command, shown);
         }
         if self.dry_run {
             return Ok(Ended::default());
@@ -177,11 +181,7 @@ impl Executor {
         let (reader, writer) = std::io::pipe()?;
         let pipe = format!("pipe:[{}]", rustix::fs::fstat(&reader)?.st_ino);
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        // The kernel then stops the child if we die of SIGKILL. Where a sandbox forbids this, the child still runs.
-        let end_with_parent = || set_parent_process_death_signal(Some(Signal::TERM)).or(Ok(()));
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(end_with_parent) };
-        let spawned = command.spawn();
+        let spawned = end_with_this_process(command).spawn();
         // The pipe only ends once our own copies of its writing end are closed.
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = spawned.with_context(|| cannot_start(command))?;
@@ -219,6 +219,25 @@ impl Executor {
         summary.finish();
         Ok(Ended { program: program_name(command), status, timed_out, summary })
     }
+}
+
+/// The kernel then stops the child if we die of SIGKILL. Where a sandbox forbids this, the child still runs.
+pub(super) fn end_with_this_process(command: &mut Command) -> &mut Command {
+    let end_with_parent = || set_parent_process_death_signal(Some(Signal::TERM)).or(Ok(()));
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(end_with_parent) }
+}
+
+/// The failure of a command whose `output` was not shown.
+pub(super) fn failure_of(
+    command: &Command,
+    status: ExitStatus,
+    output: &[u8],
+    circumstances: &Circumstances,
+) -> Failure {
+    let mut ended = Ended { program: program_name(command), status, ..Ended::default() };
+    ended.summary.feed(&redact(output));
+    ended.failure_in(circumstances)
 }
 
 fn open_log(path: &Path, line: &str) -> Result<std::fs::File> {

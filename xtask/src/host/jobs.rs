@@ -42,11 +42,19 @@ pub fn compile_jobs(exec: &Executor, explicit: Option<Jobs>) -> Result<Jobs> {
     if let Some(jobs) = explicit {
         return Ok(jobs);
     }
-    let cores = usable_cores();
     // SAFETY: `sysconf` takes no pointers.
     let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
-    let per_job = memory_per_job()?;
-    let (jobs, reason) = match available_memory() {
+    let (jobs, reason) = fitting_jobs()?;
+    if jobs < online {
+        exec.report.note(format!("jobs lowered from {online} to {jobs}: {reason}; -j overrides"));
+    }
+    Ok(Jobs(jobs))
+}
+
+/// How many compilers fit this machine, and what sets that limit.
+pub fn fitting_jobs() -> Result<(usize, String)> {
+    let (cores, per_job) = (usable_cores(), memory_per_job()?);
+    Ok(match available_memory() {
         Some(memory) if memory / per_job < cores as u64 => {
             let (all, each) = (size(memory), size(per_job));
             let reason = format!(
@@ -55,11 +63,7 @@ pub fn compile_jobs(exec: &Executor, explicit: Option<Jobs>) -> Result<Jobs> {
             ((memory / per_job).max(1) as usize, reason)
         }
         _ => (cores, "CPU affinity or a cgroup quota limits this process".to_owned()),
-    };
-    if jobs < online {
-        exec.report.note(format!("jobs lowered from {online} to {jobs}: {reason}; -j overrides"));
-    }
-    Ok(Jobs(jobs))
+    })
 }
 
 fn memory_per_job() -> Result<u64> {

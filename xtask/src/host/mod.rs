@@ -7,7 +7,7 @@ pub mod slurm;
 mod tools;
 
 pub use self::distribution::os_release;
-pub use self::jobs::{Jobs, available_memory, compile_jobs, usable_cores};
+pub use self::jobs::{Jobs, available_memory, compile_jobs, fitting_jobs, usable_cores};
 pub use self::tools::{find, find_any, install_command, require, version_line};
 
 pub fn name() -> String {

@@ -50,6 +50,8 @@ const PACKAGES: &[(&str, [&str; 4])] = &[
         ],
     ),
     ("sbatch", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
+    ("salloc", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
+    ("srun", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
     ("squeue", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
     ("scancel", ["slurm-client", "slurm", "slurm", "slurm-llnl"]),
 ];

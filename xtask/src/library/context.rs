@@ -10,7 +10,7 @@ use crate::cmake::{
     Cache, CmakeOptions, HIP_COMPILER, Preset, UserOptions, check_path, definition_in, file_api,
 };
 use crate::exec::Executor;
-use crate::host::{self, Jobs};
+use crate::host::Jobs;
 use crate::library::tree::last_options;
 use crate::library::{BuildFlags, Keep, TreeFlags, choose_rocm};
 use crate::report::has_hidden_password;
@@ -128,7 +128,7 @@ impl<'a> BuildContext<'a> {
             options.preset(name, preset.definitions);
         }
         options.inherit(inherited).user(&user).default_value("CMAKE_BUILD_TYPE", build_type);
-        let jobs = host::compile_jobs(exec, flags.build.jobs)?;
+        let jobs = flags.build.local_jobs(exec)?;
         Ok(BuildContext {
             flags,
             source,

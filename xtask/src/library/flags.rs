@@ -8,7 +8,8 @@ use clap::Args;
 use crate::base::paths;
 use crate::cmake::UserOptions;
 use crate::exec::Executor;
-use crate::host::Jobs;
+use crate::host::{self, Jobs};
+use crate::reuse::cluster::ClusterFlags;
 use crate::rocm::gpu::GpuNames;
 
 pub(super) const UNUSED_FLAG_CURE: &str =
@@ -35,8 +36,17 @@ pub struct BuildFlags {
     /// Print each compiler command, and at a terminal all output
     #[arg(long)]
     pub verbose: bool,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
     #[arg(from_global)]
     pub timings: Option<PathBuf>,
+}
+
+impl BuildFlags {
+    /// How many jobs run on this machine. With other machines, `-j` is about those.
+    pub fn local_jobs(&self, exec: &Executor) -> Result<Jobs> {
+        host::compile_jobs(exec, self.jobs.filter(|_| !self.cluster.are_given()))
+    }
 }
 
 /// The flags of a command that builds a library's working tree.

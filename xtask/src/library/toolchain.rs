@@ -1,6 +1,7 @@
 //! Everything that a build runs with, resolved once: compiler, store and variables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -12,9 +13,10 @@ use crate::library::{BuildFlags, LibraryVariables};
 use crate::python::Environment;
 use crate::report::Shown;
 use crate::reuse::caches;
+use crate::reuse::cluster::{Cluster, Places};
 use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
 use crate::reuse::manifest::Dependency;
-use crate::reuse::scripts::Hook;
+use crate::reuse::scripts::{Hook, LauncherScripts};
 use crate::rocm::HipCompiler;
 
 #[derive(Clone, Default)]
@@ -22,6 +24,8 @@ pub struct Toolchain {
     /// This is `None` for a project that is not built with ROCm.
     pub hip: Option<HipCompiler>,
     pub store: Option<Store>,
+    /// The other machines that compile.
+    pub cluster: Option<Arc<Cluster>>,
     /// Whether it was the user who did not want the store.
     pub shuns_cache: bool,
     pub dependencies: Vec<Dependency>,
@@ -96,6 +100,19 @@ impl Toolchain {
         // A tree may still have the launcher scripts of an earlier run, which this variable would turn on.
         toolchain.environment.unset(PROGRAM_VARIABLE);
         Ok(Toolchain { hip, ..toolchain })
+    }
+
+    /// Gets the other machines that `flags` ask for. That can mean a long wait, so it follows the cheaper checks.
+    pub fn spread(&mut self, exec: &Executor, flags: &BuildFlags, places: &Places) -> Result<()> {
+        self.cluster = Cluster::open(exec, &flags.cluster, flags.jobs, places)?;
+        if self.cluster.is_some() {
+            self.store.get_or_insert_with(caches::store_that_reuses_nothing);
+        }
+        Ok(())
+    }
+
+    pub fn launcher_scripts(&self, source: &Path, dir: &Path) -> LauncherScripts {
+        LauncherScripts::new(source, dir, self.store.clone(), self.explains, self.cluster.clone())
     }
 
     pub fn shown(&self) -> Shown {

@@ -18,6 +18,7 @@ use crate::library::real_source::{Copies, write_compile_commands};
 use crate::library::{
     BuildContext, BuildRequest, BuildTree, Fit, Keep, LibraryVariables, TargetCheck, Toolchain,
 };
+use crate::reuse::cluster::Places;
 use crate::reuse::manifest::Dependency;
 use crate::reuse::scripts::{Hook, is_launcher_script};
 use crate::rocm::HipCompiler;
@@ -82,6 +83,7 @@ impl WorkingTree {
         if context.kept_cache().is_none() {
             required.extend(required_programs(&options, Some(context.rocm()), start)?);
         }
+        let compiler = recipe.hip.cxx.clone();
         let mut toolchain = Toolchain {
             hooks: recipe.hooks,
             library_variables: recipe.variables,
@@ -107,6 +109,8 @@ impl WorkingTree {
         // Only Ninja keeps the log from which a timeline is made.
         let needs_ninja = recipe.needs_ninja || flags.build.timings.is_some();
         let generator = choose_generator(exec, context, needs_ninja)?;
+        let places = Places { checkout: source, build_dir: dir, compiler: &compiler };
+        toolchain.spread(exec, &context.build_flags, &places)?;
         let mut tree = BuildTree::new(source, dir, generator, options, toolchain)?;
         tree.local_gpus = (targets.fit == Fit::LocalGpu).then(|| targets.asked.clone());
         protect_inputs(exec, &tree, required, *keep)?;

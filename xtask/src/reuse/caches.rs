@@ -50,6 +50,12 @@ pub fn open_store(exec: &Executor, ccache: Option<PathBuf>) -> Result<Option<Sto
     }))
 }
 
+/// Another machine's answer is checked by the digests of the inputs, which only a launcher with a store makes.
+pub fn store_that_reuses_nothing() -> Store {
+    let dir = Bucket::Results.dir();
+    Store { dir, size_limit: USUAL_SIZE_LIMIT, reads: false, writes: false, ccache: None }
+}
+
 /// One value in the output of `ccache --show-config`.
 pub fn ccache_setting<'a>(settings: &'a str, name: &str) -> Option<&'a str> {
     let start = format!(") {name} =");

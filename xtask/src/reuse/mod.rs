@@ -2,6 +2,7 @@
 
 pub mod caches;
 pub mod ccache_hits;
+pub mod cluster;
 mod explanation;
 pub mod launcher;
 pub mod manifest;

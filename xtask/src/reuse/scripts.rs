@@ -5,9 +5,11 @@
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::cluster::Cluster;
 use super::explanation;
 use super::summary::{self, Stage};
 use crate::base::fingerprint::fingerprint;
@@ -54,6 +56,7 @@ pub struct LauncherScripts {
     launcher_variables: Variables,
     /// Whether this run has cleared away what the last one's actions told each other.
     has_started: Cell<bool>,
+    cluster: Option<Arc<Cluster>>,
 }
 
 impl LauncherScripts {
@@ -63,6 +66,7 @@ impl LauncherScripts {
         build_dir: &Path,
         store: Option<Store>,
         explains: bool,
+        cluster: Option<Arc<Cluster>>,
     ) -> LauncherScripts {
         let (dir, base) = (build_dir.join(SCRIPTS_DIR), shared_base(source, build_dir));
         let mut scripts = LauncherScripts {
@@ -72,6 +76,7 @@ impl LauncherScripts {
                 base,
                 store,
                 explains,
+                fleet: cluster.as_ref().map(|cluster| cluster.fleet.clone()),
                 ..LauncherSettings::default()
             },
             scripts: Vec::new(),
@@ -79,6 +84,7 @@ impl LauncherScripts {
             cmake_files: Vec::new(),
             launcher_variables: Variables::default(),
             has_started: Cell::new(false),
+            cluster,
         };
         scripts.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
         scripts.add_launcher(ActionKind::Compile.word(), ActionKind::Compile, "");
@@ -220,6 +226,12 @@ impl LauncherScripts {
         let (had_failed, cpu_before) =
             (remote_failure(&self.settings).is_some(), journal::cpu_seconds());
         let result = work(&variables);
+        if let Some(cluster) = self.cluster.as_ref().filter(|_| result.is_err()) {
+            cluster.cancel_steps(exec);
+        }
+        // The next run clears them away in any case.
+        let _ =
+            exec.discard(&self.settings.precompiled_dir(), Ours::Output(self.settings.build_dir()));
         let journal = match ActionJournal::of(&self.settings) {
             Ok(journal) => journal,
             Err(error) => return (result.and(Err(error)), ActionJournal::default()),
@@ -252,8 +264,7 @@ impl LauncherScripts {
         let Some(store) = &self.settings.store else { return Ok(None) };
         // A store that cannot be used only makes each action run.
         let lock = exec.lock_shared(&bucket::use_lock_of(&store.dir)).ok();
-        // The `cache` command takes the directory's time for that of its last use.
-        let _ = exec.write(&store.dir.join("used"), "");
+        let _ = exec.write(&store.use_marker(), "");
         exec.check_interruption().map(|()| lock)
     }
 }

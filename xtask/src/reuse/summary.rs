@@ -5,7 +5,15 @@ use std::collections::BTreeMap;
 use crate::base::format::{count, duration};
 use crate::exec::Executor;
 use crate::reuse::ccache_hits::hit_rate;
-use crate::reuse::launcher::journal::{ActionJournal, JournalLine, Phase, Reuse};
+use crate::reuse::launcher::journal::{
+    ActionJournal, JournalLine, Phase, Placement, Reuse, Shortcut,
+};
+
+const SHORTCUTS: [(Shortcut, &str); 3] = [
+    (Shortcut::PrecompiledHeaders, "precompiled"),
+    (Shortcut::EarlyStop, "stopped early"),
+    (Shortcut::ByGpu, "reused by GPU"),
+];
 
 pub fn label(phase: Phase) -> &'static str {
     match phase {
@@ -59,16 +67,54 @@ pub fn report(
     if let Some(rate) = hit_rate(reused, actions) {
         fact("compiler cache", rate);
     }
-    let mut reasons = BTreeMap::<&str, usize>::new();
-    for line in all {
-        if let Reuse::NotUnderstood(reason) = &line.reuse {
-            *reasons.entry(reason).or_default() += 1;
+    for (shortcut, label) in SHORTCUTS {
+        saved_by(shortcut, journal).into_iter().for_each(|saved| fact(label, saved));
+    }
+    let placements = || journal.lines.iter().filter_map(|line| line.effort.placement.as_ref());
+    done_elsewhere(placements()).into_iter().for_each(|done| fact("other machines", done));
+    let returned = placements().filter_map(|placement| match placement {
+        Placement::Here(reason) => Some(reason),
+        Placement::Elsewhere { .. } => None,
+    });
+    if let Some(returned) = with_reason(returned, "compile") {
+        fact("compiled here", returned);
+    }
+    let uncached = all.iter().filter_map(|line| match &line.reuse {
+        Reuse::NotUnderstood(reason) => Some(reason),
+        _ => None,
+    });
+    with_reason(uncached, "step").into_iter().for_each(|uncached| fact("uncached", uncached));
+}
+
+/// Counts things by their `reasons`, and names the commonest.
+fn with_reason<'a>(reasons: impl Iterator<Item = &'a String>, thing: &str) -> Option<String> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    reasons.for_each(|reason| *counts.entry(reason).or_default() += 1);
+    let (reason, _) = counts.iter().max_by_key(|(_, things)| **things)?;
+    let such = if counts.len() > 1 { "most often because" } else { "because" };
+    Some(format!("{}, {such} {reason}", count(counts.values().sum(), thing)))
+}
+
+fn saved_by(shortcut: Shortcut, journal: &ActionJournal) -> Option<String> {
+    let all = journal.lines.iter().flat_map(|line| &line.effort.savings);
+    let savings = all.filter(|saving| saving.shortcut == shortcut);
+    let totals = savings.map(|saving| (saving.uses, saving.cpu_seconds));
+    let (uses, seconds) = totals.reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1))?;
+    let effect = if seconds < 0.0 { "lost" } else { "saved" };
+    Some(format!("{}, about {} CPU {effect}", count(uses, "use"), duration(seconds.abs())))
+}
+
+fn done_elsewhere<'a>(placements: impl Iterator<Item = &'a Placement>) -> Option<String> {
+    let each = placements.filter_map(|placement| match placement {
+        Placement::Elsewhere { retries, cpu_seconds } => {
+            Some((1, usize::from(*retries > 0), *cpu_seconds))
         }
-    }
-    if let Some((reason, _)) = reasons.iter().max_by_key(|(_, actions)| **actions) {
-        let such = if reasons.len() > 1 { "most often because" } else { "because" };
-        fact("uncached", format!("{}, {such} {reason}", count(reasons.values().sum(), "step")));
-    }
+        Placement::Here(_) => None,
+    });
+    let (compiles, retried, seconds) =
+        each.reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1, sum.2 + more.2))?;
+    let retried = if retried > 0 { format!(", {retried} tried again") } else { String::new() };
+    Some(format!("{} CPU, {}{retried}", duration(seconds), count(compiles, "compile")))
 }
 
 /// How many were reused, and how many count at all.

@@ -72,12 +72,7 @@ impl BuildTree {
         let launchers = LAUNCHER_VARIABLES.into_iter().chain(of_hip);
         let mut scripts = None;
         if toolchain.store.is_some() || toolchain.notes_inputs {
-            let scripts = scripts.insert(LauncherScripts::new(
-                source,
-                dir,
-                toolchain.store.clone(),
-                toolchain.explains,
-            ));
+            let scripts = scripts.insert(toolchain.launcher_scripts(source, dir));
             for name in launchers {
                 scripts.define_launcher(&mut options, name);
             }
@@ -190,6 +185,7 @@ impl BuildTree {
         variables: &Variables,
     ) -> Result<()> {
         let BuildRequest { name, targets, jobs } = request;
+        let jobs = self.toolchain.cluster.as_ref().map(|cluster| cluster.jobs()).or(jobs);
         let program = self.generator.program();
         let verbose_flag = if self.generator == Generator::Ninja { "-v" } else { "VERBOSE=1" };
         let verbose = self.toolchain.is_verbose.then_some(verbose_flag);

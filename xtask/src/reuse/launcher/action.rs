@@ -9,7 +9,7 @@ use blake3::Hash;
 
 use super::call::{self, ProgramCall};
 use super::history::{ActionEnd, ActionInputs};
-use super::journal::{JournalLine, Phase, Reuse};
+use super::journal::{Effort, JournalLine, Phase, Reuse};
 use super::key::Key;
 use super::settings::LauncherSettings;
 use super::{remote, store};
@@ -28,6 +28,7 @@ pub struct ActionResult {
     /// The files that it read and the directories that it searched, as far as they are known.
     pub reads: Vec<PathBuf>,
     pub inputs: Option<ActionInputs>,
+    pub effort: Effort,
 }
 
 impl ActionResult {
@@ -38,6 +39,7 @@ impl ActionResult {
             reuse,
             reads: key.paths().collect(),
             inputs: Some(ActionInputs::of(key)),
+            effort: Effort::default(),
         }
     }
 
@@ -49,7 +51,13 @@ impl ActionResult {
             true => Reuse::NotUnderstood(format!("{reason:#}")),
             false => Reuse::Made,
         };
-        Ok(ActionResult { output, reuse, reads: Vec::new(), inputs: None })
+        Ok(ActionResult {
+            output,
+            reuse,
+            reads: Vec::new(),
+            inputs: None,
+            effort: Effort::default(),
+        })
     }
 
     /// Drops the files that `call` names from the reads, because they are temporary and the manifest cannot watch them.
@@ -84,7 +92,7 @@ impl ActionResult {
         JournalLine::add(
             settings,
             phase,
-            (self.reuse, causes.unwrap_or_default()),
+            (self.reuse, causes.unwrap_or_default(), self.effort),
             source,
             &self.reads,
         )?;

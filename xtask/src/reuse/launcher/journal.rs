@@ -33,6 +33,40 @@ pub enum Reuse {
     Uncounted,
 }
 
+/// A way to make a compile that was not reused for less.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Shortcut {
+    PrecompiledHeaders,
+    EarlyStop,
+    ByGpu,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Saving {
+    pub shortcut: Shortcut,
+    pub uses: usize,
+    /// This is negative for what the shortcut cost.
+    pub cpu_seconds: f64,
+}
+
+/// What became of a compile that was meant for another machine.
+#[derive(Serialize, Deserialize)]
+pub enum Placement {
+    Elsewhere {
+        retries: usize,
+        cpu_seconds: f64,
+    },
+    /// It ran on this machine after all, for this reason.
+    Here(String),
+}
+
+/// How an action that was not reused came about.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Effort {
+    pub savings: Vec<Saving>,
+    pub placement: Option<Placement>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct JournalLine {
     /// The process id lets a trace of the build be matched with the action.
@@ -44,6 +78,7 @@ pub struct JournalLine {
     pub source: Option<PathBuf>,
     /// Why it was not reused, if the user has asked.
     pub causes: Vec<Cause>,
+    pub effort: Effort,
     /// The name of the file that lists its other inputs. Thousands of kernels may share one list.
     reads: String,
 }
@@ -53,7 +88,7 @@ impl JournalLine {
     pub(super) fn add(
         settings: &LauncherSettings,
         phase: Phase,
-        (reuse, causes): (Reuse, Vec<Cause>),
+        (reuse, causes, effort): (Reuse, Vec<Cause>, Effort),
         source: Option<&str>,
         reads: &[PathBuf],
     ) -> Result<()> {
@@ -69,7 +104,8 @@ impl JournalLine {
                 write_atomically(&list_file(settings, &reads), list.as_bytes())?;
             }
             let (process, cpu_seconds) = (std::process::id(), cpu_seconds());
-            let line = JournalLine { process, phase, reuse, cpu_seconds, source, causes, reads };
+            let line =
+                JournalLine { process, phase, reuse, cpu_seconds, source, causes, effort, reads };
             let mut file =
                 std::fs::File::options().create(true).append(true).open(file_in(settings))?;
             anyhow::Ok(file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
@@ -127,4 +163,10 @@ pub fn cpu_seconds() -> f64 {
         [usage.ru_utime, usage.ru_stime]
     });
     times.map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+}
+
+/// The result of `work`, and its CPU time.
+pub(super) fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let before = cpu_seconds();
+    (work(), cpu_seconds() - before)
 }

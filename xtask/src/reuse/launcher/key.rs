@@ -37,6 +37,13 @@ impl<'a> Key<'a> {
         key
     }
 
+    /// A new key that takes each file to hold what this one saw there.
+    pub fn anew(&self, kind: &str) -> Key<'a> {
+        let mut key = Key { hasher: blake3::Hasher::new(), ..self.clone() };
+        key.text(FORMAT).text(kind);
+        key
+    }
+
     pub fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         self.hasher.update(&(text.as_ref().len() as u64).to_le_bytes()).update(text.as_ref());
         self

@@ -10,6 +10,7 @@ mod call;
 mod compile;
 mod contents;
 mod debug_dir;
+mod fleet;
 mod gpu_link;
 mod hipify;
 mod history;
@@ -19,6 +20,7 @@ mod key;
 mod programs;
 mod remote;
 mod settings;
+mod slots;
 mod store;
 
 use std::ffi::OsString;
@@ -31,14 +33,11 @@ use anyhow::{Context, Result};
 pub use self::call::PROGRAM_VARIABLE;
 use self::call::ProgramCall;
 pub use self::compile::is_source;
+pub use self::fleet::FLAG;
 pub use self::history::Cause;
 pub use self::remote::{HAND_OVER, remote_failure};
-pub use self::settings::{ArgumentRole, GPU_LINK_DIR, KernelGenerator, LauncherSettings};
+pub use self::settings::{ArgumentRole, Fleet, GPU_LINK_DIR, KernelGenerator, LauncherSettings};
 pub use self::store::Store;
-
-/// The first argument of an action. The scripts' directory, an `ActionKind` and the action's own words follow.
-/// If the tool is upgraded during a build, an action that it cannot read fails, and the next run rewrites the scripts.
-pub const FLAG: &str = "--build-step";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ActionKind {
@@ -55,12 +54,14 @@ pub enum ActionKind {
     Hipify,
     /// Any custom command of a project that has a `KernelGenerator`.
     KernelGenerator,
+    /// A compile that the build's own machine has sent to this one.
+    OnNode,
 }
 
 impl ActionKind {
-    const ALL: [ActionKind; 7] = {
+    const ALL: [ActionKind; 8] = {
         use ActionKind::*;
-        [Compile, UsersLauncher, KernelCompiler, Link, GpuLink, Hipify, KernelGenerator]
+        [Compile, UsersLauncher, KernelCompiler, Link, GpuLink, Hipify, KernelGenerator, OnNode]
     };
 
     pub fn word(self) -> &'static str {
@@ -72,6 +73,7 @@ impl ActionKind {
             ActionKind::GpuLink => "gpu-link",
             ActionKind::Hipify => "hipify",
             ActionKind::KernelGenerator => "kernel-generator",
+            ActionKind::OnNode => fleet::ON_NODE,
         }
     }
 }
@@ -95,7 +97,11 @@ fn run(words: &[OsString]) -> Result<std::process::ExitStatus> {
     let kind = kind.context("another release wrote this build's scripts; start the build again")?;
     let settings = LauncherSettings::of(Path::new(dir))?;
     let call = ProgramCall { program: program.into(), arguments: arguments.to_vec() };
+    // A compile takes its own slots, since it may move to another machine.
+    let _slot =
+        matches!(kind, ActionKind::GpuLink | ActionKind::Hipify).then(|| slots::here(&settings));
     match kind {
+        ActionKind::OnNode => compile::on_node(settings, call),
         ActionKind::Compile => compile::for_cmake(&settings, call),
         ActionKind::UsersLauncher => {
             compile::for_cmake(&LauncherSettings { store: None, ..settings }, call)

@@ -26,6 +26,20 @@ pub struct LauncherSettings {
     /// Whether an action that is not reused finds out why.
     pub explains: bool,
     pub kernel_generator: Option<KernelGenerator>,
+    pub fleet: Option<Fleet>,
+}
+
+/// The other machines that compile.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fleet {
+    /// The words that start a command on one of them.
+    pub prefix: Vec<String>,
+    /// How many compiles they run at once.
+    pub slots: usize,
+    /// How many actions work on this machine at once.
+    pub local_slots: usize,
+    /// A directory on this machine's own disk, for the lock of each slot.
+    pub locks: PathBuf,
 }
 
 /// A program of the project's own that a custom command runs to generate and compile kernels.
@@ -68,6 +82,11 @@ impl LauncherSettings {
     /// The directory for all that lasts for one run, so that a kill leaves no temporary file elsewhere.
     pub fn run_dir(&self) -> PathBuf {
         self.dir.join("run")
+    }
+
+    /// Precompiled headers are large, so they go as soon as the build ends.
+    pub fn precompiled_dir(&self) -> PathBuf {
+        self.run_dir().join("precompiled")
     }
 
     pub(super) fn scratch_dir(&self) -> Result<tempfile::TempDir> {

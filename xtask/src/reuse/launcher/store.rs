@@ -29,6 +29,11 @@ pub struct Store {
 }
 
 impl Store {
+    /// Each build writes this file. The `cache` command takes the directory's time for that of its last use.
+    pub fn use_marker(&self) -> PathBuf {
+        self.dir.join("used")
+    }
+
     fn file_of(&self, key: Hash) -> PathBuf {
         let name = key.to_string();
         self.dir.join(FORMAT).join(&name[..2]).join(&name)

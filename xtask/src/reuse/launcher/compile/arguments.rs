@@ -22,6 +22,8 @@ pub struct Arguments {
     source_at: usize,
     pub output: String,
     pub depfile: Option<Depfile>,
+    /// The options of the launcher's own, which no key holds.
+    pub unkeyed: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,7 +72,7 @@ impl Arguments {
             depfile.targets.push(for_make(&output));
         }
         let (compiler, depfile) = (call.program.clone(), wants_depfile.then_some(depfile));
-        Ok(Arguments { compiler, options, source, source_at, output, depfile })
+        Ok(Arguments { compiler, options, source, source_at, output, depfile, unkeyed: Vec::new() })
     }
 
     pub fn has(&self, start: &str) -> bool {
@@ -98,7 +100,7 @@ impl Arguments {
     /// The compile without its depfile options, since the launcher writes that file itself.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.compiler);
-        command.args(self.around(&self.source)).args(["-o", &self.output]);
+        command.args(self.around(&self.source)).args(["-o", &self.output]).args(&self.unkeyed);
         command
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use blake3::Hash;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,22 @@ pub struct Includes {
     pub text_is_ambiguous: bool,
     #[serde(skip)]
     words_of_pragmas: HashSet<String>,
+    /// The pragmas that turn warnings on and off.
+    #[serde(skip)]
+    pub diagnostic_pragmas: BTreeSet<String>,
+    /// Whether inline assembly takes in a file.
+    #[serde(skip)]
+    pub embeds_files: bool,
+    /// One for each job that reads the source, in order.
+    #[serde(skip)]
+    pub sides: Vec<Side>,
+}
+
+/// The source as the host or one GPU sees it.
+pub struct Side {
+    /// The digest of the preprocessed text and of the preprocessor's warnings.
+    pub text: Hash,
+    pub read: BTreeSet<String>,
 }
 
 impl Includes {
@@ -46,7 +63,7 @@ impl Includes {
         // A verbose compile prints its search path, which CMake reads.
         let is_verbose = jobs.has("-v");
         let mut includes = Includes { is_repeatable: !is_verbose, ..Includes::default() };
-        let (mut read, mut embedded) = (BTreeSet::from([source.to_owned()]), Vec::new());
+        let mut embedded = Vec::new();
         for mut preprocessor in jobs.preprocessors(source)? {
             let done = call::capture(&mut preprocessor)?;
             let said = String::from_utf8_lossy(&done.stderr);
@@ -58,15 +75,22 @@ impl Includes {
             embedded.extend(assembler::inputs(&done.stdout)?);
             includes.text_is_ambiguous |= has_any(&done.stdout, &COLUMNS);
             includes.dirs.extend(search_dirs(search));
+            let mut read = BTreeSet::from([source.to_owned()]);
             includes.add_directives(&done.stdout, source, &mut read)?;
-            key.text(&done.stdout).text(if is_verbose { &said } else { warnings });
+            let mut side = key.anew("side");
+            let text =
+                side.text(&done.stdout).text(if is_verbose { &said } else { warnings }).digest();
+            key.text(text.as_bytes());
+            includes.sides.push(Side { text, read });
         }
+        let read = BTreeSet::from_iter(includes.sides.iter().flat_map(|side| side.read.clone()));
         jobs.forced_includes().for_each(|name| includes.add_lookup(name, Some("")));
         jobs.definitions().for_each(|definition| includes.add_definition(definition));
         for file in &read {
             includes.add_own_text(&files::read_or_empty(file)?, file)?;
         }
         key.files_among(&embedded)?;
+        includes.embeds_files = !embedded.is_empty();
         includes.read = read.into_iter().chain(embedded).collect();
         Ok(includes)
     }
@@ -94,6 +118,9 @@ impl Includes {
                     open.pop();
                 }
             } else if let Some(pragma) = line.strip_prefix("#pragma") {
+                if pragma.contains(" diagnostic ") {
+                    self.diagnostic_pragmas.insert(pragma.to_owned());
+                }
                 let unquoted = pragma.split('"').step_by(2);
                 self.words_of_pragmas.extend(unquoted.flat_map(identifiers).map(str::to_owned));
             } else if ["#include", "#import", "#__include_macros"]
@@ -229,7 +256,7 @@ fn unescaped(quoted: &str) -> Result<String> {
 }
 
 /// The name at the start of `text`, and whether it is in quotes.
-fn header_name(text: &str) -> Option<(&str, bool)> {
+pub fn header_name(text: &str) -> Option<(&str, bool)> {
     match text.split_at_checked(1)? {
         ("\"", rest) => Some((rest.split_once('"')?.0, true)),
         ("<", rest) => Some((rest.split_once('>')?.0, false)),

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
 use crate::base::paths;
+use crate::base::text::is_among;
 use crate::reuse::launcher::key::Key;
 use crate::reuse::launcher::settings::LauncherSettings;
 use crate::reuse::launcher::{call, programs};
@@ -19,9 +20,10 @@ const OUTPUT: &str = "\0output";
 const TEMPORARY: &str = "\0temporary";
 
 /// With these modes, the output of clang's front end depends on nothing but its input.
-const MODES: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
-/// These options have a value that comes from the source's or the output's name.
-const NAMING: [&str; 4] = ["-main-file-name", "-dumpbase", "-dumpbase-ext", "-dumpdir"];
+pub const MODES: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+/// These options have a value that comes from the name of the source, the output or the build directory.
+const NAMING: [&str; 5] =
+    ["-main-file-name", "-dumpbase", "-dumpbase-ext", "-dumpdir", "--debug-prefix-map"];
 /// Prefixes of the options with which a compile reads or writes files that its jobs need not name.
 const UNNAMED_FILES: [&str; 23] = [
     "--coverage",
@@ -48,9 +50,19 @@ const UNNAMED_FILES: [&str; 23] = [
     "-save-temps",
     "-traditional",
 ];
-/// A shell or Make changes these variables from one action to the next.
-const VOLATILE_VARIABLES: [&str; 7] =
-    ["_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "OLDPWD", "PWD", "SHLVL"];
+/// A shell, Make or the way to another machine changes these variables from one action to the next.
+const VOLATILE_VARIABLES: [&str; 10] = [
+    "_",
+    "MAKEFLAGS",
+    "MAKELEVEL",
+    "MFLAGS",
+    "OLDPWD",
+    "PWD",
+    "SHLVL",
+    "SLURM*",
+    "SRUN_*",
+    "SSH_*",
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct CompilerJobs {
@@ -60,6 +72,61 @@ pub struct CompilerJobs {
     pub programs: BTreeSet<PathBuf>,
     /// All words that may name a file.
     pub named: BTreeSet<String>,
+    /// Only the process that asked the compiler has this.
+    #[serde(skip)]
+    pub listing: Option<Listing>,
+}
+
+/// The jobs in the form in which they can run.
+pub struct Listing {
+    commands: Vec<Vec<String>>,
+    /// What the driver itself has to say of the command.
+    pub warnings: String,
+    /// The directory of the files that pass from one job to the next.
+    pub scratch: tempfile::TempDir,
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    /// Its words without what differs between two runs.
+    keyed: &'a [String],
+    pub command: &'a [String],
+}
+
+impl Job<'_> {
+    pub fn has(&self, word: &str) -> bool {
+        self.keyed.iter().any(|own| own == word)
+    }
+
+    pub fn reads_source(&self) -> bool {
+        self.has(SOURCE)
+    }
+
+    pub fn is_for_gpu(&self) -> bool {
+        self.has("-fcuda-is-device")
+    }
+
+    pub fn output(&self) -> Result<&Path> {
+        let pair = self.command.windows(2).rfind(|pair| pair[0] == "-o");
+        Ok(pair.context("a job names no output")?[1].as_ref())
+    }
+
+    /// Adds a front end's job in a form that does not depend on the other jobs. `programs` are those of all jobs.
+    pub fn add_to(
+        &self,
+        key: &mut Key,
+        macros: MacroUse,
+        programs: &BTreeSet<PathBuf>,
+    ) -> Result<()> {
+        let words = self.keyed.iter().filter(|word| !word.contains('\0')).cloned();
+        let words = Vec::from_iter(words);
+        match macros {
+            MacroUse::Keyed => key.texts(&words),
+            MacroUse::LeftToText => key.texts(without_macros(&words)),
+        };
+        key.variables(programs::is_read_by_tools);
+        key.files_among(programs)?.files_among(named_by(&words)).map(drop)
+    }
 }
 
 /// Whether `-D` options go into a key. The preprocessed text shows their effect, unless `Includes` says otherwise.
@@ -76,10 +143,11 @@ impl CompilerJobs {
         let printed = String::from_utf8_lossy(&done.stderr);
         let compiler = paths::name_of(&arguments.compiler);
         let dir = std::env::current_dir()?;
-        let jobs = match parse(&printed, arguments, &scratch.path().to_string_lossy(), &dir) {
-            Some(jobs) if done.status.success() && !jobs.is_empty() => jobs,
+        let commands = match parse(&printed) {
+            Some(commands) if done.status.success() && !commands.is_empty() => commands,
             _ => bail!("{compiler} does not list its jobs"),
         };
+        let jobs = keyed(&commands, arguments, &scratch.path().to_string_lossy(), &dir);
 
         let is_unsafe = |word: &&String| {
             *word == "-fmodules" || UNNAMED_FILES.iter().any(|start| word.starts_with(start))
@@ -94,12 +162,11 @@ impl CompilerJobs {
         for program in jobs.iter().flat_map(|job| programs_of(job)) {
             all_programs.extend(programs::files_of(settings, program)?);
         }
-        let words = jobs.iter().flat_map(|job| without_macros(&job[1..]));
-        let named = words.flat_map(|word| [word].into_iter().chain(word.split(['=', ','])));
-        let may_be_file =
-            |word: &&str| !word.is_empty() && !word.starts_with('-') && !word.contains('\0');
-        let named = named.filter(may_be_file).map(str::to_owned).collect();
-        Ok(CompilerJobs { jobs, programs: all_programs, named })
+        let named = jobs.iter().flat_map(|job| named_by(job)).map(str::to_owned).collect();
+        let lines = printed.split_inclusive('\n');
+        let warnings = lines.filter(|line| !line.starts_with(' ') && line.contains("warning: "));
+        let listing = Some(Listing { commands, warnings: warnings.collect(), scratch });
+        Ok(CompilerJobs { jobs, programs: all_programs, named, listing })
     }
 
     /// The jobs of any compile with these options. They are shared, since `-###` takes longer than a cache hit does.
@@ -113,7 +180,7 @@ impl CompilerJobs {
         // `-cuid` differs for each unit, so it would keep the answer from being shared.
         let options =
             arguments.around(arguments.suffix()).filter(|word| !word.starts_with("-cuid="));
-        question.texts(options).variables(|name| !VOLATILE_VARIABLES.contains(&name));
+        question.texts(options).variables(|name| !is_among(name, VOLATILE_VARIABLES));
         settings.once_per_run(question.digest(), || {
             let scratch = settings.scratch_dir()?;
             CompilerJobs::of(settings, &arguments.for_sample(scratch.path(), "")?)
@@ -129,6 +196,12 @@ impl CompilerJobs {
         }
         key.variables(programs::is_read_by_tools);
         key.files_among(&self.programs)?.files_among(&self.named).map(drop)
+    }
+
+    /// The jobs that can run, in order.
+    pub fn listed(&self) -> impl Iterator<Item = Job<'_>> {
+        let commands = self.listing.iter().flat_map(|listing| &listing.commands);
+        self.jobs.iter().zip(commands).map(|(keyed, command)| Job { keyed, command })
     }
 
     /// The program of each job, in order.
@@ -154,6 +227,10 @@ impl CompilerJobs {
             "-D" => Some(&*pair[1]),
             _ => pair[1].strip_prefix("-D"),
         })
+    }
+
+    pub fn is_hip(&self) -> bool {
+        self.jobs.iter().flat_map(|job| job.windows(2)).any(|pair| pair == ["-x", "hip"])
     }
 
     pub fn has_device_side(&self) -> bool {
@@ -213,27 +290,46 @@ fn programs_of(job: &[String]) -> impl Iterator<Item = &Path> {
     [job[0].as_str()].into_iter().chain(linker).map(Path::new)
 }
 
+/// The words of a job that may name a file.
+fn named_by(job: &[String]) -> impl Iterator<Item = &str> {
+    let words = without_macros(job.get(1..).unwrap_or_default());
+    let named = words.flat_map(|word| [word].into_iter().chain(word.split(['=', ','])));
+    named.filter(|word| !word.is_empty() && !word.starts_with('-') && !word.contains('\0'))
+}
+
 pub fn without_macros(words: &[String]) -> impl Iterator<Item = &str> {
     let previous = [""].into_iter().chain(words.iter().map(String::as_str));
     let is_macro = |(word, previous): &(&String, &str)| word.starts_with("-D") || *previous == "-D";
     words.iter().zip(previous).filter(move |pair| !is_macro(pair)).map(|(word, _)| word.as_str())
 }
 
-/// Parses the output of `-###`, less what differs between two runs. `scratch` holds their temporary files.
-fn parse(
-    printed: &str,
+/// Parses the output of `-###`.
+fn parse(printed: &str) -> Option<Vec<Vec<String>>> {
+    // Without a GPU, hipcc also prints a traceback of Python's, whose lines are indented further.
+    let is_job = |line: &&str| {
+        line.starts_with(' ')
+            && !line.starts_with("  ")
+            && !["", "(in-process)"].contains(&line.trim())
+    };
+    printed
+        .lines()
+        .filter(is_job)
+        .map(|line| shlex::split(line).filter(|job| !job.is_empty()))
+        .collect()
+}
+
+/// The jobs less what differs between two runs. `scratch` holds their temporary files.
+fn keyed(
+    commands: &[Vec<String>],
     arguments: &Arguments,
     scratch: &str,
     dir: &Path,
-) -> Option<Vec<Vec<String>>> {
+) -> Vec<Vec<String>> {
     let mut temporaries = Vec::new();
     let mut jobs = Vec::new();
-    // Without a GPU, hipcc also prints a traceback of Python's, whose lines are indented further.
-    let is_job =
-        |line: &&str| line.starts_with(' ') && !line.starts_with("  ") && *line != " (in-process)";
-    for line in printed.lines().filter(is_job) {
-        let mut job = Vec::new();
-        let mut words = shlex::split(line)?.into_iter();
+    for command in commands {
+        let mut job = vec![command[0].clone()];
+        let mut words = command[1..].iter().cloned();
         while let Some(word) = words.next() {
             let is_this_dir = |(flag, value): (&str, &str)| {
                 flag.ends_with("-compilation-dir") && dir == Path::new(value)
@@ -248,16 +344,15 @@ fn parse(
                 job.push(format!("{}{OUTPUT}", &word[..word.len() - arguments.output.len()]));
             } else if !(word == "|"
                 || word.starts_with("-cuid=")
+                || arguments.unkeyed.contains(&word)
                 || word.split_once('=').is_some_and(is_this_dir))
             {
                 job.push(numbering_temporaries(&word, scratch, &mut temporaries));
             }
         }
-        if !job.is_empty() {
-            jobs.push(job);
-        }
+        jobs.push(job);
     }
-    Some(jobs)
+    jobs
 }
 
 fn numbering_temporaries(word: &str, scratch: &str, known: &mut Vec<String>) -> String {
@@ -295,7 +390,7 @@ mod tests {
                  \"-fdebug-compilation-dir=/b\" \"-o\" \"/t m,p/a-{run}.bc\" \"a.cc\"\n \
                  pack \"--image=file=/t m,p/a-{run}.bc,kind=hip\" -dumpbase a{run} --output=a.o\n"
             );
-            let jobs = parse(&printed, &arguments, "/t m,p", "/b".as_ref()).unwrap();
+            let jobs = keyed(&parse(&printed).unwrap(), &arguments, "/t m,p", "/b".as_ref());
             assert_eq!(
                 jobs[0],
                 ["clang", "-cc1", &format!("-DX{text}"), "-o", "\0temporary0", SOURCE]

@@ -16,6 +16,7 @@ use crate::host::git::{self, git};
 use crate::host::{self, Jobs};
 use crate::library::{TargetCheck, TimedBuild, Toolchain};
 use crate::python::Installer;
+use crate::reuse::cluster::Places;
 use crate::reuse::scripts::LauncherScripts;
 use crate::reuse::summary::Stage;
 use crate::tasks::fbgemm::{
@@ -140,9 +141,17 @@ impl<'a> SourceBuild<'a> {
         let mut options = CmakeOptions::new();
         options.user(&user);
         let build_dir = checkout.package_dir().join("_skbuild");
-        let mut scripts = toolchain.store.clone().map(|store| {
-            LauncherScripts::new(&checkout.root, &build_dir, Some(store), toolchain.explains)
-        });
+        let cxx = hip.as_ref().map_or(&compiler, |hip| &hip.cxx);
+        let places = Places { checkout: &checkout.root, build_dir: &build_dir, compiler: cxx };
+        toolchain.spread(exec, &asked.shared, &places)?;
+        let jobs = match &toolchain.cluster {
+            Some(cluster) => cluster.jobs(),
+            None => asked.shared.local_jobs(exec)?,
+        };
+        let mut scripts = toolchain
+            .store
+            .is_some()
+            .then(|| toolchain.launcher_scripts(&checkout.root, &build_dir));
         if let Some(scripts) = &mut scripts {
             scripts.define_launcher(&mut options, "CMAKE_C_COMPILER_LAUNCHER");
             scripts.define_launcher(&mut options, "CMAKE_CXX_COMPILER_LAUNCHER");
@@ -185,7 +194,7 @@ impl<'a> SourceBuild<'a> {
         for old in earlier_output(&checkout.package_dir())? {
             exec.check_deletable(&old, Ours::Listed(&old))?;
         }
-        planned.tell_scikit_build(host::compile_jobs(exec, asked.shared.jobs)?);
+        planned.tell_scikit_build(jobs);
         Ok(planned)
     }
 

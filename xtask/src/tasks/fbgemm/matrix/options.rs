@@ -95,7 +95,7 @@ pub struct Options {
     pub slurm: bool,
     /// Options for sbatch, split as a shell would; may be repeated
     #[arg(long, requires = "slurm", allow_hyphen_values = true, value_name = "OPTIONS")]
-    sbatch: Vec<String>,
+    pub sbatch: Vec<String>,
     /// The time limit for each test file
     #[arg(long, default_value = DEFAULT_TIMEOUT, value_parser = time_limit, value_name = "TIME")]
     pub timeout: Duration,
@@ -174,22 +174,5 @@ impl Options {
             refuse!("--exclude leaves no cell"; "exclude fewer");
         }
         Ok(cells)
-    }
-
-    pub fn sbatch_options(&self) -> Result<Vec<String>> {
-        let Some(words) = shlex::split(&self.sbatch.join(" ").replace('\r', " ")) else {
-            refuse!("a quote is not closed in --sbatch"; "close it, or put a backslash before it");
-        };
-        let is_reserved = |word: &&String| {
-            ["--array", "-a", "--wrap", "--wait", "-W", "--test-only", "--clusters", "-M"]
-                .contains(&word.split('=').next().unwrap_or_default())
-        };
-        if let Some(word) = words.iter().find(is_reserved) {
-            refuse!(
-                "with --sbatch {word}, the array could not be followed";
-                "leave it out; -j limits the cells that run at once"
-            );
-        }
-        Ok(words)
     }
 }

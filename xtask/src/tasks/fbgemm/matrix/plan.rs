@@ -56,7 +56,7 @@ impl<'a> MatrixPlan<'a> {
         let tests = testing::select(&checkout, build, &options.tests)?;
         let out = OutDir::open(&options.out)?;
         let junit = exec.claim_report(options.junit.as_deref())?;
-        let sbatch = options.sbatch_options()?;
+        let sbatch = slurm::options(&options.sbatch)?;
         Conda::require()?;
         conda::check_prefix(&out.0)?;
         let gpus = if options.slurm {

@@ -11,7 +11,7 @@ use crate::base::fingerprint::stored_fingerprint;
 use crate::base::variables::variable;
 use crate::cmake::{self, CmakeOptions, Generator, GeneratorWish, Start, UserOptions};
 use crate::exec::Executor;
-use crate::host::{self, Jobs};
+use crate::host::Jobs;
 use crate::library::{BuildFlags, CompilerRule, Origin, Unnamed, WantedTargets};
 use crate::rocm::HipCompiler;
 use crate::rocm::gpu::{GpuNames, GpuTargets};
@@ -118,7 +118,7 @@ impl BuildSettings {
             wants_bench: options.is_on(BENCH[0]),
             rebuilds,
             options,
-            jobs: host::compile_jobs(exec, flags.jobs)?,
+            jobs: flags.local_jobs(exec)?,
             targets,
             hip,
             inputs,

@@ -13,6 +13,7 @@ use crate::cmake::{self, CmakeCode, Start};
 use crate::exec::{Executor, Lock, Ours};
 use crate::host::git::{Commit, SourceRepository};
 use crate::library::{BuildFlags, BuildRequest, BuildTree, Fit, Keep, Toolchain};
+use crate::reuse::cluster::Places;
 use crate::tasks::rocfft::library::{self, CLIENTS_DIR, ROCFFT};
 
 const IN_MONOREPO: &str = ROCFFT.in_monorepo;
@@ -41,7 +42,7 @@ impl<'a> Workspace<'a> {
         settings: &'a BuildSettings,
         flags: &BuildFlags,
     ) -> Result<Self> {
-        let workspace = Workspace {
+        let mut workspace = Workspace {
             repository,
             settings,
             toolchain: Toolchain::resolve(exec, flags, Some(settings.hip.clone()), None)?,
@@ -56,6 +57,12 @@ impl<'a> Workspace<'a> {
                 "save what you want of it, then run `git -C {} reset --hard`", quote(file.parent().unwrap_or(&file))
             );
         }
+        let (home, compiler) = (&repository.home, &settings.hip.cxx);
+        workspace.toolchain.spread(
+            exec,
+            flags,
+            &Places { checkout: home, build_dir: home, compiler },
+        )?;
         Ok(workspace)
     }
 

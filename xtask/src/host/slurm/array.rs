@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::queries::unfiltered;
 use crate::exec::{Executor, Variables};
-use crate::host;
 
 /// The final states in Slurm 26.11's manual. Any other counts as unfinished, which only causes a delay, since
 /// Slurm forgets an ended task after some minutes.
@@ -58,12 +58,6 @@ impl States {
     }
 }
 
-pub fn require() -> Result<()> {
-    ["sbatch", "squeue", "scancel"]
-        .into_iter()
-        .try_for_each(|program| host::require(program).map(drop))
-}
-
 impl Array {
     /// Tasks are numbered from 0, and run in the script's directory. A dry run gives `None`.
     pub fn submit(
@@ -97,15 +91,9 @@ impl Array {
     /// Gives `None` when the controller did not answer, which says nothing about the tasks.
     pub fn states(&self, exec: &Executor) -> Result<Option<States>> {
         let id = &self.id;
-        let mut command =
+        let query =
             cmd!("squeue --noheader --all --array --states=all --jobs {id} --format '%K %T'");
-        // A user's default filters would hide our tasks.
-        for (name, _) in std::env::vars_os() {
-            if name.to_string_lossy().starts_with("SQUEUE_") {
-                command.env_remove(name);
-            }
-        }
-        let answer = exec.probe(command)?;
+        let answer = exec.probe(unfiltered(query))?;
         let has_answered = answer.status.success() || answer.stderr.contains("Invalid job id");
         Ok(has_answered.then(|| States::parse(&answer.stdout)))
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from pathlib import Path
 
@@ -33,31 +34,29 @@ def project(name: str, kernels: int) -> None:
         Path(name, "src", file).write_text(text)
 
 
-def compare(name: str, header: str, options: str = "") -> None:
-    """`header` is one that each kernel of the project includes, and `options` are for CMake."""
+def measure() -> None:
+    use_amd_layout()
+    name = "kernels"
+    project(name, 40)
     plain = f"{name}-plain"
 
     def ours(gpus: str, more: str = "") -> float:
-        return cpu_timed(f"{XTASK} build rccl --ninja --gpu-targets {gpus} -j {CORES} --source {name} {options} {more}")
+        return cpu_timed(f"{XTASK} build rccl --ninja --gpu-targets {gpus} -j {CORES} --source {name} {more}")
 
     def with_cmake(more: str = "") -> float:
         return cpu_timed(
             f"rm -rf {plain}; cmake -G Ninja -S {name} -B {plain} --toolchain toolchain-linux.cmake "
-            f"-DCMAKE_BUILD_TYPE=Release {options} {more}; ninja -C {plain} -j {CORES}"
+            f"-DCMAKE_BUILD_TYPE=Release {more}; ninja -C {plain} -j {CORES}"
         )
 
     print("Kernels that share their headers, in CPU time against plain CMake and Ninja from nothing:")
     from_nothing = with_cmake()
-    report("  from nothing", ours("gfx90a"), from_nothing)
-    with Path(name, header).open("a") as edited:
-        edited.write("struct unused;\n")
-    report("  after a header edit that changes no kernel", ours("gfx90a"), from_nothing)
+    for flag in ("", "--precompile-headers"):
+        shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+        report(f"  from nothing {flag}".rstrip(), ours("gfx90a", flag), from_nothing)
+        with Path(name, "src/comm.h").open("a") as header:
+            header.write(f"struct unused{header.tell()};\n")
+        report("    after a header edit that changes no kernel", ours("gfx90a", flag), from_nothing)
     linked = "-DENABLE_DEVICE_LINKER=OFF"
     ours("gfx90a,gfx908", linked)
     report("  with a -fgpu-rdc link, one GPU after it and another", ours("gfx90a", linked), with_cmake(linked))
-
-
-def measure() -> None:
-    use_amd_layout()
-    project("kernels", 40)
-    compare("kernels", "src/comm.h")

@@ -79,7 +79,10 @@ fn a_node_with_another_compiler_or_without_the_checkout_is_named_before_the_buil
 
     sandbox.script("blind", "exec unshare --map-root-user --mount sh -c 'mount -t tmpfs none repo && exec \"$0\"' \"$1\"");
     sandbox.bash(&format!("{BUILD} -j2 --compile-prefix ./blind")).exits(2).prints("the checkout");
-    sandbox.bash(&format!("{BUILD} -j2 --compile-prefix true")).exits(2).prints("nothing came back");
+    sandbox
+        .bash(&format!("{BUILD} -j2 --compile-prefix true"))
+        .exits(2)
+        .prints("nothing came back");
     sandbox.bash(&format!("{BUILD} -j2 --compile-prefix ' '")).exits(2).prints("is empty");
 }
 

@@ -91,6 +91,7 @@ fn kernels_that_share_their_headers_hold_what_new_ones_do() {
     let project = || WordsProject::with_steps().with_shared_headers();
     for_each_seed(9, |mut random| {
         let shape = *random.choice(&[RDC, ["--ninja", ""]]).unwrap();
+        let shape = [&format!("{} --precompile-headers", shape[0]), shape[1]];
         working_tree_follows(project(), IN_SHARED_HEADERS, shape, random)
     });
 }

@@ -5,7 +5,7 @@ use crate::support::Run;
 use crate::support::words::{Edit, WordsProject};
 
 /// With one job, each compile finds what the one before it left.
-const IN_TURN: &str = "--ninja -j1";
+const IN_TURN: &str = "--ninja -j1 --precompile-headers";
 
 fn project() -> WordsProject {
     WordsProject::with_steps().with_shared_headers()
@@ -121,4 +121,45 @@ fn a_compiler_that_does_more_than_its_jobs_always_runs_itself() {
     let run = build(&project, &format!("{IN_TURN} {RDC}"));
     assert_eq!(uses(&run, "precompiled"), 0);
     project.sandbox.sh("grep -q stamped $(find repo/build -name ring6.cc.o)");
+}
+
+#[test]
+fn an_error_that_a_precompiled_header_forgets_fails_the_next_usual_build() {
+    let project = project();
+    let sandbox = &project.sandbox;
+    sandbox
+        .append("repo/src/comm.h", "int on_host();\ninline __attribute__((host, device)) int both() { return on_host(); }\n")
+        .append("repo/src/device/ring6.cc", "DEVICE int use() { return false ? both() : 0; }\n");
+    let line = "$XTASK build rccl --source repo --incremental";
+    // Whether this one passes is up to the compiler.
+    sandbox.bash(&format!("{line} {IN_TURN}"));
+    sandbox.bash(&format!("{line} --ninja -j1")).exits(1).says("reference to __host__ function");
+}
+
+#[test]
+fn a_header_that_names_the_source_names_each_one() {
+    let project = project();
+    let sandbox = &project.sandbox;
+    sandbox
+        .append(
+            "repo/src/comm.h",
+            "inline __attribute__((device)) const char* who() { return __BASE_FILE__; }\n",
+        )
+        .append("repo/src/device/ring6.cc", "DEVICE const char* use() { return who(); }\n");
+    build_like_plain(&project, DRIVER);
+}
+
+#[test]
+fn an_error_of_the_compilers_driver_fails_the_build() {
+    let project = WordsProject::with_steps();
+    project.sandbox.replace(
+        "repo/src/CMakeLists.txt",
+        "PRIVATE -xhip",
+        "PRIVATE -Werror -Wl,unused -xhip",
+    );
+    project
+        .sandbox
+        .bash("$XTASK build rccl --source repo --ninja")
+        .exits(1)
+        .says("'linker' input unused");
 }

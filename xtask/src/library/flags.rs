@@ -33,6 +33,9 @@ pub struct BuildFlags {
     /// Say of each step that was not reused what has changed
     #[arg(long, conflicts_with = "no_compiler_cache")]
     pub explain: bool,
+    /// Parse the headers that HIP sources share only once; clang may then miss an error in them
+    #[arg(long)]
+    pub precompile_headers: bool,
     /// Print each compiler command, and at a terminal all output
     #[arg(long)]
     pub verbose: bool,

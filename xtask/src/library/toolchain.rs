@@ -38,6 +38,8 @@ pub struct Toolchain {
     pub is_left_to_project: bool,
     /// Whether the build tool prints its commands, and a terminal shows all output.
     pub is_verbose: bool,
+    /// Whether shared headers may be precompiled.
+    pub precompiles: bool,
     /// Whether the summary says why steps were not reused.
     pub explains: bool,
     /// CMake and the build tool both get these variables. A command may add its own.
@@ -65,6 +67,7 @@ impl Toolchain {
             timings_dir: flags.timings.clone(),
             is_verbose: flags.verbose,
             explains: flags.explain,
+            precompiles: flags.precompile_headers,
             shuns_cache: flags.no_compiler_cache,
             ..Toolchain::default()
         };
@@ -113,6 +116,7 @@ impl Toolchain {
 
     pub fn launcher_scripts(&self, source: &Path, dir: &Path) -> LauncherScripts {
         LauncherScripts::new(source, dir, self.store.clone(), self.explains, self.cluster.clone())
+            .precompiling(self.precompiles)
     }
 
     pub fn shown(&self) -> Shown {

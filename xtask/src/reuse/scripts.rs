@@ -91,6 +91,11 @@ impl LauncherScripts {
         scripts
     }
 
+    pub fn precompiling(mut self, is_allowed: bool) -> LauncherScripts {
+        self.settings.precompiles = is_allowed;
+        self
+    }
+
     /// The script that takes a compiler and its arguments.
     pub fn compile_launcher(&self) -> PathBuf {
         self.settings.dir.join(ActionKind::Compile.word())

@@ -163,8 +163,18 @@ pub fn keep(settings: &LauncherSettings, key: Hash, printed: &Output, outputs: &
     }
 }
 
-/// Reads an entry from this machine's store, or else from the team's.
+/// What a build with precompiled headers stores must reach no other build, which would have to report any error.
+fn own_key(settings: &LauncherSettings, key: Hash) -> Hash {
+    if settings.precompiles { blake3::keyed_hash(key.as_bytes(), b"precompiled") } else { key }
+}
+
 pub fn get(settings: &LauncherSettings, key: Hash) -> Option<Vec<Vec<u8>>> {
+    let own = own_key(settings, key);
+    load(settings, own).or_else(|| (own != key).then(|| load(settings, key)).flatten())
+}
+
+/// Reads an entry from this machine's store, or else from the team's.
+fn load(settings: &LauncherSettings, key: Hash) -> Option<Vec<Vec<u8>>> {
     let store = settings.store.as_ref().filter(|store| store.reads)?;
     store.load(key).or_else(|| {
         let entry = remote::fetch(settings, key)?;
@@ -178,6 +188,7 @@ pub fn get(settings: &LauncherSettings, key: Hash) -> Option<Vec<Vec<u8>>> {
 
 pub fn put(settings: &LauncherSettings, key: Hash, parts: &[impl AsRef<[u8]>]) {
     if let Some(store) = settings.store.as_ref().filter(|store| store.writes) {
+        let key = own_key(settings, key);
         let entry = store::pack(key, parts);
         store.save(key, &entry);
         remote::send(settings, key, &entry);

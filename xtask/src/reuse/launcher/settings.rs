@@ -25,6 +25,8 @@ pub struct LauncherSettings {
     pub store: Option<Store>,
     /// Whether an action that is not reused finds out why.
     pub explains: bool,
+    /// Whether the user has allowed precompiled headers, with which clang can miss an error.
+    pub precompiles: bool,
     pub kernel_generator: Option<KernelGenerator>,
     pub fleet: Option<Fleet>,
 }

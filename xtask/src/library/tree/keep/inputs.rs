@@ -75,6 +75,9 @@ impl BuildTree {
         if !dependencies.is_empty() {
             arguments.insert("what --with names".to_owned(), serde_json::to_string(dependencies)?);
         }
+        if self.toolchain.precompiles {
+            arguments.insert("--precompile-headers".to_owned(), String::new());
+        }
         let salt = exec.salt_in(&self.dir)?;
         arguments.values_mut().for_each(|value| *value = salt.fingerprint(&value));
         for (name, value) in std::env::vars_os() {

@@ -18,6 +18,7 @@ use crate::reuse::launcher::key::Key;
 const END_OF_SEARCH_LIST: &str = "End of search list.\n";
 /// With these macros, the same files can give another text.
 const UNREPEATABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_embed("];
+const BASE_FILE: &str = "__BASE_FILE__";
 /// These builtins give a column, which the preprocessed text does not keep.
 const COLUMNS: [&str; 2] = ["__builtin_COLUMN", "__builtin_source_location"];
 
@@ -42,6 +43,9 @@ pub struct Includes {
     /// The pragmas that turn warnings on and off.
     #[serde(skip)]
     pub diagnostic_pragmas: BTreeSet<String>,
+    /// Whether a file uses `__BASE_FILE__`.
+    #[serde(skip)]
+    pub names_its_source: bool,
     /// Whether inline assembly takes in a file.
     #[serde(skip)]
     pub embeds_files: bool,
@@ -140,6 +144,7 @@ impl Includes {
     /// Finds in a file's own `text` what leaves no trace in the preprocessed one.
     fn add_own_text(&mut self, text: &str, file: &str) -> Result<()> {
         self.is_repeatable &= !has_any(text.as_bytes(), &UNREPEATABLE);
+        self.names_its_source |= has_any(text.as_bytes(), &[BASE_FILE]);
         let joined = text.replace("\\\r\n", "").replace("\\\n", "");
         for directive in joined.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
             let directive = directive.trim_start();
@@ -158,6 +163,7 @@ impl Includes {
     }
 
     fn add_definition(&mut self, definition: &str) {
+        self.names_its_source |= definition.contains(BASE_FILE);
         let name = identifiers(definition).next();
         self.text_is_ambiguous |= name.is_some_and(|name| self.words_of_pragmas.contains(name));
     }

@@ -72,7 +72,7 @@ pub struct CompilerJobs {
     pub programs: BTreeSet<PathBuf>,
     /// All words that may name a file.
     pub named: BTreeSet<String>,
-    /// Only the process that asked the compiler has this.
+    /// Only the process that asked the compiler has this, and only if the compiler would run the jobs.
     #[serde(skip)]
     pub listing: Option<Listing>,
 }
@@ -163,9 +163,11 @@ impl CompilerJobs {
             all_programs.extend(programs::files_of(settings, program)?);
         }
         let named = jobs.iter().flat_map(|job| named_by(job)).map(str::to_owned).collect();
-        let lines = printed.split_inclusive('\n');
-        let warnings = lines.filter(|line| !line.starts_with(' ') && line.contains("warning: "));
-        let listing = Some(Listing { commands, warnings: warnings.collect(), scratch });
+        let said = || printed.split_inclusive('\n').filter(|line| !line.starts_with(' '));
+        let warnings = said().filter(|line| line.contains("warning: ")).collect();
+        // Before release 18, clang lists the jobs and exits with 0 even when it has an error to report.
+        let can_run = !said().any(|line| line.contains("error: "));
+        let listing = can_run.then_some(Listing { commands, warnings, scratch });
         Ok(CompilerJobs { jobs, programs: all_programs, named, listing })
     }
 

@@ -21,7 +21,7 @@ pub fn capture(words: &[String]) -> Result<Output> {
 
 /// Has `run` do each job, and returns all that the compile would print. A job that fails is an error.
 pub fn all(jobs: &CompilerJobs, mut run: impl FnMut(Job) -> Result<Output>) -> Result<Output> {
-    let listing = jobs.listing.as_ref().context("the jobs are those of another compile")?;
+    let listing = jobs.listing.as_ref().context("the jobs cannot run")?;
     let scratch = listing.scratch.path().to_string_lossy();
     let (mut stdout, mut stderr) = (Vec::new(), listing.warnings.clone().into_bytes());
     for job in jobs.listed() {

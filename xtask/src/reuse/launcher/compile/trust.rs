@@ -49,7 +49,8 @@ pub fn require_nothing_but_jobs(
         if !arguments.has("-include") && !arguments.has("--include") {
             sample.unkeyed.push("-nogpuinc".to_owned());
         }
-        ensure!(call::capture(&mut sample.command())?.status.success(), "the sample fails");
+        let plain = call::capture(&mut sample.command())?;
+        ensure!(plain.status.success() && plain.stdout.is_empty(), "the sample fails, or prints");
         let expected = std::fs::read(&sample.output)?;
         std::fs::remove_file(&sample.output)?;
         running::all(&CompilerJobs::of(settings, &sample)?, |job| running::capture(job.command))?;

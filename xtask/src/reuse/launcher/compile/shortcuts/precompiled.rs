@@ -2,6 +2,9 @@
 //!
 //! The compiles of a run tell each other by files how far each start has got. One that several sources have had is
 //! precompiled. The next source with it is compiled both ways, and only if the bytes are equal do others use it.
+//!
+//! clang holds back an error in an inline `__host__ __device__` function until that is used, and a precompiled header
+//! forgets it. Nothing outside the compiler can find those errors, so the user must ask for this shortcut.
 
 use std::fs::File;
 use std::io::Write;
@@ -120,6 +123,7 @@ fn names_a_header(done: &Output, precompiled: &Includes, miss: &Miss) -> bool {
 impl<'a> FrontEnd<'a> {
     /// An error means that the job can have no precompiled header.
     fn of(miss: &'a Miss<'a>, job: Job<'a>) -> Result<FrontEnd<'a>> {
+        ensure!(miss.settings.precompiles, "it is not allowed");
         let is_full_debug =
             |word: &String| word.starts_with("-debug-info-kind=") && !word.contains("=line-");
         ensure!(
@@ -203,6 +207,7 @@ impl<'a> FrontEnd<'a> {
     fn precompile(&self, start: &Start) -> Result<()> {
         let Miss { arguments, includes, is_sound, .. } = *self.miss;
         ensure!(includes.is_repeatable, "the same files may give another text");
+        ensure!(!includes.names_its_source, "each source would get this one's name");
         let mut words = self.job.command.to_vec();
         for word in &mut words {
             if MODES.contains(&word.as_str()) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Prints every speed figure beside its baseline.
-# Arguments choose among: rccl kernels slurm rocfft headers matrix startup output.
+# Arguments choose among: rccl kernels slurm listing rocfft headers matrix startup output.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$(readlink -f "$0")")/lib.sh"

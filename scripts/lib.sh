@@ -61,7 +61,7 @@ install_hip_toolchain() {
 # Puts the tools that Debian lacks into target/tools, and at the end of the PATH.
 install_python_tools() {
     local tools=$project/target/tools wanted
-    local from_pypi=(uv pre-commit ruff mypy py-rattler) from_conda=(conda actionlint)
+    local from_pypi=(uv pre-commit ruff mypy py-rattler) from_conda=(conda actionlint biome typescript)
     wanted="${from_pypi[*]} ${from_conda[*]}"
     export PATH=$PATH:$tools/bin
     if [[ -f $tools/installed && $(<"$tools/installed") == "$wanted" ]]; then
@@ -79,7 +79,7 @@ install_python_tools() {
         ln -s "$tools/micromamba/bin/micromamba" "$tools/bin"
     fi
     micromamba create --quiet --yes --prefix "$tools/conda" --override-channels --channel conda-forge "${from_conda[@]}"
-    ln -s "$tools"/conda/bin/{conda,actionlint} "$tools/bin"
+    ln -s "$tools"/conda/bin/{conda,actionlint,biome,node} "$tools/conda/lib/node_modules/typescript/bin/tsc" "$tools/bin"
     echo "$wanted" >"$tools/installed"
 }
 
@@ -96,15 +96,15 @@ debian_mirror() {
     echo "$mirror"
 }
 
-# Unpacks packages of Debian testing into a directory, without what they depend on.
-unpack_from_testing() {
-    local dir=$1 mirror package
-    shift
+# Unpacks packages of a Debian release into a directory, without what they depend on.
+unpack_from_debian() {
+    local release=$1 dir=$2 mirror package
+    shift 2
     install_packages debian-archive-keyring
-    mirror=$(debian_mirror "the tests need Debian testing's $*")
+    mirror=$(debian_mirror "the tests need Debian $release's $*")
     rm -rf "$dir"
     mkdir -p "$dir/lists/partial"
-    echo "deb $mirror testing main" >"$dir/sources.list"
+    echo "deb $mirror $release main" >"$dir/sources.list"
     local apt=(apt-get -qq -o "Dir::Etc::SourceList=$dir/sources.list" -o Dir::Etc::SourceParts=-
         -o "Dir::State::Lists=$dir/lists" -o "Dir::Cache=$dir" -o "APT::Sandbox::User=$(id -un)")
     (cd "$dir" && "${apt[@]}" update && "${apt[@]}" download "$@")
@@ -120,6 +120,6 @@ install_hipify() {
         return
     fi
     install_packages perl
-    unpack_from_testing "$dir" hipify-perl
+    unpack_from_debian testing "$dir" hipify-perl
     ln -sf "$dir/usr/bin/hipify-perl" "$project/target/tools/bin"
 }

@@ -10,8 +10,8 @@ cd "$project"
 install_python_tools
 headers=$project/target/tools/headers
 if [[ ! -d $headers/usr/include/rocsparse ]]; then
-    unpack_from_testing "$headers" libhipblas-dev libhipblas-common-dev libhipcub-dev librocblas-dev librocprim-dev \
-        librocsparse-dev
+    unpack_from_debian testing "$headers" libhipblas-dev libhipblas-common-dev libhipcub-dev librocblas-dev \
+        librocprim-dev librocsparse-dev
 fi
 # Compiled here, so that the roots need no network.
 cargo build --locked
@@ -33,10 +33,11 @@ elif (($# > 0)); then
     run_tests experimental 2 "$@"
 else
     reuse=(differential:: keys:: keys_traced:: never_stale:: shortcuts:: steps::)
+    kernels=(kernels_remarks:: kernels::compressed kernels::a_kernel kernels::nothing)
     scripts/in-debian.sh testing scripts/quickstart.sh
-    run_tests testing 1 "${reuse[@]}" kept_tree:: remote_storage:: rccl:: rccl_eras:: rccl_needs:: rccl_parity:: \
+    run_tests testing 1 "${reuse[@]}" "${kernels[@]}" kept_tree:: remote_storage:: rccl:: rccl_eras:: rccl_needs:: rccl_parity:: \
         rocfft:: rocfft_build:: hip_tpl:: diagnosis:: cures:: gpu_targets:: toolchain:: headers_table:: \
         real_source:: test_command:: daily_loop:: explain:: libraries:: \
         resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
-    run_tests experimental 2 "${reuse[@]}" headers_warps::
+    run_tests experimental 2 "${reuse[@]}" "${kernels[@]}" headers_warps::
 fi

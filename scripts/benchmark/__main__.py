@@ -4,13 +4,14 @@ import os
 import sys
 import tempfile
 
-from . import builds, cluster, headers, kernels, matrix, overhead
+from . import builds, cluster, headers, kernels, listing, matrix, overhead
 from .measure import PROJECT
 
 BENCHMARKS = {
     "rccl": builds.rccl,
     "kernels": kernels.measure,
     "slurm": cluster.measure,
+    "listing": listing.measure,
     "rocfft": builds.rocfft,
     "headers": headers.run,
     "matrix": matrix.run,

@@ -74,7 +74,8 @@ def sleeping_compiler() -> None:
     for number in range(SLEEPING_COMPILES):
         Path(f"sleepy/unit{number}.c").write_text(f"int unit{number};\n")
     Path("sleepy/CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.16)\nproject(sleepy C)\nfile(GLOB units *.c)\nadd_library(all_units ${units})\n"
+        "cmake_minimum_required(VERSION 3.16)\nproject(sleepy C)\n"
+        "file(GLOB units *.c)\nadd_library(all_units ${units})\n"
     )
     compiler = Path("sleeping-cc").resolve()
     compiler.write_text(f'#!/bin/sh\ncase "$*" in *"-###"*) ;; *unit*.c*) sleep {SLEEP};; esac\nexec gcc "$@"\n')

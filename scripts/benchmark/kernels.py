@@ -28,7 +28,9 @@ def project(name: str, kernels: int) -> None:
     run(f"sed -i 's/-nogpuinc //' {name}/src/CMakeLists.txt")
     files = {"comm.h": "struct comm;\n", "device/common.h": COMMON, "device/all_reduce.h": COLLECTIVE}
     for number in range(kernels):
-        function = f"__device__ __attribute__((used)) void f{number}(float* a, float* b) {{ ring<{number + 2}>(a, b); }}"
+        function = (
+            f"__device__ __attribute__((used)) void f{number}(float* a, float* b) {{ ring<{number + 2}>(a, b); }}"
+        )
         files[f"device/kernel{number}.cc"] = f'#include "common.h"\n#include "all_reduce.h"\n{function}\n'
     for file, text in files.items():
         Path(name, "src", file).write_text(text)

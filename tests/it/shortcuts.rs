@@ -15,10 +15,6 @@ fn uses(run: &Run, shortcut: &str) -> usize {
     fact(run, shortcut).map_or(0, |said| said.split(' ').next().unwrap().parse().unwrap())
 }
 
-fn clang_release(project: &WordsProject) -> u32 {
-    project.sandbox.sh("$ROCM_PATH/bin/amdclang++ -dumpversion | cut -d. -f1").parse().unwrap()
-}
-
 /// Builds, and then again with `-v`, for which each compile runs as the plain command and nothing is reused.
 #[track_caller]
 fn build_like_plain(project: &WordsProject, flags: &str) -> Run {
@@ -44,7 +40,7 @@ fn kernels_share_their_headers_and_stop_early_after_an_edit_that_changes_none() 
     assert!(uses(&run, "precompiled") >= 2, "{}", run.output());
 
     project.edit(Edit::Declare("src/comm.h"));
-    let can_stop = clang_release(&project) >= 18;
+    let can_stop = project.sandbox.clang_release() >= 18;
     assert_eq!(
         uses(&build_like_plain(&project, DRIVER), "stopped early"),
         if can_stop { 7 } else { 0 }
@@ -63,7 +59,7 @@ fn both_sides_of_a_unit_share_clangs_forced_includes() {
         project.sandbox.write(&format!("repo/src/unit{number}.cc"), format!("int unit{number};"));
     }
     let run = build_like_plain(&project, RDC);
-    let sides = if clang_release(&project) >= 21 { 2 } else { 1 };
+    let sides = if project.sandbox.clang_release() >= 21 { 2 } else { 1 };
     assert!(uses(&run, "precompiled") >= 2 * sides, "{}", run.output());
 }
 

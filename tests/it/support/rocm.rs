@@ -53,6 +53,11 @@ impl Sandbox {
         sandbox
     }
 
+    /// The major version of the clang of `with_amd_layout`.
+    pub fn clang_release(&self) -> u32 {
+        self.sh("$ROCM_PATH/bin/amdclang++ -dumpversion | cut -d. -f1").parse().unwrap()
+    }
+
     /// Makes clang start as it does from release 23 on.
     pub fn with_new_offload_driver(self) -> Sandbox {
         self.with("CCC_OVERRIDE_OPTIONS", "# ^--offload-new-driver")

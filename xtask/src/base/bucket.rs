@@ -13,6 +13,8 @@ pub enum Bucket {
     Results,
     /// A directory for each repository of the library with this CMake project, whose commits are built.
     Repositories(&'static str),
+    /// The clones in which `kernels diff` builds other commits.
+    OtherCommits,
     Downloads,
     /// Two releases must lock each other out, so this name never changes.
     Locks,
@@ -23,6 +25,7 @@ impl Bucket {
         cache_dir().join(match self {
             Bucket::Results => "steps",
             Bucket::Repositories(project) => project,
+            Bucket::OtherCommits => "other-commits",
             Bucket::Downloads => "downloads",
             Bucket::Locks => "locks",
         })

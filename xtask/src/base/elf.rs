@@ -47,14 +47,20 @@ pub struct Section {
 /// The sections of `file`, or `None` unless it is a whole ELF file that has some.
 pub fn sections(file: &[u8]) -> Option<Vec<Section>> {
     let table = header(file)?.sections(LE, file).ok().filter(|table| !table.is_empty())?;
-    let mut sections = Vec::new();
+    let (mut sections, mut name_bytes) = (Vec::new(), 0);
     for section in table.iter() {
         // The null section's size field may hold the number of sections.
         let is_null = section.sh_type(LE) == elf::SHT_NULL;
         let (start, size) = if is_null { None } else { section.file_range(LE) }.unwrap_or_default();
         let end = start.checked_add(size).filter(|end| *end <= file.len() as u64)?;
+        let name = table.section_name(LE, section).ok()?;
+        // Names may share their ends, but not so often that they would fill the memory.
+        name_bytes += name.len();
+        if name_bytes > 8 * file.len() {
+            return None;
+        }
         sections.push(Section {
-            name: String::from_utf8_lossy(table.section_name(LE, section).ok()?).into_owned(),
+            name: String::from_utf8_lossy(name).into_owned(),
             range: start as usize..end as usize,
             is_compressed: section.sh_flags(LE).contains(elf::SHF_COMPRESSED),
         });

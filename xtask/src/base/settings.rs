@@ -1,4 +1,4 @@
-//! `xtask.toml`, in which a checkout shares its flags. `cli` and `check headers` give the entries their meaning.
+//! `xtask.toml`, in which a checkout shares its flags. `cli` and the commands give the entries their meaning.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use super::version::Version;
 use super::{files, paths};
 
 pub const FILE: &str = "xtask.toml";
-const KEYS: [&str; 4] = ["required-version", "defaults", "aliases", "headers"];
+const KEYS: [&str; 5] = ["required-version", "defaults", "aliases", "headers", "kernels"];
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// Whose `xtask.toml` is obeyed.
@@ -32,6 +32,7 @@ pub struct SettingsFile {
     pub defaults: Vec<Setting>,
     pub aliases: Vec<Setting>,
     pub headers: Vec<Setting>,
+    pub kernels: Vec<Setting>,
 }
 
 pub struct Setting {
@@ -119,13 +120,14 @@ impl SettingsFile {
             };
             match (name.as_str(), value.get_ref()) {
                 ("required-version", _) => settings.require_version(entry((key, value))?)?,
-                ("defaults" | "aliases" | "headers", DeValue::Table(table)) => {
+                ("defaults" | "aliases" | "headers" | "kernels", DeValue::Table(table)) => {
                     let mut entries = table.iter().map(entry).collect::<Result<Vec<_>>>()?;
                     entries.sort_by_key(|entry| entry.line);
                     settings.check_keys(&entries)?;
                     match name.as_str() {
                         "defaults" => settings.defaults.extend(entries),
                         "aliases" => settings.aliases.extend(entries),
+                        "kernels" => settings.kernels.extend(entries),
                         _ => settings.headers.extend(entries),
                     }
                 }

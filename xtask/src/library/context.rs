@@ -21,6 +21,15 @@ use crate::rocm::gpu::GpuTargets;
 /// The tool itself runs what these CMake options name, even in a dry run.
 pub const NAMING_PROGRAMS: [&str; 3] = ["ROCM_PATH", "*_COMPILER", "*_LAUNCHER"];
 
+/// These options say where a build writes.
+pub const NAMING_DESTINATIONS: [&str; 5] = [
+    "CMAKE_INSTALL_*",
+    "CMAKE_STAGING_PREFIX",
+    "CMAKE_*_OUTPUT_DIRECTORY*",
+    "CPACK_*_DIRECTORY",
+    "FETCHCONTENT_BASE_DIR",
+];
+
 pub struct BuildDir {
     pub is_debug: bool,
     pub inherits: Inherit,
@@ -96,11 +105,17 @@ impl<'a> BuildContext<'a> {
                 .splice(..0, values.map(|(_, value)| format!("-D{option}={value}")));
         }
         let mut build_flags = flags.build.clone();
+        let model = flags.copies_options_of.as_ref().unwrap_or(&dir);
         let mut inherited = match inherits {
             Inherit::Options { cure } => {
-                let manifest = Manifest::of(&dir)?;
+                let manifest = Manifest::of(model)?;
                 build_flags.no_compiler_cache |= manifest.as_ref().is_some_and(|it| it.shuns_cache);
-                inherited_options(&dir, manifest.as_ref(), cure)?
+                let mut options = inherited_options(model, manifest.as_ref(), cure)?;
+                if let (Some(manifest), Some(_)) = (&manifest, &flags.copies_options_of) {
+                    let (from, to) = (top_of(&manifest.source), top_of(source));
+                    options.0 = moved(&options.0, [(model, &dir), (from, to)]);
+                }
+                options
             }
             Inherit::Nothing | Inherit::Everything => UserOptions::default(),
         };
@@ -115,7 +130,7 @@ impl<'a> BuildContext<'a> {
             _ if flags.incremental => (Keep::WhatIsSafe, false),
             _ => (Keep::Nothing, false),
         };
-        let earlier_cache = if reads_cache { Some(Cache::of(&dir)?) } else { None };
+        let earlier_cache = if reads_cache { Some(Cache::of(model)?) } else { None };
         if let (None, Some(root)) = (
             user.value("ROCM_PATH"),
             inherited.value("ROCM_PATH").or(preset.definitions.value("ROCM_PATH")),
@@ -225,6 +240,35 @@ fn inherited_options(dir: &Path, manifest: Option<&Manifest>, cure: &str) -> Res
         );
     }
     Ok(UserOptions(words))
+}
+
+/// The top of the repository, since a project in a monorepo may name files beside it.
+fn top_of(source: &Path) -> &Path {
+    source.ancestors().find(|dir| paths::is_present(&dir.join(".git"))).unwrap_or(source)
+}
+
+/// The options of one checkout's tree for another's, so that they neither read its sources nor write into it.
+/// An input that the other checkout lacks, such as a dependency that git does not track, stays where it is.
+fn moved(options: &[String], [tree, checkout]: [(&Path, &Path); 2]) -> Vec<String> {
+    let moved_path = |path: &str, is_output: bool| {
+        let below =
+            |(from, to): (&Path, &Path)| Some(to.join(Path::new(path).strip_prefix(from).ok()?));
+        let is_there = |new: &PathBuf| is_output || new.exists() || !Path::new(path).exists();
+        let new = below(tree).or_else(|| below(checkout).filter(is_there));
+        new.map_or(path.to_owned(), |new| new.components().as_path().display().to_string())
+    };
+    let moved_word = |word: &String| {
+        let is_output =
+            definition_in(word).is_some_and(|(name, _)| is_among(name, NAMING_DESTINATIONS));
+        let mut pieces = String::new();
+        for piece in word.split_inclusive([';', ' ']) {
+            let (start, rest) = piece.split_at(piece.find('/').unwrap_or(0));
+            let path = rest.trim_end_matches([';', ' ']);
+            pieces += &format!("{start}{}{}", moved_path(path, is_output), &rest[path.len()..]);
+        }
+        pieces
+    };
+    options.iter().map(moved_word).collect()
 }
 
 /// Whether `dir` is empty, or a tree that was configured from `source`.

@@ -90,6 +90,9 @@ pub struct TreeFlags {
     /// The name of a configure preset. Only some commands have a flag for it.
     #[arg(skip)]
     pub preset: Option<String>,
+    /// A tree of another checkout, whose options are kept in place of this tree's own.
+    #[arg(skip)]
+    pub copies_options_of: Option<PathBuf>,
 }
 
 fn target_name(typed: &str) -> Result<String, String> {

@@ -17,7 +17,7 @@ mod wanted_targets;
 mod working_tree;
 
 pub use self::compiler::{CompilerRule, choose_compiler, choose_rocm};
-pub use self::context::{BuildContext, BuildDir, Inherit, NAMING_PROGRAMS};
+pub use self::context::{BuildContext, BuildDir, Inherit, NAMING_DESTINATIONS, NAMING_PROGRAMS};
 pub use self::dependency::packages_in;
 pub use self::description::{Library, LibraryVariables};
 pub use self::flags::{BuildFlags, TreeFlags};
@@ -26,6 +26,6 @@ pub use self::target_check::{Fit, MustBuild, TargetCheck};
 pub use self::test_command::TestCommand;
 pub use self::timings::TimedBuild;
 pub use self::toolchain::Toolchain;
-pub use self::tree::{BuildRequest, BuildTree, Keep};
+pub use self::tree::{BuildRequest, BuildTree, Keep, why_outdated};
 pub use self::wanted_targets::{Origin, Unnamed, WantedTargets, for_sanitizer};
-pub use self::working_tree::{Dependencies, Recipe, WorkingTree};
+pub use self::working_tree::{Dependencies, Recipe, WorkingTree, lock_file_of};

@@ -231,7 +231,7 @@ impl WorkingTree {
     }
 }
 
-pub(super) fn lock_file_of(dir: &Path) -> PathBuf {
+pub fn lock_file_of(dir: &Path) -> PathBuf {
     dir.with_file_name(format!(".xtask-{}.lock", paths::name_of(dir)))
 }
 

@@ -47,6 +47,9 @@ pub struct Manifest {
     pub shuns_cache: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,
+    /// The digest of the `SourceListing` from which everything was last built.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_from: Option<String>,
     /// The definitions that the project never read.
     pub unused: Vec<String>,
 }

@@ -12,8 +12,8 @@ use crate::base::paths;
 /// A directory with one of these files is some tool's output.
 const SIGNS_OF_OUTPUT: [&str; 5] =
     ["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "xtask-build.json", "xtask-manifest.json"];
-/// What git, editors and Python keep in a checkout.
-const SCRATCH_NAMES: [&str; 8] = [
+/// What git, editors, Python and this tool keep in a checkout.
+const SCRATCH_NAMES: [&str; 10] = [
     ".git",
     ".gitignore",
     ".cache",
@@ -21,6 +21,8 @@ const SCRATCH_NAMES: [&str; 8] = [
     ".vscode",
     "__pycache__",
     "compile_commands.json",
+    "kernels-diff.html",
+    "kernels-diff.json",
     "xtask.toml",
 ];
 /// Backups, logs and prose. The manifest watches one of these only if CMake or a compile reads it.
@@ -39,6 +41,10 @@ impl SourceListing {
             SourceWalk { outputs, entered: vec![paths::resolve(root)], listing: Vec::new() };
         walk.directory(root, b"");
         SourceListing(walk.listing)
+    }
+
+    pub fn digest(&self) -> String {
+        blake3::hash(&self.0).to_string()
     }
 
     pub fn stamps(&self) -> BTreeMap<&OsStr, &[u8]> {

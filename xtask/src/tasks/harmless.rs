@@ -9,7 +9,7 @@ use super::{libraries, rccl};
 use crate::base::paths;
 use crate::base::text::is_among;
 use crate::cmake::UserOptions;
-use crate::library::NAMING_PROGRAMS;
+use crate::library::{NAMING_DESTINATIONS, NAMING_PROGRAMS};
 use crate::python::is_environment;
 
 const WITH_ANY_VALUE: &str = "\
@@ -21,14 +21,6 @@ const WITH_ANY_VALUE: &str = "\
     test-filter test-jobs tests-build threshold time-trace timeout torch variant variant-versions verbose";
 const INSIDE_THE_CHECKOUT: [&str; 8] =
     ["build-dir", "dest", "junit", "out", "repo", "solmap-folder", "source", "timings"];
-const NAMING_DESTINATIONS: [&str; 6] = [
-    "CMAKE_INSTALL_*",
-    "CMAKE_STAGING_PREFIX",
-    "CMAKE_TOOLCHAIN_FILE",
-    "CMAKE_*_OUTPUT_DIRECTORY*",
-    "CPACK_*_DIRECTORY",
-    "FETCHCONTENT_BASE_DIR",
-];
 
 /// The error says why the flag is not harmless, as words that follow "since it".
 pub fn check_harmless(command: &str, flag: &str, value: &str) -> Result<(), &'static str> {
@@ -38,6 +30,7 @@ pub fn check_harmless(command: &str, flag: &str, value: &str) -> Result<(), &'st
         _ if names_a_program(flag, value) => Err("names a program to run"),
         "cmake-options"
             if defines(value, &NAMING_DESTINATIONS)
+                || defines(value, &["CMAKE_TOOLCHAIN_FILE"])
                 || !parsed(value).0.iter().all(is_definition) =>
         {
             Err("may say where files are installed or written")

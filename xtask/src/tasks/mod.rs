@@ -7,6 +7,7 @@ mod flag_rules;
 mod harmless;
 mod headers;
 mod hip_tpl;
+mod kernels;
 mod libraries;
 mod rccl;
 mod rocfft;
@@ -54,6 +55,8 @@ pub enum Task {
     /// Check source code
     #[command(subcommand)]
     Check(CheckTask),
+    #[command(subcommand)]
+    Kernels(kernels::Command),
     Doctor(doctor::Options),
     Cache(cache::Options),
 }
@@ -126,6 +129,7 @@ impl Task {
             Task::Matrix(command) => matrix::run(&command, exec),
             Task::Ci(CiTask::HipTpl(options)) => hip_tpl::run(&options, exec),
             Task::Check(CheckTask::Headers(options)) => headers::run(&options, exec, trust),
+            Task::Kernels(command) => kernels::run(&command, exec, trust),
             Task::Doctor(options) => doctor::run(&options, exec),
             Task::Cache(options) => cache::run(&options, exec),
         }

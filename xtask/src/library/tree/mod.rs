@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use self::keep::Tracked;
-pub use self::keep::{Keep, last_options};
+pub use self::keep::{Keep, last_options, why_outdated};
 use crate::base::variables::variable;
 use crate::cmake::{
     CmakeOptions, Generator, HIP_COMPILER, HIP_LAUNCHER, LAUNCHER_VARIABLES, NamedInRules,
@@ -221,7 +221,9 @@ impl BuildTree {
             exec.report.note("the build has rewritten one of its sources, so Ninja runs once more");
             build(variables)
         };
-        self.build_tracked(exec, || self.through_launcher(exec, (name, stage), build_whole))
+        self.build_tracked(exec, targets.is_empty(), || {
+            self.through_launcher(exec, (name, stage), build_whole)
+        })
     }
 
     /// Turns a failed run into an error whose cures fit this build.

@@ -17,7 +17,7 @@ const NATIVE: &str = "native";
 pub struct GpuNames {
     pub named: GpuTargets,
     /// Whether this machine's GPUs are meant too.
-    has_native: bool,
+    pub has_native: bool,
 }
 
 /// Each name, with a processor that it stands for.

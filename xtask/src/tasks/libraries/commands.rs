@@ -155,7 +155,7 @@ impl ForRow<Flags> {
         let tests =
             flags.test.then(|| RowTests::resolve(exec, row, source, &testing)).transpose()?;
         let (built, _lock) =
-            build(exec, &Request { row, flags, source }, flags.test.then_some(flags.waiver))?;
+            build(exec, &with::request(row, flags, source)?, flags.test.then_some(flags.waiver))?;
         let (dir, is_sanitized) = (&built.tree.dir, built.tree.options.is_on(SANITIZER));
         tests.map_or(Ok(()), |tests| tests.run(exec, dir, is_sanitized, flags.tree.build.verbose))
     }
@@ -185,7 +185,7 @@ impl ForRow<TestOptions> {
                 keeps_options: true,
                 ..Flags::default()
             };
-            let (built, lock) = build(exec, &Request { row, flags, source }, tests_to_run)?;
+            let (built, lock) = build(exec, &with::request(row, flags, source)?, tests_to_run)?;
             (built.tree.options.is_on(SANITIZER), lock)
         };
         tests.run(exec, &command.dir(source), is_sanitized, command.build.verbose)

@@ -11,6 +11,7 @@ mod test;
 mod with;
 
 pub use self::rows::ROWS;
+pub use self::with::plan_like;
 
 pub type Build = commands::ForRow<flags::Flags>;
 pub type Test = commands::ForRow<commands::TestOptions>;

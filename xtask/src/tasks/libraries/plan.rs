@@ -8,7 +8,6 @@ use super::definitions::Definitions;
 use super::flags::Flags;
 use super::needs::lacks;
 use super::row::Row;
-use super::with;
 use crate::base::text::join;
 use crate::base::variables::variable;
 use crate::cmake::{CmakeCode, CmakeOptions, HIP_COMPILER};
@@ -50,6 +49,8 @@ pub struct Request<'a> {
     pub row: &'a Row,
     pub flags: &'a Flags,
     pub source: &'a Path,
+    /// The GPUs that were named for a library of `--with`.
+    pub dependencys_gpus: Option<GpuTargets>,
 }
 
 pub fn require_gpu(
@@ -74,7 +75,7 @@ impl Request<'_> {
         tests_to_run: Option<GpuWaiver>,
         supply: impl FnOnce(&BuildContext, &GpuTargets) -> Result<Supplied>,
     ) -> Result<WorkingTree> {
-        let Request { row, flags, source } = *self;
+        let Request { row, flags, source, .. } = *self;
         let inherits = if flags.keeps_options { TestCommand::INHERITS } else { Inherit::Nothing };
         let dir =
             BuildDir { is_debug: flags.tree.debug, inherits, is_disposable: !row.is_any_project() };
@@ -136,7 +137,7 @@ impl Request<'_> {
     ) -> Result<TargetCheck> {
         let mut named = context.named_gpus(exec)?;
         if named.is_none() && TARGET_VARIABLES.iter().all(|name| options.value(name).is_none()) {
-            named = with::chosen_gpus(&self.flags.setting.with)?;
+            named = self.dependencys_gpus.clone();
         }
         if self.flags.address_sanitizer {
             // The libraries add `xnack+` only to their own lists.

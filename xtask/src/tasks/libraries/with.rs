@@ -34,8 +34,12 @@ struct Checkout {
     row: Option<&'static Row>,
 }
 
+pub fn request<'a>(row: &'a Row, flags: &'a Flags, source: &'a Path) -> Result<Request<'a>> {
+    Ok(Request { row, flags, source, dependencys_gpus: chosen_gpus(&flags.setting.with)? })
+}
+
 /// The GPUs that were named for the last build of one of these checkouts.
-pub fn chosen_gpus(with: &[PathBuf]) -> Result<Option<GpuTargets>> {
+fn chosen_gpus(with: &[PathBuf]) -> Result<Option<GpuTargets>> {
     for typed in with {
         let Some(checkout) = Named::open(typed)?.checkout else { continue };
         let options = UserOptions(Manifest::of(&checkout.dir)?.unwrap_or_default().options);
@@ -107,6 +111,21 @@ impl Named {
     fn has_one_of(&self, packages: &[String]) -> bool {
         self.packages.iter().any(|name| packages.contains(name))
     }
+}
+
+/// Plans a build of the checkout at `source` with the options of the tree that `tree` says to copy. The libraries
+/// that it was built with are taken as they are.
+pub fn plan_like(exec: &Executor, tree: TreeFlags, source: &Path) -> Result<WorkingTree> {
+    let Some(checkout) = Named::open(source)?.checkout else {
+        refuse!("{} has no CMakeLists.txt", source.display(); "choose a commit that has this project");
+    };
+    let Some(row) = checkout.row else { return rccl::plan_dependency(exec, tree, source) };
+    let model = tree.copies_options_of.as_deref().map(Manifest::of).transpose()?.flatten();
+    let taken = model.unwrap_or_default().dependencies;
+    let packages = taken.iter().flat_map(|one| one.packages.clone()).collect();
+    let supplied = Supplied { dependencies: Dependencies { trees: Vec::new(), taken }, packages };
+    let flags = &Flags { tree, keeps_options: true, ..Flags::default() };
+    Request { row, flags, source, dependencys_gpus: None }.plan(exec, None, |_, _| Ok(supplied))
 }
 
 /// Adds to `named` what the last build in `dir` had, unless another of the same library is named now.
@@ -244,7 +263,7 @@ impl Planner<'_> {
                 }
                 self.waiting.pop();
                 let flags = &Flags { tree, keeps_options: true, ..Flags::default() };
-                Request { row, flags, source }
+                Request { row, flags, source, dependencys_gpus: None }
                     .plan(exec, None, |_, _| Ok(supplied))
                     .with_context(failed)?
             }

@@ -51,7 +51,9 @@ pub fn define(
         // Without this option it is still a debug build, only a slower one.
         checked.ask("CMAKE_BUILD_SUBTYPE", "DebugFast", "--debug-fast");
     }
-    if let Some(functions) = variable("ONLY_FUNCS") {
+    if let Some(functions) =
+        variable("ONLY_FUNCS").filter(|_| flags.tree.copies_options_of.is_none())
+    {
         checked.ask("ONLY_FUNCS", functions.trim(), "ONLY_FUNCS");
     }
     Ok(())

@@ -10,7 +10,7 @@ mod tracking;
 use anyhow::Result;
 
 pub use self::last_options::last_options;
-pub use self::tracking::Tracked;
+pub use self::tracking::{Tracked, why_outdated};
 use crate::base::files;
 use crate::base::text::unique;
 use crate::cmake::Cache;

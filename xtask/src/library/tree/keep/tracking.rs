@@ -39,6 +39,38 @@ impl Tracked {
     }
 }
 
+fn sources_stored_in(dir: &Path) -> SourceListing {
+    SourceListing(std::fs::read(dir.join(SOURCES)).unwrap_or_default())
+}
+
+/// Says why the tree `dir` may not have been built from its checkout's files as they are now.
+pub fn why_outdated(dir: &Path, manifest: &Manifest) -> Option<String> {
+    let then = sources_stored_in(dir);
+    if dir.join(DIRTY).exists() || manifest.built_from != Some(then.digest()) {
+        return Some("its last build failed, or was of only a part".to_owned());
+    }
+    let now = SourceListing::of(
+        &manifest.source,
+        &[dir.parent().filter(|it| *it != manifest.source).unwrap_or(dir).to_owned()],
+    );
+    let (then, now) = (then.stamps(), now.stamps());
+    let edited =
+        then.iter().filter(|(name, stamp)| now.get(*name) != Some(stamp)).map(|(name, _)| name);
+    let added =
+        now.keys().filter(|name| !then.contains_key(*name) && may_be_compiled(name.as_ref()));
+    let names = edited.chain(added).map(|name| manifest.source.join(name));
+    // CMake may also have read a file beside the project.
+    let read = manifest
+        .read_by_cmake
+        .iter()
+        .filter(|file| manifest.watches(file) && manifest.has_changed(file));
+    let file = names.chain(read.filter(|file| !file.starts_with(dir)).cloned()).next()?;
+    Some(format!(
+        "{} has changed since it was built",
+        file.strip_prefix(&manifest.source).unwrap_or(&file).display()
+    ))
+}
+
 impl BuildTree {
     /// Returns the definitions that the project never read.
     pub(super) fn run_cmake_tracked(
@@ -97,6 +129,7 @@ impl BuildTree {
     pub(in crate::library) fn build_tracked(
         &self,
         exec: &Executor,
+        builds_all: bool,
         build: impl FnOnce() -> (Result<()>, ActionJournal),
     ) -> Result<()> {
         if exec.is_dry_run() {
@@ -116,7 +149,12 @@ impl BuildTree {
             {
                 manifest.doubt.get_or_insert(Doubt::Killed);
             }
-            let was_idle = built.is_ok() && journal.lines.is_empty() && !has_changed_files;
+            let earlier_sources = manifest.built_from.clone();
+            if builds_all && built.is_ok() {
+                manifest.built_from = Some(self.stored_sources().digest());
+            }
+            let is_as_before = !has_changed_files && manifest.built_from == earlier_sources;
+            let was_idle = built.is_ok() && journal.lines.is_empty() && is_as_before;
             anyhow::Ok(was_idle && manifest.outputs == outputs)
         };
         let recorded = match record() {
@@ -146,7 +184,7 @@ impl BuildTree {
 
     /// Without the list, every file counts as new.
     pub(super) fn stored_sources(&self) -> SourceListing {
-        SourceListing(std::fs::read(self.dir.join(SOURCES)).unwrap_or_default())
+        sources_stored_in(&self.dir)
     }
 
     pub(super) fn mark_dirty(

@@ -75,9 +75,10 @@ impl Compile<'_> {
             is_sound: &|| source.is_sound(),
             savings: RefCell::default(),
         };
-        match shortcuts::compile(&miss) {
-            Ok(output) => Ok((output, miss.savings.into_inner())),
-            Err(_) => Ok((call::capture(&mut self.arguments.command())?, Vec::new())),
+        // No shortcut would pay for the proof that a test compile's options need.
+        match (!self.is_test_compile()).then(|| shortcuts::compile(&miss)) {
+            Some(Ok(output)) => Ok((output, miss.savings.into_inner())),
+            _ => Ok((call::capture(&mut self.arguments.command())?, Vec::new())),
         }
     }
 

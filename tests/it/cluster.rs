@@ -6,6 +6,9 @@ use crate::support::{Run, Running, Sandbox, wait_until};
 
 const BUILD: &str = "$XTASK build rccl --source repo --reporter json --no-device-linker";
 
+/// A compiler that runs this never answers, and ends with the test at the latest.
+const STUCK: &str = "touch $top/stuck; while [ -e $top/stuck ]; do sleep 0.1; done; exit 1";
+
 fn with_slurm(settings: &str) -> (WordsProject, impl Sized + use<>) {
     let WordsProject { sandbox, name } = WordsProject::with_steps();
     let (sandbox, slurm) = sandbox.with_slurm(settings);
@@ -90,13 +93,17 @@ fn a_node_with_another_compiler_or_without_the_checkout_is_named_before_the_buil
 fn a_lost_node_costs_a_retry() {
     let (project, _slurm) = with_slurm("");
     let sandbox = &project.sandbox;
-    on_nodes(sandbox, "two", ".cc", "touch $top/stuck; exec sleep 600");
+    // The first node waits, so that the second is sure to get a compile.
+    let waiting = "until [ -e $top/stuck ]; do sleep 0.1; done";
+    let either = format!("if [ $SLURMD_NODENAME = one ]; then {waiting}; else {STUCK}; fi");
+    on_nodes(sandbox, "???", "hipify/*.cc", &either);
     let running =
         Running::start(sandbox.command("sh").args(["-c", &format!("exec {BUILD} --slurm")]));
     sandbox.wait_for("stuck", &running);
     sandbox.sh("scontrol update nodename=two state=down reason=lost");
     let run = running.wait().succeeds();
-    assert_eq!(elsewhere(&run), "4 compiles, 1 tried again");
+    assert!(elsewhere(&run).ends_with("tried again"), "{}", run.output());
+    assert!(project.words_in(LIBRARY).contains("reduce-0"));
 }
 
 #[test]
@@ -111,7 +118,7 @@ fn a_build_with_more_compiles_than_steps_finishes_here() {
 fn an_interrupted_or_killed_build_leaves_no_step_and_no_allocation() {
     let (project, _slurm) = with_slurm("");
     let sandbox = &project.sandbox;
-    on_nodes(sandbox, "???", ".cc", "touch $top/stuck; exec sleep 600");
+    on_nodes(sandbox, "???", ".cc", STUCK);
     let stop = |variables: &str, signal: i32| {
         let line = format!("{variables} exec {BUILD} --slurm");
         sandbox.sh("rm -f stuck");

@@ -20,8 +20,8 @@ impl Drop for Holder {
 }
 
 impl Executor {
-    /// Starts `command`, and waits for the line that follows `mark` in its output. A dry run gives `None`.
-    pub fn hold(&self, mut command: Command, mark: &str) -> Result<Option<(Holder, String)>> {
+    /// Starts `command`, and waits for it to print the line `mark`. A dry run gives `None`.
+    pub fn hold(&self, mut command: Command, mark: &str) -> Result<Option<Holder>> {
         signals::check()?;
         self.announce(&command, Shown::All);
         if self.dry_run {
@@ -33,11 +33,10 @@ impl Executor {
         let mut holder = Holder(end_with_this_process(&mut command).spawn()?);
         let lines =
             holder.0.stdout.take().into_iter().flat_map(|output| BufReader::new(output).lines());
-        let line =
-            lines.map_while(Result::ok).find_map(|line| Some(line.strip_prefix(mark)?.to_owned()));
+        let is_holding = lines.map_while(Result::ok).any(|line| line == mark);
         signals::check()?;
-        if let Some(line) = line {
-            return Ok(Some((holder, line)));
+        if is_holding {
+            return Ok(Some(holder));
         }
         let (status, mut said) = (holder.0.wait()?, Vec::new());
         errors.rewind()?;

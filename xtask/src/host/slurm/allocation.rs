@@ -1,8 +1,11 @@
 //! A job in which commands run as steps: the one that this process is in, or one that it asks for.
 
+use std::time::SystemTime;
+
 use anyhow::{Context, Result};
 
 use super::queries::unfiltered;
+use crate::base::fingerprint::fingerprint;
 use crate::base::variables::variable;
 use crate::exec::{Executor, Holder};
 use crate::host::{self, Jobs};
@@ -14,7 +17,10 @@ const SIZES: [&str; 7] =
     ["-n", "--ntasks", "-N", "--nodes", "-c", "--cpus-per-task", "--exclusive"];
 /// Any other of Slurm's variables describes the job or step around this process, and would shape our steps.
 const NEEDED_VARIABLES: [&str; 3] = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"];
-const GRANTED: &str = "granted:";
+const GRANTED: &str = "granted";
+/// This script gets a job's name and the command that asks for it, and cancels the job however it ends itself.
+/// `salloc` could hold the job too, but that of Slurm 22 spins for ever once its job is revoked.
+const HOLD: &str = r#"trap 'trap "" HUP INT TERM; scancel --name="$0"' EXIT; trap exit HUP INT TERM; "$@" & wait $! || exit; echo granted; read -r _"#;
 
 pub struct Allocation {
     pub id: String,
@@ -104,11 +110,19 @@ fn ask_for_one(
         None => Some(idle_cpus(exec, options)?.clamp(1, MOST_CPUS_UNASKED)),
     };
     let size = size.map(|cpus| format!("--ntasks={cpus}"));
-    let hold = format!("echo {GRANTED}$SLURM_JOB_ID; exec cat");
+    let name = format!(
+        "xtask-{}",
+        fingerprint([Allocation::step_name(), format!("{:?}", SystemTime::now())])
+    );
     // With `--no-kill` the job outlives the loss of a node.
-    let command =
-        cmd!("salloc --job-name=xtask-build --no-kill {size...} {options...} sh -c {hold}");
-    exec.hold(command, GRANTED).context("Slurm gave no allocation")
+    let command = cmd!(
+        "sh -c {HOLD} {name} salloc --no-shell --no-kill {size...} {options...} --job-name={name}"
+    );
+    let Some(holder) = exec.hold(command, GRANTED).context("Slurm gave no allocation")? else {
+        return Ok(None);
+    };
+    let id = exec.read(unfiltered(cmd!("squeue --noheader --all --name {name} --format %A")))?;
+    Ok(Some((holder, id.trim().to_owned())))
 }
 
 fn idle_cpus(exec: &Executor, options: &[String]) -> Result<usize> {

@@ -32,12 +32,11 @@ elif (($# > 0)); then
     run_tests testing 1 "$@"
     run_tests experimental 2 "$@"
 else
-    reuse=(differential:: keys:: keys_traced:: never_stale:: shortcuts:: steps::)
-    kernels=(kernels_remarks:: kernels::compressed kernels::a_kernel kernels::nothing)
+    reuse=(differential:: keys_traced:: shortcuts:: steps::)
+    kernels=(kernels_remarks:: kernels::compressed kernels::a_kernel_that)
     scripts/in-debian.sh testing scripts/quickstart.sh
-    run_tests testing 1 "${reuse[@]}" "${kernels[@]}" kept_tree:: remote_storage:: rccl:: rccl_eras:: rccl_needs:: rccl_parity:: \
-        rocfft:: rocfft_build:: hip_tpl:: diagnosis:: cures:: gpu_targets:: toolchain:: headers_table:: \
-        real_source:: test_command:: daily_loop:: explain:: libraries:: \
-        resilience::build_rccl resilience::perf_build_rocfft resilience::ci_hip_tpl
+    # The other tests depend little on the toolchain, and all of them here would take too long.
+    run_tests testing 1 "${reuse[@]}" "${kernels[@]}" keys:: never_stale:: rccl:: rocfft:: diagnosis:: cures:: \
+        gpu_targets:: toolchain:: headers_table:: real_source:: libraries::
     run_tests experimental 2 "${reuse[@]}" "${kernels[@]}" headers_warps::
 fi

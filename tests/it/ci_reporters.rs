@@ -55,6 +55,7 @@ fn neither_output_nor_arguments_can_forge_a_command() {
     );
 
     let buildbot = rccl
+        .append("CMakeLists.txt", "\ninstall(FILES missing DESTINATION .)\n")
         .xtask(&format!("build rccl --reporter BuildBot --prefix out {typed}"))
         .says("no newline");
     let annotations: Vec<&str> =

@@ -157,7 +157,7 @@ fn nothing_is_deleted_or_compiled_before_a_refusal() {
         ("--test-suite-src suite/External", "not the top of a git checkout"),
         ("--test-suite-externals nowhere", "--test-suite-externals"),
         ("--cachefile none.cmake", "none.cmake"),
-        ("--amdgpu-arch mi250", "mi250"),
+        ("--amdgpu-arch mi250z", "mi250z"),
         ("-j -1", "--jobs"),
         ("--test-suite-build-dir ..", "holds the"),
         ("--test-suite-build-dir .", "is the test suite"),

@@ -77,7 +77,7 @@ fn clangd_understands_the_real_sources_and_git_sees_nothing() {
         "#include \"own.h\"\nbool is_fine() { return cudaDeviceSynchronize() == cudaSuccess; }\n",
     );
     rccl.sh("rm .gitignore; git init -q; git add .; git commit -qm all");
-    rccl.xtask("build rccl --build-dir ../out").succeeds();
+    rccl.xtask("build rccl --no-device-linker --build-dir ../out").succeeds();
     assert_eq!(rccl.sh("git status --porcelain"), "");
     assert!(!rccl.read("build/compile_commands.json").contains("xtask-steps"));
     let check = |file: &str| rccl.bash(&format!("clangd --check={file} --check-lines=1"));

@@ -17,8 +17,9 @@ impl Preset {
     /// Asks CMake, which knows the rules of inheritance and of macros.
     pub fn read(exec: &Executor, source: &Path, name: &str) -> Result<Preset> {
         let cmake = program()?;
-        let said =
-            exec.probe(cmd!("{cmake} --preset={name} -N -S {source}").current_dir(source))?;
+        // CMake 4 prints the preset's values only at this level.
+        let mut view = cmd!("{cmake} --preset={name} -N --log-level=VERBOSE -S {source}");
+        let said = exec.probe(view.current_dir(source))?;
         if !said.status.success() {
             let words = crate::base::text::join(said.stderr.split_whitespace(), " ");
             refuse!("the preset {name} cannot be used: {words}"; "`cmake --list-presets` shows this checkout's");

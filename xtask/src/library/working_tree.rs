@@ -164,7 +164,7 @@ impl WorkingTree {
         for Dependency { named, .. } in &tree.toolchain.dependencies {
             exec.report.fact(format!("{} with", tree.name).trim(), named.display());
         }
-        exec.step(&self.step_name("configure"), || {
+        let configure = || {
             self.copies.discard_changed(exec, &tree.dir)?;
             tree.configure(exec, self.keep, Some(&self.targets))?;
             Copies::discard_unknown(exec, &tree.dir, &tree.originals.borrow())?;
@@ -176,7 +176,9 @@ impl WorkingTree {
                 tree.require_step(exec, "package", "include(CPack)")?;
             }
             self.serve_editors(exec, false)
-        })?;
+        };
+        let explain = |error| tree.explain_unreadable(error);
+        exec.step(&self.step_name("configure"), || configure().map_err(explain))?;
         if self.configures_only {
             return Ok(());
         }

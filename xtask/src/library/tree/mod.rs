@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use self::keep::Tracked;
 pub use self::keep::{Keep, last_options, why_outdated};
+use crate::base::failure::{Failure, FailureKind, kind_of};
 use crate::base::variables::variable;
 use crate::cmake::{
     CmakeOptions, Generator, HIP_COMPILER, HIP_LAUNCHER, LAUNCHER_VARIABLES, NamedInRules,
@@ -242,13 +243,25 @@ impl BuildTree {
         if empty.iter().any(is_named) {
             failure.help.push(git::submodule_cure(&self.source, &empty));
         }
-        // CMake 4 writes empty files on a full disk and succeeds, so no tool names the cause.
-        if failure.help.is_empty()
-            && crate::host::free_space(&self.dir).is_some_and(|bytes| bytes < NEARLY_NO_SPACE)
-        {
+        if failure.help.is_empty() {
+            failure = self.blaming_a_full_disk(failure);
+        }
+        Err(failure.into())
+    }
+
+    /// CMake 4 writes empty files on a full disk and succeeds, so no tool names the cause.
+    fn blaming_a_full_disk(&self, mut failure: Failure) -> Failure {
+        if crate::host::free_space(&self.dir).is_some_and(|bytes| bytes < NEARLY_NO_SPACE) {
             failure.details.push(format!("No space left on device in {}", self.dir.display()));
             failure.help.push(crate::diagnose::cure_for("No space left on device"));
         }
-        Err(failure.into())
+        failure
+    }
+
+    /// An error of our own in reading what CMake wrote may have the same cause.
+    pub(super) fn explain_unreadable(&self, error: anyhow::Error) -> anyhow::Error {
+        let failure =
+            self.blaming_a_full_disk(Failure::new(FailureKind::Failed, format!("{error:#}")));
+        if kind_of(&error).is_some() || failure.help.is_empty() { error } else { failure.into() }
     }
 }

@@ -1,5 +1,6 @@
 //! What the preprocessor read for the host and for each GPU, and each place where it looked for a header.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::path::Path;
@@ -39,7 +40,7 @@ pub struct Includes {
     #[serde(skip)]
     pub text_is_ambiguous: bool,
     #[serde(skip)]
-    words_of_pragmas: HashSet<String>,
+    words_of_pragmas: BTreeSet<String>,
     /// The pragmas that turn warnings on and off.
     #[serde(skip)]
     pub diagnostic_pragmas: BTreeSet<String>,
@@ -81,15 +82,17 @@ impl Includes {
             includes.dirs.extend(search_dirs(search));
             let mut read = BTreeSet::from([source.to_owned()]);
             includes.add_directives(&done.stdout, source, &mut read)?;
-            let mut side = key.anew("side");
-            let text =
-                side.text(&done.stdout).text(if is_verbose { &said } else { warnings }).digest();
+            let said = if is_verbose { &said } else { warnings };
+            let text = blake3::keyed_hash(blake3::hash(said.as_bytes()).as_bytes(), &done.stdout);
             key.text(text.as_bytes());
             includes.sides.push(Side { text, read });
         }
         let read = BTreeSet::from_iter(includes.sides.iter().flat_map(|side| side.read.clone()));
         jobs.forced_includes().for_each(|name| includes.add_lookup(name, Some("")));
-        jobs.definitions().for_each(|definition| includes.add_definition(definition));
+        for definition in jobs.definitions() {
+            includes.names_its_source |= definition.contains(BASE_FILE);
+            includes.add_definition(definition);
+        }
         for file in &read {
             includes.add_own_text(&files::read_or_empty(file)?, file)?;
         }
@@ -145,8 +148,7 @@ impl Includes {
     fn add_own_text(&mut self, text: &str, file: &str) -> Result<()> {
         self.is_repeatable &= !has_any(text.as_bytes(), &UNREPEATABLE);
         self.names_its_source |= has_any(text.as_bytes(), &[BASE_FILE]);
-        let joined = text.replace("\\\r\n", "").replace("\\\n", "");
-        for directive in joined.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
+        for directive in directives(text) {
             let directive = directive.trim_start();
             let name_ends = directive.find(|c: char| !c.is_alphabetic());
             match directive.split_at(name_ends.unwrap_or(0)) {
@@ -163,21 +165,22 @@ impl Includes {
     }
 
     fn add_definition(&mut self, definition: &str) {
-        self.names_its_source |= definition.contains(BASE_FILE);
         let name = identifiers(definition).next();
         self.text_is_ambiguous |= name.is_some_and(|name| self.words_of_pragmas.contains(name));
     }
 
     /// Adds the lookups of `__has_include`, and of any macro that may stand for it.
     fn add_tests(&mut self, code: &str, file: &str, is_condition: bool) {
-        for (at, _) in code.match_indices('(') {
-            let before = code[..at].trim_end();
-            let called = &before[before.trim_end_matches(is_in_identifier).len()..];
+        for at in memchr::memchr_iter(b'(', code.as_bytes()) {
+            let called = || {
+                let before = code[..at].trim_end();
+                &before[before.trim_end_matches(is_in_identifier).len()..]
+            };
             match header_name(code[at + 1..].trim_start()) {
-                Some((name, _)) if is_condition || called.to_lowercase().contains("has") => {
+                Some((name, _)) if is_condition || called().to_lowercase().contains("has") => {
                     self.add_lookup(name, Some(file));
                 }
-                None if is_condition && called.starts_with("__has_include") => {
+                None if is_condition && called().starts_with("__has_include") => {
                     self.is_repeatable = false;
                 }
                 _ => {}
@@ -216,6 +219,26 @@ impl Includes {
         }
         Ok(())
     }
+}
+
+/// What follows the `#` of each directive, on one line. Every compile reads megabytes of headers, so no other line is looked at.
+fn directives(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let bytes = text.as_bytes();
+    let starts_a_line = |at: &usize| {
+        let before = bytes[..*at].iter().rfind(|byte| !b" \t\x0b\x0c".contains(byte));
+        before.is_none_or(|byte| b"\r\n".contains(byte))
+    };
+    memchr::memchr_iter(b'#', bytes).filter(starts_a_line).map(|at| {
+        let (mut directive, mut rest) = (Cow::Borrowed(""), &text[at + 1..]);
+        while let Some(end) = memchr::memchr(b'\n', rest.as_bytes()) {
+            match rest[..end].trim_ascii_end().strip_suffix('\\') {
+                Some(continued) => directive += continued,
+                None => return directive + &rest[..end],
+            }
+            rest = &rest[end + 1..];
+        }
+        directive + rest
+    })
 }
 
 fn has_any(text: &[u8], words: &[&str]) -> bool {
@@ -304,14 +327,15 @@ mod tests {
             "#if __has_include(COMPUTED)\n",
             "const char* built = __DATE__;\n",
             "#define HAVE_THREE HAS_HEADER(<three>)\n",
+            "#if C \\ \r\n || __has_inc\\\nlude(<zero>)\nint a; # if __has_include(<no>)\n",
             "#if defined(__has_include) && (A < B)\n#define SAY puts(\"é\")\nf(\"text\");\n",
         ];
         check(texts(LINES, 4), |text| {
             let mut includes = Includes { is_repeatable: true, ..Includes::default() };
             includes.add_own_text(&text, "u.cc").unwrap();
             let has = |at: usize| text.contains(LINES[at]);
-            let expected =
-                [(0, "one"), (4, "three"), (1, "two.h")].into_iter().filter(|(at, _)| has(*at));
+            let names = [(0, "one"), (4, "three"), (1, "two.h"), (5, "zero")];
+            let expected = names.into_iter().filter(|(at, _)| has(*at));
             assert!(includes.names.iter().eq(expected.map(|(_, name)| name)), "{text}");
             assert_eq!(includes.is_repeatable, !has(2) && !has(3), "{text}");
         });

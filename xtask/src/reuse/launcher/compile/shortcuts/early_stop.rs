@@ -18,6 +18,7 @@ use crate::base::files;
 use crate::reuse::launcher::compile::jobs::{Job, MacroUse};
 use crate::reuse::launcher::compile::running;
 use crate::reuse::launcher::journal::{Shortcut, cpu_seconds};
+use crate::reuse::launcher::key::Key;
 use crate::reuse::launcher::{action, call};
 
 /// The first pass of each optimising pipeline. The dump after it shows that the one before it is whole.
@@ -73,7 +74,7 @@ fn can_dump(miss: &Miss, job: Job) -> Result<bool> {
     if job.command.iter().any(|word| word.trim_start_matches('-').starts_with("print-")) {
         return Ok(false);
     }
-    let question = miss.state.anew("dumps").text(&job.command[0]).digest();
+    let question = Key::new(miss.settings, "dumps").text(&job.command[0]).digest();
     miss.settings.once_per_run(question, || {
         let mut trial = running::command(&job.command[..2]);
         trial.args(dump_options(&miss.settings.run_dir())).args([

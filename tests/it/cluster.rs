@@ -1,5 +1,6 @@
 //! Compiles on other machines: the nodes of a real Slurm, and behind a prefix command.
 
+use crate::rocfft;
 use crate::steps::{DRIVER, KERNEL_EDIT, LIBRARY, RDC, build, fact};
 use crate::support::words::WordsProject;
 use crate::support::{Run, Running, Sandbox, wait_until};
@@ -66,6 +67,37 @@ fn misses_run_as_steps_and_give_the_library_of_a_local_build() {
     let refused = sandbox.bash(&format!("{BUILD} --slurm --sbatch '-p none'"));
     assert!(refused.output().to_lowercase().contains("invalid partition"), "{}", refused.output());
     assert!(sandbox.has(LIBRARY));
+}
+
+#[test]
+fn all_commits_of_perf_build_share_one_allocation() {
+    let (rocfft, _slurm) = rocfft::history().with_slurm("");
+    rocfft::commit(rocfft.replace("repo/library/plan.cpp", "plan one", "plan two"), "two");
+    let run = rocfft.xtask("perf-build rocfft --repo repo one two --slurm").succeeds();
+    let run = run.never_says("compiled here");
+    assert_eq!(run.stderr.matches("other machines").count(), 2, "{}", run.output());
+    assert_eq!(rocfft.sh("squeue -h -t all | wc -l"), "1");
+    for commit in ["one", "two"] {
+        let said = rocfft.sh(&format!("build-{commit}/rocfft-bench"));
+        assert!(said.contains(&format!("plan {commit}")), "{said}");
+    }
+}
+
+#[test]
+fn links_stay_as_few_as_fit_this_machine() {
+    let sandbox = Sandbox::new().with_amd_layout();
+    sandbox.write("repo/main.cpp", "int main() {}\n").write(
+        "repo/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(many CXX)\nset(GPU_TARGETS gfx90a CACHE STRING \"\")\n\
+         foreach(name a b c d)\nadd_executable(${name} main.cpp)\nendforeach()\n",
+    );
+    let linking = sandbox.path("linking").display().to_string();
+    sandbox
+        .script("alone", &format!("mkdir {linking} && sleep 1 && rmdir {linking} && exec \"$@\""));
+    sandbox.sh("core=$(taskset -cp $$ | grep -o '[0-9]*$')
+        taskset -c $core $XTASK build project --source repo -j 8 --compile-prefix env \
+        -DCMAKE_CXX_LINKER_LAUNCHER=$PWD/alone");
+    assert!(sandbox.has("repo/build/release/d"));
 }
 
 #[test]

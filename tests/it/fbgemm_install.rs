@@ -44,7 +44,7 @@ fn the_real_wheel_that_fits_the_real_torch_runs_and_a_real_mismatch_is_refused()
 
 #[test]
 fn a_source_build_gets_its_options_and_installs_exactly_the_new_wheel() {
-    let sandbox = Sandbox::fbgemm();
+    let (sandbox, _slurm) = Sandbox::fbgemm().with_slurm("");
     sandbox
         .write("repo/fbgemm_gpu/dist/fbgemm_gpu-9999-py3-none-any.whl", "old")
         .write("repo/fbgemm_gpu/fbgemm_gpu/docs/target.a.json.py", "{}");
@@ -65,7 +65,8 @@ fn a_source_build_gets_its_options_and_installs_exactly_the_new_wheel() {
                 && !line.starts_with('$')
         })
     };
-    let built = sandbox.xtask("build fbgemm --source repo").succeeds().stdout;
+    let built = sandbox.xtask("build fbgemm --source repo --slurm").succeeds();
+    let built = built.says("other machines").never_says("compiled here").stdout;
     assert!(
         built.contains("/dist/fbgemm_gpu_nightly_cpu-") && Path::new(built.trim()).is_file(),
         "{built}"

@@ -14,7 +14,7 @@ use super::call::{self, ProgramCall, value_of};
 use super::journal::Phase;
 use super::key::Key;
 use super::settings::{GPU_LINK_DIR, LauncherSettings};
-use super::{debug_dir, programs};
+use super::{debug_dir, programs, slots};
 use crate::base::paths;
 
 const SEARCH_PATH: &str = "COMPILER_PATH";
@@ -37,6 +37,7 @@ const WRITES_MORE: [&str; 11] = [
 const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
 
 pub fn start_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
+    let _slot = slots::for_link(settings);
     let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
     let dirs = std::env::join_paths(dirs).ok();
     call::exec(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))))

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::io::{FdFlags, fcntl_setfd};
+
 use super::settings::{Fleet, LauncherSettings};
 
 const POLL: Duration = Duration::from_millis(5);
@@ -18,6 +20,13 @@ pub struct Slot {
 pub fn here(settings: &LauncherSettings) -> Slot {
     let take = |fleet: &Fleet| take(&fleet.locks, "here", fleet.local_slots).ok();
     Slot { _lock: settings.fleet.as_ref().and_then(take) }
+}
+
+/// The linker that replaces this process inherits the slot. It is not one of `here`'s, which its GPU link needs.
+pub fn for_link(settings: &LauncherSettings) -> Slot {
+    let take = |fleet: &Fleet| take(&fleet.locks, "link", fleet.local_slots).ok();
+    let lock = settings.fleet.as_ref().and_then(take);
+    Slot { _lock: lock.filter(|file| fcntl_setfd(file, FdFlags::empty()).is_ok()) }
 }
 
 pub fn on(fleet: &Fleet) -> Slot {

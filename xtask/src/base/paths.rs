@@ -46,6 +46,14 @@ pub fn is_present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
+pub fn is_top_of_checkout(dir: &Path) -> bool {
+    is_present(&dir.join(".git"))
+}
+
+pub fn top_of_checkout(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| is_top_of_checkout(dir))
+}
+
 pub fn is_executable(path: &Path) -> bool {
     path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }

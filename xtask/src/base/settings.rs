@@ -50,7 +50,7 @@ pub enum Value {
 
 /// The nearest file from `dir` up to the top of its checkout. Outside a checkout, only `dir`'s own counts.
 pub fn find(dir: &Path) -> Option<PathBuf> {
-    let depth = dir.ancestors().position(|dir| paths::is_present(&dir.join(".git"))).unwrap_or(0);
+    let depth = dir.ancestors().position(paths::is_top_of_checkout).unwrap_or(0);
     dir.ancestors().take(depth + 1).map(|dir| dir.join(FILE)).find(|file| paths::is_present(file))
 }
 

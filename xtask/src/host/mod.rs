@@ -8,7 +8,7 @@ mod tools;
 
 pub use self::distribution::os_release;
 pub use self::jobs::{Jobs, available_memory, compile_jobs, fitting_jobs, usable_cores};
-pub use self::tools::{find, find_any, install_command, require, version_line};
+pub use self::tools::{find, find_any, install_command, require, require_all, version_line};
 
 pub fn name() -> String {
     crate::base::files::read_best_effort("/proc/sys/kernel/hostname").trim().to_owned()

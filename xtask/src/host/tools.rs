@@ -30,6 +30,10 @@ pub fn require(program: &str) -> Result<PathBuf> {
         .ok_or_else(|| refusal!("{program} is not on the PATH"; "{}", install_command(program)))
 }
 
+pub fn require_all(programs: &[&str]) -> Result<()> {
+    programs.iter().try_for_each(|program| require(program).map(drop))
+}
+
 /// The first line that `program --version` prints; `None` if it does not run.
 pub fn version_line(exec: &Executor, program: &Path) -> Result<Option<String>> {
     let Some(said) = exec.try_read(cmd!("{program} --version"))? else { return Ok(None) };

@@ -112,7 +112,9 @@ impl<'a> BuildContext<'a> {
                 build_flags.no_compiler_cache |= manifest.as_ref().is_some_and(|it| it.shuns_cache);
                 let mut options = inherited_options(model, manifest.as_ref(), cure)?;
                 if let (Some(manifest), Some(_)) = (&manifest, &flags.copies_options_of) {
-                    let (from, to) = (top_of(&manifest.source), top_of(source));
+                    // A project in a monorepo may name files beside it.
+                    let [from, to] = [&manifest.source, source]
+                        .map(|dir| paths::top_of_checkout(dir).unwrap_or(dir));
                     options.0 = moved(&options.0, [(model, &dir), (from, to)]);
                 }
                 options
@@ -240,11 +242,6 @@ fn inherited_options(dir: &Path, manifest: Option<&Manifest>, cure: &str) -> Res
         );
     }
     Ok(UserOptions(words))
-}
-
-/// The top of the repository, since a project in a monorepo may name files beside it.
-fn top_of(source: &Path) -> &Path {
-    source.ancestors().find(|dir| paths::is_present(&dir.join(".git"))).unwrap_or(source)
 }
 
 /// The options of one checkout's tree for another's, so that they neither read its sources nor write into it.

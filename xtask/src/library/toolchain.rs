@@ -14,7 +14,7 @@ use crate::python::Environment;
 use crate::report::Shown;
 use crate::reuse::caches;
 use crate::reuse::cluster::{Cluster, Places};
-use crate::reuse::launcher::{PROGRAM_VARIABLE, Store};
+use crate::reuse::launcher::{LauncherSettings, PROGRAM_VARIABLE, Store};
 use crate::reuse::manifest::Dependency;
 use crate::reuse::scripts::{Hook, LauncherScripts};
 use crate::rocm::HipCompiler;
@@ -115,8 +115,13 @@ impl Toolchain {
     }
 
     pub fn launcher_scripts(&self, source: &Path, dir: &Path) -> LauncherScripts {
-        LauncherScripts::new(source, dir, self.store.clone(), self.explains, self.cluster.clone())
-            .precompiling(self.precompiles)
+        let wishes = LauncherSettings {
+            store: self.store.clone(),
+            explains: self.explains,
+            precompiles: self.precompiles,
+            ..LauncherSettings::default()
+        };
+        LauncherScripts::new(source, dir, wishes, self.cluster.clone())
     }
 
     pub fn shown(&self) -> Shown {

@@ -21,7 +21,7 @@ use crate::exec::{Executor, Lock, Ours, Variables};
 use crate::reuse::launcher::journal::{self, ActionJournal, Reuse};
 use crate::reuse::launcher::{
     ActionKind, FLAG, GPU_LINK_DIR, HAND_OVER, KernelGenerator, LauncherSettings, PROGRAM_VARIABLE,
-    Store, remote_failure,
+    remote_failure,
 };
 
 /// The directory of the scripts, at the top of a build directory.
@@ -60,25 +60,18 @@ pub struct LauncherScripts {
 }
 
 impl LauncherScripts {
-    /// Without a `store`, the actions only note what they read.
+    /// `wishes` has the settings that come from the user. The others are filled in here, and as scripts are added.
     pub fn new(
         source: &Path,
         build_dir: &Path,
-        store: Option<Store>,
-        explains: bool,
+        wishes: LauncherSettings,
         cluster: Option<Arc<Cluster>>,
     ) -> LauncherScripts {
         let (dir, base) = (build_dir.join(SCRIPTS_DIR), shared_base(source, build_dir));
+        let fleet = cluster.as_ref().map(|cluster| cluster.fleet.clone());
         let mut scripts = LauncherScripts {
             source: source.to_owned(),
-            settings: LauncherSettings {
-                dir,
-                base,
-                store,
-                explains,
-                fleet: cluster.as_ref().map(|cluster| cluster.fleet.clone()),
-                ..LauncherSettings::default()
-            },
+            settings: LauncherSettings { dir, base, fleet, ..wishes },
             scripts: Vec::new(),
             links: Vec::new(),
             cmake_files: Vec::new(),
@@ -89,11 +82,6 @@ impl LauncherScripts {
         scripts.add_script(HAND_OVER, "[ -e made ] && exec mv made result.o\n");
         scripts.add_launcher(ActionKind::Compile.word(), ActionKind::Compile, "");
         scripts
-    }
-
-    pub fn precompiling(mut self, is_allowed: bool) -> LauncherScripts {
-        self.settings.precompiles = is_allowed;
-        self
     }
 
     /// The script that takes a compiler and its arguments.

@@ -36,9 +36,7 @@ impl Allocation {
         options: &[String],
         jobs: Option<Jobs>,
     ) -> Result<Option<Allocation>> {
-        ["srun", "salloc", "squeue", "scancel"]
-            .into_iter()
-            .try_for_each(|it| host::require(it).map(drop))?;
+        host::require_all(&["srun", "salloc", "squeue", "scancel"])?;
         let (id, holder) = match variable("SLURM_JOB_ID").filter(|_| options.is_empty()) {
             Some(id) => (id, None),
             None => match ask_for_one(exec, options, jobs)? {

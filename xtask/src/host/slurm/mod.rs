@@ -15,9 +15,7 @@ const RESERVED: [&str; 9] =
     ["--array", "-a", "--wrap", "--wait", "-W", "--test-only", "--clusters", "-M", "--no-shell"];
 
 pub fn require() -> Result<()> {
-    ["sbatch", "squeue", "scancel"]
-        .into_iter()
-        .try_for_each(|program| host::require(program).map(drop))
+    host::require_all(&["sbatch", "squeue", "scancel"])
 }
 
 /// The words of each `--sbatch`.

@@ -8,6 +8,9 @@ use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 
 use anyhow::{Context, Result};
 
+/// The first argument of an action. The scripts' directory, an `ActionKind` and the action's own words follow.
+/// If the tool is upgraded during a build, an action that it cannot read fails, and the next run rewrites the scripts.
+pub const FLAG: &str = "--build-step";
 /// Names the tool's executable while it runs a build.
 pub const PROGRAM_VARIABLE: &str = "XTASK_STEPS";
 

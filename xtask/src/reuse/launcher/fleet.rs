@@ -9,15 +9,12 @@ use std::process::{Command, ExitStatus, Output};
 use anyhow::{Context, Result};
 use blake3::Hash;
 
-use super::call::{self, ProgramCall};
+use super::call::{self, FLAG, ProgramCall};
 use super::journal::{Effort, Placement, Saving, cpu_seconds};
 use super::settings::{Fleet, LauncherSettings};
 use super::{slots, store};
 use crate::base::text::{is_among, join, quote};
 
-/// The first argument of an action. The scripts' directory, an `ActionKind` and the action's own words follow.
-/// If the tool is upgraded during a build, an action that it cannot read fails, and the next run rewrites the scripts.
-pub const FLAG: &str = "--build-step";
 /// The kind of the action that answers.
 pub const ON_NODE: &str = "on-node";
 

@@ -30,10 +30,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-pub use self::call::PROGRAM_VARIABLE;
 use self::call::ProgramCall;
+pub use self::call::{FLAG, PROGRAM_VARIABLE};
 pub use self::compile::is_source;
-pub use self::fleet::FLAG;
 pub use self::history::Cause;
 pub use self::remote::{HAND_OVER, remote_failure};
 pub use self::settings::{ArgumentRole, Fleet, GPU_LINK_DIR, KernelGenerator, LauncherSettings};

@@ -109,6 +109,12 @@ impl GpuTarget {
         self.is_for_processor_of(gpu) && self.features().iter().all(fits)
     }
 
+    /// Whether code that was built for `name` has this processor, and at least these features.
+    pub fn selects(&self, name: &str) -> bool {
+        let built = GpuTarget(name.to_owned());
+        self.processor() == built.processor() && self.features().is_subset(&built.features())
+    }
+
     pub fn is_for_processor_of(&self, gpu: &GpuTarget) -> bool {
         let family = FAMILIES.iter().filter(|(generic, _)| *generic == self.processor());
         let mut members = family.flat_map(|(_, members)| *members);

@@ -155,7 +155,7 @@ fn test_inputs(exec: &Executor, dir: &Path) -> Result<Vec<PathBuf>> {
     present.retain(|file| !is_left_by_a_run(file));
 
     let mut inputs = Vec::new();
-    if dir.is_dir() && dir.ancestors().any(|above| above.join(".git").exists()) {
+    if dir.is_dir() && paths::top_of_checkout(dir).is_some() {
         let listed = exec.read(git(dir, ["ls-files", "-z"]));
         exec.check_interruption()?;
         match listed {

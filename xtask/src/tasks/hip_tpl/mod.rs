@@ -132,9 +132,7 @@ pub fn run(options: &Options, exec: &Executor) -> Result<()> {
 }
 
 fn require_tools() -> Result<()> {
-    for program in ["ninja", "git", cmake::program()?] {
-        host::require(program)?;
-    }
+    host::require_all(&["ninja", "git", cmake::program()?])?;
     if variable("CXX").is_none() && host::find_any(&["c++", "g++", "clang++"]).is_none() {
         host::require("c++")?;
     }

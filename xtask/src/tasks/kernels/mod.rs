@@ -106,10 +106,8 @@ impl Choice {
     fn apply(&self, exec: &Executor, inventory: &mut Inventory, path: &Path) -> Result<()> {
         let (wanted, path) = (self.gpus(exec)?, path.display());
         let built: BTreeSet<_> = inventory.codes().map(|(_, code)| code.gpu.clone()).collect();
-        let is_built = |gpu: &_| {
-            built.iter().any(|built| is_wanted(&GpuTargets(vec![Clone::clone(gpu)]), built))
-        };
-        let lacking = Vec::from_iter(wanted.0.iter().filter(|gpu| !is_built(gpu)));
+        let lacking = wanted.0.iter().filter(|gpu| !built.iter().any(|name| gpu.selects(name)));
+        let lacking = Vec::from_iter(lacking);
         if !lacking.is_empty() && lacking.len() == wanted.0.len() {
             refuse!("{path} has no code for {}", join(lacking, ", "); "choose among {}", join(built, ", "));
         } else if !lacking.is_empty() {

@@ -32,11 +32,7 @@ struct Exception {
 
 /// Whether code for `gpu` is among that for the `wanted` ones. An empty list stands for all.
 pub fn is_wanted(wanted: &GpuTargets, gpu: &str) -> bool {
-    let is_meant = |name: String| {
-        let mut parts = name.split(':');
-        parts.next() == gpu.split(':').next() && parts.all(|feature| gpu.contains(feature))
-    };
-    wanted.is_empty() || wanted.0.iter().map(ToString::to_string).any(is_meant)
+    wanted.is_empty() || wanted.0.iter().any(|target| target.selects(gpu))
 }
 
 impl Exception {

@@ -122,7 +122,7 @@ impl BuildTree {
     fn names_below(&self, name: &Path) -> Result<Vec<PathBuf>> {
         let dir = self.dir.join(name);
         let is_plain_dir = dir.symlink_metadata().is_ok_and(|found| found.is_dir());
-        if !is_plain_dir || is_cmakes(name) || paths::is_present(&dir.join(".git")) {
+        if !is_plain_dir || is_cmakes(name) || paths::is_top_of_checkout(&dir) {
             return Ok(Vec::new());
         }
         self.names_in(&dir)

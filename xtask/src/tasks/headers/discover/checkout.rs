@@ -33,14 +33,6 @@ impl GitFiles {
     }
 }
 
-pub fn is_top(dir: &Path) -> bool {
-    dir.join(".git").exists()
-}
-
-pub fn top_of(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|dir| is_top(dir))
-}
-
 pub fn contents(exec: &Executor, dir: &Path) -> Result<GitFiles> {
     let mut list = git(dir, NO_MONITOR);
     list.args(["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]);

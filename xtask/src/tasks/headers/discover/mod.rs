@@ -1,6 +1,6 @@
 //! The files to check under a directory: git's in a checkout, and elsewhere those of a walk.
 
-pub mod checkout;
+mod checkout;
 pub mod exclusions;
 mod walk;
 
@@ -45,14 +45,14 @@ impl Lister<'_> {
     fn add(&mut self, dir: &Path) -> Result<()> {
         // Git looks for the checkout from where a link leads.
         let real = paths::resolve(dir);
-        if checkout::top_of(&real).is_none() {
+        if paths::top_of_checkout(&real).is_none() {
             return self.add_by_walking(dir);
         }
         let ask_git = || {
             let contents = checkout::contents(self.exec, dir)?;
             // Git passes over an ignored directory, and one in a submodule that is not checked out.
             // Whoever names such a directory wants it checked.
-            let is_passed_over = !checkout::is_top(&real)
+            let is_passed_over = !paths::is_top_of_checkout(&real)
                 && (contents.is_empty() || checkout::ignores(self.exec, &real)?);
             anyhow::Ok((contents, is_passed_over))
         };
@@ -96,7 +96,7 @@ impl Lister<'_> {
             {
                 continue;
             }
-            if checkout::is_top(&nested) {
+            if paths::is_top_of_checkout(&nested) {
                 self.add(&nested)?;
             } else {
                 // A submodule that is not checked out is empty, or has files copied into it.

@@ -25,7 +25,7 @@ pub struct Walked {
 pub fn walk(exec: &Executor, start: &Path, excluded: &Exclusions) -> Result<Walked> {
     let mut walk = Walk { excluded, ignore_files: Vec::new(), walked: Walked::default() };
     let real = paths::resolve(start);
-    if let Some(top) = checkout::top_of(&real) {
+    if let Some(top) = paths::top_of_checkout(&real) {
         if let Some(file) = checkout::excludes_file(exec, top)? {
             // In a container, the home directory often belongs to another user.
             match Exclusions::in_file(top, &file) {
@@ -82,7 +82,7 @@ impl Walk<'_> {
             if name == ".git" || ignored == Some(true) || self.excluded.matches(&path, is_dir) {
                 continue;
             }
-            if is_dir && checkout::is_top(&path) {
+            if is_dir && paths::is_top_of_checkout(&path) {
                 self.walked.repositories.push(path);
             } else if is_dir {
                 self.enter(&path, &real);

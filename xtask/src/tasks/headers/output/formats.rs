@@ -6,11 +6,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::base::annotation::{Annotation, Level};
+use crate::base::paths;
 use crate::diagnose::removed_names::{HEADERS_REACH, LOGS_REACH};
 use crate::exec::Executor;
 use crate::report::{ERRORS_BEFORE_VERDICT, Event, inert_json, workflow_command};
 use crate::tasks::headers::checked::Located;
-use crate::tasks::headers::discover::checkout;
 use crate::tasks::headers::rules::finding::HeaderRule;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -73,7 +73,7 @@ fn as_sarif(findings: &[Located]) -> Value {
         .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
     let here = crate::base::paths::absolute(".");
     // Code scanning takes a relative path from the top of the repository.
-    let top = checkout::top_of(&here).unwrap_or(&here);
+    let top = paths::top_of_checkout(&here).unwrap_or(&here);
     let result = |located: &Located| {
         let place = json!({
             "artifactLocation": {"uri": uri(located.path.strip_prefix(top).unwrap_or(located.path))},

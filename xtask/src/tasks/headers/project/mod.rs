@@ -18,7 +18,7 @@ use crate::base::paths;
 use crate::base::settings::{self, SettingsFile, Trust};
 use crate::exec::Executor;
 use crate::tasks::headers::discover::exclusions::Exclusions;
-use crate::tasks::headers::discover::{self, checkout};
+use crate::tasks::headers::discover::{self};
 use crate::tasks::headers::language::Language;
 use crate::tasks::headers::lines::LineCounter;
 use crate::tasks::headers::preprocessor::branches::{Defines, TooDeepAt};
@@ -40,7 +40,7 @@ pub fn root_of(dir: &Path, reads_xtask_toml: bool) -> Option<&Path> {
         paths::is_present(&dir.join(config::FILE))
             || (reads_xtask_toml && speaks_of_headers(&dir.join(settings::FILE)))
     };
-    dir.ancestors().find(|dir| checkout::is_top(dir) || has_settings(dir))
+    dir.ancestors().find(|dir| paths::is_top_of_checkout(dir) || has_settings(dir))
 }
 
 /// Names a path from the current directory, if it is below that.

@@ -30,6 +30,9 @@ fn pre_commit_installs_both_hooks_from_a_git_url() {
     tool("pre-commit");
     let repo = Sandbox::new()
         .with("PROJECT", PROJECT)
+        // pre-commit makes a release build, and optimising it would take minutes.
+        .with("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
+        .with("CARGO_PROFILE_RELEASE_LTO", "off")
         .with("CARGO_TARGET_DIR", format!("{}/hooks", env!("CARGO_TARGET_TMPDIR")));
     repo.sh(
         "mkdir ../hooks; cd ../hooks; cp -r \"$PROJECT\"/{Cargo.*,xtask,.pre-commit-hooks.yaml} .

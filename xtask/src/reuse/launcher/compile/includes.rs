@@ -1,6 +1,5 @@
 //! What the preprocessor read for the host and for each GPU, and each place where it looked for a header.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::path::Path;
@@ -11,6 +10,7 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::assembler;
+use super::directives::directives;
 use super::jobs::CompilerJobs;
 use crate::base::files;
 use crate::reuse::launcher::call;
@@ -219,26 +219,6 @@ impl Includes {
         }
         Ok(())
     }
-}
-
-/// What follows the `#` of each directive, on one line. Every compile reads megabytes of headers, so no other line is looked at.
-fn directives(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    let bytes = text.as_bytes();
-    let starts_a_line = |at: &usize| {
-        let before = bytes[..*at].iter().rfind(|byte| !b" \t\x0b\x0c".contains(byte));
-        before.is_none_or(|byte| b"\r\n".contains(byte))
-    };
-    memchr::memchr_iter(b'#', bytes).filter(starts_a_line).map(|at| {
-        let (mut directive, mut rest) = (Cow::Borrowed(""), &text[at + 1..]);
-        while let Some(end) = memchr::memchr(b'\n', rest.as_bytes()) {
-            match rest[..end].trim_ascii_end().strip_suffix('\\') {
-                Some(continued) => directive += continued,
-                None => return directive + &rest[..end],
-            }
-            rest = &rest[end + 1..];
-        }
-        directive + rest
-    })
 }
 
 fn has_any(text: &[u8], words: &[&str]) -> bool {

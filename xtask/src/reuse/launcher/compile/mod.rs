@@ -6,6 +6,7 @@
 
 mod arguments;
 mod assembler;
+mod directives;
 mod includes;
 mod jobs;
 mod making;

@@ -39,14 +39,11 @@ impl ProgramCall {
         launchers.iter().filter(leads).map(Vec::len).max().unwrap_or(0)
     }
 
+    /// Replaces this process. It returns only if the program cannot be started.
     pub fn exec(&self) -> Result<ExitStatus> {
-        exec(&mut self.command())
+        Err(self.command().exec())
+            .with_context(|| format!("cannot start {}", self.program.display()))
     }
-}
-
-/// Replaces this process. It returns only if the program cannot be started.
-pub fn exec(command: &mut Command) -> Result<ExitStatus> {
-    Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
 /// Runs a command for its output. What it starts is a part of this action, and is not handed to the tool again.

@@ -10,7 +10,7 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::action::{self, KeyedAction};
-use super::call::{self, ProgramCall, value_of};
+use super::call::{ProgramCall, value_of};
 use super::journal::Phase;
 use super::key::Key;
 use super::settings::{GPU_LINK_DIR, LauncherSettings};
@@ -36,11 +36,12 @@ const WRITES_MORE: [&str; 11] = [
 /// Prefixes of the options with which `lld` reads files that the command does not name.
 const READS_MORE: [&str; 5] = ["-l", "--library", "-T", "--script", "@"];
 
-pub fn start_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
+pub fn run_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitStatus> {
     let _slot = slots::for_link(settings);
     let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
     let dirs = std::env::join_paths(dirs).ok();
-    call::exec(call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))))
+    let status = call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))).status();
+    status.with_context(|| format!("cannot start {}", call.program.display()))
 }
 
 pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<ExitStatus> {

@@ -106,7 +106,7 @@ fn run(words: &[OsString]) -> Result<std::process::ExitStatus> {
             compile::for_cmake(&LauncherSettings { store: None, ..settings }, call)
         }
         ActionKind::KernelCompiler => compile::for_kernel_driver(&settings, call),
-        ActionKind::Link => gpu_link::start_link(&settings, call),
+        ActionKind::Link => gpu_link::run_link(&settings, call),
         ActionKind::GpuLink => gpu_link::run_part(&settings, call),
         ActionKind::Hipify => hipify::run(&settings, call),
         ActionKind::KernelGenerator => kernel_generator::run(&settings, call),

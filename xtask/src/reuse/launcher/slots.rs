@@ -4,8 +4,6 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::io::{FdFlags, fcntl_setfd};
-
 use super::settings::{Fleet, LauncherSettings};
 
 const POLL: Duration = Duration::from_millis(5);
@@ -18,15 +16,17 @@ pub struct Slot {
 
 /// Without a fleet, the build tool's own job count is the limit.
 pub fn here(settings: &LauncherSettings) -> Slot {
-    let take = |fleet: &Fleet| take(&fleet.locks, "here", fleet.local_slots).ok();
-    Slot { _lock: settings.fleet.as_ref().and_then(take) }
+    take_local(settings, "here")
 }
 
-/// The linker that replaces this process inherits the slot. It is not one of `here`'s, which its GPU link needs.
+/// Links have slots of their own, since the GPU link inside one takes a slot `here`.
 pub fn for_link(settings: &LauncherSettings) -> Slot {
-    let take = |fleet: &Fleet| take(&fleet.locks, "link", fleet.local_slots).ok();
-    let lock = settings.fleet.as_ref().and_then(take);
-    Slot { _lock: lock.filter(|file| fcntl_setfd(file, FdFlags::empty()).is_ok()) }
+    take_local(settings, "link")
+}
+
+fn take_local(settings: &LauncherSettings, kind: &str) -> Slot {
+    let take = |fleet: &Fleet| take(&fleet.locks, kind, fleet.local_slots).ok();
+    Slot { _lock: settings.fleet.as_ref().and_then(take) }
 }
 
 pub fn on(fleet: &Fleet) -> Slot {

@@ -151,24 +151,28 @@ fn an_interrupted_or_killed_build_leaves_no_step_and_no_allocation() {
     let (project, _slurm) = with_slurm("");
     let sandbox = &project.sandbox;
     on_nodes(sandbox, "???", ".cc", STUCK);
-    let stop = |variables: &str, signal: i32| {
-        let line = format!("{variables} exec {BUILD} --slurm");
+    let stop = |variables: &str, send: fn(&Running)| {
+        let line = format!(
+            "SCANCEL_PARTITION=another {variables} exec {BUILD} --slurm --no-compiler-cache"
+        );
         sandbox.sh("rm -f stuck");
         let running = Running::start(sandbox.command("sh").args(["-c", &line]));
         sandbox.wait_for("stuck", &running);
-        running.signal(signal);
+        send(&running);
         running.wait();
     };
-    stop("", libc::SIGINT);
+    stop("", |build| build.signal_group(libc::SIGINT));
     wait_until_empty(sandbox, "squeue -h");
 
     let job = sandbox.sh("salloc -n2 --no-shell 2>&1 | sed -n 's/.*Granted job allocation //p'");
-    stop(&format!("SLURM_JOB_ID={job}"), libc::SIGINT);
+    stop(&format!("SLURM_JOB_ID={job}"), |build| build.signal(libc::SIGINT));
     wait_until_empty(sandbox, "squeue -h -s");
     assert_eq!(sandbox.sh(&format!("squeue -h -o %T; scancel {job}")), "RUNNING");
     wait_until_empty(sandbox, "squeue -h");
 
-    stop("", libc::SIGKILL);
+    stop("", |build| build.signal(libc::SIGKILL));
+    wait_until_empty(sandbox, "squeue -h");
+    stop("", |build| build.signal_group(libc::SIGKILL));
     wait_until_empty(sandbox, "squeue -h");
 }
 

@@ -1,6 +1,7 @@
 //! A program that holds something for as long as this process wants it.
 
 use std::io::{BufRead, BufReader, Read, Seek};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::Result;
@@ -30,6 +31,8 @@ impl Executor {
         signals::listen();
         let mut errors = tempfile::tempfile()?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone()?);
+        // A SIGKILL for this process's whole group must leave the program to let go.
+        command.process_group(0);
         let mut holder = Holder(end_with_this_process(&mut command).spawn()?);
         let lines =
             holder.0.stdout.take().into_iter().flat_map(|output| BufReader::new(output).lines());

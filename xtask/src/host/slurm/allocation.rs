@@ -92,7 +92,11 @@ impl Allocation {
         let (listed, name) =
             (exec.read(unfiltered(query))?, format!(" {}", Allocation::step_name()));
         let steps = Vec::from_iter(listed.lines().filter_map(|line| line.strip_suffix(&name)));
-        if steps.is_empty() { Ok(()) } else { exec.run(cmd!("scancel --quiet {steps...}")) }
+        if steps.is_empty() {
+            Ok(())
+        } else {
+            exec.run(unfiltered(cmd!("scancel --quiet {steps...}")))
+        }
     }
 }
 
@@ -116,7 +120,9 @@ fn ask_for_one(
     let command = cmd!(
         "sh -c {HOLD} {name} salloc --no-shell --no-kill {size...} {options...} --job-name={name}"
     );
-    let Some(holder) = exec.hold(command, GRANTED).context("Slurm gave no allocation")? else {
+    let Some(holder) =
+        exec.hold(unfiltered(command), GRANTED).context("Slurm gave no allocation")?
+    else {
         return Ok(None);
     };
     let id = exec.read(unfiltered(cmd!("squeue --noheader --all --name {name} --format %A")))?;

@@ -100,7 +100,7 @@ impl Array {
 
     pub fn cancel(&self, exec: &Executor) -> Result<()> {
         let id = &self.id;
-        exec.despite_interruption(|| exec.run(cmd!("scancel {id}")))
+        exec.despite_interruption(|| exec.run(unfiltered(cmd!("scancel {id}"))))
     }
 }
 

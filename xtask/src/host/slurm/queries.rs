@@ -2,13 +2,16 @@
 
 use std::process::Command;
 
-/// A user's default filters, in variables such as `SQUEUE_PARTITION`, would hide what is asked for.
-pub fn unfiltered(mut query: Command) -> Command {
-    let prefix = format!("{}_", query.get_program().to_string_lossy().to_uppercase());
+use crate::base::text::is_among;
+
+const FILTERS: [&str; 3] = ["SCANCEL_*", "SINFO_*", "SQUEUE_*"];
+
+/// A user's default filters, in variables such as `SQUEUE_PARTITION`, would hide what is asked for or cancelled.
+pub fn unfiltered(mut command: Command) -> Command {
     for (name, _) in std::env::vars_os() {
-        if name.to_string_lossy().starts_with(&prefix) {
-            query.env_remove(name);
+        if is_among(&name.to_string_lossy(), FILTERS) {
+            command.env_remove(name);
         }
     }
-    query
+    command
 }

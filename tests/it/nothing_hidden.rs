@@ -170,7 +170,7 @@ fn a_child_that_talks_while_it_cleans_up_gets_to_finish() {
         // two pipes hold, and only after its parent has died.
         let rccl = checkout_that_runs(INSTALL_TESTS);
         let talker = format!(
-            "cd '{}'; (trap 'trap \"\" TERM; sleep 0.5; seq 100000 && : > cleaned-up; exit 1' TERM
+            "cd '{}'; (trap 'trap \"\" TERM; sleep 0.5; seq -f %0999g 600 && : > cleaned-up; exit 1' TERM
              : > started; for _ in $(seq 6000); do sleep 0.1; done) & wait",
             rccl.work.display()
         );

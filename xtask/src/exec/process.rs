@@ -185,10 +185,6 @@ impl Executor {
         // The pipe only ends once our own copies of its writing end are closed.
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = spawned.with_context(|| cannot_start(command))?;
-        // A signal that came between the check and the spawn missed this child.
-        if signals::check().is_err() {
-            process_tree::end(child.id());
-        }
 
         let mut summary = OutputSummary::watching_for(watch.marks);
         let from_now = || watch.time_limit.and_then(|limit| Instant::now().checked_add(limit));

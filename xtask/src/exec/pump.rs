@@ -27,13 +27,13 @@ pub fn pump(
 ) -> io::Result<Exit> {
     let mut buffer = vec![0; BUFFER];
     let mut held = 0;
-    let mut timed_out = false;
+    let (mut is_ended, mut timed_out) = (false, false);
     let mut open = true;
     let mut exited: Option<Instant> = None;
     loop {
         let is_overdue = deadline.get().is_some_and(|deadline| Instant::now() > deadline);
-        if is_overdue && !timed_out && exited.is_none() {
-            timed_out = true;
+        if (is_overdue || signals::have_descendants_ended()) && !is_ended && exited.is_none() {
+            (is_ended, timed_out) = (true, is_overdue);
             process_tree::end(child.id());
         }
         // `cmake --build` dies before Ninja, which a closed pipe would kill during its clean-up.

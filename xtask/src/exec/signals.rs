@@ -145,6 +145,11 @@ pub fn are_descendants_ending() -> bool {
     received() != 0 && !DESCENDANTS_ENDED.is_completed()
 }
 
+/// Whether a command that still runs has started too late to be ended with the others.
+pub fn have_descendants_ended() -> bool {
+    DESCENDANTS_ENDED.is_completed() && !CLEANING_UP.get()
+}
+
 fn end_descendants() {
     DESCENDANTS_ENDED.call_once(|| process_tree::end(std::process::id()));
 }

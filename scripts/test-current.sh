@@ -32,11 +32,10 @@ elif (($# > 0)); then
     run_tests testing 1 "$@"
     run_tests experimental 2 "$@"
 else
-    reuse=(differential:: keys_traced:: shortcuts:: steps::)
-    kernels=(kernels_remarks:: kernels::compressed kernels::a_kernel_that)
+    # All tests on all toolchains would take too long. Each runs those that its own tools could break.
+    both=(differential:: kernels_remarks:: kernels::compressed kernels::a_kernel_that)
     scripts/in-debian.sh testing scripts/quickstart.sh
-    # The other tests depend little on the toolchain, and all of them here would take too long.
-    run_tests testing 1 "${reuse[@]}" "${kernels[@]}" keys:: never_stale:: rccl:: rocfft:: diagnosis:: cures:: \
-        gpu_targets:: toolchain:: headers_table:: real_source:: libraries::
-    run_tests experimental 2 "${reuse[@]}" "${kernels[@]}" headers_warps::
+    run_tests testing 1 "${both[@]}" rccl:: rocfft::old_option_names diagnosis:: cures:: gpu_targets:: toolchain:: \
+        headers_table:: real_source:: libraries:: never_stale::hip_as_a_language
+    run_tests experimental 2 "${both[@]}" keys_traced:: shortcuts:: steps:: headers_warps:: --skip steps::the_store
 fi

@@ -32,7 +32,7 @@ elif (($# > 0)); then
     run_tests testing 1 "$@"
     run_tests experimental 2 "$@"
 else
-    # All tests on all toolchains would take too long. Each runs those that its own tools could break.
+    # All tests on all toolchains would take too long. Each toolchain runs those that depend most on it.
     both=(differential:: kernels_remarks:: kernels::compressed kernels::a_kernel_that)
     scripts/in-debian.sh testing scripts/quickstart.sh
     run_tests testing 1 "${both[@]}" rccl:: rocfft::old_option_names diagnosis:: cures:: gpu_targets:: toolchain:: \

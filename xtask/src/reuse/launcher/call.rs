@@ -41,15 +41,18 @@ impl ProgramCall {
 
     /// Replaces this process. It returns only if the program cannot be started.
     pub fn exec(&self) -> Result<ExitStatus> {
-        Err(self.command().exec())
-            .with_context(|| format!("cannot start {}", self.program.display()))
+        Err(self.command().exec()).with_context(|| cannot_start(&self.program))
     }
 }
 
 /// Runs a command for its output. What it starts is a part of this action, and is not handed to the tool again.
 pub fn capture(command: &mut Command) -> Result<Output> {
     let output = command.env_remove(PROGRAM_VARIABLE).stdin(Stdio::inherit()).output();
-    output.with_context(|| format!("cannot start {}", command.get_program().display()))
+    output.with_context(|| cannot_start(command.get_program().as_ref()))
+}
+
+pub fn cannot_start(program: &Path) -> String {
+    format!("cannot start {}", program.display())
 }
 
 /// Half a file would pass for a finished one, so a failure leaves none.

@@ -10,7 +10,7 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::action::{self, KeyedAction};
-use super::call::{ProgramCall, value_of};
+use super::call::{ProgramCall, cannot_start, value_of};
 use super::journal::Phase;
 use super::key::Key;
 use super::settings::{GPU_LINK_DIR, LauncherSettings};
@@ -41,7 +41,7 @@ pub fn run_link(settings: &LauncherSettings, call: ProgramCall) -> Result<ExitSt
     let dirs = [settings.dir.join(GPU_LINK_DIR)].into_iter().chain(dirs_in(SEARCH_PATH));
     let dirs = std::env::join_paths(dirs).ok();
     let status = call.command().envs(dirs.map(|dirs| (SEARCH_PATH, dirs))).status();
-    status.with_context(|| format!("cannot start {}", call.program.display()))
+    status.with_context(|| cannot_start(&call.program))
 }
 
 pub fn run_part(settings: &LauncherSettings, mut call: ProgramCall) -> Result<ExitStatus> {

@@ -71,7 +71,7 @@ fn as_json(findings: &[Located], files: usize) -> Value {
 fn as_sarif(findings: &[Located]) -> Value {
     let rules = HeaderRule::ALL
         .map(|rule| json!({"id": rule.id(), "shortDescription": {"text": rule.summary()}}));
-    let here = crate::base::paths::absolute(".");
+    let here = paths::absolute(".");
     // Code scanning takes a relative path from the top of the repository.
     let top = paths::top_of_checkout(&here).unwrap_or(&here);
     let result = |located: &Located| {
